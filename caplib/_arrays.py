@@ -1,0 +1,18 @@
+"""Array types, and the padding that keeps a compiled step at one shape.
+
+Shape letters throughout: N photos, B batch, D feature width, T tokens, V vocabulary, K beams.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Pixels = NDArray[np.uint8]
+
+
+def pad_rows(array: NDArray[Any], rows: int) -> NDArray[Any]:
+    """Add rows of zeros until there are `rows`."""
+    return np.pad(array, [(0, rows - len(array))] + [(0, 0)] * (array.ndim - 1))

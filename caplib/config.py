@@ -1,0 +1,171 @@
+"""Every setting, as frozen dataclasses, and the three profiles that fill them in."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from caplib.errors import CaplibError, unknown
+
+__all__ = ["Experiment", "MergeConfig", "SearchConfig", "TextConfig", "TrainingConfig"]
+
+ENCODERS = ("resnet18", "resnet50", "vgg16")
+CLEANINGS = ("standard", "thesis")
+
+
+def _number(default: float, least: float, below: float = math.inf) -> Any:
+    return field(default=default, metadata={"least": least, "below": below})
+
+
+def _choice(default: str, choices: tuple[str, ...]) -> Any:
+    return field(default=default, metadata={"choices": choices})
+
+
+class _Checked:
+    """Refuses a value outside the range or the choices that its field declares."""
+
+    def __post_init__(self: Any) -> None:
+        for spec in dataclasses.fields(self):
+            value, rule = getattr(self, spec.name), spec.metadata
+            if "choices" in rule and value not in rule["choices"]:
+                raise unknown(spec.name, value, rule["choices"])
+            if "least" in rule and not rule["least"] <= value < rule["below"]:
+                upper = f" and below {rule['below']:g}" if rule["below"] < math.inf else ""
+                raise CaplibError(f"{spec.name} is {value}, but it must be at least {rule['least']:g}{upper}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitConfig(_Checked):
+    """Upper bounds on the photos of each COCO arm, and the seed of the draw."""
+
+    train: int = _number(35_000, 2)
+    validation: int = _number(10_000, 2)
+    test: int = _number(5_000, 2)
+    seed: int = _number(0, 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FinetuneConfig(_Checked):
+    """Fine-tuning of the encoder on CIFAR-100's five classes of people."""
+
+    width: int = _number(4096, 1)
+    epochs: int = _number(30, 1)
+    batch_size: int = _number(32, 1)
+    learning_rate: float = _number(1e-3, 1e-9)
+    decay: float = _number(1e-6, 0)
+    momentum: float = _number(0.9, 0, 1)
+    seed: int = _number(0, 0, 2**31)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextConfig(_Checked):
+    """How captions become tokens. `vectors` is the start of a file name in the data folder's vectors/."""
+
+    cleaning: str = _choice("thesis", CLEANINGS)
+    min_count: int = _number(5, 1)
+    vectors: str = "glove.6B.100d"
+
+
+@dataclass(frozen=True, kw_only=True)
+class MergeConfig(_Checked):
+    """The merge decoder. The defaults are the thesis's."""
+
+    width: int = _number(128, 1)
+    word_dropout: float = _number(0.5, 0, 1)
+    photo_dropout: float = _number(0.0, 0, 1)
+    l2: float = _number(1e-8, 0)
+    train_words: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingConfig(_Checked):
+    """Adam on whole captions.
+
+    Training stops after `patience` epochs without a better validation loss (0: never). With `anneal`, the
+    learning rate falls along a cosine to zero at the last epoch.
+    """
+
+    epochs: int = _number(35, 1)
+    batch_size: int = _number(32, 1)
+    learning_rate: float = _number(1e-3, 1e-9)
+    patience: int = _number(0, 0)
+    anneal: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchConfig(_Checked):
+    """Beam search. Finished captions are ranked by log-probability / tokens ** `length_penalty`."""
+
+    beams: int = _number(3, 1, 1001)
+    max_words: int = _number(20, 1, 201)
+    length_penalty: float = _number(0.0, 0, 10)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment(_Checked):
+    """All that defines a captioner, its seed apart. `corpus` is "coco-all", "coco-people" or "flickr8k"."""
+
+    name: str = ""
+    corpus: str = "coco-all"
+    encoder: str = _choice("vgg16", ENCODERS)
+    fine_tuned: bool = False
+    split: SplitConfig = SplitConfig()
+    finetune: FinetuneConfig = FinetuneConfig()
+    text: TextConfig = TextConfig()
+    decoder: MergeConfig = MergeConfig()
+    training: TrainingConfig = TrainingConfig()
+    search: SearchConfig = SearchConfig()
+
+
+# A profile is Model 1 at one of three sizes. Every other experiment is a change to it.
+PROFILES = {
+    "demo": Experiment(
+        encoder="resnet18",
+        split=SplitConfig(train=220, validation=30, test=60),
+        finetune=FinetuneConfig(width=1024, epochs=3),
+        text=TextConfig(vectors="demo-word2vec"),
+        training=TrainingConfig(epochs=20, learning_rate=3e-3),
+    ),
+    "mini": Experiment(
+        encoder="resnet50",
+        split=SplitConfig(train=2000, validation=250, test=750),
+        finetune=FinetuneConfig(width=1024, epochs=5),
+        text=TextConfig(vectors="glove.6B.50d"),
+        training=TrainingConfig(patience=5),
+    ),
+    "full": Experiment(),
+}
+
+_GROUPS = [spec.name for spec in dataclasses.fields(Experiment) if dataclasses.is_dataclass(spec.default)]
+
+
+def settings_of(experiment: Experiment) -> dict[str, Any]:
+    """The settings that `--set` can change, by their dotted names."""
+    nested = dataclasses.asdict(experiment)
+    return {"encoder": experiment.encoder} | {f"{g}.{key}": value for g in _GROUPS for key, value in nested[g].items()}
+
+
+def override(experiment: Experiment, changes: Mapping[str, Any]) -> Experiment:
+    """Apply `{"training.epochs": 3}` and the like. Values may be text, as on a command line."""
+    current = settings_of(experiment)
+    for key, given in changes.items():
+        if key not in current:
+            raise unknown("setting", key, current)
+        value = _parsed(key, given, current[key])
+        group, _, name = key.rpartition(".")
+        try:
+            change = {group: replace(getattr(experiment, group), **{name: value})} if group else {name: value}
+            experiment = replace(experiment, **change)
+        except CaplibError as error:
+            raise CaplibError(f"Setting {key}: {error}") from error
+    return experiment
+
+
+def _parsed(key: str, given: Any, current: Any) -> Any:
+    text = str(given).strip()
+    try:
+        return {"true": True, "false": False}[text.lower()] if isinstance(current, bool) else type(current)(text)
+    except (KeyError, ValueError):
+        wanted = {bool: "true or false", int: "a whole number", float: "a number"}[type(current)]
+        raise CaplibError(f'Setting {key} is "{given}", but it must be {wanted}, as in {key}={current}.') from None

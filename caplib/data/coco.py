@@ -1,0 +1,128 @@
+"""COCO through pycocotools, and the two arms of the people study."""
+
+import contextlib
+import functools
+import io
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from pycocotools.coco import COCO
+
+from caplib import store
+from caplib.config import SplitConfig
+from caplib.data.examples import Corpus, Example, person_share
+from caplib.errors import CaplibError
+
+__all__ = ["arms", "pools", "read_pool"]
+
+_GENERAL_PEOPLE = (0.30, 0.60)  # the share of people that the thesis demands of its general arm
+
+
+def pools(data: Path) -> list[str]:
+    """The pools, such as "val2017", that have both captions and a folder of photos."""
+    folder = data / "coco"
+    named = [path.stem.removeprefix("captions_") for path in sorted(folder.glob("annotations/captions_*.json"))]
+    if not named:
+        hint = (
+            f"Pass its parent, --data {data.parent}"
+            if (data / "annotations").is_dir()
+            else "See docs/data.md for the layout"
+        )
+        raise CaplibError(f"{data} holds no COCO captions: wanted coco/annotations/captions_*.json in it. {hint}.")
+    found = [pool for pool in named if (folder / pool).is_dir()]
+    if not found:
+        raise CaplibError(f"{folder} has captions but no photos. Unpack them into {folder / named[-1]}.")
+    return found
+
+
+def read_pool(data: Path, pool: str) -> tuple[Example, ...]:
+    """Every captioned photo of a pool with its labelled objects, in order of id."""
+    files = [data / "coco" / "annotations" / f"{kind}_{pool}.json" for kind in ("captions", "instances")]
+    for file in files:
+        if not file.is_file():
+            raise CaplibError(f"{file} is missing. It comes in COCO's annotations archive: unpack all of that.")
+    return _read_pool(data / "coco" / pool, files[0], files[1], tuple(store.digest(file) for file in files))
+
+
+@functools.lru_cache(maxsize=4)
+def _read_pool(photos: Path, captions_file: Path, instances_file: Path, _digests: object) -> tuple[Example, ...]:
+    try:
+        instances = open_coco(instances_file)
+        objects = {
+            image_id: frozenset(instances.cats[label["category_id"]]["name"] for label in labels)
+            for image_id, labels in instances.imgToAnns.items()
+        }
+        captions = open_coco(captions_file)
+        return tuple(
+            Example(
+                image_id,
+                photos / captions.imgs[image_id]["file_name"],
+                tuple(note["caption"].strip() for note in notes),
+                objects.get(image_id, frozenset()),
+            )
+            for image_id, notes in sorted(captions.imgToAnns.items())
+        )
+    except (KeyError, TypeError, AttributeError) as error:
+        raise CaplibError(
+            f"{captions_file} or {instances_file.name} is not in COCO's format ({error!r}). Download them again."
+        ) from error
+
+
+def open_coco(path: Path) -> COCO:
+    """pycocotools' index of a file. `COCO(path)` would read it in the system's encoding, and print as it goes."""
+    coco = COCO()
+    coco.dataset = store.read_json(path)
+    with contextlib.redirect_stdout(io.StringIO()):
+        coco.createIndex()
+    return coco
+
+
+def arms(data: Path, sizes: SplitConfig) -> dict[str, Corpus]:
+    """The corpora "coco-all" and "coco-people": equal in size, with one test set of people.
+
+    No photo that either arm validates or tests on is in either arm's training set.
+    """
+    training_pool, held_out_pool = _two_pools(data)
+    one_pool = training_pool is held_out_pool
+    held_out_people = _people(held_out_pool)
+    test = held_out_people[: min(sizes.test, int(len(held_out_people) * (0.3 if one_pool else 0.75)))]
+    rest = _shuffled(_without(held_out_pool, test), sizes.seed)
+    count = min(sizes.validation, len(held_out_people) // 10 if one_pool else len(_people(rest)))
+    validation = {"coco-all": rest[:count], "coco-people": _people(rest)[:count]}
+
+    rest = _shuffled(_without(training_pool, test, *validation.values()), sizes.seed)
+    count = min(sizes.train, len(_people(rest)))
+    train = {"coco-all": rest[:count], "coco-people": _people(rest)[:count]}
+    if min(count, len(test), len(validation["coco-all"])) < 2:
+        raise CaplibError(
+            f"{data / 'coco'} has too few photos of people for three sets: {len(held_out_people)} to hold out and "
+            f"{count} to train on. Use a larger pool, such as val2017."
+        )
+    share, (least, most) = person_share(train["coco-all"]), _GENERAL_PEOPLE
+    if not least <= share <= most:
+        raise CaplibError(
+            f"People are in {share:.0%} of the general arm's {count} photos, and the study needs {least:.0%} to "
+            f"{most:.0%}. Draw again with --set split.seed={sizes.seed + 1}, raise split.train, or use an unfiltered pool."
+        )
+    return {arm: Corpus(tuple(train[arm]), tuple(validation[arm]), tuple(test)) for arm in train}
+
+
+def _two_pools(data: Path) -> tuple[Sequence[Example], Sequence[Example]]:
+    """The first training pool and the first validation pool by name; the same pool twice if there is one."""
+    found = pools(data)
+    training, held_out = (next((p for p in found if p.startswith(kind)), found[0]) for kind in ("train", "val"))
+    return read_pool(data, training), read_pool(data, held_out)
+
+
+def _people(examples: Iterable[Example]) -> list[Example]:
+    return [example for example in examples if example.has_person]
+
+
+def _without(examples: Iterable[Example], *taken: Iterable[Example]) -> list[Example]:
+    ids = {example.id for some in taken for example in some}
+    return [example for example in examples if example.id not in ids]
+
+
+def _shuffled(examples: Iterable[Example], seed: int) -> list[Example]:
+    """Ordered by a hash of the id, which no library's version can change."""
+    return sorted(examples, key=lambda example: store.fingerprint(seed, example.id))

@@ -1,0 +1,87 @@
+"""Flickr8k: its official split, and its experts' ratings of captions."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from caplib import store
+from caplib.data.examples import Corpus, Example
+from caplib.errors import CaplibError, first_of
+
+__all__: list[str] = []
+
+TEXT = Path("flickr8k", "Flickr8k_text")
+PHOTOS = Path("flickr8k", "Flicker8k_Dataset")  # spelt so by its publisher
+
+
+@dataclass(frozen=True)
+class Rating:
+    """How well three experts thought a caption fits a photo, from 1 to 4, and the photo's other references."""
+
+    photo: str
+    caption: str
+    references: tuple[str, ...]
+    marks: tuple[int, ...]
+
+
+def read_tokens(path: Path) -> dict[str, dict[str, str]]:
+    """A token file's captions, by photo and then by the number after the #."""
+    captions: dict[str, dict[str, str]] = defaultdict(dict)
+    for number, line in _lines(path):
+        key, _, caption = line.partition("\t")
+        photo, mark, index = key.strip().rpartition("#")
+        if not mark or not index.isdigit():
+            raise CaplibError(
+                f'{path}, line {number}: wanted "photo.jpg#0", a tab and a caption. Mend or delete the line.'
+            )
+        if index in captions[photo]:
+            raise CaplibError(f'{path}, line {number}: "{key}" is there twice. Delete or renumber one.')
+        captions[photo][index] = caption.strip()
+    return dict(captions)
+
+
+def corpus(data: Path) -> Corpus:
+    """The official 6,000, 1,000 and 1,000 photos."""
+    tokens = data / TEXT / "Flickr8k.token.txt"
+    if not tokens.is_file():
+        raise CaplibError(f"{data} holds no Flickr8k: wanted {tokens.relative_to(data)} in it. See docs/data.md.")
+    captions = read_tokens(tokens)
+
+    def split(name: str) -> tuple[Example, ...]:
+        listing = data / TEXT / f"Flickr_8k.{name}Images.txt"
+        photos = list(dict.fromkeys(line.strip() for _, line in _lines(listing)))
+        if absent := [photo for photo in photos if photo not in captions]:
+            raise CaplibError(
+                f"{listing} lists {first_of(absent)}, with no caption in {tokens.name}. Download both again."
+            )
+        return tuple(Example(photo, data / PHOTOS / photo, tuple(captions[photo].values())) for photo in photos)
+
+    return Corpus(split("train"), split("dev"), split("test"))
+
+
+def expert_ratings(data: Path) -> list[Rating]:
+    """The rated captions, none if the file is absent. A rated caption is never among its own references."""
+    path = data / TEXT / "ExpertAnnotations.txt"
+    if not path.is_file():
+        return []
+    captions = read_tokens(data / TEXT / "Flickr8k.token.txt")
+    ratings = []
+    for number, line in _lines(path):
+        try:
+            photo, caption_id, first, second, third = line.split()
+            source, _, index = caption_id.rpartition("#")
+            caption = captions[source][index]
+            references = tuple(text for text in captions[photo].values() if text != caption)
+            ratings.append(Rating(photo, caption, references, (int(first), int(second), int(third))))
+        except (KeyError, ValueError) as error:
+            raise CaplibError(
+                f"{path}, line {number}: wanted a known photo, a known caption id and three ratings. Download it again."
+            ) from error
+    return ratings
+
+
+def _lines(path: Path) -> list[tuple[int, str]]:
+    lines = [(number, line) for number, line in enumerate(store.read_text(path).split("\n"), 1) if line.strip()]
+    if not lines:
+        raise CaplibError(f"{path} is empty. Download it again.")
+    return lines

@@ -1,0 +1,11 @@
+"""Decoders, one to a file. Each has two methods, so that training and search share one forward path:
+
+    start(features)                -> memory, state               features (B, H, W, D)
+    advance(tokens, memory, state) -> logits, state, attention    tokens (B, T), logits (B, T, V)
+
+Memory and state are trees of batch-first arrays of fixed size. Training advances by a caption, search by a word.
+"""
+
+from caplib.decoders.merge import MergeDecoder
+
+__all__ = ["MergeDecoder"]

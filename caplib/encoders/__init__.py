@@ -1,0 +1,3 @@
+"""Frozen image encoders and the cache of their features. Only `networks` imports Keras."""
+
+__all__: list[str] = []

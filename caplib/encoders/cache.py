@@ -1,0 +1,96 @@
+"""The feature cache: memory-mapped shards, with each photo found by a digest of its bytes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from caplib import store
+from caplib._arrays import Floats, Ints, Pixels, pad_rows
+from caplib._progress import progress
+from caplib.errors import CaplibError, first_of
+from caplib.images import load_photo
+
+__all__: list[str] = []
+
+BATCH = 16
+SHARD = 256  # photos; also the most work that a kill can lose
+
+
+class _Encoder(Protocol):
+    @property
+    def key(self) -> str: ...
+    def frozen_output(self, pixels: Pixels) -> Floats: ...
+    def finish(self, frozen: Floats) -> Floats: ...
+
+
+class Features:
+    """The cached features of a list of photos. Indexing reads only the rows asked for, as float32 (B, H, W, D)."""
+
+    def __init__(self, key: str, photos: Sequence[Path]) -> None:
+        index = _index(key)
+        absent = [photo for photo in photos if store.digest(photo) not in index]
+        if absent:
+            raise CaplibError(f"The cache of {key} lacks {first_of(absent)}. Run the lesson on encoders first.")
+        places = [index[store.digest(photo)] for photo in photos]
+        shards = {path: np.load(path, mmap_mode="r") for path in {path for path, _ in places}}
+        self._rows = [np.asarray(shards[path][row]) for path, row in places]
+        self.shape: tuple[int, ...] = (len(photos), *self._rows[0].shape)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, rows: slice | Ints | Sequence[int]) -> Floats:
+        chosen = self._rows[rows] if isinstance(rows, slice) else [self._rows[row] for row in rows]
+        return np.stack(chosen, dtype="float32")
+
+
+def missing(key: str, photos: Sequence[Path]) -> list[Path]:
+    """The photos whose features are still to be computed, each distinct one once."""
+    index = _index(key)
+    return [photo for digest, photo in {store.digest(p): p for p in photos}.items() if digest not in index]
+
+
+def extract(encoders: Sequence[_Encoder], photos: Sequence[Path]) -> None:
+    """Cache what is missing for encoders that share a trunk. The trunk sees each photo once for all of them."""
+    with store.locked(store.home() / "features"):
+        wanted = {encoder.key: missing(encoder.key, photos) for encoder in encoders}
+        todo = list(dict.fromkeys(photo for some in wanted.values() for photo in some))
+        lacking = {key: set(some) for key, some in wanted.items()}
+        with progress("Encoding photos", len(todo), "photo") as bar:
+            for start in range(0, len(todo), SHARD):
+                shard = todo[start : start + SHARD]
+                _extract_shard([e for e in encoders if not lacking[e.key].isdisjoint(shard)], shard, bar)
+
+
+def encode(encoders: Sequence[_Encoder], photos: Sequence[Path]) -> list[Floats]:
+    """Each encoder's features of up to `BATCH` photos, without the cache."""
+    frozen = encoders[0].frozen_output(pad_rows(np.stack([load_photo(photo) for photo in photos]), BATCH))
+    return [encoder.finish(frozen)[: len(photos)] for encoder in encoders]
+
+
+def _extract_shard(encoders: Sequence[_Encoder], photos: Sequence[Path], bar: Any) -> None:
+    batches = []
+    for start in range(0, len(photos), BATCH):
+        batches.append(encode(encoders, photos[start : start + BATCH]))
+        bar.update(len(batches[-1][0]))
+    digests = [store.digest(photo) for photo in photos]
+    for encoder, features in zip(encoders, zip(*batches, strict=True), strict=True):
+        path = _folder(encoder.key) / f"{store.fingerprint(digests)}.npy"
+        with store.atomic(path) as scratch:
+            np.save(scratch, np.concatenate(features))
+        store.write_manifest(path.with_suffix(".json"), encoder=encoder.key, photos=digests)
+
+
+def _folder(key: str) -> Path:
+    return store.home() / "features" / key
+
+
+def _index(key: str) -> dict[str, tuple[Path, int]]:
+    index: dict[str, tuple[Path, int]] = {}
+    for manifest in sorted(_folder(key).glob("[!.]*.json")):
+        shard = manifest.with_suffix(".npy")
+        if shard.exists():
+            index.update({digest: (shard, row) for row, digest in enumerate(store.read_manifest(manifest)["photos"])})
+    return index

@@ -1,0 +1,105 @@
+"""VGG16 and the ResNets, each cut in two: a trunk that never trains and a top that fine-tuning may change."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers
+
+from caplib._arrays import Floats, Pixels
+from caplib.encoders.weights import is_resnet, plain_key, resnet_folder
+from caplib.errors import CaplibError
+from caplib.images import SIDE
+
+__all__: list[str] = []
+
+_VGG_FROZEN_LAYERS = 12  # the thesis counts the input and the pooling layers, so block4_conv1 is the last
+_IMAGENET_MEAN = 255 * np.array([0.485, 0.456, 0.406])
+_IMAGENET_DEVIATION = 255 * np.array([0.229, 0.224, 0.225])
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """`trunk` takes RGB pixels from 0 to 255; `top` takes the trunk's output to one vector a photo.
+
+    Encoders of one `name` have the same trunk. `key` tells their tops apart in the feature cache.
+    """
+
+    name: str
+    key: str
+    trunk: keras.Model
+    top: keras.Model | None  # None: the trunk's own output
+
+    def frozen_output(self, pixels: Pixels) -> Floats:
+        return _run(self.trunk, pixels.astype("float32"))
+
+    def finish(self, frozen: Floats) -> Floats:
+        """Features (B, H, W, D) from the trunk's output, in the half precision that the cache keeps."""
+        features = frozen if self.top is None else _run(self.top, frozen)[:, None, None, :]
+        return features.astype("float16")
+
+    @cached_property
+    def trunk_only(self) -> "Encoder":
+        return Encoder(self.name, f"{plain_key(self.name)}-trunk", self.trunk, None)
+
+
+def plain_encoder(name: str) -> Encoder:
+    """The ImageNet encoder: VGG16's fc2, or a ResNet's pooled output."""
+    trunk, stage, head = _parts(name)
+    top = keras.Sequential([stage, *head], name="top")
+    top.trainable = False
+    return Encoder(name, plain_key(name), trunk, top)
+
+
+def tunable_encoder(name: str, key: str, width: int) -> Encoder:
+    """The same convolutions under two new ReLU layers. All above the trunk can train, BatchNorm apart."""
+    trunk, stage, head = _parts(name)
+    for layer in stage.layers:
+        # Frozen BatchNorm keeps ImageNet's statistics, which batches of enlarged thumbnails would ruin.
+        layer.trainable = not isinstance(layer, layers.BatchNormalization)
+    new = [layers.Dense(width, activation="relu", name=f"fc{n}") for n in (1, 2)]
+    return Encoder(name, key, trunk, keras.Sequential([stage, head[0], *new], name="top"))
+
+
+def _parts(name: str) -> tuple[keras.Model, keras.Model, list[keras.Layer]]:
+    """The frozen trunk, the remaining convolutions, and the layers from those to ImageNet's features."""
+    pixels = keras.Input((SIDE, SIDE, 3), name="pixels")
+    if is_resnet(name):
+        network = _resnet(name)
+        cut, end = network.pyramid_outputs["P4"], network.output
+        prepared = layers.Rescaling(
+            (1 / _IMAGENET_DEVIATION).tolist(), (-_IMAGENET_MEAN / _IMAGENET_DEVIATION).tolist(), name="standardise"
+        )(pixels)
+        head = [layers.GlobalAveragePooling2D(name="pool")]
+    else:
+        network = _vgg16()
+        cut, end = network.layers[_VGG_FROZEN_LAYERS - 1].output, network.get_layer("block5_pool").output
+        prepared = keras.applications.vgg16.preprocess_input(pixels)
+        head = [network.get_layer(layer) for layer in ("flatten", "fc1", "fc2")]
+    trunk = keras.Model(pixels, keras.Model(network.input, cut, name="frozen")(prepared), name="trunk")
+    trunk.trainable = False
+    return trunk, keras.Model(cut, end, name="last_convolutions"), head
+
+
+def _resnet(name: str) -> Any:
+    import keras_hub  # seconds to import, and VGG16 does without it
+
+    return keras_hub.models.Backbone.from_preset(str(resnet_folder(name)), image_shape=(SIDE, SIDE, 3))
+
+
+def _vgg16() -> keras.Model:
+    try:
+        return keras.applications.VGG16(weights="imagenet")
+    except Exception as error:  # Keras raises a bare Exception when a download fails
+        raise CaplibError(
+            f"Cannot download the vgg16 weights ({error}). Check the network, or put "
+            "vgg16_weights_tf_dim_ordering_tf_kernels.h5 in ~/.keras/models, or pass --set encoder=resnet50."
+        ) from error
+
+
+def _run(model: keras.Model, inputs: Floats) -> Floats:
+    if model.predict_function is None and keras.backend.backend() == "tensorflow":
+        model.jit_compile = False  # XLA's convolutions are slower on a CPU than TensorFlow's own
+    return np.asarray(model.predict_on_batch(inputs))

@@ -1,0 +1,31 @@
+"""Encoders by name and key: the ImageNet ones, and the fine-tuned ones kept under `$CAPLIB_HOME/encoders`."""
+
+from pathlib import Path
+
+from caplib import store
+from caplib.encoders.networks import Encoder, plain_encoder, tunable_encoder
+from caplib.encoders.weights import plain_key
+from caplib.errors import CaplibError
+
+__all__: list[str] = []
+
+WEIGHTS = "top.weights.h5"
+
+
+def folder_of(key: str) -> Path:
+    return store.home() / "encoders" / key
+
+
+def load_encoder(name: str, key: str) -> Encoder:
+    if key == plain_key(name):
+        return plain_encoder(name)
+    folder = folder_of(key)
+    if not store.is_finished(folder, key):
+        raise CaplibError(
+            f"The fine-tuned encoder {key} is not in {folder.parent}. Copy its folder there from the machine that "
+            "trained it, or run the lesson on encoders."
+        )
+    encoder = tunable_encoder(name, key, store.read_manifest(folder / store.MANIFEST)["settings"]["width"])
+    assert encoder.top is not None
+    encoder.top.load_weights(folder / WEIGHTS)
+    return encoder

@@ -1,0 +1,5 @@
+"""Scores for captions, and comparisons that say how sure they are. Nothing here imports Keras."""
+
+from caplib.evaluation.scoring import score
+
+__all__ = ["score"]

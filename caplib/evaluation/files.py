@@ -1,0 +1,91 @@
+"""Reading results and references, and matching their ids."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from caplib import store
+from caplib.data.flickr8k import read_tokens
+from caplib.errors import CaplibError, first_of
+
+__all__: list[str] = []
+
+MAX_CAPTION = 5_000  # characters; ROUGE-L's time grows with the square
+
+Results = str | Path | Mapping[Any, str]
+References = str | Path | Mapping[Any, Sequence[str]]
+
+
+def key_of(image_id: object) -> str:
+    """One spelling for an id, so that 42, 42.0 and "42" are the same photo."""
+    if isinstance(image_id, float) and image_id.is_integer():
+        image_id = int(image_id)
+    return unicodedata.normalize("NFC", str(image_id).strip())
+
+
+def name_of(source: object, otherwise: str) -> str:
+    return str(source) if isinstance(source, str | Path) else otherwise
+
+
+def read_results(results: Results) -> dict[str, str]:
+    """One caption a photo, from a file in COCO's results format or from a mapping."""
+    name = name_of(results, "The results")
+    given = _records(store.read_json(Path(results)), name) if isinstance(results, str | Path) else results.items()
+    pairs = _checked(given, name)
+    if not pairs:
+        raise CaplibError(f'{name}: no captions. Wanted a list such as [{{"image_id": 42, "caption": "a dog"}}].')
+    if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
+        raise CaplibError(f"{name}: duplicate image_id {first_of(repeated)}. Keep one caption for each photo.")
+    return dict(pairs)
+
+
+def read_references(references: References) -> dict[str, list[str]]:
+    """Each photo's captions, from COCO's JSON (a .json file), Flickr8k's token file (any other) or a mapping."""
+    name = name_of(references, "The references")
+    given: Iterable[tuple[Any, Any]]
+    if not isinstance(references, str | Path):
+        given = [(i, c) for i, some in references.items() for c in ([some] if isinstance(some, str) else some)]
+    elif Path(references).suffix.lower() == ".json":
+        content = store.read_json(Path(references))
+        given = _records(content.get("annotations") if isinstance(content, dict) else content, name)
+    else:
+        given = [(photo, c) for photo, some in read_tokens(Path(references)).items() for c in some.values()]
+    grouped = defaultdict(list)
+    for key, caption in _checked(given, name):
+        grouped[key].append(caption)
+    if not grouped:
+        raise CaplibError(f"{name}: no reference captions. Pass a COCO captions file or Flickr8k's token file.")
+    return dict(grouped)
+
+
+def _records(records: Any, name: str) -> list[tuple[Any, Any]]:
+    shape = '{"image_id": 42, "caption": "a dog"}'
+    if not isinstance(records, list):
+        raise CaplibError(f"{name}: wanted a list of entries such as {shape}. Results come first, then references.")
+    for number, record in enumerate(records, 1):
+        for field in ("image_id", "caption"):
+            if not isinstance(record, dict) or field not in record:
+                raise CaplibError(f'{name}, entry {number}: no "{field}". Each entry must be like {shape}.')
+        if isinstance(record["image_id"], bool) or not isinstance(record["image_id"], int | float | str):
+            raise CaplibError(
+                f"{name}, entry {number}: image_id is {record['image_id']!r}. It must be a number or text."
+            )
+    return [(record["image_id"], record["caption"]) for record in records]
+
+
+def _checked(pairs: Iterable[tuple[Any, Any]], name: str) -> list[tuple[str, str]]:
+    checked = []
+    for image_id, caption in pairs:
+        if not isinstance(caption, str):
+            raise CaplibError(
+                f'{name}: the caption of "{image_id}" is {caption!r:.60}. It must be text; write "" for none.'
+            )
+        if len(caption) > MAX_CAPTION:
+            raise CaplibError(
+                f'{name}: the caption of "{image_id}" has {len(caption):,} characters, and the limit is {MAX_CAPTION:,}. '
+                "Shorten it."
+            )
+        checked.append((key_of(image_id), caption))
+    return checked

@@ -1,0 +1,134 @@
+"""Files that survive a kill: atomic writes, fingerprints and manifests."""
+
+import dataclasses
+import functools
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock
+
+from caplib.errors import CaplibError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["home"]
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+MAX_TEXT_BYTES = 1_000_000_000  # twice COCO's largest annotation file
+
+
+def home() -> Path:
+    """Where caplib keeps features, models and runs: `$CAPLIB_HOME`, or `.caplib` in the home folder."""
+    return Path(os.environ.get("CAPLIB_HOME") or "~/.caplib").expanduser().absolute()
+
+
+def fingerprint(*parts: Any) -> str:
+    """A short digest of settings and inputs: JSON values and dataclasses of them."""
+    text = json.dumps(parts, sort_keys=True, default=dataclasses.asdict)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def digest(path: Path) -> str:
+    """A digest of a file's bytes, so that a moved file is recognised and a changed one is not."""
+    status = path.stat()
+    return _digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@functools.cache
+def _digest(path: Path, *_version: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix, which becomes `path` only if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        yield scratch
+        with scratch.open("r+b") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def locked(folder: Path) -> FileLock:
+    """A lock that lets one process at a time build what `folder` holds. A kill releases it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    return FileLock(folder / ".lock")
+
+
+def read_text(path: Path) -> str:
+    """Read a UTF-8 file, with or without a byte-order mark."""
+    try:
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise CaplibError(
+                f"{path} is larger than the limit of {MAX_TEXT_BYTES // 10**6:,} MB. Is it the right file?"
+            )
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise not_utf8(path) from error
+    except OSError as error:
+        raise CaplibError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def not_utf8(path: Path) -> CaplibError:
+    return CaplibError(f"{path} is not UTF-8 text. Open it in an editor and save it with the encoding UTF-8.")
+
+
+def read_json(path: Path) -> Any:
+    text = read_text(path)
+    if not text.strip():
+        raise CaplibError(f"{path} is empty. Write or download it again.")
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise CaplibError(
+            f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
+            "Mend it there or, if the file is cut off, write or download it again."
+        ) from error
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
+    write_text(
+        path, json.dumps(value, indent=indent, ensure_ascii=False, allow_nan=False, default=dataclasses.asdict) + "\n"
+    )
+
+
+def write_csv(path: Path, table: "pd.DataFrame") -> None:
+    write_text(path, table.to_csv(index=False, float_format="%.7g", lineterminator="\n"))
+
+
+def write_manifest(path: Path, **details: Any) -> None:
+    """Declare an artefact complete. Call it last."""
+    write_json(path, {"format": FORMAT, **details})
+
+
+def read_manifest(path: Path) -> dict[str, Any]:
+    manifest = read_json(path)
+    if not isinstance(manifest, dict) or not isinstance(manifest.get("format"), int):
+        raise CaplibError(f"{path} was not written by caplib: it has no format version. Check the path.")
+    if manifest["format"] > FORMAT:
+        raise CaplibError(
+            f"{path} has format {manifest['format']}, and this caplib reads formats up to {FORMAT}. Upgrade caplib."
+        )
+    return manifest
+
+
+def is_finished(folder: Path, wanted: str) -> bool:
+    """Whether `folder` holds a complete artefact with this fingerprint."""
+    return (folder / MANIFEST).exists() and read_manifest(folder / MANIFEST).get("fingerprint") == wanted

@@ -1,0 +1,3 @@
+"""The named experiments of each study, as data."""
+
+__all__: list[str] = []

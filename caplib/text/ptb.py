@@ -1,0 +1,78 @@
+"""Penn Treebank tokens without Java, as COCO's official evaluation leaves them: lower case, punctuation dropped.
+
+Like Stanford's tokenizer this is a longest-match lexer. It has the rules that captions need; docs/scoring.md gives
+its measured agreement with the Java one.
+"""
+
+import functools
+import re
+import unicodedata
+
+__all__: list[str] = []
+
+_LETTER = r"(?:[^\W\d_]|[\u0300-\u036f\u064b-\u065f])"
+_ALNUM = rf"(?:{_LETTER}|\d)"
+_CLITIC = r"'(?:[msd]|re|ve|ll)"
+_PART = rf"(?:[dol]'{_ALNUM})?{_ALNUM}+"
+_ABBREVIATIONS = (
+    "mr|mrs|ms|drs?|profs?|sens?|reps?|lt|col|gen|govs?|adm|rev|maj|sgt|cpl|pvt|mt|capt|ste?|ave|pres|lieut|hon|ft|"
+    "jr|sr|bros|blvd|rd|esq|inc|cos?|corp|ltd|plc|rt|dept|assn|univ|intl|bldg|tel|est|ext|sq|etc|al|seq|vs|cf|"
+    "jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec|mon|tues?|wed|thu|thurs|fri|ala|ariz|calif|colo|conn|fla|mich|va"
+)
+# A rule's token is its group 1 where it has one. What follows the group counts towards the longest match.
+_RULES = [
+    re.compile(rule, re.IGNORECASE)
+    for rule in (
+        r"(can)not|(gon|wan)na|(got)ta|(lem|gim)me",
+        rf"({_LETTER}{_ALNUM}*(?:[.!?]{_LETTER}{_ALNUM}*)*){_CLITIC}",
+        r"([a-z]*[a-mo-z])n't",
+        rf"{_LETTER}{_ALNUM}*(?:[.!?]{_LETTER}{_ALNUM}*)*",
+        rf"(?:{_CLITIC}|n't)(?![a-z])",
+        r"'n'|'n$|'em|'till?|'cause|'[2-9]0s|'\d\d$|[ldj]'|y'(?=[a-z])|ol'|dunkin'|somethin'|c'mon|li'l",
+        rf"(?-i:[A-HJ-XZn])'{_LETTER}{{2,}}|{_LETTER}+[aeiouy]'(?-i:[aeiouA-Z]){_LETTER}*",
+        r"[-+]?(?:\d*(?:[.:,]\d+)+|\d+)",
+        rf"{_PART}(?:[-_\u2010\u2011]{_PART})*",
+        r"[a-z0-9][a-z0-9.,]*(?:-[a-z0-9]+)+",
+        r"[a-z0-9]+(?:-[a-z]+){0,2}(?:/[a-z0-9]+(?:-[a-z]+){0,2}){1,2}",
+        r"(?-i:[A-Z]+(?:[+&][A-Z]+)+|[A-Z]*\$)",
+        rf"(?:[a-z](?:\.[a-z])*|{_ABBREVIATIONS})\.",
+        rf"({_ALNUM}+\.)[,;:]",
+        r"-[lr][rsc]b-|</?[a-z][a-z0-9_:.-]*/?>",
+        rf"[#@]{_LETTER}{_ALNUM}*",
+        r"[<>]?[:;=][-o*']?(?-i:[()DPdpO\\{@|\[\]])(?![a-z])",
+        r"[?!]+|\.{3,}|-{2,4}|-{5,}|\*+|_+|#+|@+|<<|>>",
+        r".",
+    )
+]
+_PLAIN = str.maketrans(
+    {"’": "'", "‘": "`", "“": '"', "”": '"', "«": '"', "»": '"', "…": "...", "–": "--", "—": "--", "\u00ad": ""}
+)
+# The official script drops "-LRB-" after it has made it "-lrb-", so brackets stay as words.
+_RENAMED = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-", "£": "#", "€": "$"}
+_DROPPED = re.compile(r"""['"`?!,:;]|\.+|-{1,4}""")
+_SPLIT_WORDS = {"cannot", "gonna", "wanna", "gotta", "lemme", "gimme"}
+
+
+def ptb_tokens(caption: str) -> list[str]:
+    text = unicodedata.normalize("NFC", caption).replace("&amp;", "&").replace("&quot;", '"').replace("&apos;", "'")
+    return [token for chunk in text.translate(_PLAIN).split() for token in _lex(chunk)]
+
+
+@functools.lru_cache(maxsize=100_000)
+def _lex(chunk: str) -> tuple[str, ...]:
+    """The tokens of a run of characters that holds no space."""
+    if chunk.isalpha() and chunk.lower() not in _SPLIT_WORDS:
+        return (chunk.lower(),)
+    tokens, position = [], 0
+    while position < len(chunk):
+        match = max((found for rule in _RULES if (found := rule.match(chunk, position))), key=lambda found: found.end())
+        token = match.group(match.lastindex or 0)
+        position += len(token)
+        if not _DROPPED.fullmatch(token) and not _untokenizable(token):
+            tokens.append("".join(_RENAMED.get(c, c) for c in token.lower()))
+    return tuple(tokens)
+
+
+def _untokenizable(token: str) -> bool:
+    """Emoji beyond the basic plane and invisible characters, which Stanford's tokenizer deletes."""
+    return len(token) == 1 and (ord(token) > 0xFFFF or token == "\ufe0f" or unicodedata.category(token)[0] == "C")

@@ -1,0 +1,66 @@
+"""Whole captions in batches of similar length."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from caplib._arrays import pad_rows
+from caplib.text.vocabulary import PAD
+
+__all__: list[str] = []
+
+Batch = tuple[Any, Any, Any]  # inputs, targets, and each target's weight in the loss
+
+
+def bucket(length: int) -> int:
+    """The length that a caption is padded to. Each one costs a compilation, so rare lengths share wide buckets."""
+    step = 2 if length <= 16 else 8 if length <= 32 else 32
+    return max(8, -(-length // step) * step)
+
+
+class CaptionBatches:
+    """Batches of ((features, tokens), next tokens, weights).
+
+    `captions[n]` holds photo n's encoded captions. Every real token has the same weight, whichever batch it is in,
+    and padding has none, so the mean of an epoch's batch losses is the loss per token.
+    """
+
+    def __init__(self, features: Any, captions: Sequence[Sequence[Sequence[int]]], batch_size: int) -> None:
+        self.features, self.batch_size = features, batch_size
+        self.photos = np.array([photo for photo, some in enumerate(captions) for _ in some])
+        self.captions = [np.array(caption, "int32") for some in captions for caption in some]
+        lengths = [len(caption) - 1 for caption in self.captions]
+        self.buckets = np.array([bucket(length) for length in lengths])
+        self.token_weight = len(self) / sum(lengths)
+
+    def __len__(self) -> int:
+        return -(-len(self.captions) // self.batch_size)
+
+    def epoch(self, rng: np.random.Generator) -> Iterator[Batch]:
+        order = rng.permutation(len(self.captions))
+        order = order[np.argsort(self.buckets[order], kind="stable")]
+        for start in rng.permutation(len(self)) * self.batch_size:
+            rows = order[start : start + self.batch_size]
+            tokens = np.full((self.batch_size, self.buckets[rows].max() + 1), PAD, "int32")
+            for place, row in enumerate(rows):
+                tokens[place, : len(self.captions[row])] = self.captions[row]
+            features = pad_rows(self.features[self.photos[rows]], self.batch_size)
+            weights = ((tokens[:, 1:] != PAD) * self.token_weight).astype("float32")
+            yield (features, tokens[:, :-1]), tokens[:, 1:], weights
+
+
+class PhotoBatches:
+    """Batches of (features, labels, weights) for a classifier, weighted in the same way."""
+
+    def __init__(self, features: Any, labels: Sequence[int], batch_size: int) -> None:
+        self.features, self.labels, self.batch_size = features, np.array(labels, "int32"), batch_size
+
+    def __len__(self) -> int:
+        return -(-len(self.labels) // self.batch_size)
+
+    def epoch(self, rng: np.random.Generator) -> Iterator[Batch]:
+        order = rng.permutation(len(self.labels))
+        for start in range(0, len(order), self.batch_size):
+            rows = order[start : start + self.batch_size]
+            yield self.features[rows], self.labels[rows], np.full(len(rows), len(self) / len(order), "float32")

@@ -1,0 +1,124 @@
+"""The training loop. A checkpoint after every epoch makes a killed run end exactly as an unbroken one."""
+
+import json
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, Protocol
+
+import keras
+import numpy as np
+import pandas as pd
+from tensorboard.summary import Writer
+
+from caplib import store
+from caplib._progress import progress
+from caplib.errors import CaplibError
+from caplib.training.batches import Batch
+
+__all__: list[str] = []
+
+CHECKPOINT = "checkpoint.npz"
+History = list[dict[str, float]]
+
+
+class _Batches(Protocol):
+    def __len__(self) -> int: ...
+    def epoch(self, rng: np.random.Generator) -> Iterator[Batch]: ...
+
+
+def device() -> str:
+    """The device that Keras computes on. It takes a GPU by itself when its backend sees one."""
+    if keras.backend.backend() == "jax":
+        import jax
+
+        first = jax.devices()[0]
+        return "CPU" if first.platform == "cpu" else f"{first.platform.upper()} ({first.device_kind})"
+    import tensorflow as tf
+
+    gpus = tf.config.get_visible_devices("GPU")
+    return (
+        f"GPU ({tf.config.experimental.get_device_details(gpus[0]).get('device_name', 'unnamed')})" if gpus else "CPU"
+    )
+
+
+def fit(
+    objective: keras.Model,
+    train: _Batches,
+    validation: _Batches,
+    folder: Path,
+    *,
+    label: str,
+    logs: Path,
+    epochs: int,
+    seed: int,
+    patience: int = 0,
+    keep_best: bool = True,
+) -> pd.DataFrame:
+    """Train a compiled objective, resuming from `folder` and logging to `logs`, and give its history.
+
+    It is left with the weights of the epoch of least validation loss, or of the last without `keep_best`.
+    """
+    objective.optimizer.build(objective.trainable_variables)
+    variables = [*objective.variables, *objective.optimizer.variables]  # dropout's random state is among them
+    history, best = _restore(folder / CHECKPOINT, variables)
+    with progress(label, epochs * len(train), "batch", done=len(history) * len(train)) as bar:
+        while len(history) < epochs and not (patience and len(history) - _best_epoch(history) >= patience):
+            epoch, began = len(history) + 1, time.monotonic()
+            # Seeding by the epoch gives a resumed run the same order with nothing to store.
+            row = _mean_logs(objective.train_on_batch, train.epoch(np.random.default_rng([seed, epoch])), bar.update)
+            held_out = _mean_logs(objective.test_on_batch, validation.epoch(np.random.default_rng(0)), lambda: None)
+            if not math.isfinite(row["loss"] + held_out["loss"]):
+                raise CaplibError(f"{label}: the loss is no longer finite in epoch {epoch}. Lower the learning rate.")
+            row |= {f"val_{name}": value for name, value in held_out.items()}
+            history.append({"epoch": epoch, **row, "seconds": round(time.monotonic() - began, 1)})
+            if keep_best and _best_epoch(history) == epoch:
+                best = objective.get_weights()
+            _save(folder / CHECKPOINT, variables, history, best)
+            log_to_tensorboard(logs, history)
+            bar.set_postfix_str(f"epoch {epoch}, val_loss {held_out['loss']:.3f}", refresh=False)
+        bar.total = bar.n  # an early stop is complete too
+    if keep_best:
+        objective.set_weights(best)
+    return pd.DataFrame(history)
+
+
+def _mean_logs(step: Any, batches: Iterable[Batch], tick: Callable[[], object]) -> dict[str, float]:
+    logs = []
+    for batch in batches:
+        logs.append(step(*batch, return_dict=True))
+        tick()
+    return {name: float(np.mean([log[name] for log in logs])) for name in ("loss", "accuracy")}
+
+
+def _best_epoch(history: History) -> int:
+    return int(min(history, key=lambda row: row["val_loss"])["epoch"]) if history else 0
+
+
+def _save(path: Path, variables: list[Any], history: History, best: list[Any]) -> None:
+    arrays = {f"now{n}": variable.numpy() for n, variable in enumerate(variables)}
+    arrays |= {f"best{n}": weights for n, weights in enumerate(best)}
+    with store.atomic(path) as scratch:
+        np.savez(scratch, history=json.dumps(history), kept=len(best), **arrays)
+
+
+def _restore(path: Path, variables: list[Any]) -> tuple[History, list[Any]]:
+    if not path.exists():
+        return [], []
+    with np.load(path) as saved:
+        for n, variable in enumerate(variables):
+            variable.assign(saved[f"now{n}"])
+        return json.loads(str(saved["history"])), [saved[f"best{n}"] for n in range(saved["kept"])]
+
+
+def log_to_tensorboard(folder: Path, history: History) -> None:
+    """Write the log anew from the history, so that a kill leaves no epoch out and none twice."""
+    for split, prefix in (("train", ""), ("validation", "val_")):
+        for stale in (folder / split).glob("events.*"):
+            stale.unlink()
+        writer = Writer(str(folder / split))
+        for row in history:
+            for name in ("loss", "accuracy"):
+                writer.add_scalar(name, row[prefix + name], step=int(row["epoch"]))
+        writer.close()

@@ -1,0 +1,65 @@
+"""GloVe's text format: a word and its numbers on each line."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from caplib import store
+from caplib._arrays import Floats
+from caplib.errors import CaplibError
+from caplib.text import Vocabulary
+
+__all__: list[str] = []
+
+
+@dataclass(frozen=True)
+class WordVectors:
+    """One row for each token (V, width). The marks, and the words in `missing`, have zeros."""
+
+    matrix: Floats
+    missing: tuple[str, ...]
+    coverage: float  # the share of the vocabulary's words that have a vector
+
+
+def vectors_file(data: Path, name: str) -> Path:
+    files = sorted((data / "vectors").glob("[!.]*.txt"))
+    found = [file for file in files if file.name.startswith(f"{name}.") or file.name == name]
+    if not found:
+        other = f"pass --set text.vectors={files[0].stem}" if files else "see docs/data.md"
+        raise CaplibError(f"{data / 'vectors'} has no word vectors named {name}.txt. Put the file there, or {other}.")
+    return min(found, key=lambda file: len(file.name))
+
+
+def word_vectors(path: Path, vocabulary: Vocabulary) -> WordVectors:
+    """Read the vocabulary's rows from a file in GloVe's format, a line at a time."""
+    rows: dict[str, Floats] = {}
+    width = 0
+    try:
+        with path.open(encoding="utf-8-sig") as lines:
+            for number, line in enumerate(lines, 1):
+                word, _, numbers = line.strip().partition(" ")
+                width = width or len(numbers.split())
+                if word in vocabulary and word not in rows:
+                    rows[word] = _row(numbers, width, f"{path}, line {number}")
+    except UnicodeDecodeError as error:
+        raise store.not_utf8(path) from error
+    if not rows:
+        raise CaplibError(
+            f"{path} has a vector for none of the {len(vocabulary.words):,} words. Is it GloVe, in English?"
+        )
+    matrix = np.zeros((len(vocabulary), width), "float32")
+    for word, row in rows.items():
+        matrix[vocabulary.encode([word])[1]] = row
+    missing = tuple(word for word in vocabulary.words if word not in rows)
+    return WordVectors(matrix, missing, len(rows) / len(vocabulary.words))
+
+
+def _row(numbers: str, width: int, place: str) -> Floats:
+    try:
+        row = np.array(numbers.split(), "float32")
+    except ValueError:
+        row = np.array([], "float32")
+    if not 0 < len(row) == width or not np.isfinite(row).all():
+        raise CaplibError(f"{place}: wanted a word and {width} numbers, as on the first line. Download the file again.")
+    return row

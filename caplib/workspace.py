@@ -1,0 +1,78 @@
+"""Which profile runs on which data, and where its output goes. Every lesson begins by making one."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from caplib import store
+from caplib.config import PROFILES, Experiment, override, settings_of
+from caplib.data import Corpus, coco, flickr8k
+from caplib.data.demo import demo_data
+from caplib.errors import CaplibError, unknown
+
+__all__ = ["Workspace"]
+
+
+class Workspace:
+    """A profile, a data folder, a number of seeds, and changed settings such as `{"training.epochs": 3}`.
+
+    Output goes to `$CAPLIB_HOME/runs/<profile>`, or to a folder beside it when settings are changed.
+    """
+
+    def __init__(
+        self,
+        profile: str = "demo",
+        data: str | Path | None = None,
+        seeds: int = 1,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        if profile not in PROFILES:
+            raise unknown("profile", profile, PROFILES)
+        if isinstance(seeds, bool) or not isinstance(seeds, int) or not 1 <= seeds <= 100:
+            raise CaplibError(f"seeds is {seeds!r}, but it must be a whole number from 1 to 100.")
+        self.profile, self.seeds = profile, range(seeds)
+        self._data = _checked_data(profile, data)
+        self.base = override(PROFILES[profile], settings or {})
+        self.settings = {key: value for key, value in settings_of(self.base).items() if key in (settings or {})}
+        name = f"{profile}-{store.fingerprint(self.settings)[:6]}" if self.settings else profile
+        self.folder = store.home() / "runs" / name
+        self.results, self.figures = self.folder / "results", self.folder / "figures"
+        self._corpora: dict[tuple[str, object], Corpus] = {}
+
+    @cached_property
+    def data(self) -> Path:
+        """The data folder. The demo draws its own."""
+        return self._data or demo_data()
+
+    def corpus(self, experiment: Experiment) -> Corpus:
+        key = (experiment.corpus, experiment.split)
+        if key not in self._corpora:
+            if experiment.corpus == "flickr8k":
+                self._corpora[key] = flickr8k.corpus(self.data)
+            elif experiment.corpus in ("coco-all", "coco-people"):
+                arms = coco.arms(self.data, experiment.split)
+                self._corpora |= {(name, experiment.split): arm for name, arm in arms.items()}
+            else:
+                raise unknown("corpus", experiment.corpus, ("coco-all", "coco-people", "flickr8k"))
+        return self._corpora[key]
+
+    def record(self, name: str, facts: Mapping[str, Any]) -> None:
+        """Keep facts for the report, in results/data/<name>.json."""
+        store.write_manifest(self.results / "data" / f"{name}.json", profile=self.profile, **facts)
+
+    def __repr__(self) -> str:
+        return f"Workspace(profile={self.profile!r}, seeds={len(self.seeds)}, settings={self.settings})"
+
+
+def _checked_data(profile: str, data: str | Path | None) -> Path | None:
+    if profile == "demo":
+        if data:
+            raise CaplibError("The demo profile draws its own data. To use the data folder, add --profile mini.")
+        return None
+    if not data:
+        raise CaplibError(f"The {profile} profile needs real data. Pass --data DIR, laid out as docs/data.md shows.")
+    folder = Path(data).expanduser().resolve()
+    if not folder.is_dir():
+        raise CaplibError(f"The data folder {folder} does not exist or is not a folder. Check --data.")
+    return folder
