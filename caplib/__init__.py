@@ -3,10 +3,13 @@
 A name is public when its module lists it in `__all__`. Importing this package does not import Keras.
 """
 
+import logging
 import os
 
 # TensorFlow reads this when it loads. Unset, it fills every notebook with notices about absent GPUs.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# Each length bucket is compiled once, on purpose. TensorFlow takes that for a mistake.
+logging.getLogger("tensorflow").addFilter(lambda record: "tf.function retracing" not in record.getMessage())
 
 __version__ = "0.1.0"
 __all__: list[str] = []

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,7 +11,7 @@ from caplib.errors import CaplibError, unknown
 
 __all__ = ["Experiment", "MergeConfig", "SearchConfig", "TextConfig", "TrainingConfig"]
 
-ENCODERS = ("resnet18", "resnet50", "vgg16")
+ENCODERS = {"resnet18": "ResNet-18", "resnet50": "ResNet-50", "vgg16": "VGG16"}  # and their names in print
 CLEANINGS = ("standard", "thesis")
 
 
@@ -104,11 +105,17 @@ class SearchConfig(_Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class Experiment(_Checked):
-    """All that defines a captioner, its seed apart. `corpus` is "coco-all", "coco-people" or "flickr8k"."""
+    """All that defines a captioner, its seed apart.
 
-    name: str = ""
+    `corpus` is "coco-all", "coco-people" or "flickr8k".
+
+    `name` names its results folder, and `title`, if given, its row in tables.
+    """
+
+    name: str = "experiment"
+    title: str = ""
     corpus: str = "coco-all"
-    encoder: str = _choice("vgg16", ENCODERS)
+    encoder: str = _choice("vgg16", tuple(ENCODERS))
     fine_tuned: bool = False
     split: SplitConfig = SplitConfig()
     finetune: FinetuneConfig = FinetuneConfig()
@@ -117,15 +124,23 @@ class Experiment(_Checked):
     training: TrainingConfig = TrainingConfig()
     search: SearchConfig = SearchConfig()
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not re.fullmatch(r"\w[\w.-]*", self.name) or self.name in ("data", "figures"):
+            raise CaplibError(
+                f'"{self.name}" cannot name an experiment\'s folder. Use letters, digits and hyphens, and not "data" or '
+                '"figures". Any text can go in `title`.'
+            )
+
 
 # A profile is Model 1 at one of three sizes. Every other experiment is a change to it.
 PROFILES = {
     "demo": Experiment(
         encoder="resnet18",
         split=SplitConfig(train=220, validation=30, test=60),
-        finetune=FinetuneConfig(width=1024, epochs=3),
+        finetune=FinetuneConfig(width=1024, epochs=3, batch_size=16, learning_rate=1e-2),
         text=TextConfig(vectors="demo-word2vec"),
-        training=TrainingConfig(epochs=20, learning_rate=3e-3),
+        training=TrainingConfig(epochs=15, learning_rate=4e-3),
     ),
     "mini": Experiment(
         encoder="resnet50",

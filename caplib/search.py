@@ -98,7 +98,7 @@ class _Method(keras.Model):
     """Keras compiles only a model's `call`, so each method gets a model of its own."""
 
     def __init__(self, decoder: keras.Model, method: Any) -> None:
-        super().__init__()
+        super().__init__(name="method")
         self.decoder, self.method, self.built = decoder, method, True
 
     def call(self, inputs: Any) -> Any:

@@ -3,13 +3,16 @@
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from caplib import store
 from caplib.config import PROFILES, Experiment, override, settings_of
 from caplib.data import Corpus, coco, flickr8k
 from caplib.data.demo import demo_data
 from caplib.errors import CaplibError, unknown
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 __all__ = ["Workspace"]
 
@@ -27,16 +30,13 @@ class Workspace:
         seeds: int = 1,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
-        if profile not in PROFILES:
-            raise unknown("profile", profile, PROFILES)
+        self.settings = _typed(profile, settings or {})
         if isinstance(seeds, bool) or not isinstance(seeds, int) or not 1 <= seeds <= 100:
             raise CaplibError(f"seeds is {seeds!r}, but it must be a whole number from 1 to 100.")
         self.profile, self.seeds = profile, range(seeds)
         self._data = _checked_data(profile, data)
-        self.base = override(PROFILES[profile], settings or {})
-        self.settings = {key: value for key, value in settings_of(self.base).items() if key in (settings or {})}
-        name = f"{profile}-{store.fingerprint(self.settings)[:6]}" if self.settings else profile
-        self.folder = store.home() / "runs" / name
+        self.base = override(PROFILES[profile], self.settings)
+        self.folder = run_folder(profile, self.settings)
         self.results, self.figures = self.folder / "results", self.folder / "figures"
         self._corpora: dict[tuple[str, object], Corpus] = {}
 
@@ -61,8 +61,31 @@ class Workspace:
         """Keep facts for the report, in results/data/<name>.json."""
         store.write_manifest(self.results / "data" / f"{name}.json", profile=self.profile, **facts)
 
+    def show(self, figure: "Figure", name: str, *, for_report: bool = False) -> None:
+        """Display a figure in the notebook and save it as PNG and PDF. The demo's figures are marked as such.
+
+        The report cannot redraw a figure that needs photos: `for_report` keeps a copy among the results.
+        """
+        from caplib.plots import style  # matplotlib is slow to import, and checking a command's arguments needs none
+
+        style.stamp(figure, self.profile)
+        style.save(figure, self.figures / name, *([self.results / "figures" / name] if for_report else []))
+        style.display(figure)
+
     def __repr__(self) -> str:
         return f"Workspace(profile={self.profile!r}, seeds={len(self.seeds)}, settings={self.settings})"
+
+
+def run_folder(profile: str, settings: Mapping[str, Any]) -> Path:
+    typed = _typed(profile, settings)
+    return store.home() / "runs" / (f"{profile}-{store.fingerprint(typed)[:6]}" if typed else profile)
+
+
+def _typed(profile: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The changed settings, checked, with "3" read as 3."""
+    if profile not in PROFILES:
+        raise unknown("profile", profile, PROFILES)
+    return {key: value for key, value in settings_of(override(PROFILES[profile], settings)).items() if key in settings}
 
 
 def _checked_data(profile: str, data: str | Path | None) -> Path | None:

@@ -1,5 +1,7 @@
 """Flickr8k: its official split, and its experts' ratings of captions."""
 
+import re
+import warnings
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +14,9 @@ __all__: list[str] = []
 
 TEXT = Path("flickr8k", "Flickr8k_text")
 PHOTOS = Path("flickr8k", "Flicker8k_Dataset")  # spelt so by its publisher
+
+_TOKEN_LINE = re.compile(r"(?P<photo>[^\t]+?)#(?P<index>\d+)(?:\s(?P<caption>.*))?")
+_MARKS_OF_A_NAME = re.compile(r"\t|#|\.(?:jpe?g|png)|^\d+_?\w*$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -27,16 +32,22 @@ class Rating:
 def read_tokens(path: Path) -> dict[str, dict[str, str]]:
     """A token file's captions, by photo and then by the number after the #."""
     captions: dict[str, dict[str, str]] = defaultdict(dict)
+    photo = index = ""
     for number, line in _lines(path):
-        key, _, caption = line.partition("\t")
-        photo, mark, index = key.strip().rpartition("#")
-        if not mark or not index.isdigit():
+        if found := _TOKEN_LINE.fullmatch(line.strip()):
+            photo, index = found["photo"], found["index"]
+            if index in captions[photo]:
+                raise CaplibError(f'{path}, line {number}: "{photo}#{index}" is there twice. Delete or renumber one.')
+            captions[photo][index] = (found["caption"] or "").strip()
+        elif photo and not _MARKS_OF_A_NAME.search(line.strip()):
+            # The published Arabic file has such a line.
+            warnings.warn(f"{path}, line {number}: names no photo; read as the rest of {photo}#{index}.", stacklevel=2)
+            captions[photo][index] += f" {line.strip()}"
+        else:
             raise CaplibError(
-                f'{path}, line {number}: wanted "photo.jpg#0", a tab and a caption. Mend or delete the line.'
+                f'{path}, line {number}: wanted "photo.jpg#0", a tab and a caption. Mend or delete the line. '
+                "A file in COCO's format needs a name that ends in .json."
             )
-        if index in captions[photo]:
-            raise CaplibError(f'{path}, line {number}: "{key}" is there twice. Delete or renumber one.')
-        captions[photo][index] = caption.strip()
     return dict(captions)
 
 

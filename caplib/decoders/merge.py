@@ -21,7 +21,8 @@ class MergeDecoder(keras.Model):
         super().__init__(name="merge")
         self.config = config
         l2 = keras.regularizers.L2(config.l2)
-        self.photo_dropout = layers.Dropout(config.photo_dropout, name="photo_dropout")
+        # One mask a batch: drawing one for each photo would take a quarter of a training step on a CPU.
+        self.photo_dropout = layers.Dropout(config.photo_dropout, noise_shape=(1, feature_width), name="photo_dropout")
         self.photo = layers.Dense(config.width, activation="relu", kernel_regularizer=l2, name="photo")
         self.words = layers.Embedding(*word_vectors.shape, trainable=config.train_words, name="words")
         self.word_dropout = layers.Dropout(config.word_dropout, name="word_dropout")

@@ -1,6 +1,8 @@
 """One experiment carried out: features, training, search, scores."""
 
+from caplib.runs.baselines import score_baselines
 from caplib.runs.features import extract_features, fine_tune
 from caplib.runs.run import Run
+from caplib.runs.tuning import tune
 
-__all__ = ["Run", "extract_features", "fine_tune"]
+__all__ = ["Run", "extract_features", "fine_tune", "score_baselines", "tune"]

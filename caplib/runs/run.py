@@ -5,6 +5,7 @@ import gc
 import time
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import keras
 import pandas as pd
@@ -16,6 +17,7 @@ from caplib.data.examples import ImageId, photos_of
 from caplib.decoders import MergeDecoder
 from caplib.encoders.cache import Features
 from caplib.runs.features import encoder_key, extract_features
+from caplib.runs.recording import record
 from caplib.text import Vocabulary, clean
 from caplib.training.batches import CaptionBatches
 from caplib.training.loop import CHECKPOINT, device, fit, log_to_tensorboard
@@ -76,6 +78,16 @@ class Run:
         if not kept.exists():
             store.write_json(kept, self._captioner.caption_features(self.features(split), search))
         return dict(zip((example.id for example in examples), store.read_json(kept), strict=True))
+
+    def score(self) -> dict[str, Any]:
+        """Caption and score the test photos, write the run's results folder, and give its scores.json."""
+        captions, experiment = self.captions("test"), self.experiment
+        training = store.read_manifest(self.folder / store.MANIFEST)["training"]
+        facts = {"title": experiment.title or experiment.name, "training": training}
+        inputs = (self._recipe, experiment)
+        return record(
+            self, experiment.name, inputs, lambda: (captions, self.corpus.test), facts, history=self.history()
+        )
 
     @cached_property
     def _captioner(self) -> Captioner:

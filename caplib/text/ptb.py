@@ -40,6 +40,7 @@ _RULES = [
         r"-[lr][rsc]b-|</?[a-z][a-z0-9_:.-]*/?>",
         rf"[#@]{_LETTER}{_ALNUM}*",
         r"[<>]?[:;=][-o*']?(?-i:[()DPdpO\\{@|\[\]])(?![a-z])",
+        r"https?://[^\s\"<>|()]*[^\s\"<>|.!?(){},-]|[a-z0-9][\w.+-]*@(?:[\w-]+\.)*[\w-]+",
         r"[?!]+|\.{3,}|-{2,4}|-{5,}|\*+|_+|#+|@+|<<|>>",
         r".",
     )
@@ -49,13 +50,16 @@ _PLAIN = str.maketrans(
 )
 # The official script drops "-LRB-" after it has made it "-lrb-", so brackets stay as words.
 _RENAMED = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-", "£": "#", "€": "$"}
+_RENAMED |= {"¢": "cents", "¼": "1/4", "½": "1/2", "¾": "3/4"}
 _DROPPED = re.compile(r"""['"`?!,:;]|\.+|-{1,4}""")
+# An initial keeps its full stop, unless a word that opens sentences follows.
+_LAST_INITIAL = re.compile(r"(?<=\s[A-Za-z])\.(?=\s+(?:An?|The|There|This|That|These|He|She|It|They|In|At)\s)")
 _SPLIT_WORDS = {"cannot", "gonna", "wanna", "gotta", "lemme", "gimme"}
 
 
 def ptb_tokens(caption: str) -> list[str]:
     text = unicodedata.normalize("NFC", caption).replace("&amp;", "&").replace("&quot;", '"').replace("&apos;", "'")
-    return [token for chunk in text.translate(_PLAIN).split() for token in _lex(chunk)]
+    return [token for chunk in _LAST_INITIAL.sub("", text).translate(_PLAIN).split() for token in _lex(chunk)]
 
 
 @functools.lru_cache(maxsize=100_000)

@@ -25,10 +25,9 @@ class CrossEntropy(keras.Model):
 
     def compute_loss(self, x: Any, y: Any, y_pred: Any, sample_weight: Any, training: bool = True) -> Any:
         targets, weights = ops.reshape(y, (-1, 1)), ops.reshape(sample_weight, (-1,))
-        shifted = y_pred - ops.stop_gradient(ops.max(y_pred, axis=1, keepdims=True))  # 0 at the likeliest word
-        right = ops.sum(ops.where(ops.arange(y_pred.shape[-1]) == targets, shifted, 0.0), axis=1)
-        surprise = ops.log(ops.sum(ops.exp(shifted), axis=1)) - right
-        self.accuracy.update_state(ops.sum(weights * ops.cast(right == 0, weights.dtype)))
+        right = ops.take_along_axis(y_pred, targets, axis=1)[:, 0]
+        surprise = ops.logsumexp(y_pred, axis=1) - right
+        self.accuracy.update_state(ops.sum(weights * ops.cast(right >= ops.max(y_pred, axis=1), weights.dtype)))
         return ops.sum(weights * surprise) + sum(self.losses)
 
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> dict[str, Any]:

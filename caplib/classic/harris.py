@@ -1,0 +1,21 @@
+"""Harris and Stephens's corner detector."""
+
+from scipy import ndimage
+from skimage.feature import peak_local_max
+
+from caplib._arrays import Floats, Ints
+from caplib.classic.gradients import checked, gradients
+
+__all__: list[str] = []
+
+
+def harris_response(image: Floats, sigma: float = 1.5, k: float = 0.05) -> Floats:
+    """det(M) - k trace(M)^2 at each pixel: positive at a corner, negative along an edge, near zero where flat."""
+    down, across = gradients(checked(image))
+    yy, xy, xx = (ndimage.gaussian_filter(product, sigma) for product in (down * down, down * across, across * across))
+    return xx * yy - xy**2 - k * (xx + yy) ** 2
+
+
+def harris_corners(response: Floats, threshold: float = 0.02, spacing: int = 5) -> Ints:
+    """The (row, column) of each peak above `threshold` times the highest, strongest first."""
+    return peak_local_max(response, min_distance=spacing, threshold_abs=max(threshold * response.max(), 1e-12))

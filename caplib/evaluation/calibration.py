@@ -1,0 +1,50 @@
+"""A simulation that tests the comparison itself: how often does it call two equal systems different?"""
+
+from typing import Any
+
+import numpy as np
+
+from caplib._arrays import Floats
+from caplib.evaluation.intervals import interval, photo_weights
+
+__all__: list[str] = []
+
+METHODS = {
+    "combined": "t over seeds and photo bootstrap",
+    "resampled": "resampled seeds and photos",
+    "photos": "photos only",
+}
+
+
+def alarm_rates(
+    seeds: int, seed_noise: float, *, gap: float = 0.0, trials: int = 2000, photos: int = 750, seed: int = 0
+) -> dict[str, Any]:
+    """The share of simulated comparisons that each method calls different, when A truly leads B by `gap`.
+
+    A photo's score is skewed, like CIDEr, with mean 0.5: its own difficulty, times how it suits the system, times how
+    it suits the run. Each run then has a quality of its own, with standard deviation `seed_noise`.
+    """
+    rng = np.random.default_rng([seed, seeds])
+    weights = np.vstack([np.ones(photos), photo_weights(photos, 400, rng)]).T / photos  # (N, 1 + resamples)
+    alarms = dict.fromkeys(METHODS, 0)
+    for _ in range(trials):
+        difficulty = rng.gamma(2.0, 0.25, photos)
+        a, b = (_runs(difficulty, seeds, seed_noise, rng) @ weights + lead for lead in (gap, 0.0))
+        found = interval(a, b)
+        low, high = np.quantile(_resampling_seeds(a, rng) - _resampling_seeds(b, rng), [0.025, 0.975])
+        alarms["combined"] += abs(found.value) > found.margin
+        alarms["resampled"] += bool(low > 0 or high < 0)
+        alarms["photos"] += abs(found.value) > found.from_photos
+    rates = {method: count / trials for method, count in alarms.items()}
+    return {"seeds": seeds, "seed_noise": seed_noise, "gap": gap, "trials": trials, "photos": photos, **rates}
+
+
+def _runs(difficulty: Floats, seeds: int, seed_noise: float, rng: np.random.Generator) -> Floats:
+    suits_system, suits_run = rng.gamma(10, 1 / 10, len(difficulty)), rng.gamma(4, 1 / 4, (seeds, len(difficulty)))
+    return difficulty * suits_system * suits_run + rng.normal(0, seed_noise, (seeds, 1))
+
+
+def _resampling_seeds(scores: Floats, rng: np.random.Generator) -> Floats:
+    """The tempting way: draw the seeds with replacement, as the photos are."""
+    resamples = scores[:, 1:]
+    return np.take_along_axis(resamples, rng.integers(len(scores), size=resamples.shape), axis=0).mean(axis=0)

@@ -1,0 +1,114 @@
+"""Is one system better than another?"""
+
+from pathlib import Path
+from typing import Any
+
+from caplib.errors import CaplibError, first_of
+from caplib.evaluation.files import References, read_references
+from caplib.evaluation.intervals import RESAMPLED, RESAMPLES, Interval, interval, resampled_scores
+from caplib.evaluation.results import PREDICTIONS, SCORES, System, load_system
+from caplib.evaluation.scoring import describe, evaluate
+
+__all__: list[str] = []
+
+DECIDING = "CIDEr"  # named beforehand: picking the kindest of six metrics would raise the false alarms
+
+
+def compare(
+    a: str | Path,
+    b: str | Path,
+    references: References | None = None,
+    *,
+    lang: str = "en",
+    cleaning: str = "standard",
+) -> dict[str, Any]:
+    """What `caplib compare --json` prints: A minus B on each metric with a 95% interval, and a verdict from CIDEr.
+
+    A and B are results files or experiment folders. Without `references`, folders keep the scores that they hold.
+    With them, everything is scored anew.
+    """
+    known = None if references is None else read_references(references)
+    first, second = (_system(Path(side), known, lang, cleaning) for side in (a, b))
+    names = (str(a), str(b)) if first.name == second.name else (first.name, second.name)
+    return compare_systems(first, second, names)
+
+
+def compare_systems(first: System, second: System, names: tuple[str, str] | None = None) -> dict[str, Any]:
+    a, b = names or (first.title, second.title)
+    _check_comparable(first, second, a, b)
+    ours, theirs = (resampled_scores([run.per_photo for run in system.runs]) for system in (first, second))
+    metrics = {}
+    for metric in RESAMPLED:
+        difference = interval(ours[metric], theirs[metric])
+        metrics[metric] = {
+            "a": float(ours[metric][:, 0].mean()),
+            "b": float(theirs[metric][:, 0].mean()),
+            "difference": difference.value,
+            "interval": [difference.low, difference.high],
+            "from_seeds": difference.from_seeds,
+            "from_photos": difference.from_photos,
+            "better": _better(difference),
+        }
+    deciding = metrics[DECIDING]
+    single = [name for name, system in ((a, first), (b, second)) if system.trained and len(system.runs) == 1]
+    return {
+        "a": {"name": a, "seeds": len(first.runs)},
+        "b": {"name": b, "seeds": len(second.runs)},
+        "metric": DECIDING,
+        **{key: deciding[key] for key in ("difference", "interval", "better")},
+        "verdict": _verdict(a, b, deciding, single),
+        "covers_training_noise": not single,
+        "metrics": metrics,
+        "resamples": RESAMPLES,
+        "protocol": first.protocol,
+    }
+
+
+def _better(difference: Interval) -> str | None:
+    rounding = 1e-9  # equal runs summed in another order are still equal
+    return "a" if difference.low > rounding else "b" if difference.high < -rounding else None
+
+
+def _verdict(a: str, b: str, result: dict[str, Any], single: list[str]) -> str:
+    difference, (low, high) = 100 * result["difference"], (100 * end for end in result["interval"])
+    if result["better"] is None:
+        text = f"No clear difference: {a} minus {b} is {difference:+.1f} CIDEr points (95% interval {low:+.1f} to {high:+.1f})."
+    else:
+        if result["better"] == "b":
+            a, b, difference, low, high = b, a, -difference, -high, -low
+        text = f"{a} scores higher than {b}, by {difference:.1f} CIDEr points (95% interval {low:.1f} to {high:.1f})."
+    if single:
+        who = "Each side has" if len(single) == 2 else f"{single[0]} has"
+        text += f" {who} one run, so training noise is not covered: another seed could change this."
+    return text
+
+
+def _system(path: Path, references: References | None, lang: str, cleaning: str) -> System:
+    if not path.exists():
+        raise CaplibError(f"{path} does not exist. Pass a results file or an experiment's folder.")
+    if references is None:
+        if path.is_dir() and (any(path.glob(f"**/{SCORES}")) or not any(path.glob(f"seed*/{PREDICTIONS}"))):
+            return load_system(path)
+        raise CaplibError(f"{path} holds captions that are not scored yet. Pass --references FILE.")
+    files = [*path.glob(PREDICTIONS), *sorted(path.glob(f"seed*/{PREDICTIONS}"))] if path.is_dir() else [path]
+    if not files:
+        raise CaplibError(f"{path} holds no seed0/{PREDICTIONS} to score. If it holds scores, leave out --references.")
+    runs = tuple(evaluate(file, references, lang=lang, cleaning=cleaning, meteor=False) for file in files)
+    for file, run in zip(files, runs, strict=True):
+        if run.summary["protocol"] != runs[0].summary["protocol"]:
+            raise CaplibError(f"{file} and {files[0]} caption different photos. Seeds must share one test set.")
+    return System(path.resolve().name, runs)
+
+
+def _check_comparable(first: System, second: System, a: str, b: str) -> None:
+    photos = [set(system.runs[0].per_photo["image_id"]) for system in (first, second)]
+    if unpaired := sorted(photos[0] ^ photos[1]):
+        raise CaplibError(
+            f"{a} and {b} caption different photos: {first_of(unpaired)} is in only one. "
+            "A comparison pairs photos, so caption the same test set with both."
+        )
+    if first.protocol != second.protocol:
+        raise CaplibError(
+            f"{a} was scored on {describe(first.protocol)}, and {b} on {describe(second.protocol)}. "
+            "Pass --references FILE to score both alike."
+        )

@@ -1,0 +1,55 @@
+"""What n-gram scores do not show: copying, a narrow vocabulary, invented objects and wrong gender."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from caplib.data import Example
+from caplib.evaluation.objects import FEMALE, MALE, named_objects
+from caplib.text import clean
+
+__all__: list[str] = []
+
+
+def diagnose(
+    captions: Mapping[Any, str], test: Sequence[Example], train: Sequence[Example], cleaning: str
+) -> dict[str, Any]:
+    """Shares from 0 to 1, or None where nothing can be counted.
+
+    copied: captions that are a training caption word for word. chair_captions and chair_objects: captions that name
+    an object which the photo's labels lack, and such objects among all named. wrong_gender: of the `gendered` captions,
+    which say man or men, or else woman or women, of a photo whose references name one gender, those that disagree.
+    """
+    said = [clean(captions[example.id], cleaning) for example in test]
+    seen = {tuple(clean(caption, cleaning)) for example in train for caption in example.captions}
+    invented = [
+        [kind not in example.objects for kind in set(named_objects(words))]
+        for words, example in zip(said, test, strict=True)
+        if example.objects is not None
+    ]
+    genders = [
+        (
+            _gender(set(words) & {"man", "men", "woman", "women"}),
+            _gender({w for c in example.captions for w in clean(c)}),
+        )
+        for words, example in zip(said, test, strict=True)
+    ]
+    contradicted = [ours != theirs for ours, theirs in genders if ours and theirs]
+    return {
+        "copied": _share([tuple(words) in seen for words in said]),
+        "vocabulary": len({word for words in said for word in words}),
+        "distinct": len({tuple(words) for words in said}) / len(said),
+        "mean_length": sum(map(len, said)) / len(said),
+        "chair_captions": _share([any(flags) for flags in invented]),
+        "chair_objects": _share([flag for flags in invented for flag in flags]),
+        "wrong_gender": _share(contradicted),
+        "gendered": len(contradicted),
+    }
+
+
+def _gender(words: set[str]) -> str | None:
+    """None if the words name neither or both."""
+    return {(True, False): "male", (False, True): "female"}.get((bool(words & MALE), bool(words & FEMALE)))
+
+
+def _share(flags: Sequence[bool]) -> float | None:
+    return sum(flags) / len(flags) if flags else None

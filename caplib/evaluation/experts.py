@@ -1,0 +1,33 @@
+"""Do the metrics rank captions as people do?"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from caplib.data.flickr8k import Rating
+from caplib.evaluation.scoring import METRICS, evaluate
+
+__all__: list[str] = []
+
+
+def rank_correlations(ratings: Sequence[Rating]) -> dict[str, Any]:
+    """For each metric, Kendall's tau-c with every single rating and Spearman's rho with a caption's mean rating."""
+    captions = {number: rating.caption for number, rating in enumerate(ratings)}
+    table = evaluate(captions, {number: rating.references for number, rating in enumerate(ratings)}).per_photo
+    marks = np.array([rating.marks for rating in ratings])  # (captions, experts)
+    return {
+        "captions": len(ratings),
+        "photos": len({rating.photo for rating in ratings}),
+        "metrics": {
+            metric: {
+                "kendall": stats.kendalltau(
+                    np.repeat(table[metric], marks.shape[1]), marks.ravel(), variant="c"
+                ).statistic,
+                "spearman": stats.spearmanr(table[metric], marks.mean(axis=1)).statistic,
+            }
+            for metric in METRICS
+            if metric in table
+        },
+    }

@@ -1,0 +1,38 @@
+"""The rule that picks a gallery's photos, so that nobody picks them by eye."""
+
+import pandas as pd
+
+from caplib.evaluation.results import System
+from caplib.text import clean
+
+__all__: list[str] = []
+
+RULE = (
+    "Photos are ranked by the CIDEr of each model's first seed. Good: the lower of the two scores is highest. "
+    "Bad: the higher of the two is lowest. Different perspectives: among the other photos, the third whose lower score is "
+    "highest, and of those, the ones whose two captions share the fewest words. Ties go to the earlier photo."
+)
+
+
+def choose(first: System, second: System, per_group: int = 3) -> pd.DataFrame:
+    """Rows of group, image_id, caption_a, caption_b, cider_a and cider_b, by `RULE`."""
+    table = pd.DataFrame(index=first.runs[0].per_photo["image_id"])
+    for side, system in (("a", first), ("b", second)):
+        table[f"caption_{side}"] = pd.Series(system.captions())
+        table[f"cider_{side}"] = system.runs[0].per_photo.set_index("image_id")["CIDEr"]
+    scores = table[["cider_a", "cider_b"]]
+    lower, higher = scores.min(axis=1), scores.max(axis=1)
+    overlap = table["caption_a"].combine(table["caption_b"], _overlap).astype(float)
+
+    good = lower.nlargest(per_group).index
+    bad = higher.drop(good).nsmallest(per_group).index
+    others = lower.drop(good).drop(bad)
+    fair = others.nlargest(max(per_group, len(others) // 3)).index
+    different = overlap[overlap.index.isin(fair)].nsmallest(per_group).index
+    groups = {"Good": good, "Different perspectives": different, "Bad": bad}
+    return pd.concat({name: table.loc[ids] for name, ids in groups.items()}, names=["group", "image_id"]).reset_index()
+
+
+def _overlap(first: str, second: str) -> float:
+    a, b = set(clean(first)), set(clean(second))
+    return len(a & b) / len(a | b) if a | b else 1.0

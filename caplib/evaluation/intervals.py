@@ -1,0 +1,87 @@
+"""95% intervals that cover both the luck of training and the luck of the test set.
+
+Training: a t interval over the seeds' scores (Welch's, for a difference). Test set: a bootstrap over photos, the same
+resample for every run, of the mean over seeds. The two half-widths are added as squares.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri, stdtrit
+
+from caplib._arrays import Floats
+from caplib.evaluation.scoring import MATCHES
+
+__all__: list[str] = []
+
+RESAMPLES = 2000
+# METEOR pools its counts inside Java and is no mean over photos, so it cannot be resampled from per_photo.csv.
+RESAMPLED = ("Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "ROUGE_L", "CIDEr")
+_CHUNK = 250  # resamples in memory at once
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate, and the half-widths that seeds and photos would each give alone."""
+
+    value: float
+    from_seeds: float
+    from_photos: float
+
+    @property
+    def margin(self) -> float:
+        return float(np.hypot(self.from_seeds, self.from_photos))
+
+    @property
+    def low(self) -> float:
+        return self.value - self.margin
+
+    @property
+    def high(self) -> float:
+        return self.value + self.margin
+
+
+def interval(first: Floats, second: Floats | None = None) -> Interval:
+    """For one system's score, or for the first's minus the second's.
+
+    Each is (seeds, 1 + resamples): a row holds one run's score on the test set, then on each resample of it.
+    """
+    sides = [first] if second is None else [first, second]
+    means = first.mean(axis=0) - (0 if second is None else second.mean(axis=0))
+    spreads = [(side[:, 0].var(ddof=1) / len(side), len(side) - 1) for side in sides if len(side) > 1]
+    variance, from_seeds = sum(spread for spread, _ in spreads), 0.0
+    if variance > 0:
+        freedom = 1 / sum((spread / variance) ** 2 / degrees for spread, degrees in spreads)
+        from_seeds = stdtrit(freedom, 0.975) * np.sqrt(variance)
+    return Interval(float(means[0]), float(from_seeds), float(ndtri(0.975) * means[1:].std(ddof=1)))
+
+
+def photo_weights(photos: int, resamples: int, rng: np.random.Generator) -> Floats:
+    """How often each photo is drawn in each resample, (resamples, N)."""
+    return np.array([np.bincount(rng.integers(photos, size=photos), minlength=photos) for _ in range(resamples)], float)
+
+
+def resampled_scores(runs: Sequence[pd.DataFrame], resamples: int = RESAMPLES) -> dict[str, Floats]:
+    """Each metric's (seeds, 1 + resamples). Runs on the same photos get the same resamples, in any call."""
+    counts = np.stack([_counts(run.sort_values("image_id")) for run in runs])  # (seeds, N, 11)
+    photos, rng = counts.shape[1], np.random.default_rng(0)
+    sums = [counts.sum(axis=1, keepdims=True)]
+    for done in range(0, resamples, _CHUNK):
+        sums.append(photo_weights(photos, min(_CHUNK, resamples - done), rng) @ counts)
+    matches, guesses, reference_length, rouge, cider = np.split(np.concatenate(sums, axis=1), [4, 8, 9, 10], axis=2)
+
+    # Corpus BLEU, with pycocoevalcap's guards against zero.
+    ratio = (guesses[..., :1] + 1e-15) / (reference_length + 1e-9)
+    precision = np.cumprod((matches + 1e-15) / (guesses + 1e-9), axis=2) ** (1 / np.arange(1, 5))
+    bleu = precision * np.exp(np.minimum(0, 1 - 1 / ratio))
+    scores = np.concatenate([bleu, rouge / photos, cider / photos], axis=2)
+    return {metric: scores[..., column] for column, metric in enumerate(RESAMPLED)}
+
+
+def _counts(run: pd.DataFrame) -> Floats:
+    guesses = np.maximum(run["length"].to_numpy()[:, None] - np.arange(4), 0)  # a caption's 1- to 4-grams
+    return np.hstack(
+        [run[MATCHES].to_numpy(float), guesses, run[["reference_length", "ROUGE_L", "CIDEr"]].to_numpy(float)]
+    )

@@ -1,0 +1,138 @@
+"""Results as tables of text. No table mixes protocols without marking the rows and saying how they differ."""
+
+import html
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from caplib.config import ENCODERS
+from caplib.evaluation.intervals import interval, resampled_scores
+from caplib.evaluation.meteor import HINT
+from caplib.evaluation.results import System
+from caplib.evaluation.scoring import METRICS, describe
+
+__all__: list[str] = []
+
+ABSENT = "n/a"
+_BASELINES = ("shuffled", "fixed", "nearest", "human")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells of text, of which the first `text_columns` are words and the rest figures, and the notes that go under them."""
+
+    cells: pd.DataFrame
+    notes: tuple[str, ...] = ()
+    text_columns: int = 1
+
+    def _repr_html_(self) -> str:
+        notes = "".join(f"<p><small>{html.escape(note)}</small></p>" for note in self.notes)
+        return f'<div class="tex2jax_ignore mathjax_ignore">{self.cells.to_html(index=False, border=0)}{notes}</div>'
+
+    def __repr__(self) -> str:
+        return "\n".join([self.cells.to_string(index=False), *self.notes])
+
+
+def with_baselines(results: Mapping[str, System], names: Sequence[str]) -> list[System]:
+    """The named systems, then their baselines."""
+    baselines = [system for system in results.values() if system.facts.get("baseline_of") in names]
+    return [results[name] for name in names] + sorted(baselines, key=lambda s: _BASELINES.index(s.facts["baseline"]))
+
+
+def row_titles(systems: Sequence[System]) -> list[str]:
+    """The systems' titles. Those scored under another protocol than the first carry its number."""
+    protocols = _protocols(systems)
+    numbers = [protocols.index(system.protocol) + 1 for system in systems]
+    return [
+        system.title + (f" [{number}]" if number > 1 else "") for system, number in zip(systems, numbers, strict=True)
+    ]
+
+
+def score_table(systems: Sequence[System]) -> Table:
+    """Every metric times 100, as the mean over seeds, and CIDEr's 95% interval."""
+    rows = []
+    for title, system in zip(row_titles(systems), systems, strict=True):
+        cider = interval(100 * resampled_scores([run.per_photo for run in system.runs])["CIDEr"])
+        row = {"System": title, "Seeds": str(len(system.runs)) if system.trained else ABSENT}
+        row |= {name: _mean([run.summary[key] for run in system.runs], 100) for key, name in METRICS.items()}
+        rows.append(row | {"95% interval": f"{cider.low:.1f} to {cider.high:.1f}"})
+    notes = ["Scores ×100, mean over seeds. The interval is CIDEr's, over seeds and photos.", *context(systems)]
+    if any(system.trained and len(system.runs) == 1 for system in systems):
+        notes.append("With one seed, an interval does not cover training noise.")
+    if any(system.facts["METEOR"] is None for system in systems):
+        notes.append(HINT)
+    return Table(pd.DataFrame(rows), tuple(notes))
+
+
+def diagnostics_table(systems: Sequence[System]) -> Table:
+    columns = {
+        "Copied %": ("copied", 100, 1),
+        "Words used": ("vocabulary", 1, 0),
+        "Length": ("mean_length", 1, 1),
+        "CHAIR-s %": ("chair_captions", 100, 1),
+        "CHAIR-i %": ("chair_objects", 100, 1),
+        "Wrong gender %": ("wrong_gender", 100, 1),
+    }
+    rows = [
+        {"System": title}
+        | {
+            name: _mean([run.summary.get("diagnostics", {}).get(key) for run in system.runs], scale, digits)
+            for name, (key, scale, digits) in columns.items()
+        }
+        for title, system in zip(row_titles(systems), systems, strict=True)
+    ]
+    legend = (
+        "Means over seeds. Copied: captions found word for word in the training set. CHAIR-s: captions that name an "
+        "object which the photo's labels lack; CHAIR-i: such objects among all named. Wrong gender: captions with "
+        '"man" or "woman" that contradict references which name only one gender.'
+    )
+    return Table(pd.DataFrame(rows), (legend, *context(systems)))
+
+
+def comparison_table(comparisons: Mapping[str, Mapping[str, Any]], systems: Sequence[System]) -> Table:
+    """`compare_systems`' results by question, with the notes of the systems compared."""
+    rows = []
+    for question, found in comparisons.items():
+        row = {"Question": question, "A minus B": f"{found['a']['name']} − {found['b']['name']}"}
+        row["Verdict"] = {"a": "A higher", "b": "B higher", None: "Unclear"}[found["better"]]
+        for metric in ("Bleu_4", "CIDEr"):
+            low, high = found["metrics"][metric]["interval"]
+            row[METRICS[metric]] = f"{100 * found['metrics'][metric]['difference']:.1f}"
+            row[f"{METRICS[metric]} interval"] = f"{100 * low:.1f} to {100 * high:.1f}"
+        rows.append(row)
+    notes = [
+        "Differences ×100 with 95% intervals over seeds and paired photos. The verdict is CIDEr's.",
+        *context(systems),
+    ]
+    if not all(found["covers_training_noise"] for found in comparisons.values()):
+        notes.append("Where a side has one run, training noise is not covered.")
+    return Table(pd.DataFrame(rows), tuple(notes), text_columns=3)
+
+
+def context(systems: Sequence[System]) -> list[str]:
+    """What must be said beside these systems' numbers: protocols, the encoder and vectors that ran, and the data."""
+    notes = [
+        f"{'Protocol' if number == 1 else f'[{number}] Another protocol'}: {describe(protocol)}."
+        for number, protocol in enumerate(_protocols(systems), 1)
+    ]
+    settings = [system.facts["settings"] for system in systems if "settings" in system.facts]
+    if settings:
+        encoders = " and ".join(dict.fromkeys(ENCODERS[s["encoder"]] for s in settings))
+        vectors = " and ".join(dict.fromkeys(s["text"]["vectors"] for s in settings))
+        notes.append(f"Encoder: {encoders}. Word vectors: {vectors}.")
+    if any(system.facts.get("reduced_photos") for system in systems):
+        notes.append("The photos came reduced to 224×224, so scores are slightly below what the originals give.")
+    if any(system.facts.get("profile") == "demo" for system in systems):
+        notes.append("DEMO PROFILE: drawn scenes, not a result.")
+    return notes
+
+
+def _protocols(systems: Sequence[System]) -> list[dict[str, Any]]:
+    return list({describe(system.protocol): system.protocol for system in systems}.values())
+
+
+def _mean(values: Sequence[Any], scale: float, digits: int = 1) -> str:
+    return ABSENT if None in values else f"{scale * np.mean(values):.{digits}f}"

@@ -1,0 +1,44 @@
+"""How closely caplib's tokenizer agrees with the Java one of COCO's official evaluation."""
+
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pycocoevalcap.tokenizer import ptbtokenizer
+
+from caplib.data import coco, flickr8k
+from caplib.evaluation.files import read_references, read_results
+from caplib.text import clean
+
+__all__: list[str] = []
+
+
+def official_tokens(captions: Sequence[str]) -> list[list[str]]:
+    """What pycocoevalcap's PTBTokenizer gives. It is run here on a pipe, since it would write into site-packages."""
+    jar = Path(ptbtokenizer.__file__).with_name(ptbtokenizer.STANFORD_CORENLP_3_4_1_JAR)
+    program = ["java", "-Dfile.encoding=UTF-8", "-cp", str(jar), "edu.stanford.nlp.process.PTBTokenizer"]
+    text = "".join(" ".join(caption.split()) + "\n" for caption in captions)
+    done = subprocess.run(
+        [*program, "-preserveLines", "-lowerCase"], input=text, capture_output=True, encoding="utf-8", check=True
+    )
+    lines = done.stdout.split("\n")[: len(captions)]
+    return [[token for token in line.split(" ") if token and token not in ptbtokenizer.PUNCTUATIONS] for line in lines]
+
+
+def english_captions(data: Path) -> list[str]:
+    """Every caption of COCO and Flickr8k in a data folder, and of any results and references in its published/."""
+    captions = [c for pool in coco.pools(data) for example in coco.read_pool(data, pool) for c in example.captions]
+    for path in [
+        *data.glob(f"{flickr8k.TEXT.as_posix()}/Flickr8k.token.txt"),
+        *data.glob("published/*.references.json"),
+    ]:
+        captions += [caption for some in read_references(path).values() for caption in some]
+    for path in data.glob("published/*.results.json"):
+        captions += read_results(path).values()
+    return captions
+
+
+def agreement(captions: Sequence[str]) -> dict[str, Any]:
+    same = sum(clean(caption) == tokens for caption, tokens in zip(captions, official_tokens(captions), strict=True))
+    return {"captions": len(captions), "identical": same}

@@ -1,0 +1,60 @@
+"""Charts of the data, from `describe_corpus`'s figures for each corpus."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
+
+from caplib.plots.style import DASHES, GREY, MARKERS, subplots
+
+__all__: list[str] = []
+
+Corpora = Mapping[str, Mapping[str, Any]]
+NAMES = {"coco-all": "General arm", "coco-people": "People arm", "flickr8k": "Flickr8k"}
+
+
+def caption_lengths(corpora: Corpora) -> Figure:
+    figure, axis = subplots(height=2.3)
+    for (name, facts), marker, dashes in zip(corpora.items(), MARKERS, DASHES, strict=False):
+        counts = pd.Series({int(length): count for length, count in facts["captions_by_length"].items()})
+        shares = 100 * counts.reindex(range(counts.index.max() + 1), fill_value=0) / counts.sum()
+        axis.plot(shares, marker=marker, markersize=3, linestyle=dashes, label=NAMES[name])
+    axis.set(xlabel="Words in a caption, after cleaning", ylabel="Training captions (%)", xlim=(0, None))
+    axis.legend()
+    return figure
+
+
+def word_counts(corpora: Corpora) -> Figure:
+    figure, (left, right) = subplots(1, 2, height=2.9)
+    for (name, facts), dashes in zip(corpora.items(), DASHES, strict=False):
+        counts = np.repeat([int(count) for count in facts["words_by_count"]], list(facts["words_by_count"].values()))
+        left.loglog(np.arange(1, len(counts) + 1), counts, linestyle=dashes, label=NAMES[name])
+    left.axhline(facts["min_count"], color=GREY, linewidth=0.8, label=f"Kept from {facts['min_count']} uses")
+    left.set(xlabel="Rank of the word", ylabel="Uses in training captions")
+    for ruler in (left.xaxis, left.yaxis):
+        ruler.set_major_formatter("{x:,.0f}")
+        ruler.set_minor_formatter(NullFormatter())
+    left.legend()
+    sns.barplot(x=list(facts["commonest"].values()), y=list(facts["commonest"]), color=GREY, ax=right)
+    right.set(xlabel=f"Uses ({NAMES[name].lower()})", ylabel="Commonest words")
+    return figure
+
+
+def people_share(corpora: Corpora) -> Figure:
+    rows = [
+        (NAMES[name], split.capitalize(), 100 * sizes["people"])
+        for name, facts in corpora.items()
+        for split, sizes in facts["splits"].items()
+    ]
+    figure, axis = subplots(height=2.2)
+    axis.axhspan(30, 60, color="#ececec", zorder=0, label="Range required of\nthe general arm's\ntraining set")
+    sns.barplot(pd.DataFrame(rows, columns=["arm", "set", "share"]), x="set", y="share", hue="arm", ax=axis)
+    for bars in axis.containers:
+        axis.bar_label(bars, fmt="%.0f", fontsize=7)
+    axis.set(xlabel="Set", ylabel="Photos with a person (%)", ylim=(0, 110))
+    axis.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    return figure

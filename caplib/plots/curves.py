@@ -1,0 +1,50 @@
+"""Charts of training."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from caplib.plots.style import COLOURS, DASHES, subplots
+
+__all__: list[str] = []
+
+
+def training_curves(histories: Mapping[str, Sequence[pd.DataFrame]]) -> Figure:
+    """Each model's mean over seeds, in a band from its lowest seed to its highest, for the epochs that all seeds ran."""
+    figure, axes = subplots(2, 2, height=4.0, sharex=True, sharey="row")
+    for number, (title, runs) in enumerate(histories.items()):
+        epochs = min(len(run) for run in runs)
+        by_epoch = pd.concat([run.head(epochs) for run in runs]).groupby("epoch")
+        colour, dashes = COLOURS[number % len(COLOURS)], DASHES[number % len(DASHES)]
+        for axis, column in zip(axes.flat, ("loss", "val_loss", "accuracy", "val_accuracy"), strict=True):
+            values = by_epoch[column]
+            axis.plot(values.mean(), color=colour, linestyle=dashes, marker="o" if epochs == 1 else "")
+            axis.fill_between(values.mean().index, values.min(), values.max(), color=colour, alpha=0.25, linewidth=0)
+    axes[0, 0].set(title="Training", ylabel="Loss (nats a word)")
+    axes[0, 1].set(title="Validation")
+    axes[1, 0].set(xlabel="Epoch", ylabel="Next word right (share)")
+    axes[1, 1].set(xlabel="Epoch")
+    axes[1, 1].xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes[0, 1].legend(axes[0, 1].lines, list(histories))  # given outright: matplotlib hides a label that starts with _
+    return figure
+
+
+def fine_tuning(facts: Mapping[str, Any]) -> Figure:
+    """Curves and the confusion matrix, from what `fine_tune` gives."""
+    history = pd.DataFrame(facts["history"]).set_index("epoch")
+    figure, (losses, accuracies, matrix) = subplots(1, 3, height=2.3, width_ratios=[1, 1, 1.25])
+    for axis, column, label in ((losses, "loss", "Loss (nats)"), (accuracies, "accuracy", "Class right (share)")):
+        axis.plot(history[column], marker="o", markersize=3, label="Training")
+        axis.plot(history[f"val_{column}"], marker="s", markersize=3, linestyle="--", label="Held out")
+        axis.set(xlabel="Epoch", ylabel=label)
+        axis.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    losses.legend()
+    confusion = pd.DataFrame(facts["confusion"], index=facts["classes"], columns=facts["classes"])
+    sns.heatmap(confusion, annot=True, fmt="d", cmap="Blues", cbar=False, annot_kws={"size": 7}, ax=matrix)
+    matrix.set(xlabel="Predicted class", ylabel="True class")
+    matrix.tick_params(axis="y", rotation=0)
+    return figure

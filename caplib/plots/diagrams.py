@@ -1,0 +1,59 @@
+"""Diagrams of the networks, labelled from an experiment's settings."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from matplotlib.figure import Figure
+from matplotlib.patches import FancyBboxPatch
+
+from caplib.config import ENCODERS
+from caplib.plots.style import GREY, subplots
+
+__all__: list[str] = []
+
+_FILLS = {"Data": "white", "Fixed": "#e3e3e3", "Trained": "#a9d3ee"}
+Boxes = Mapping[tuple[float, float], tuple[str, str]]  # text and kind, by column and row
+
+
+def merge_model(settings: Mapping[str, Any]) -> Figure:
+    decoder, encoder = settings["decoder"], ENCODERS[settings["encoder"]]
+    width = decoder["width"]
+    photo = {(0, 1): ("Photo\n224 × 224", "Data"), (1, 1): (f"{encoder}\nfeatures", "Fixed")}
+    photo[2, 1] = (f"Dense {width}\nReLU", "Trained")
+    words = {(0, 0): ("Words\nso far", "Data")}
+    words[1, 0] = (
+        f"Word vectors\ndropout {decoder['word_dropout']:g}",
+        "Trained" if decoder["train_words"] else "Fixed",
+    )
+    words[2, 0] = (f"LSTM {width}", "Trained")
+    merged = {(3, 0.5): ("Add", "Fixed"), (4, 0.5): (f"Dense {width}\nReLU", "Trained")}
+    merged[5, 0.5] = ("Softmax:\nnext word", "Trained")
+    return _flow({**photo, **words, **merged}, [[*photo, *merged], [*words, (3, 0.5)]])
+
+
+def encoders(settings: Mapping[str, Any]) -> Figure:
+    name, width, vgg = ENCODERS[settings["encoder"]], settings["finetune"]["width"], settings["encoder"] == "vgg16"
+    first, last = ("first 12 layers", "Other\nconvolutions") if vgg else ("stages 1 to 3", "Stage 4,\npooled")
+    trunk = {(0, 0.5): ("Photo\n224 × 224", "Data"), (1, 0.5): (f"{name}\n{first}", "Fixed")}
+    plain = {(2, 1): (last, "Fixed")} | ({(3, 1): ("ImageNet's\nfc1, fc2", "Fixed")} if vgg else {})
+    plain[4, 1] = ("Plain\nfeatures", "Data")
+    tuned = {(2, 0): (last, "Trained"), (3, 0): (f"2 new layers\n{width:,} wide", "Trained")}
+    tuned |= {(4, 0): ("Fine-tuned\nfeatures", "Data"), (5, 0): ("Softmax:\n5 classes", "Trained")}
+    return _flow({**trunk, **plain, **tuned}, [[*trunk, *plain], [(1, 0.5), *tuned]])
+
+
+def _flow(boxes: Boxes, paths: list[list[Any]]) -> Figure:
+    figure, axis = subplots(height=1.75)
+    axis.set(xlim=(-0.5, 5.5), ylim=(-0.42, 1.42))
+    axis.set_axis_off()
+    drawn = {}
+    for (x, y), (text, kind) in boxes.items():
+        box = FancyBboxPatch((x - 0.39, y - 0.31), 0.78, 0.62, "round,pad=0.02", facecolor=_FILLS[kind], edgecolor=GREY)
+        drawn[kind] = axis.add_patch(box)
+        axis.text(x, y, text, ha="center", va="center", fontsize=7)
+    arrow = {"arrowstyle": "-|>", "color": GREY, "shrinkA": 0, "shrinkB": 0, "mutation_scale": 8}
+    for path in paths:
+        for (x0, y0), (x1, y1) in zip(path, path[1:], strict=False):
+            axis.annotate("", (x1 - 0.41, y1 + 0.3 * (y0 - y1)), (x0 + 0.41, y0 + 0.3 * (y1 - y0)), arrowprops=arrow)
+    figure.legend([drawn[kind] for kind in _FILLS], list(_FILLS), loc="outside lower center", ncols=3)
+    return figure

@@ -1,0 +1,60 @@
+"""Figures made of photos."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from caplib.images import load_photo
+from caplib.plots.style import COLOURS, WIDTH, subplots
+
+__all__: list[str] = []
+
+
+def panels(images: Mapping[str, Any], columns: int = 3) -> Figure:
+    """Arrays side by side under their titles. `figure.axes` holds them in order, to draw on."""
+    rows = -(-len(images) // columns)
+    shape = np.shape(next(iter(images.values())))
+    figure, axes = subplots(rows, columns, rows * (WIDTH / columns * shape[0] / shape[1] + 0.25) + 0.1, squeeze=False)
+    for axis in axes.flat:
+        axis.set_axis_off()
+    for axis, (title, image) in zip(axes.flat, images.items(), strict=False):
+        axis.imshow(image, cmap="gray")
+        axis.set_title(title)
+    return figure
+
+
+def matches(image: Any, found: Mapping[str, Any], shown: int = 30) -> Figure:
+    """Each `match_under` result beside the original, with a sample of its matches: right solid, wrong dashed."""
+    titles = {f"{label}: {m.correct.sum()} of {len(m.correct)} right": m for label, m in found.items()}
+    figure = panels({title: np.hstack([image, m.moved]) for title, m in titles.items()}, columns=2)
+    for axis, match in zip(figure.axes, found.values(), strict=False):
+        lines = np.stack([match.before, match.after + np.array([image.shape[1], 0])], axis=1)
+        sample = np.arange(len(lines)) % max(1, len(lines) // shown) == 0
+        for kept, colour, dashes in ((match.correct, COLOURS[9], "-"), (~match.correct, COLOURS[1], "--")):
+            axis.add_collection(
+                LineCollection(list(lines[kept & sample]), colors=colour, linestyles=dashes, linewidths=0.6)
+            )
+    return figure
+
+
+def captioned(photos: Sequence[tuple[str, Path, Sequence[str]]], columns: int = 3) -> Figure:
+    """A grid of (heading, photo file, lines of text to set under it)."""
+    rows, letters = -(-len(photos) // columns), 105 // columns
+    texts = ["\n".join(textwrap.fill(line, letters, max_lines=4) for line in lines) for _, _, lines in photos]
+    text_height = 0.115 * (1 + max(text.count("\n") for text in texts)) + 0.05
+    height = rows * (min(WIDTH / columns, 1.5) + text_height + 0.3) + 0.1
+    heights = [min(WIDTH / columns, 1.5), text_height] * rows
+    figure, axes = subplots(2 * rows, columns, height, squeeze=False, height_ratios=heights)
+    for axis in axes.flat:
+        axis.set_axis_off()
+    for place, ((heading, photo, _), text) in enumerate(zip(photos, texts, strict=True)):
+        row, column = divmod(place, columns)
+        axes[2 * row, column].imshow(load_photo(photo))
+        axes[2 * row, column].set_title(heading, fontsize=7)
+        axes[2 * row + 1, column].text(0.02, 1, text, va="top", fontsize=6.5).set_in_layout(False)
+    return figure

@@ -1,0 +1,90 @@
+"""Charts of scores, and of how far they can be trusted."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+
+from caplib.evaluation.calibration import METHODS
+from caplib.evaluation.intervals import interval, resampled_scores
+from caplib.evaluation.results import System
+from caplib.evaluation.scoring import METRICS
+from caplib.evaluation.tables import row_titles
+from caplib.plots.style import COLOURS, GREY, MARKERS, subplots
+
+__all__: list[str] = []
+
+_SHOWN = ("Bleu_4", "CIDEr")
+
+
+def score_intervals(systems: Sequence[System]) -> Figure:
+    """Means with 95% intervals, and a tick for each seed. Baselines are grey."""
+    figure, axes = subplots(1, 2, height=0.75 + 0.27 * len(systems), sharey=True)
+    for row, system in enumerate(systems):
+        scores = resampled_scores([run.per_photo for run in system.runs])
+        colour = GREY if "baseline" in system.facts else COLOURS[0]
+        for axis, metric in zip(axes, _SHOWN, strict=True):
+            found, seeds = interval(100 * scores[metric]), 100 * scores[metric][:, 0]
+            axis.errorbar(found.value, row, xerr=found.margin, fmt="o", color=colour, markersize=3.5, capsize=2)
+            if len(seeds) > 1:
+                axis.plot(seeds, [row + 0.3] * len(seeds), "|", color=colour, markersize=3, markeredgewidth=0.7)
+    for axis, metric in zip(axes, _SHOWN, strict=True):
+        axis.set(xlabel=f"{METRICS[metric]} (×100)", xlim=(0, None))
+    _name_rows(axes[0], row_titles(systems))
+    return figure
+
+
+def differences(comparisons: Mapping[str, Mapping[str, Any]]) -> Figure:
+    """Each comparison's difference with its 95% interval. A hollow mark's interval holds zero."""
+    figure, axes = subplots(1, 2, height=0.75 + 0.42 * len(comparisons), sharey=True)
+    for axis, metric in zip(axes, _SHOWN, strict=True):
+        axis.axvline(0, color="black", linewidth=0.8)
+        for row, comparison in enumerate(comparisons.values()):
+            found = comparison["metrics"][metric]
+            margin, face = found["interval"][1] - found["difference"], COLOURS[0] if found["better"] else "white"
+            axis.errorbar(
+                100 * found["difference"], row, xerr=100 * margin, fmt="o", color=COLOURS[0], mfc=face, capsize=2
+            )
+        axis.set(xlabel=f"Difference in {METRICS[metric]} (×100)")
+    _name_rows(axes[0], list(comparisons))
+    return figure
+
+
+def false_alarms(simulations: Sequence[Mapping[str, Any]]) -> Figure:
+    """From `alarm_rates` without a gap: a panel for each number of seeds."""
+    table = pd.DataFrame(simulations).query("gap == 0")
+    counts = sorted(table["seeds"].unique())
+    figure, axes = subplots(1, len(counts), height=2.5, sharey=True, squeeze=False)
+    for axis, count in zip(axes[0], counts, strict=True):
+        rows = table[table["seeds"] == count]
+        axis.axhline(5, color="black", linewidth=0.8, linestyle=":", label="5%")
+        for (method, label), marker in zip(METHODS.items(), MARKERS, strict=False):
+            axis.plot(100 * rows["seed_noise"], 100 * rows[method], marker=marker, markersize=3.5, label=label)
+        axis.set(title=f"{count} seeds a side", xlabel="Seed noise (points)")
+    axes[0, 0].set(ylabel="Equal systems called\ndifferent (%)")
+    figure.legend(*axis.get_legend_handles_labels(), loc="outside lower center", ncols=4, columnspacing=1, fontsize=7)
+    return figure
+
+
+def expert_agreement(facts: Mapping[str, Any]) -> Figure:
+    names = {"kendall": "Kendall's tau-c", "spearman": "Spearman's rho"}
+    rows = [
+        (METRICS[metric], names[kind], value)
+        for metric, both in facts["metrics"].items()
+        for kind, value in both.items()
+    ]
+    figure, axis = subplots(height=2.3)
+    sns.barplot(pd.DataFrame(rows, columns=["metric", "kind", "value"]), x="metric", y="value", hue="kind", ax=axis)
+    for bars in axis.containers:
+        axis.bar_label(bars, fmt="%.2f", fontsize=6.5)
+    axis.set(xlabel="Metric", ylabel="Rank correlation with\nexpert ratings", ylim=(None, 1))
+    axis.legend(ncols=2, loc="upper left")
+    return figure
+
+
+def _name_rows(axis: Any, titles: Sequence[str]) -> None:
+    axis.set_yticks(range(len(titles)), [textwrap.fill(title, 34, max_lines=2) for title in titles])
+    axis.set_ylim(len(titles) - 0.4, -0.6)

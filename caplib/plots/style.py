@@ -1,0 +1,68 @@
+"""The one style, and saving that gives the same bytes every time."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+import seaborn as sns
+from matplotlib.figure import Figure
+
+from caplib import store
+
+__all__: list[str] = []
+
+WIDTH = 5.8  # inches: the text of an A4 thesis
+COLOURS = sns.color_palette("colorblind")
+GREY = "#6b6b6b"
+MARKERS = "osD^vP"
+DASHES = ("-", "--", "-.", ":")
+
+_SETTINGS = {
+    "font.family": "DejaVu Sans",  # comes with matplotlib, and has Arabic
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "axes.labelsize": 8,
+    "xtick.labelsize": 7.5,
+    "ytick.labelsize": 7.5,
+    "legend.fontsize": 7.5,
+    "legend.title_fontsize": 7.5,
+    "legend.frameon": False,
+    "grid.color": "#e6e6e6",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "figure.dpi": 130,
+    "pdf.fonttype": 42,
+    "text.parse_math": False,  # a caption with $ in it is text
+    "text.usetex": False,
+}
+
+
+def subplots(rows: int = 1, columns: int = 1, height: float = 2.6, **options: Any) -> tuple[Figure, Any]:
+    """`plt.subplots` in caplib's style, which then stays matplotlib's style. `height` is in inches."""
+    sns.set_theme(context="paper", style="whitegrid", palette="colorblind", rc=_SETTINGS)
+    return plt.subplots(rows, columns, figsize=(WIDTH, height), layout="constrained", **options)
+
+
+def stamp(figure: Figure, profile: str) -> None:
+    """Mark a figure of the demo, so that it cannot pass for a result."""
+    if profile == "demo":
+        above = figure.get_suptitle()
+        figure.suptitle(f"DEMO PROFILE: NOT A RESULT\n{above}".strip(), color=COLOURS[3], fontsize=7.5, weight="bold")
+
+
+def save(figure: Figure, *stems: Path) -> None:
+    """Write each stem's .png and .pdf."""
+    for kind, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
+        content = io.BytesIO()
+        figure.savefig(content, format=kind, dpi=200, metadata=metadata)
+        for stem in stems:
+            with store.atomic(stem.with_name(f"{stem.name}.{kind}")) as scratch:
+                scratch.write_bytes(content.getvalue())
+
+
+def display(figure: Figure) -> None:
+    from IPython import display as notebook
+
+    notebook.display(figure)
+    plt.close(figure)

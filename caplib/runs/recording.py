@@ -1,0 +1,68 @@
+"""Scoring captions of the test set, and keeping the result with all that is needed to trust it."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
+
+import pandas as pd
+from PIL import Image
+
+from caplib import __version__, _provenance, store
+from caplib.config import Experiment
+from caplib.data import Corpus, Example
+from caplib.data.examples import ImageId, references_of
+from caplib.evaluation import meteor
+from caplib.evaluation.diagnostics import diagnose
+from caplib.evaluation.results import SCORES, write_result
+from caplib.evaluation.scoring import evaluate
+from caplib.images import SIDE
+from caplib.workspace import Workspace
+
+__all__: list[str] = []
+
+Captioned = tuple[Mapping[ImageId, str], Sequence[Example]]
+
+
+class _Run(Protocol):
+    workspace: Workspace
+    experiment: Experiment
+    corpus: Corpus
+    seed: int
+
+
+def record(
+    run: _Run,
+    name: str,
+    inputs: object,
+    make: Callable[[], Captioned],
+    facts: Mapping[str, Any],
+    *,
+    history: pd.DataFrame | None = None,
+    keep_captions: bool = True,
+) -> dict[str, Any]:
+    """Write results/<name>/seed<N> unless it is there for the same `inputs` and test set. Gives its scores.json."""
+    test = [(e.id, store.digest(e.photo), e.captions, sorted(e.objects or ())) for e in run.corpus.test]
+    fingerprint = store.fingerprint(inputs, test)
+    folder = run.workspace.results / name / f"seed{run.seed}"
+    kept = store.read_manifest(folder / SCORES) if (folder / SCORES).exists() else {}
+    if kept.get("fingerprint") != fingerprint or (kept["METEOR"] is None and meteor.available()):
+        captions, examples = make()
+        cleaning = run.experiment.text.cleaning
+        with Image.open(examples[0].photo) as photo:
+            reduced = run.workspace.profile != "demo" and photo.size == (SIDE, SIDE)
+        facts = {
+            **facts,
+            "diagnostics": diagnose(captions, examples, run.corpus.train, cleaning),
+            "seed": run.seed,
+            "profile": run.workspace.profile,
+            "reduced_photos": reduced,
+            "settings": run.experiment,
+            "fingerprint": fingerprint,
+            "version": __version__,
+            "commit": _provenance.commit(),
+            "hardware": _provenance.hardware(),
+            "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        }
+        scores = evaluate(captions, references_of(examples), cleaning=cleaning)
+        write_result(folder, scores, facts, captions if keep_captions else None, history)
+    return store.read_manifest(folder / SCORES)

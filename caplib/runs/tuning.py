@@ -1,0 +1,36 @@
+"""Choosing settings on the validation set. The test set is not read here."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+
+import pandas as pd
+
+from caplib.config import Experiment, SearchConfig, settings_of
+from caplib.data.examples import references_of
+from caplib.evaluation import score
+from caplib.runs.run import Run
+from caplib.workspace import Workspace
+
+__all__: list[str] = []
+
+
+def tune(
+    workspace: Workspace, candidates: Mapping[str, Experiment], searches: Sequence[SearchConfig]
+) -> tuple[Experiment, pd.DataFrame]:
+    """Train each candidate with seed 0 and try each search. Gives the pair of best validation CIDEr, and every trial."""
+    tried, rows = [], []
+    for number, (label, candidate) in enumerate(candidates.items(), 1):
+        run = Run(workspace, replace(candidate, name=f"{candidate.name}-trial{number}"))
+        loss, wanted = run.history()["val_loss"].min(), references_of(run.corpus.validation)
+        for search in searches:
+            scores = score(run.captions("validation", search), wanted, cleaning=candidate.text.cleaning, meteor=False)
+            tried.append(replace(candidate, search=search))
+            rows.append(
+                {"candidate": label, **asdict(search), "val_loss": loss} | {m: scores[m] for m in ("Bleu_4", "CIDEr")}
+            )
+    trials = pd.DataFrame(rows)
+    trials["chosen"] = trials.index == trials["CIDEr"].idxmax()
+    best = tried[trials["CIDEr"].idxmax()]
+    settings = {label: settings_of(candidate) for label, candidate in candidates.items()}
+    workspace.record(f"tuning-{best.name}", {"trials": trials.to_dict("records"), "candidates": settings})
+    return best, trials
