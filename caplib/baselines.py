@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 
-from caplib._arrays import Floats
+from caplib._arrays import Floats, Ints
 from caplib.data import Corpus, Example
 from caplib.data.examples import ImageId, references_of
 from caplib.evaluation import score
@@ -40,13 +40,19 @@ def best_fixed_sentence(corpus: Corpus, cleaning: str) -> str:
 
 def nearest_captions(corpus: Corpus, train_features: Any, test_features: Any) -> dict[ImageId, str]:
     """For each test photo, the first caption of the training photo whose features have the highest cosine."""
-    queries = _unit(test_features[:])
+    nearest = nearest_rows(train_features, test_features)
+    return {example.id: corpus.train[n].captions[0] for example, n in zip(corpus.test, nearest, strict=True)}
+
+
+def nearest_rows(known: Any, asked: Any) -> Ints:
+    """For each row of `asked`, the row of `known` with the highest cosine."""
+    queries = _unit(asked[:])
     best, nearest = np.full(len(queries), -np.inf), np.zeros(len(queries), int)
-    for start in range(0, len(train_features), _BLOCK):
-        cosines = queries @ _unit(train_features[start : start + _BLOCK]).T
+    for start in range(0, len(known), _BLOCK):
+        cosines = queries @ _unit(known[start : start + _BLOCK]).T
         nearest = np.where(cosines.max(axis=1) > best, start + cosines.argmax(axis=1), nearest)
         best = np.maximum(best, cosines.max(axis=1))
-    return {example.id: corpus.train[n].captions[0] for example, n in zip(corpus.test, nearest, strict=True)}
+    return nearest
 
 
 def shuffled(captions: Mapping[ImageId, str], seed: int) -> dict[ImageId, str]:

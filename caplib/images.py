@@ -16,7 +16,7 @@ SIDE = 224
 def load_photo(path: str | Path, side: int | None = SIDE) -> Pixels:
     """Read a photo upright, as RGB (H, W, 3), squashed to a square of `side` pixels unless that is None."""
     try:
-        with Image.open(path) as opened:
+        with Image.open(Path(path).expanduser()) as opened:
             photo = _as_rgb(ImageOps.exif_transpose(opened))
     except FileNotFoundError as error:
         raise CaplibError(f"There is no photo at {path}. Check the path.") from error

@@ -1,6 +1,6 @@
 """Which profile runs on which data, and where its output goes. Every lesson begins by making one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -60,6 +60,13 @@ class Workspace:
     def record(self, name: str, facts: Mapping[str, Any]) -> None:
         """Keep facts for the report, in results/data/<name>.json."""
         store.write_manifest(self.results / "data" / f"{name}.json", profile=self.profile, **facts)
+
+    def remember(self, name: str, inputs: object, measure: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
+        """`record` what `measure` gives, unless it is there for the same `inputs`. Gives the record."""
+        path, fingerprint = self.results / "data" / f"{name}.json", store.fingerprint(inputs)
+        if not path.exists() or store.read_manifest(path).get("fingerprint") != fingerprint:
+            self.record(name, {**measure(), "fingerprint": fingerprint})
+        return store.read_manifest(path)
 
     def show(self, figure: "Figure", name: str, *, for_report: bool = False) -> None:
         """Display a figure in the notebook and save it as PNG and PDF. The demo's figures are marked as such.

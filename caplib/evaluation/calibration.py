@@ -16,6 +16,12 @@ METHODS = {
 }
 
 
+def simulate(trials: int) -> list[dict[str, Any]]:
+    """Equal systems over a grid of seeds and seed noise, then truly different ones at three seeds."""
+    equal = [alarm_rates(seeds, noise, trials=trials) for seeds in (2, 3, 5) for noise in (0.0, 0.01, 0.02, 0.04)]
+    return equal + [alarm_rates(3, 0.01, gap=gap, trials=trials) for gap in (0.03, 0.06, 0.09)]
+
+
 def alarm_rates(
     seeds: int, seed_noise: float, *, gap: float = 0.0, trials: int = 2000, photos: int = 750, seed: int = 0
 ) -> dict[str, Any]:

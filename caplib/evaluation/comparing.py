@@ -7,7 +7,7 @@ from caplib.errors import CaplibError, first_of
 from caplib.evaluation.files import References, read_references
 from caplib.evaluation.intervals import RESAMPLED, RESAMPLES, Interval, interval, resampled_scores
 from caplib.evaluation.results import PREDICTIONS, SCORES, System, load_system
-from caplib.evaluation.scoring import describe, evaluate
+from caplib.evaluation.scoring import METRICS, describe, evaluate
 
 __all__: list[str] = []
 
@@ -62,6 +62,15 @@ def compare_systems(first: System, second: System, names: tuple[str, str] | None
         "resamples": RESAMPLES,
         "protocol": first.protocol,
     }
+
+
+def comparison_text(found: dict[str, Any]) -> str:
+    lines = [f"{side.upper()}: {found[side]['name']}, {found[side]['seeds']} run(s)" for side in "ab"]
+    lines += ["", f"{'x100':8}{'A':>8}{'B':>8}{'A - B':>8}   95% interval"]
+    for metric, row in found["metrics"].items():
+        a, b, difference, low, high = (100 * x for x in (row["a"], row["b"], row["difference"], *row["interval"]))
+        lines.append(f"{METRICS[metric]:8}{a:8.1f}{b:8.1f}{difference:+8.1f}   {low:+.1f} to {high:+.1f}")
+    return "\n".join([*lines, "", found["verdict"], f"Protocol: {describe(found['protocol'])}."])
 
 
 def _better(difference: Interval) -> str | None:

@@ -118,6 +118,15 @@ def describe(protocol: Mapping[str, Any]) -> str:
     )
 
 
+def summary_text(summary: Mapping[str, Any]) -> str:
+    lines = [
+        f"{name:8}{'n/a' if summary[key] is None else f'{100 * summary[key]:.1f}':>7}" for key, name in METRICS.items()
+    ]
+    return "\n".join(
+        [*lines, f"Scores x100. Protocol: {describe(summary['protocol'])}.", summary.get("hint", "")]
+    ).strip()
+
+
 def _refuse_arabic(wanted: Tokenized, name: str) -> None:
     """English rules on Arabic give plausible, wrong numbers."""
     arabic = sum(any("\u0621" <= c <= "\u064a" for c in some[0]) for some in wanted.values())

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.patches import Wedge
 
 from caplib.images import load_photo
 from caplib.plots.style import COLOURS, WIDTH, subplots
@@ -28,6 +29,16 @@ def panels(images: Mapping[str, Any], columns: int = 3) -> Figure:
     return figure
 
 
+def keypoints(image: Any, found: Any, shown: int = 80) -> Figure:
+    """All of `sift`'s keypoints, and beside them the largest with their sizes and angles."""
+    figure = panels({f"{len(found.points)} keypoints": image, f"The {shown} largest": image}, columns=2)
+    figure.axes[0].plot(*found.points.T, ".", color=COLOURS[1], markersize=2)
+    for n in np.argsort(-found.sizes)[:shown]:
+        radius, angle = found.sizes[n] / 2, found.angles[n]
+        figure.axes[1].add_patch(Wedge(found.points[n], radius, angle, angle + 359.9, fill=False, color=COLOURS[1]))
+    return figure
+
+
 def matches(image: Any, found: Mapping[str, Any], shown: int = 30) -> Figure:
     """Each `match_under` result beside the original, with a sample of its matches: right solid, wrong dashed."""
     titles = {f"{label}: {m.correct.sum()} of {len(m.correct)} right": m for label, m in found.items()}
@@ -42,7 +53,7 @@ def matches(image: Any, found: Mapping[str, Any], shown: int = 30) -> Figure:
     return figure
 
 
-def captioned(photos: Sequence[tuple[str, Path, Sequence[str]]], columns: int = 3) -> Figure:
+def captioned(photos: Sequence[tuple[str, str | Path, Sequence[str]]], columns: int = 3) -> Figure:
     """A grid of (heading, photo file, lines of text to set under it)."""
     rows, letters = -(-len(photos) // columns), 105 // columns
     texts = ["\n".join(textwrap.fill(line, letters, max_lines=4) for line in lines) for _, _, lines in photos]

@@ -28,6 +28,7 @@ from caplib.workspace import Workspace
 __all__: list[str] = []
 
 _VALIDATION_BATCH = 128
+_STEPS_TO_REPAY_XLA = 3000  # on TensorFlow it takes seconds to compile each bucket, and saves milliseconds a step
 
 
 class Run:
@@ -140,7 +141,8 @@ class Run:
         if config.anneal:
             rate = keras.optimizers.schedules.CosineDecay(rate, config.epochs * len(train))
         objective = CrossEntropy(decoder)
-        objective.compile(optimizer=keras.optimizers.Adam(rate), jit_compile=True)
+        repaid = keras.backend.backend() == "jax" or config.epochs * len(train) >= _STEPS_TO_REPAY_XLA
+        objective.compile(optimizer=keras.optimizers.Adam(rate), jit_compile=repaid)
         history = fit(
             objective,
             train,

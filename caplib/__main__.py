@@ -1,0 +1,5 @@
+import sys
+
+from caplib.cli import main
+
+sys.exit(main())

@@ -1,0 +1,3 @@
+"""Running the lessons in batch, and publishing what they leave."""
+
+__all__: list[str] = []

@@ -1,0 +1,44 @@
+"""The merge model on Flickr8k's official split, where published scores exist to stand beside."""
+
+from dataclasses import replace
+
+from caplib.config import Experiment, SearchConfig, override
+from caplib.workspace import Workspace
+
+__all__ = ["PUBLISHED", "candidates", "searches"]
+
+NAME = "flickr8k-merge"
+# Tanti, Gatt and Camilleri's merge model with an LSTM of 128 on VGG features, from their results in mtanti/rnn-role.
+PUBLISHED = {"Bleu_1": 0.600, "Bleu_4": 0.179, "CIDEr": 0.460}
+
+_SHARED = {
+    "text.cleaning": "standard",
+    "training.epochs": 8,
+    "training.batch_size": 64,
+    "training.learning_rate": 4e-3,
+    "training.anneal": True,
+    "training.patience": 0,
+}
+_CANDIDATES = {
+    "The thesis's layers": {},
+    "Trained words, photo dropout": {
+        "decoder.train_words": True,
+        "decoder.word_dropout": 0.2,
+        "decoder.photo_dropout": 0.5,
+    },
+}
+
+
+def candidates(workspace: Workspace) -> dict[str, Experiment]:
+    """The settings that compete on the dev set to be `flickr8k-merge`. A workspace's own changes apply to all."""
+    base = replace(workspace.base, name=NAME, title="Merge model", corpus="flickr8k")
+    return {label: override(base, _SHARED | changes | workspace.settings) for label, changes in _CANDIDATES.items()}
+
+
+def searches(workspace: Workspace) -> list[SearchConfig]:
+    """The ways of searching that are tried with each candidate."""
+    tried = (
+        {"search.beams": beams, "search.length_penalty": penalty}
+        for beams, penalty in ((1, 0), (3, 0), (3, 0.5), (3, 1))
+    )
+    return list(dict.fromkeys(override(workspace.base, changes | workspace.settings).search for changes in tried))
