@@ -161,7 +161,10 @@ def _parser() -> argparse.ArgumentParser:
 
     report = command(_report, "Build figures, tables and a PDF from a results folder.")
     report.add_argument(
-        "--out", metavar="DIR", type=Path, help="gets figures/ and report/ (default: beside the results)"
+        "--out",
+        metavar="DIR",
+        type=Path,
+        help="gets figures/ and report/ (default: . for report/results, otherwise RESULTS-report)",
     )
     for each in (publish, report):
         each.add_argument("--results", metavar="DIR", type=Path, default=_PUBLISHED, help=f"default {_PUBLISHED}")

@@ -128,8 +128,8 @@ class Experiment(_Checked):
         super().__post_init__()
         if not re.fullmatch(r"\w[\w.-]*", self.name) or self.name in ("data", "figures"):
             raise CaplibError(
-                f'"{self.name}" cannot name an experiment\'s folder. Use letters, digits and hyphens, and not "data" or '
-                '"figures". Any text can go in `title`.'
+                f'"{self.name}" cannot name an experiment\'s folder. Use letters, digits and hyphens, and not "data" '
+                'or "figures". Any text can go in `title`.'
             )
 
 

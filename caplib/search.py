@@ -30,7 +30,7 @@ def greedy_search(decoder: Any, features: Floats, max_words: int = 20) -> Ints:
 
 
 def beam_search(decoder: Any, features: Floats, config: SearchConfig) -> tuple[Ints, Floats]:
-    """Follow each photo's K likeliest beginnings. Gives its best caption's tokens and score, (B, max_words + 1) and (B,)."""
+    """Follow each photo's K likeliest beginnings. Gives the best's tokens (B, max_words + 1) and score (B,)."""
     batch, beams, steps = len(features), config.beams, config.max_words + 1
     photo = np.arange(batch)
     memory, state = _take(decoder.start(features), photo.repeat(beams))  # (B*K, ...)

@@ -102,7 +102,8 @@ def arms(data: Path, sizes: SplitConfig) -> dict[str, Corpus]:
     if not least <= share <= most:
         raise CaplibError(
             f"People are in {share:.0%} of the general arm's {count} photos, and the study needs {least:.0%} to "
-            f"{most:.0%}. Draw again with --set split.seed={sizes.seed + 1}, raise split.train, or use an unfiltered pool."
+            f"{most:.0%}. Draw again with --set split.seed={sizes.seed + 1}, raise split.train, or use an "
+            "unfiltered pool."
         )
     return {arm: Corpus(tuple(train[arm]), tuple(validation[arm]), tuple(test)) for arm in train}
 

@@ -81,7 +81,8 @@ def _better(difference: Interval) -> str | None:
 def _verdict(a: str, b: str, result: dict[str, Any], single: list[str]) -> str:
     difference, (low, high) = 100 * result["difference"], (100 * end for end in result["interval"])
     if result["better"] is None:
-        text = f"No clear difference: {a} minus {b} is {difference:+.1f} CIDEr points (95% interval {low:+.1f} to {high:+.1f})."
+        text = f"No clear difference: {a} minus {b} is {difference:+.1f} CIDEr points "
+        text += f"(95% interval {low:+.1f} to {high:+.1f})."
     else:
         if result["better"] == "b":
             a, b, difference, low, high = b, a, -difference, -high, -low

@@ -84,8 +84,8 @@ def _checked(pairs: Iterable[tuple[Any, Any]], name: str) -> list[tuple[str, str
             )
         if len(caption) > MAX_CAPTION:
             raise CaplibError(
-                f'{name}: the caption of "{image_id}" has {len(caption):,} characters, and the limit is {MAX_CAPTION:,}. '
-                "Shorten it."
+                f'{name}: the caption of "{image_id}" has {len(caption):,} characters, and the limit is '
+                f"{MAX_CAPTION:,}. Shorten it."
             )
         checked.append((key_of(image_id), caption))
     return checked

@@ -3,14 +3,15 @@
 import pandas as pd
 
 from caplib.evaluation.results import System
+from caplib.evaluation.tables import Table, context, row_titles
 from caplib.text import clean
 
 __all__: list[str] = []
 
 RULE = (
     "Photos are ranked by the CIDEr of each model's first seed. Good: the lower of the two scores is highest. "
-    "Bad: the higher of the two is lowest. Different perspectives: among the other photos, the third whose lower score is "
-    "highest, and of those, the ones whose two captions share the fewest words. Ties go to the earlier photo."
+    "Bad: the higher of the two is lowest. Different perspectives: among the other photos, the third whose lower "
+    "score is highest, and of those, the ones whose two captions share the fewest words. Ties go to the earlier photo."
 )
 
 
@@ -31,6 +32,15 @@ def choose(first: System, second: System, per_group: int = 3) -> pd.DataFrame:
     different = overlap[overlap.index.isin(fair)].nsmallest(per_group).index
     groups = {"Good": good, "Different perspectives": different, "Bad": bad}
     return pd.concat({name: table.loc[ids] for name, ids in groups.items()}, names=["group", "image_id"]).reset_index()
+
+
+def as_table(first: System, second: System) -> Table:
+    """The gallery without its photos."""
+    chosen = choose(first, second)
+    cells = {"Group": chosen["group"], "Photo": chosen["image_id"]}
+    for side, title in zip("ab", row_titles([first, second]), strict=True):
+        cells[title] = chosen[f"caption_{side}"] + (100 * chosen[f"cider_{side}"]).map(" ({:.0f})".format)
+    return Table(pd.DataFrame(cells), tuple(context([first, second])), text_columns=4)
 
 
 def _overlap(first: str, second: str) -> float:

@@ -96,8 +96,8 @@ def load_system(folder: Path) -> System:
     for seed, run in zip(folders, runs, strict=True):
         if any(run.summary.get(key) != runs[0].summary.get(key) for key in ("protocol", "settings")):
             raise CaplibError(
-                f"{seed} and {folders[0].name} differ in protocol or settings, so they are not seeds of one experiment. "
-                "Move one to a folder of its own."
+                f"{seed} and {folders[0].name} differ in protocol or settings, so they are not seeds of one "
+                "experiment. Move one to a folder of its own."
             )
     named = folder.resolve()
     return System(f"{named.parent.name}/{named.name}" if one_seed else named.name, runs, tuple(folders))
@@ -126,7 +126,7 @@ def _load_run(folder: Path) -> Scores:
         raise CaplibError(f"Cannot read {folder / PER_PHOTO} ({error}). Score that run again.") from error
     if not len(table) == table["image_id"].nunique() == summary["protocol"]["photos"]:
         raise CaplibError(
-            f"{folder / PER_PHOTO} has {len(table):,} rows, not one for each of {summary['protocol']['photos']:,} photos. "
-            "Score that run again."
+            f"{folder / PER_PHOTO} has {len(table):,} rows, not one for each of {summary['protocol']['photos']:,} "
+            "photos. Score that run again."
         )
     return Scores(summary, table)

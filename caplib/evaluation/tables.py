@@ -22,7 +22,7 @@ _BASELINES = ("shuffled", "fixed", "nearest", "human")
 
 @dataclass(frozen=True)
 class Table:
-    """Cells of text, of which the first `text_columns` are words and the rest figures, and the notes that go under them."""
+    """Cells of text, of which the first `text_columns` are words and the rest figures, and the notes under them."""
 
     cells: pd.DataFrame
     notes: tuple[str, ...] = ()
@@ -43,12 +43,12 @@ def with_baselines(results: Mapping[str, System], names: Sequence[str]) -> list[
 
 
 def row_titles(systems: Sequence[System]) -> list[str]:
-    """The systems' titles. Those scored under another protocol than the first carry its number."""
+    """The systems' titles, made distinct. Those scored under another protocol than the first carry its number."""
+    titles = [system.title for system in systems]
+    titles = [t if titles.count(t) == 1 else f"{t} ({s.name})" for t, s in zip(titles, systems, strict=True)]
     protocols = _protocols(systems)
     numbers = [protocols.index(system.protocol) + 1 for system in systems]
-    return [
-        system.title + (f" [{number}]" if number > 1 else "") for system, number in zip(systems, numbers, strict=True)
-    ]
+    return [title + (f" [{number}]" if number > 1 else "") for title, number in zip(titles, numbers, strict=True)]
 
 
 def score_table(systems: Sequence[System]) -> Table:
@@ -58,7 +58,7 @@ def score_table(systems: Sequence[System]) -> Table:
         cider = interval(100 * resampled_scores([run.per_photo for run in system.runs])["CIDEr"])
         row = {"System": title, "Seeds": str(len(system.runs)) if system.trained else ABSENT}
         row |= {name: _mean([run.summary[key] for run in system.runs], 100) for key, name in METRICS.items()}
-        rows.append(row | {"95% interval": f"{cider.low:.1f} to {cider.high:.1f}"})
+        rows.append(row | {"95% interval": f"[{cider.low:.1f}, {cider.high:.1f}]"})
     notes = ["Scores ×100, mean over seeds. The interval is CIDEr's, over seeds and photos.", *context(systems)]
     if any(system.trained and len(system.runs) == 1 for system in systems):
         notes.append("With one seed, an interval does not cover training noise.")
@@ -101,7 +101,7 @@ def comparison_table(comparisons: Mapping[str, Mapping[str, Any]], systems: Sequ
         for metric in ("Bleu_4", "CIDEr"):
             low, high = found["metrics"][metric]["interval"]
             row[METRICS[metric]] = f"{100 * found['metrics'][metric]['difference']:.1f}"
-            row[f"{METRICS[metric]} interval"] = f"{100 * low:.1f} to {100 * high:.1f}"
+            row[f"{METRICS[metric]} interval"] = f"[{100 * low:.1f}, {100 * high:.1f}]"
         rows.append(row)
     notes = [
         "Differences ×100 with 95% intervals over seeds and paired photos. The verdict is CIDEr's.",

@@ -8,10 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import papermill
+import zmq
 from ipykernel.kernelspec import write_kernel_spec
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from papermill.exceptions import PapermillExecutionError
+from traitlets import default
 
 from caplib import store
 from caplib.errors import CaplibError
@@ -74,8 +76,8 @@ def _execute(workspace: Workspace, lesson: Lesson, kernels: KernelSpecManager) -
             cell["cell_type"] == "code" and bool(cell["metadata"]["papermill"]["start_time"]) for cell in cells
         )
         raise LessonError(
-            f"{lesson.path.name}, cell [{started}]: the kernel stopped ({error}), which most often means that memory ran "
-            "out. Finished work is kept, and the same command goes on from it."
+            f"{lesson.path.name}, cell [{started}]: the kernel stopped ({error}), which most often means that memory "
+            "ran out. Finished work is kept, and the same command goes on from it."
         ) from error
 
 
@@ -83,5 +85,9 @@ def _manager_of(kernels: KernelSpecManager) -> type[AsyncKernelManager]:
     class Manager(AsyncKernelManager):
         def _kernel_spec_manager_default(self) -> KernelSpecManager:
             return kernels
+
+        @default("transport_encryption")
+        def _encrypted(self) -> str:
+            return "auto" if zmq.has("curve") else "disabled"
 
     return Manager

@@ -1,6 +1,5 @@
 """Copying a run's finished results into a folder that is meant to be committed."""
 
-import shutil
 from pathlib import Path
 
 from caplib import store
@@ -39,5 +38,4 @@ def publish(source: Path, target: Path, *, with_photos: bool = False) -> list[st
 
 
 def _copy(file: Path, source: Path, target: Path) -> None:
-    with store.atomic(target / file.relative_to(source)) as scratch:
-        shutil.copyfile(file, scratch)
+    store.write_bytes(target / file.relative_to(source), file.read_bytes())

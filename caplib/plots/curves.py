@@ -14,9 +14,9 @@ __all__: list[str] = []
 
 
 def training_curves(histories: Mapping[str, Sequence[pd.DataFrame]]) -> Figure:
-    """Each model's mean over seeds, in a band from its lowest seed to its highest, for the epochs that all seeds ran."""
+    """Each model's mean over seeds, in a band from its lowest to its highest, for the epochs that all seeds ran."""
     figure, axes = subplots(2, 2, height=4.0, sharex=True, sharey="row")
-    for number, (title, runs) in enumerate(histories.items()):
+    for number, runs in enumerate(histories.values()):
         epochs = min(len(run) for run in runs)
         by_epoch = pd.concat([run.head(epochs) for run in runs]).groupby("epoch")
         colour, dashes = COLOURS[number % len(COLOURS)], DASHES[number % len(DASHES)]

@@ -1,6 +1,7 @@
 """Diagrams of the networks, labelled from an experiment's settings."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -53,7 +54,7 @@ def _flow(boxes: Boxes, paths: list[list[Any]]) -> Figure:
         axis.text(x, y, text, ha="center", va="center", fontsize=7)
     arrow = {"arrowstyle": "-|>", "color": GREY, "shrinkA": 0, "shrinkB": 0, "mutation_scale": 8}
     for path in paths:
-        for (x0, y0), (x1, y1) in zip(path, path[1:], strict=False):
+        for (x0, y0), (x1, y1) in pairwise(path):
             axis.annotate("", (x1 - 0.41, y1 + 0.3 * (y0 - y1)), (x0 + 0.41, y0 + 0.3 * (y1 - y0)), arrowprops=arrow)
     figure.legend([drawn[kind] for kind in _FILLS], list(_FILLS), loc="outside lower center", ncols=3)
     return figure

@@ -12,8 +12,8 @@ from caplib.evaluation.calibration import METHODS
 from caplib.evaluation.intervals import interval, resampled_scores
 from caplib.evaluation.results import System
 from caplib.evaluation.scoring import METRICS
-from caplib.evaluation.tables import row_titles
-from caplib.plots.style import COLOURS, GREY, MARKERS, subplots
+from caplib.evaluation.tables import context, row_titles
+from caplib.plots.style import COLOURS, GREY, MARKERS, footnote, subplots
 
 __all__: list[str] = []
 
@@ -34,10 +34,11 @@ def score_intervals(systems: Sequence[System]) -> Figure:
     for axis, metric in zip(axes, _SHOWN, strict=True):
         axis.set(xlabel=f"{METRICS[metric]} (×100)", xlim=(0, None))
     _name_rows(axes[0], row_titles(systems))
+    footnote(figure, context(systems))
     return figure
 
 
-def differences(comparisons: Mapping[str, Mapping[str, Any]]) -> Figure:
+def differences(comparisons: Mapping[str, Mapping[str, Any]], systems: Sequence[System]) -> Figure:
     """Each comparison's difference with its 95% interval. A hollow mark's interval holds zero."""
     figure, axes = subplots(1, 2, height=0.75 + 0.42 * len(comparisons), sharey=True)
     for axis, metric in zip(axes, _SHOWN, strict=True):
@@ -50,6 +51,7 @@ def differences(comparisons: Mapping[str, Mapping[str, Any]]) -> Figure:
             )
         axis.set(xlabel=f"Difference in {METRICS[metric]} (×100)")
     _name_rows(axes[0], list(comparisons))
+    footnote(figure, context(systems))
     return figure
 
 

@@ -1,6 +1,8 @@
 """The one style, and saving that gives the same bytes every time."""
 
 import io
+import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -51,14 +53,20 @@ def stamp(figure: Figure, profile: str) -> None:
         figure.suptitle(f"DEMO PROFILE: NOT A RESULT\n{above}".strip(), color=COLOURS[3], fontsize=7.5, weight="bold")
 
 
+def footnote(figure: Figure, notes: Sequence[str]) -> None:
+    """Set notes under a figure, which grows to hold them. They go wherever the figure is pasted."""
+    text = textwrap.fill(" ".join(notes), 135)
+    figure.set_figheight(figure.get_figheight() + 0.1 * (1 + text.count("\n")))
+    figure.supxlabel(text, x=0.01, ha="left", fontsize=5.5, color=GREY)
+
+
 def save(figure: Figure, *stems: Path) -> None:
     """Write each stem's .png and .pdf."""
     for kind, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
         content = io.BytesIO()
         figure.savefig(content, format=kind, dpi=200, metadata=metadata)
         for stem in stems:
-            with store.atomic(stem.with_name(f"{stem.name}.{kind}")) as scratch:
-                scratch.write_bytes(content.getvalue())
+            store.write_bytes(stem.with_name(f"{stem.name}.{kind}"), content.getvalue())
 
 
 def display(figure: Figure) -> None:

@@ -14,7 +14,8 @@ _SAMPLE = 2000  # training photos
 
 def probe_features(workspace: Workspace, experiment: Experiment) -> dict[str, float]:
     """For a COCO experiment: the features' "width", the principal "directions" that hold 90% of their variance, and
-    "objects_found": the share of validation photos' labelled objects, people apart, that the nearest training photo has too.
+    "objects_found": the share of validation photos' labelled objects, people apart, that the nearest training photo
+    has too.
     """
     run = Run(workspace, experiment)
     train, validation = run.features("train")[:_SAMPLE], run.features("validation")

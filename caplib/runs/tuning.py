@@ -17,7 +17,7 @@ __all__: list[str] = []
 def tune(
     workspace: Workspace, candidates: Mapping[str, Experiment], searches: Sequence[SearchConfig]
 ) -> tuple[Experiment, pd.DataFrame]:
-    """Train each candidate with seed 0 and try each search. Gives the pair of best validation CIDEr, and every trial."""
+    """Train each candidate with seed 0 and try each search. Gives the pair of best validation CIDEr, and all trials."""
     tried, rows = [], []
     for number, (label, candidate) in enumerate(candidates.items(), 1):
         run = Run(workspace, replace(candidate, name=f"{candidate.name}-trial{number}"))

@@ -1,0 +1,31 @@
+"""Putting the parts of the report together."""
+
+from pathlib import Path
+
+from caplib.errors import CaplibError
+from caplib.report.evidence import Evidence
+from caplib.report.paper import Paper
+from caplib.report.parts import background, flickr8k, others, people, trust
+
+__all__: list[str] = []
+
+
+def build_report(results: str | Path, out: str | Path | None = None) -> Path:
+    """Write figures/, report/tables/ and report/report.pdf under `out`, and give the PDF's path.
+
+    By default `out` is the folder above report/results, and for any other results folder NAME it is NAME-report.
+    """
+    folder = Path(results).expanduser().resolve()
+    evidence = Evidence(folder)
+    if out is None:
+        in_project = folder.parts[-2:] == ("report", "results")
+        out = folder.parents[1] if in_project else folder.with_name(f"{folder.name}-report")
+    paper = Paper(Path(out).expanduser(), evidence.profile)
+    try:
+        for part in (background, people, flickr8k, others, trust):
+            part.write(paper, evidence)
+    except KeyError as error:
+        raise CaplibError(
+            f"A file in {folder} lacks the entry {error}. Run the lessons and `caplib publish` again."
+        ) from error
+    return paper.typeset()

@@ -1,0 +1,40 @@
+"""A results folder, as the parts of the report see it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from caplib import store
+from caplib.evaluation.results import System, load_results
+from caplib.evaluation.tables import with_baselines
+
+__all__: list[str] = []
+
+
+class Evidence:
+    """Each part takes the experiments that it reports on. Whatever no study takes is a user's own."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.systems = folder, load_results(folder)
+        self._taken: set[str] = set()
+        profiles = {system.facts.get("profile", "") for system in self.systems.values()}
+        self.profile: str = "demo" if "demo" in profiles else min(profiles)
+
+    def take(self, names: Sequence[str]) -> list[System]:
+        """Those of the named experiments that are there, then their baselines."""
+        systems = with_baselines(self.systems, [name for name in names if name in self.systems])
+        self._taken |= {system.name for system in systems}
+        return systems
+
+    def left(self) -> list[str]:
+        return [name for name in self.systems if name not in self._taken]
+
+    def data(self, name: str) -> dict[str, Any]:
+        """results/data/<name>.json, empty if the lesson that writes it has not run."""
+        path = self.folder / "data" / f"{name}.json"
+        return store.read_manifest(path) if path.exists() else {}
+
+    def picture(self, name: str) -> Path | None:
+        """The stem of a figure that a notebook drew, since it needs photos."""
+        stem = self.folder / "figures" / name
+        return stem if all(stem.with_suffix(suffix).exists() for suffix in (".pdf", ".png")) else None

@@ -1,0 +1,92 @@
+"""A table as LaTeX, CSV and Markdown, with its notes. In each, text stays text."""
+
+import csv as csv_module
+import io
+import re
+
+from caplib.evaluation.tables import Table
+
+__all__: list[str] = []
+
+_WRAP_FROM = 34  # characters in a cell
+# Brackets and stars are braced because, after a line break or a rule, LaTeX would read them as its arguments.
+_LATEX = str.maketrans(
+    {c: f"\\{c}" for c in "#$%&_{}"}
+    | {c: f"{{{c}}}" for c in "[]*"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r'\texttt{"}'}
+    | {"×": r"$\times$", "−": "$-$"}
+)
+
+
+def rows(table: Table) -> list[list[str]]:
+    """The header and the rows, each cell on one line."""
+    return [[_one_line(cell) for cell in row] for row in [table.cells.columns, *table.cells.to_numpy()]]
+
+
+def typeset_rows(table: Table) -> list[list[str]]:
+    """The same, with true minus signs in the figures."""
+    header, *body = rows(table)
+    return [header, *([c if n < table.text_columns else c.replace("-", "−") for n, c in enumerate(r)] for r in body)]
+
+
+def wrapping(table: Table) -> list[bool]:
+    """For each column, whether it holds text long enough to need several lines."""
+    return [n < table.text_columns and width >= _WRAP_FROM for n, width in enumerate(_widths(table))]
+
+
+def latex(table: Table) -> str:
+    """A booktabs `tabular` and its notes, to `\\input` inside a `table`."""
+    header, *body = typeset_rows(table)
+    wraps, widths = wrapping(table), _widths(table)
+    narrow = sum(width + 2 for width, wrap in zip(widths, wraps, strict=True) if not wrap)
+    share = max(0.15, (0.95 - narrow / 105) / max(1, sum(wraps)))  # a line holds about 105 characters at this size
+    kinds = [f"p{{{share:.2f}\\linewidth}}" if wrap else "lr"[n >= table.text_columns] for n, wrap in enumerate(wraps)]
+
+    def line(cells: list[str]) -> str:
+        texts = [r"\raggedright " * wrap + _latex(cell) for cell, wrap in zip(cells, wraps, strict=True)]
+        return " & ".join(texts) + r" \tabularnewline"
+
+    lines = [r"\begingroup\scriptsize\setlength{\tabcolsep}{3pt}", rf"\begin{{tabular}}{{@{{}}{''.join(kinds)}@{{}}}}"]
+    lines += [r"\toprule", line(header), r"\midrule", *map(line, body)]
+    lines += [r"\bottomrule", r"\end{tabular}", r"\par\smallskip\raggedright"]
+    return "\n".join([*lines, *(_latex(_one_line(note)) for note in table.notes), r"\par\endgroup", ""])
+
+
+def csv(table: Table) -> str:
+    """The notes go in a last column. The byte-order mark makes Excel read the file as UTF-8."""
+    header, *body = rows(table)
+    notes = ["Notes", _one_line(" ".join(table.notes)), *[""] * len(body)]
+    text = io.StringIO()
+    csv_module.writer(text, lineterminator="\n").writerows(
+        [_no_formula(cell) for cell in (*row, note)] for row, note in zip([header, *body], notes, strict=False)
+    )
+    return "\ufeff" + text.getvalue()
+
+
+def markdown(table: Table) -> str:
+    header, *body = ([_markdown(cell) for cell in row] for row in rows(table))
+    rule = [":--" if n < table.text_columns else "--:" for n in range(len(header))]
+    lines = [f"| {' | '.join(row)} |" for row in (header, rule, *body)]
+    return "\n".join([*lines, "", _markdown(_one_line(" ".join(table.notes))), ""])
+
+
+def _widths(table: Table) -> list[int]:
+    return [max(map(len, column)) for column in zip(*rows(table), strict=True)]
+
+
+def _one_line(cell: object) -> str:
+    return " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", str(cell)).split())
+
+
+def _latex(text: str) -> str:
+    return re.sub(r"(?<=([-',]))(?=\1)", "{}", text.translate(_LATEX))  # -- and '' would be set as one sign
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>#|$~&]", r"\\\g<0>", text)
+
+
+def _no_formula(cell: str) -> str:
+    """A spreadsheet runs a cell that begins with = + - or @, unless an apostrophe comes first."""
+    return f"'{cell}" if re.match(r"[=+\-@]", cell) and not re.fullmatch(r"[+-]\d+(\.\d+)?", cell) else cell

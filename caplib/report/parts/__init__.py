@@ -1,0 +1,3 @@
+"""The parts of the report. Each has `write(paper, evidence)`, and adds only what the results can support."""
+
+__all__: list[str] = []

@@ -1,0 +1,178 @@
+"""The people study."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from caplib.evaluation import gallery, tables
+from caplib.evaluation.comparing import compare_systems
+from caplib.evaluation.results import PREDICTIONS, System
+from caplib.plots import corpora, curves, diagrams, scores
+from caplib.report.evidence import Evidence
+from caplib.report.paper import Paper, cite, figure_ref, table_ref
+from caplib.report.parts import shared
+from caplib.studies.people import QUESTIONS
+
+__all__: list[str] = []
+
+_MODELS = ("model1", "model2", "model3", "model4")
+_WHERE = "the test photos of people"
+
+
+def write(paper: Paper, evidence: Evidence) -> None:
+    systems = evidence.take(_MODELS)
+    models = {system.name: system for system in systems if system.name in _MODELS}
+    if not models:
+        return
+    paper.title = "Does training on photos of people give better captions of people?"
+    paper.paragraph(
+        "Question",
+        "Many photos that need a caption are photos of people. Aracil Muñoz ",
+        cite("aracil"),
+        " asked whether a captioner describes them better if it specialises, and tried two ways: training only on "
+        "photos with a person, and fine-tuning the image encoder to tell kinds of people apart. Model 1 does neither, "
+        "Model 2 fine-tunes, Model 3 trains on people and Model 4 does both. The thesis found Model 3 slightly ahead "
+        "of Model 1, and Models 2 and 4 poor. We run the four again and ask whether the differences exceed chance.",
+    )
+    first = next(iter(models.values()))
+    _method(paper, evidence, first.facts["settings"])
+    paper.summary.append(
+        f"We repeat a thesis on captioning photos of people, with {shared.counted(len(first.runs), 'seed')} a model "
+        f"and {first.protocol['photos']:,} test photos."
+    )
+    _scores(paper, systems, models)
+    _fine_tuning(paper, evidence)
+    paper.heading("Results", "What the captions are like")
+    _diagnostics(paper, systems, models)
+    if all(name in models and (models[name].folders[0] / PREDICTIONS).exists() for name in ("model1", "model3")):
+        _gallery(paper, evidence, models["model1"], models["model3"])
+    _limits(paper, evidence, first.facts["settings"])
+
+
+def _method(paper: Paper, evidence: Evidence, settings: Mapping[str, Any]) -> None:
+    paper.heading("Method", "The people study")
+    paper.paragraph(
+        "Method",
+        "The demo's drawn scenes stand in for COCO " if evidence.profile == "demo" else "Photos come from COCO ",
+        cite("coco"),
+        ". The general arm draws from all photos and the people arm from those with a labelled person. The arms are "
+        "equal in size and share one test set of people. No photo that is validated or tested on is trained on. Text "
+        "is cleaned, and the vocabulary is fitted on training captions alone.",
+    )
+    if described := evidence.data("coco").get("corpora"):
+        paper.table("Method", "data_people", shared.data_table(described), "The two arms.")
+        paper.chart("Method", "data_people", corpora.people_share(described), "The share of photos with a person.")
+        paper.chart("Method", "data_lengths", corpora.caption_lengths(described), "Lengths of training captions.")
+        paper.chart("Method", "data_words", corpora.word_counts(described), "How often words are used.")
+    paper.paragraph(
+        "Method",
+        "The fine-tuned encoder learns the classes baby, boy, girl, man and woman of CIFAR-100 ",
+        cite("cifar"),
+        f" for {shared.counted(settings['finetune']['epochs'], 'epoch')}, and its features are those of its second new layer (",
+        figure_ref("architecture_encoders"),
+        "). All four models have the decoder of ",
+        figure_ref("architecture_merge"),
+        ", for which the thesis takes word vectors from GloVe ",
+        cite("glove"),
+        f". {shared.recipe(settings)}",
+    )
+    paper.chart("Method", "architecture_encoders", diagrams.encoders(settings), "The plain and fine-tuned encoders.")
+    paper.chart("Method", "architecture_merge", diagrams.merge_model(settings), "The merge decoder.")
+
+
+def _scores(paper: Paper, systems: Sequence[System], models: Mapping[str, System]) -> None:
+    paper.heading("Results", "People against general training")
+    means = ", ".join(f"{shared.mean(model, 'CIDEr'):.1f} for {model.title}" for model in models.values())
+    paper.paragraph(
+        "Results", f"Mean CIDEr is {means} (", table_ref("scores_people"), f"). {shared.against_baselines(systems)}"
+    )
+    shared.add_scores(paper, "people", systems, _WHERE)
+    answers = {
+        question: compare_systems(models[a], models[b])
+        for question, (a, b) in QUESTIONS.items()
+        if a in models and b in models and models[a].protocol == models[b].protocol
+    }
+    if answers:
+        paper.paragraph("Results", table_ref("comparisons_people"), " answers the study's questions.")
+        for question, found in answers.items():
+            paper.bullet("Results", f"{question}. {found['verdict']}")
+            if found["b"]["name"] == getattr(models.get("model1"), "title", None):
+                paper.summary.append(f"{question}: {found['verdict']}")
+        compared = list(models.values())
+        paper.table("Results", "comparisons_people", tables.comparison_table(answers, compared), "The comparisons.")
+        caption = "Differences with 95% intervals. A hollow mark's interval holds zero."
+        paper.chart("Results", "differences_people", scores.differences(answers, compared), caption)
+    shared.add_curves(paper, "people", systems)
+
+
+def _fine_tuning(paper: Paper, evidence: Evidence) -> None:
+    tuning, probes = evidence.data("finetune"), evidence.data("features")
+    if not tuning:
+        return
+    paper.heading("Results", "What fine-tuning does to the features")
+    confusion = np.array(tuning["confusion"])
+    text = f"). It is right on {np.trace(confusion) / confusion.sum():.0%} of held-out pictures; guessing gives 20%."
+    if probes:
+        plain, tuned = probes["plain"], probes["fine_tuned"]
+        text += (
+            f" On the study's photos, 90% of the features' variance lies in {plain['directions']} directions for the "
+            f"plain encoder and in {tuned['directions']} for the fine-tuned one. The training photo nearest to a "
+            f"validation photo holds {plain['objects_found']:.0%} of its objects, people apart, by the plain features "
+            f"and {tuned['objects_found']:.0%} by the fine-tuned ones."
+        )
+        if tuned["objects_found"] < plain["objects_found"]:
+            text += " Nothing in a five-class loss rewards remembering objects, and captions are mostly about them."
+    paper.paragraph(
+        "Results", "The fine-tuned encoder is first a classifier (", figure_ref("encoder_fine_tuning"), text
+    )
+    paper.chart("Results", "encoder_fine_tuning", curves.fine_tuning(tuning), "Fine-tuning on five classes of people.")
+
+
+def _diagnostics(paper: Paper, systems: Sequence[System], models: Mapping[str, System]) -> None:
+    best = max(models.values(), key=lambda model: shared.mean(model, "CIDEr"))
+    shares = {
+        "copied": "of its captions are training captions word for word",
+        "chair_captions": "name an object that the photo's labels lack",
+        "wrong_gender": 'of those that say "man" or "woman" contradict the references',
+    }
+    found = {text: [run.summary["diagnostics"][key] for run in best.runs] for key, text in shares.items()}
+    said = "; ".join(f"{np.mean(values):.0%} {text}" for text, values in found.items() if None not in values)
+    paper.paragraph(
+        "Results",
+        "One wrong word costs few n-grams, so ",
+        table_ref("diagnostics_people"),
+        " counts faults directly, invented objects ",
+        cite("chair"),
+        f" among them. For {best.title}, which has the highest CIDEr, {said}.",
+    )
+    shared.add_diagnostics(paper, "people", systems, _WHERE)
+
+
+def _gallery(paper: Paper, evidence: Evidence, general: System, people: System) -> None:
+    paper.paragraph("Results", table_ref("gallery_people"), f" is a gallery chosen by rule. {gallery.RULE}")
+    caption = "Generated captions of test photos, by COCO id, each with its CIDEr ×100."
+    paper.table("Results", "gallery_people", gallery.as_table(general, people), caption)
+    caption = "The gallery's test photos, captioned by Models 1 and 3. Check each photo's licence before you share it."
+    paper.picture("Results", evidence.picture("gallery_test"), caption)
+    caption = "Models 1 and 3 on photos from outside the data set, which may be reprinted."
+    paper.picture("Results", evidence.picture("gallery_samples"), caption)
+
+
+def _limits(paper: Paper, evidence: Evidence, settings: Mapping[str, Any]) -> None:
+    if described := evidence.data("coco").get("corpora"):
+        photos = described["coco-people"]["splits"]["train"]["photos"]
+        if photos < 35_000 or settings["encoder"] != "vgg16":
+            paper.bullet(
+                "Limits",
+                f"Each arm trains on {photos:,} photos; the thesis had 35,000, and VGG16. The general arm sees about half "
+                "as many people as the people arm, which may matter less when both see many.",
+            )
+    paper.bullet("Limits", "The test set holds only people, so it cannot show what specialising costs on other photos.")
+    paper.bullet("Limits", "The encoder was fine-tuned once. Intervals cover the decoders' seeds, and not that run's.")
+    if settings["text"]["cleaning"] == "thesis":
+        paper.bullet(
+            "Limits",
+            "The thesis's cleaning drops \"a\" from captions and references, so the people study's scores cannot stand "
+            "beside scores published elsewhere.",
+        )

@@ -1,0 +1,86 @@
+"""Sentences, tables and charts that every study needs."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from caplib.config import ENCODERS
+from caplib.evaluation import tables
+from caplib.evaluation.comparing import compare_systems
+from caplib.evaluation.results import System
+from caplib.plots import corpora, curves, scores
+from caplib.report.paper import Paper
+
+__all__: list[str] = []
+
+
+def mean(system: System, metric: str) -> float:
+    """Over seeds, times 100."""
+    return 100 * float(np.mean([run.summary[metric] for run in system.runs]))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def recipe(settings: Mapping[str, Any]) -> str:
+    """How an experiment was trained and searched."""
+    decoder, training, search = settings["decoder"], settings["training"], settings["search"]
+    stop = f", stopping after {training['patience']} without progress" if training["patience"] else ""
+    penalty = f" and a length penalty of {search['length_penalty']:g}" if search["length_penalty"] else ""
+    return (
+        f"The encoder is {ENCODERS[settings['encoder']]}. The decoder is {decoder['width']} wide, and its word vectors "
+        f"({settings['text']['vectors']}) are {'trained further' if decoder['train_words'] else 'frozen'}. Adam trains "
+        f"it on batches of {training['batch_size']} whole captions at a rate of {training['learning_rate']:g}"
+        f"{' that falls to zero' if training['anneal'] else ''}, for up to {counted(training['epochs'], 'epoch')}"
+        f"{stop}. The epoch of least validation loss is kept. Captions come from a search with "
+        f"{counted(search['beams'], 'beam')}{penalty}."
+    )
+
+
+def data_table(described: corpora.Corpora) -> tables.Table:
+    rows, notes = [], []
+    for name, facts in described.items():
+        for split, sizes in facts["splits"].items():
+            row = {"Corpus": corpora.NAMES[name], "Set": split.capitalize()}
+            row |= {"Photos": str(sizes["photos"]), "Captions": str(sizes["captions"])}
+            rows.append(row | ({} if sizes["people"] is None else {"With a person %": f"{100 * sizes['people']:.1f}"}))
+        notes.append(
+            f"{corpora.NAMES[name]}: {facts['vocabulary']:,} words are seen {facts['min_count']} times or more and make "
+            f"up {facts['text_covered']:.1%} of the training text; {facts['vector_coverage']:.1%} have a vector in "
+            f"{facts['vectors']}."
+        )
+    return tables.Table(pd.DataFrame(rows), tuple(notes), text_columns=2)
+
+
+def add_scores(paper: Paper, name: str, systems: Sequence[System], where: str) -> None:
+    """The table scores_<name> and its chart."""
+    paper.table("Results", f"scores_{name}", tables.score_table(systems), f"Scores on {where}.")
+    caption = f"Scores on {where}, with 95% intervals. Ticks mark single seeds, and baselines are grey."
+    paper.chart("Results", f"scores_{name}", scores.score_intervals(systems), caption)
+
+
+def add_curves(paper: Paper, name: str, systems: Sequence[System]) -> None:
+    titles = tables.row_titles(systems)
+    histories = {title: runs for title, system in zip(titles, systems, strict=True) if (runs := system.histories())}
+    if histories:
+        caption = "Training curves: the mean over seeds, in a band from the lowest seed to the highest."
+        paper.chart("Results", f"curves_{name}", curves.training_curves(histories), caption)
+
+
+def add_diagnostics(paper: Paper, name: str, systems: Sequence[System], where: str) -> None:
+    caption = f"What n-gram scores do not show, on {where}."
+    paper.table("Results", f"diagnostics_{name}", tables.diagnostics_table(systems), caption)
+
+
+def against_baselines(systems: Sequence[System]) -> str:
+    """The verdict of each model against the strongest of its baselines that shares its protocol."""
+    verdicts = []
+    for model in systems:
+        rivals = [s for s in systems if s.facts.get("baseline_of") == model.name and s.protocol == model.protocol]
+        if rivals:
+            found = compare_systems(model, max(rivals, key=lambda rival: mean(rival, "CIDEr")))
+            verdicts.append(f"Against its strongest automatic baseline: {found['verdict']}")
+    return " ".join(verdicts)
