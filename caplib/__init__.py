@@ -8,6 +8,9 @@ import os
 
 # TensorFlow reads this when it loads. Unset, it fills every notebook with notices about absent GPUs.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# Take GPU memory as it is needed, so that two notebooks can share a card.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 # Each length bucket is compiled once, on purpose. TensorFlow takes that for a mistake.
 logging.getLogger("tensorflow").addFilter(lambda record: "tf.function retracing" not in record.getMessage())
 

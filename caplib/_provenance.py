@@ -23,8 +23,13 @@ def commit() -> str | None:
     )
 
 
-def hardware() -> str:
+def processor(field: str) -> str:
+    """A line of Linux's description of the processor. Empty on other systems."""
     info = Path("/proc/cpuinfo")
     lines = info.read_text(encoding="utf-8").splitlines() if info.exists() else []
-    name = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine())
+    return next((line.partition(":")[2].strip() for line in lines if line.startswith(field)), "")
+
+
+def hardware() -> str:
+    name = processor("model name") or platform.machine()
     return f"{name}, {os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}"

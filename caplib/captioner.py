@@ -77,15 +77,15 @@ class Captioner:
         if isinstance(photos, str | Path):
             raise CaplibError("caption takes a list of photos. For one photo, write caption([photo]).")
         paths, captions = [Path(photo).expanduser() for photo in photos], []
-        for start in range(0, len(paths), cache.BATCH):
-            (features,) = cache.encode([self._encoder], paths[start : start + cache.BATCH])
+        for start in range(0, len(paths), cache.SHARD):
+            (features,) = cache.encode([self._encoder], paths[start : start + cache.SHARD])
             captions += self.caption_features(features.astype("float32"), search)
         return captions
 
     def caption_features(self, features: Any, search: SearchConfig | None = None) -> list[str]:
         """One caption for each row of features (N, H, W, D)."""
         search = search or self.search
-        size = max(1, min(_SEARCH_ROWS // search.beams, max(len(features), cache.BATCH)))
+        size = max(1, min(_SEARCH_ROWS // search.beams, max(len(features), 8)))
         captions = []
         with progress("Captioning", len(features), "photo") as bar:
             for start in range(0, len(features), size):

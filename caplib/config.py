@@ -107,9 +107,8 @@ class SearchConfig(_Checked):
 class Experiment(_Checked):
     """All that defines a captioner, its seed apart.
 
-    `corpus` is "coco-all", "coco-people" or "flickr8k".
-
-    `name` names its results folder, and `title`, if given, its row in tables.
+    `name` names its results folder, and `title`, if given, its row in tables. `corpus` is "coco-all", "coco-people"
+    or "flickr8k". `precision` is that of the products in encoding and training; "auto" is the fastest on the hardware.
     """
 
     name: str = "experiment"
@@ -117,6 +116,7 @@ class Experiment(_Checked):
     corpus: str = "coco-all"
     encoder: str = _choice("vgg16", tuple(ENCODERS))
     fine_tuned: bool = False
+    precision: str = _choice("auto", ("auto", "float32", "bfloat16", "float16"))
     split: SplitConfig = SplitConfig()
     finetune: FinetuneConfig = FinetuneConfig()
     text: TextConfig = TextConfig()
@@ -158,7 +158,8 @@ _GROUPS = [spec.name for spec in dataclasses.fields(Experiment) if dataclasses.i
 def settings_of(experiment: Experiment) -> dict[str, Any]:
     """The settings that `--set` can change, by their dotted names."""
     nested = dataclasses.asdict(experiment)
-    return {"encoder": experiment.encoder} | {f"{g}.{key}": value for g in _GROUPS for key, value in nested[g].items()}
+    grouped = {f"{group}.{key}": value for group in _GROUPS for key, value in nested[group].items()}
+    return {"encoder": experiment.encoder, "precision": experiment.precision, **grouped}
 
 
 def override(experiment: Experiment, changes: Mapping[str, Any]) -> Experiment:

@@ -8,6 +8,7 @@ from keras import layers, ops
 
 from caplib._arrays import Floats
 from caplib.config import MergeConfig
+from caplib.decoders.word_scores import WordScores
 
 __all__: list[str] = []
 
@@ -15,9 +16,11 @@ Tensor = Any
 
 
 class MergeDecoder(keras.Model):
-    """Takes word vectors (V, width) and the width D of a photo's features."""
+    """Takes word vectors (V, width), the width D of a photo's features, and `WordScores`' number format."""
 
-    def __init__(self, config: MergeConfig, word_vectors: Floats, feature_width: int) -> None:
+    def __init__(
+        self, config: MergeConfig, word_vectors: Floats, feature_width: int, products: str = "float32"
+    ) -> None:
         super().__init__(name="merge")
         self.config = config
         l2 = keras.regularizers.L2(config.l2)
@@ -28,7 +31,7 @@ class MergeDecoder(keras.Model):
         self.word_dropout = layers.Dropout(config.word_dropout, name="word_dropout")
         self.lstm = layers.LSTM(config.width, return_sequences=True, return_state=True, name="lstm")
         self.mix = layers.Dense(config.width, activation="relu", name="mix")
-        self.next_word = layers.Dense(len(word_vectors), kernel_regularizer=l2, name="next_word")
+        self.next_word = WordScores(len(word_vectors), products, kernel_regularizer=l2, name="next_word")
         self((np.zeros((1, 1, 1, feature_width), "float32"), np.ones((1, 1), "int32")))  # makes the weights
         self.words.embeddings.assign(word_vectors)
 
@@ -43,7 +46,7 @@ class MergeDecoder(keras.Model):
         words = self.word_dropout(self.words(tokens), training=training)  # (B, T, word width)
         read, hidden, cell = self.lstm(words, initial_state=list(state))  # (B, T, width)
         merged = ops.reshape(read + memory[:, None, :], (-1, self.mix.units))  # (B*T, width): one fast product
-        logits = self.next_word(self.mix(merged))  # (B*T, V)
+        logits = self.next_word(self.mix(merged), training=training)  # (B*T, V)
         return ops.reshape(logits, (-1, ops.shape(tokens)[1], self.next_word.units)), (hidden, cell), None
 
     def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:

@@ -1,8 +1,10 @@
 """The feature cache: memory-mapped shards, with each photo found by a digest of its bytes."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -14,13 +16,15 @@ from caplib.images import load_photo
 
 __all__: list[str] = []
 
-BATCH = 16
+_THREADS = max(2, min(8, os.cpu_count() or 2))  # batches at once, so that photos are decoded while others are encoded
 SHARD = 256  # photos; also the most work that a kill can lose
 
 
 class _Encoder(Protocol):
     @property
-    def key(self) -> str: ...
+    def cache_key(self) -> str: ...
+    @property
+    def batch(self) -> int: ...
     def frozen_output(self, pixels: Pixels) -> Floats: ...
     def finish(self, frozen: Floats) -> Floats: ...
 
@@ -55,32 +59,41 @@ def missing(key: str, photos: Sequence[Path]) -> list[Path]:
 def extract(encoders: Sequence[_Encoder], photos: Sequence[Path]) -> None:
     """Cache what is missing for encoders that share a trunk. The trunk sees each photo once for all of them."""
     with store.locked(store.home() / "features"):
-        wanted = {encoder.key: missing(encoder.key, photos) for encoder in encoders}
+        wanted = {encoder.cache_key: missing(encoder.cache_key, photos) for encoder in encoders}
         todo = list(dict.fromkeys(photo for some in wanted.values() for photo in some))
         lacking = {key: set(some) for key, some in wanted.items()}
         with progress("Encoding photos", len(todo), "photo") as bar:
             for start in range(0, len(todo), SHARD):
                 shard = todo[start : start + SHARD]
-                _extract_shard([e for e in encoders if not lacking[e.key].isdisjoint(shard)], shard, bar)
+                _extract_shard([e for e in encoders if not lacking[e.cache_key].isdisjoint(shard)], shard, bar.update)
 
 
-def encode(encoders: Sequence[_Encoder], photos: Sequence[Path]) -> list[Floats]:
-    """Each encoder's features of up to `BATCH` photos, without the cache."""
-    frozen = encoders[0].frozen_output(pad_rows(np.stack([load_photo(photo) for photo in photos]), BATCH))
-    return [encoder.finish(frozen)[: len(photos)] for encoder in encoders]
+def encode(
+    encoders: Sequence[_Encoder], photos: Sequence[Path], tick: Callable[[int], object] = lambda _: None
+) -> list[Floats]:
+    """Each encoder's features of up to a shard of photos, without the cache."""
+    size = encoders[0].batch
+
+    def one_batch(start: int) -> list[Floats]:
+        pixels = np.stack([load_photo(photo) for photo in photos[start : start + size]])
+        frozen = encoders[0].frozen_output(pad_rows(pixels, size))
+        features = [encoder.finish(frozen)[: len(pixels)] for encoder in encoders]
+        tick(len(pixels))
+        return features
+
+    batches = [one_batch(0)]  # alone, since it compiles the networks
+    with ThreadPoolExecutor(_THREADS) as pool:
+        batches += pool.map(one_batch, range(size, len(photos), size))
+    return [np.concatenate(features) for features in zip(*batches, strict=True)]
 
 
-def _extract_shard(encoders: Sequence[_Encoder], photos: Sequence[Path], bar: Any) -> None:
-    batches = []
-    for start in range(0, len(photos), BATCH):
-        batches.append(encode(encoders, photos[start : start + BATCH]))
-        bar.update(len(batches[-1][0]))
+def _extract_shard(encoders: Sequence[_Encoder], photos: Sequence[Path], tick: Callable[[int], object]) -> None:
     digests = [store.digest(photo) for photo in photos]
-    for encoder, features in zip(encoders, zip(*batches, strict=True), strict=True):
-        path = _folder(encoder.key) / f"{store.fingerprint(digests)}.npy"
+    for encoder, features in zip(encoders, encode(encoders, photos, tick), strict=True):
+        path = _folder(encoder.cache_key) / f"{store.fingerprint(digests)}.npy"
         with store.atomic(path) as scratch:
-            np.save(scratch, np.concatenate(features))
-        store.write_manifest(path.with_suffix(".json"), encoder=encoder.key, photos=digests)
+            np.save(scratch, features)
+        store.write_manifest(path.with_suffix(".json"), encoder=encoder.cache_key, photos=digests)
 
 
 def _folder(key: str) -> Path:

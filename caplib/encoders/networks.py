@@ -1,5 +1,6 @@
 """VGG16 and the ResNets, each cut in two: a trunk that never trains and a top that fine-tuning may change."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,9 @@ import numpy as np
 from keras import layers
 
 from caplib._arrays import Floats, Pixels
-from caplib.encoders.weights import is_resnet, plain_key, resnet_folder
+from caplib.compute import devices
+from caplib.encoders.folding import folded
+from caplib.encoders.weights import cache_key, is_resnet, plain_key, resnet_folder
 from caplib.errors import CaplibError
 from caplib.images import SIDE
 
@@ -24,43 +27,62 @@ _IMAGENET_DEVIATION = 255 * np.array([0.229, 0.224, 0.225])
 class Encoder:
     """`trunk` takes RGB pixels from 0 to 255; `top` takes the trunk's output to one vector a photo.
 
-    Encoders of one `name` have the same trunk. `key` tells their tops apart in the feature cache.
+    Encoders of one `name` have the same trunk, and `key` tells their tops apart. Encoding runs on folded copies that
+    are made at first use, so train the top before that.
     """
 
     name: str
     key: str
     trunk: keras.Model
     top: keras.Model | None  # None: the trunk's own output
+    precision: str = "auto"
+
+    @property
+    def cache_key(self) -> str:
+        return cache_key(self.key, self.precision)
+
+    @cached_property
+    def batch(self) -> int:
+        """Photos a step. On a CPU, few enough for their activations to stay in its cache."""
+        return 64 if devices.gpu() else 8
 
     def frozen_output(self, pixels: Pixels) -> Floats:
-        return _run(self.trunk, pixels.astype("float32"))
+        return self._fast_trunk(pixels.astype("float32"))
 
     def finish(self, frozen: Floats) -> Floats:
         """Features (B, H, W, D) from the trunk's output, in the half precision that the cache keeps."""
-        features = frozen if self.top is None else _run(self.top, frozen)[:, None, None, :]
+        features = frozen if self.top is None else self._fast_top(frozen)[:, None, None, :]
         return features.astype("float16")
 
     @cached_property
     def trunk_only(self) -> "Encoder":
-        return Encoder(self.name, f"{plain_key(self.name)}-trunk", self.trunk, None)
+        return Encoder(self.name, f"{plain_key(self.name)}-trunk", self.trunk, None, self.precision)
+
+    @cached_property
+    def _fast_trunk(self) -> Callable[[Floats], Floats]:
+        return _compiled(self.trunk, self.precision)
+
+    @cached_property
+    def _fast_top(self) -> Callable[[Floats], Floats]:
+        return _compiled(self.top, self.precision)
 
 
-def plain_encoder(name: str) -> Encoder:
+def plain_encoder(name: str, precision: str = "auto") -> Encoder:
     """The ImageNet encoder: VGG16's fc2, or a ResNet's pooled output."""
     trunk, stage, head = _parts(name)
     top = keras.Sequential([stage, *head], name="top")
     top.trainable = False
-    return Encoder(name, plain_key(name), trunk, top)
+    return Encoder(name, plain_key(name), trunk, top, precision)
 
 
-def tunable_encoder(name: str, key: str, width: int) -> Encoder:
+def tunable_encoder(name: str, key: str, width: int, precision: str = "auto") -> Encoder:
     """The same convolutions under two new ReLU layers. All above the trunk can train, BatchNorm apart."""
     trunk, stage, head = _parts(name)
     for layer in stage.layers:
         # Frozen BatchNorm keeps ImageNet's statistics, which batches of enlarged thumbnails would ruin.
         layer.trainable = not isinstance(layer, layers.BatchNormalization)
     new = [layers.Dense(width, activation="relu", name=f"fc{n}") for n in (1, 2)]
-    return Encoder(name, key, trunk, keras.Sequential([stage, head[0], *new], name="top"))
+    return Encoder(name, key, trunk, keras.Sequential([stage, head[0], *new], name="top"), precision)
 
 
 def _parts(name: str) -> tuple[keras.Model, keras.Model, list[keras.Layer]]:
@@ -99,7 +121,12 @@ def _vgg16() -> keras.Model:
         ) from error
 
 
-def _run(model: keras.Model, inputs: Floats) -> Floats:
-    if model.predict_function is None and keras.backend.backend() == "tensorflow":
-        model.jit_compile = False  # XLA's convolutions are slower on a CPU than TensorFlow's own
-    return np.asarray(model.predict_on_batch(inputs))
+def _compiled(model: keras.Model, precision: str) -> Callable[[Floats], Floats]:
+    fast = folded(model, devices.number_format(precision))
+    if devices.on_jax():
+        return lambda inputs: np.asarray(fast.predict_on_batch(inputs))
+    import tensorflow as tf
+
+    # Not XLA, whose convolutions are slower on a CPU than TensorFlow's own.
+    graph = tf.function(fast, autograph=False)
+    return lambda inputs: graph(inputs).numpy()

@@ -16,16 +16,16 @@ def folder_of(key: str) -> Path:
     return store.home() / "encoders" / key
 
 
-def load_encoder(name: str, key: str) -> Encoder:
+def load_encoder(name: str, key: str, precision: str = "auto") -> Encoder:
     if key == plain_key(name):
-        return plain_encoder(name)
+        return plain_encoder(name, precision)
     folder = folder_of(key)
     if not store.is_finished(folder, key):
         raise CaplibError(
             f"The fine-tuned encoder {key} is not in {folder.parent}. Copy its folder there from the machine that "
             "trained it, or run the lesson on encoders."
         )
-    encoder = tunable_encoder(name, key, store.read_manifest(folder / store.MANIFEST)["settings"]["width"])
+    encoder = tunable_encoder(name, key, store.read_manifest(folder / store.MANIFEST)["settings"]["width"], precision)
     assert encoder.top is not None
     encoder.top.load_weights(folder / WEIGHTS)
     return encoder

@@ -25,6 +25,11 @@ def plain_key(name: str) -> str:
     return f"{name}-{fingerprint(_HUB.get(name, 'keras.applications'))}"
 
 
+def cache_key(key: str, precision: str) -> str:
+    """Asking for a precision by name gets features of its own. Under "auto", any machine's will do."""
+    return key if precision == "auto" else f"{key}-{precision}"
+
+
 def is_resnet(name: str) -> bool:
     return name in _HUB
 

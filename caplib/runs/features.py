@@ -10,7 +10,7 @@ from caplib.data import cifar
 from caplib.data.examples import photos_of
 from caplib.encoders import cache
 from caplib.encoders.saved import load_encoder
-from caplib.encoders.weights import plain_key
+from caplib.encoders.weights import cache_key, plain_key
 from caplib.training import finetune
 from caplib.workspace import Workspace
 
@@ -20,31 +20,31 @@ __all__: list[str] = []
 def encoder_key(workspace: Workspace, experiment: Experiment) -> str:
     if not experiment.fine_tuned:
         return plain_key(experiment.encoder)
-    return finetune.tuned_key(experiment.encoder, experiment.finetune, *_people(workspace))
+    return finetune.tuned_key(experiment, *_people(workspace))
 
 
 def fine_tune(workspace: Workspace, experiment: Experiment) -> dict[str, Any]:
     """Fine-tune the experiment's encoder unless that is done. Gives its "history", "classes" and "confusion"."""
     logs = workspace.folder / "tensorboard" / "fine-tuning"
-    manifest = finetune.fine_tune(experiment.encoder, experiment.finetune, *_people(workspace), logs)
+    manifest = finetune.fine_tune(experiment, *_people(workspace), logs)
     workspace.record("finetune", manifest)
     return manifest
 
 
 def extract_features(workspace: Workspace, experiments: Iterable[Experiment]) -> None:
     """Cache the features that these experiments lack. Given together, they share the frozen layers' work."""
-    keys: dict[str, dict[str, Experiment]] = defaultdict(dict)
-    photos: dict[str, list[Path]] = defaultdict(list)
+    keys: dict[tuple[str, str], dict[str, Experiment]] = defaultdict(dict)
+    photos: dict[tuple[str, str], list[Path]] = defaultdict(list)
     for experiment in experiments:
         key, needed = encoder_key(workspace, experiment), photos_of(*workspace.corpus(experiment).splits.values())
-        if cache.missing(key, needed):
-            keys[experiment.encoder][key] = experiment
-            photos[experiment.encoder] += needed
-    for name, wanted in keys.items():
+        if cache.missing(cache_key(key, experiment.precision), needed):
+            keys[experiment.encoder, experiment.precision][key] = experiment
+            photos[experiment.encoder, experiment.precision] += needed
+    for (name, precision), wanted in keys.items():
         for experiment in wanted.values():
             if experiment.fine_tuned:
                 fine_tune(workspace, experiment)
-        cache.extract([load_encoder(name, key) for key in wanted], photos[name])
+        cache.extract([load_encoder(name, key, precision) for key in wanted], photos[name, precision])
 
 
 def _people(workspace: Workspace) -> tuple[cifar.Labelled, cifar.Labelled]:

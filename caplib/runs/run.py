@@ -12,23 +12,24 @@ import pandas as pd
 
 from caplib import _provenance, store
 from caplib.captioner import Captioner
+from caplib.compute import devices
 from caplib.config import Experiment, SearchConfig
 from caplib.data.examples import ImageId, photos_of
 from caplib.decoders import MergeDecoder
 from caplib.encoders.cache import Features
+from caplib.encoders.weights import cache_key
 from caplib.runs.features import encoder_key, extract_features
 from caplib.runs.recording import record
 from caplib.text import Vocabulary, clean
 from caplib.training.batches import CaptionBatches
-from caplib.training.loop import CHECKPOINT, device, fit, log_to_tensorboard
-from caplib.training.objectives import CrossEntropy
+from caplib.training.loop import CHECKPOINT, fit, log_to_tensorboard
+from caplib.training.objectives import caption_objective
 from caplib.vectors.glove import WordVectors, vectors_file, word_vectors
 from caplib.workspace import Workspace
 
 __all__: list[str] = []
 
 _VALIDATION_BATCH = 128
-_STEPS_TO_REPAY_XLA = 3000  # on TensorFlow it takes seconds to compile each bucket, and saves milliseconds a step
 
 
 class Run:
@@ -55,7 +56,7 @@ class Run:
     def features(self, split: str) -> Features:
         """The features of "train", "validation" or "test"."""
         extract_features(self.workspace, [self.experiment])
-        return Features(self._encoder_key, photos_of(self.corpus.splits[split]))
+        return Features(cache_key(self._encoder_key, self.experiment.precision), photos_of(self.corpus.splits[split]))
 
     def train(self) -> Captioner:
         """The model of the epoch with the least validation loss."""
@@ -108,9 +109,8 @@ class Run:
         experiment, corpus = self.experiment, self.corpus
         examples = [[(store.digest(e.photo), e.captions) for e in split] for split in (corpus.train, corpus.validation)]
         vectors = store.digest(vectors_file(self.workspace.data, experiment.text.vectors))
-        return store.fingerprint(
-            self._encoder_key, examples, vectors, experiment.text, experiment.decoder, experiment.training
-        )
+        settings = (experiment.precision, experiment.text, experiment.decoder, experiment.training)
+        return store.fingerprint(self._encoder_key, examples, vectors, settings)
 
     @property
     def _fingerprint(self) -> str:
@@ -136,13 +136,9 @@ class Run:
         train, validation = self._batches("train", config.batch_size), self._batches("validation", _VALIDATION_BATCH)
         commit = _provenance.commit()
         keras.utils.set_random_seed(self.seed)
-        decoder = MergeDecoder(experiment.decoder, self.vectors.matrix, train.features.shape[-1])
-        rate = config.learning_rate
-        if config.anneal:
-            rate = keras.optimizers.schedules.CosineDecay(rate, config.epochs * len(train))
-        objective = CrossEntropy(decoder)
-        repaid = keras.backend.backend() == "jax" or config.epochs * len(train) >= _STEPS_TO_REPAY_XLA
-        objective.compile(optimizer=keras.optimizers.Adam(rate), jit_compile=repaid)
+        products = devices.number_format(experiment.precision)
+        decoder = MergeDecoder(experiment.decoder, self.vectors.matrix, train.features.shape[-1], products)
+        objective = caption_objective(decoder, config, len(train), experiment.precision)
         history = fit(
             objective,
             train,
@@ -162,7 +158,8 @@ class Run:
             training={
                 "best_epoch": int(history["epoch"][history["val_loss"].idxmin()]),
                 "seconds": round(float(history["seconds"].sum()), 1),
-                "device": device(),
+                "device": devices.device(),
+                "precision": products,
                 "hardware": _provenance.hardware(),
                 "commit": commit,
                 "finished": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),

@@ -7,33 +7,35 @@ import keras
 import numpy as np
 
 from caplib import store
-from caplib.config import FinetuneConfig
+from caplib.compute import devices
+from caplib.config import Experiment
 from caplib.data.cifar import Labelled
 from caplib.encoders import cache, saved
 from caplib.encoders.networks import tunable_encoder
 from caplib.encoders.weights import plain_key
 from caplib.training.batches import PhotoBatches
-from caplib.training.loop import CHECKPOINT, device, fit, log_to_tensorboard
+from caplib.training.loop import CHECKPOINT, fit, log_to_tensorboard
 from caplib.training.objectives import CrossEntropy
 
 __all__: list[str] = []
 
 
-def tuned_key(name: str, config: FinetuneConfig, train: Labelled, test: Labelled) -> str:
+def tuned_key(experiment: Experiment, train: Labelled, test: Labelled) -> str:
     pictures = [([store.digest(photo) for photo in split.photos], split.labels) for split in (train, test)]
-    return f"{name}-people-{store.fingerprint(plain_key(name), config, pictures)}"
+    recipe = (plain_key(experiment.encoder), experiment.finetune, experiment.precision, pictures)
+    return f"{experiment.encoder}-people-{store.fingerprint(*recipe)}"
 
 
-def fine_tune(name: str, config: FinetuneConfig, train: Labelled, test: Labelled, logs: Path) -> dict[str, Any]:
+def fine_tune(experiment: Experiment, train: Labelled, test: Labelled, logs: Path) -> dict[str, Any]:
     """Fine-tune unless that is done, and give the manifest: settings, history and the confusion matrix on `test`.
 
     As in the thesis the last epoch is kept, so `test` is only watched and chooses nothing.
     """
-    key = tuned_key(name, config, train, test)
+    key, name, config = tuned_key(experiment, train, test), experiment.encoder, experiment.finetune
     folder = saved.folder_of(key)
     with store.locked(folder):
         if not store.is_finished(folder, key):
-            facts = _fit(name, key, config, train, test, logs)
+            facts = _fit(experiment, key, train, test, logs)
             store.write_manifest(folder / store.MANIFEST, fingerprint=key, encoder=name, settings=config, **facts)
             (folder / CHECKPOINT).unlink()
     manifest = store.read_manifest(folder / store.MANIFEST)
@@ -41,19 +43,22 @@ def fine_tune(name: str, config: FinetuneConfig, train: Labelled, test: Labelled
     return manifest
 
 
-def _fit(name: str, key: str, config: FinetuneConfig, train: Labelled, test: Labelled, logs: Path) -> dict[str, Any]:
+def _fit(experiment: Experiment, key: str, train: Labelled, test: Labelled, logs: Path) -> dict[str, Any]:
+    config, folder = experiment.finetune, saved.folder_of(key)
     keras.utils.set_random_seed(config.seed)
-    encoder, folder = tunable_encoder(name, key, config.width), saved.folder_of(key)
+    encoder = tunable_encoder(experiment.encoder, key, config.width, experiment.precision)
     assert encoder.top is not None
     # The trunk never changes, so it sees each picture once instead of once an epoch.
     cache.extract([encoder.trunk_only], [*train.photos, *test.photos])
-    training, held_out = (cache.Features(encoder.trunk_only.key, split.photos) for split in (train, test))
+    training, held_out = (cache.Features(encoder.trunk_only.cache_key, split.photos) for split in (train, test))
 
     classifier = keras.Sequential([encoder.top, keras.layers.Dense(len(train.classes), name="classes")])
-    objective = CrossEntropy(classifier)
+    for layer in encoder.top.layers[0].layers:  # the convolutions, which are nearly all the work
+        layer.dtype_policy = devices.policy(experiment.precision)
+    objective = CrossEntropy(classifier, devices.policy(experiment.precision))
     rate = keras.optimizers.schedules.InverseTimeDecay(config.learning_rate, 1, config.decay)  # the old `decay=`
     optimizer = keras.optimizers.SGD(rate, momentum=config.momentum)
-    objective.compile(optimizer=optimizer, jit_compile=keras.backend.backend() == "jax")
+    objective.compile(optimizer=optimizer, jit_compile=devices.on_jax())
     history = fit(
         objective,
         PhotoBatches(training, train.labels, config.batch_size),
@@ -77,5 +82,6 @@ def _fit(name: str, key: str, config: FinetuneConfig, train: Labelled, test: Lab
         "pictures": {"train": len(train.photos), "test": len(test.photos)},
         "history": history.to_dict("records"),
         "confusion": confusion.tolist(),
-        "device": device(),
+        "device": devices.device(),
+        "precision": devices.number_format(experiment.precision),
     }

@@ -28,21 +28,6 @@ class _Batches(Protocol):
     def epoch(self, rng: np.random.Generator) -> Iterator[Batch]: ...
 
 
-def device() -> str:
-    """The device that Keras computes on. It takes a GPU by itself when its backend sees one."""
-    if keras.backend.backend() == "jax":
-        import jax
-
-        first = jax.devices()[0]
-        return "CPU" if first.platform == "cpu" else f"{first.platform.upper()} ({first.device_kind})"
-    import tensorflow as tf
-
-    gpus = tf.config.get_visible_devices("GPU")
-    return (
-        f"GPU ({tf.config.experimental.get_device_details(gpus[0]).get('device_name', 'unnamed')})" if gpus else "CPU"
-    )
-
-
 def fit(
     objective: keras.Model,
     train: _Batches,

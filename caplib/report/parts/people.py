@@ -69,7 +69,8 @@ def _method(paper: Paper, evidence: Evidence, settings: Mapping[str, Any]) -> No
         "Method",
         "The fine-tuned encoder learns the classes baby, boy, girl, man and woman of CIFAR-100 ",
         cite("cifar"),
-        f" for {shared.counted(settings['finetune']['epochs'], 'epoch')}, and its features are those of its second new layer (",
+        f" for {shared.counted(settings['finetune']['epochs'], 'epoch')}, and its features are those of its "
+        "second new layer (",
         figure_ref("architecture_encoders"),
         "). All four models have the decoder of ",
         figure_ref("architecture_merge"),
@@ -165,8 +166,8 @@ def _limits(paper: Paper, evidence: Evidence, settings: Mapping[str, Any]) -> No
         if photos < 35_000 or settings["encoder"] != "vgg16":
             paper.bullet(
                 "Limits",
-                f"Each arm trains on {photos:,} photos; the thesis had 35,000, and VGG16. The general arm sees about half "
-                "as many people as the people arm, which may matter less when both see many.",
+                f"Each arm trains on {photos:,} photos; the thesis had 35,000, and VGG16. The general arm sees "
+                "about half as many people as the people arm, which may matter less when both see many.",
             )
     paper.bullet("Limits", "The test set holds only people, so it cannot show what specialising costs on other photos.")
     paper.bullet("Limits", "The encoder was fine-tuned once. Intervals cover the decoders' seeds, and not that run's.")

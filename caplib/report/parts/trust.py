@@ -32,9 +32,9 @@ def write(paper: Paper, evidence: Evidence) -> None:
         ),
         " come from COCO's evaluation code ",
         cite("cococaptions"),
-        ", and are printed times 100. An interval covers two kinds of luck. A t interval over the seeds covers training, "
-        f"and a bootstrap of {RESAMPLES:,} resamples, paired between systems, covers the choice of test photos. The two "
-        "half-widths are added as squares. Verdicts rest on CIDEr, which was chosen beforehand.",
+        ", and are printed times 100. An interval covers two kinds of luck. A t interval over the seeds covers "
+        f"training, and a bootstrap of {RESAMPLES:,} resamples, paired between systems, covers the choice of test "
+        "photos. The two half-widths are added as squares. Verdicts rest on CIDEr, which was chosen beforehand.",
     )
     tokenizer, calibration, experts = (evidence.data(name) for name in ("tokenizer", "calibration", "experts"))
     if tokenizer or calibration or experts:
@@ -61,9 +61,9 @@ def _calibration(paper: Paper, table: pd.DataFrame) -> None:
         "Results",
         "We simulated pairs of equal systems and counted false alarms (",
         figure_ref("false_alarms"),
-        f"). With three seeds a side, our interval raised at most {worst['combined']:.1%}. Resampling the seeds raised up "
-        f"to {worst['resampled']:.1%}, and a bootstrap over photos alone {worst['photos']:.1%}. Caution has a price: a "
-        f"true gap in CIDEr was found in {power}.",
+        f"). With three seeds a side, our interval raised at most {worst['combined']:.1%}. Resampling the seeds "
+        f"raised up to {worst['resampled']:.1%}, and a bootstrap over photos alone {worst['photos']:.1%}. Caution has "
+        f"a price: a true gap in CIDEr was found in {power}.",
     )
     caption = "How often each method calls two equal systems different."
     paper.chart("Results", "false_alarms", scores.false_alarms(table.to_dict("records")), caption)
@@ -98,7 +98,8 @@ def _limits(paper: Paper, evidence: Evidence) -> None:
         paper.bullet("Limits", f"Training noise is not covered where there is one seed: {', '.join(single)}.")
     paper.bullet(
         "Limits",
-        "Metrics count shared words, and no person judged these captions. Invented objects are found with model-written "
-        "word lists, and the count of wrong gender compares words with the references' words, not with who is pictured.",
+        "Metrics count shared words, and no person judged these captions. Invented objects are found with "
+        "model-written word lists, and the count of wrong gender compares words with the references' words, not with "
+        "who is pictured.",
     )
     paper.bullet("Limits", "Each interval is 95% on its own. Among many comparisons, some will miss.")
