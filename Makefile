@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+
+.PHONY: setup demo lab test test-all lint
+
+setup: $(READY)
+
+$(READY): requirements.txt pyproject.toml
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "caplib needs Python 3.11 or later: make PYTHON=python3.11")'
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[test]'
+	touch $@
+
+demo: setup
+	$(BIN)/caplib run
+
+# JUPYTER_PREFER_ENV_PATH makes the kernel "python3" this environment's, whatever else is installed.
+lab: setup
+	PATH="$(CURDIR)/$(BIN):$$PATH" JUPYTER_PREFER_ENV_PATH=1 $(BIN)/jupyter lab notebooks $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The notebooks run first, in a scratch CAPLIB_HOME, and the tests that need a trained demo reuse their work.
+test: lint
+	$(BIN)/pytest --nbval-lax --nbval-current-env notebooks tests
+
+test-all: lint
+	$(BIN)/pytest --nbval-lax --nbval-current-env -m '' notebooks tests

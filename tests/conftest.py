@@ -1,0 +1,70 @@
+import json
+from pathlib import Path
+
+import matplotlib
+import pytest
+from hypothesis import settings
+
+from caplib.cli import main
+from caplib.workspace import Workspace
+
+matplotlib.use("agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the real data sets in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo():
+    """The demo profile in the session's home, where the notebooks have left their work if they ran."""
+    workspace = Workspace()
+    assert workspace.data.is_dir()
+    return workspace
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty CAPLIB_HOME."""
+    monkeypatch.setenv("CAPLIB_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def caplib(capsys):
+    """Runs the command line, and gives its exit code, standard output and standard error."""
+
+    def run(*arguments):
+        code = main([str(argument) for argument in arguments])
+        return code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def refused(caplib):
+    """Runs a command that must exit 2 with one message, and gives the message."""
+
+    def run(*arguments):
+        code, out, error = caplib(*arguments)
+        assert (code, out) == (2, "")
+        assert len(error.splitlines()) == 1, error
+        return error
+
+    return run
+
+
+@pytest.fixture
+def json_file(tmp_path):
+    def write(name, content):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(json.dumps(content, ensure_ascii=False), encoding="utf-8")
+        return tmp_path / name
+
+    return write

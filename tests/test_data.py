@@ -1,0 +1,101 @@
+import itertools
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from caplib.config import PROFILES, SplitConfig
+from caplib.data import coco, flickr8k
+from caplib.errors import CaplibError
+from caplib.images import load_photo
+from caplib.text import Vocabulary
+from caplib.vectors import word_vectors
+
+
+def check_fair(arms):
+    general, people = arms["coco-all"], arms["coco-people"]
+    ids = [{e.id for arm in arms.values() for e in arm.splits[split]} for split in general.splits]
+    assert all(a.isdisjoint(b) for a, b in itertools.combinations(ids, 2))
+    assert (len(general.train), len(general.validation)) == (len(people.train), len(people.validation))
+    assert general.test == people.test
+    assert all(e.has_person for examples in people.splits.values() for e in examples)
+    assert not all(e.has_person for e in general.train)
+
+
+def test_demo_arms_are_equal_and_disjoint(demo):
+    check_fair(coco.arms(demo.data, demo.base.split))
+
+
+def test_one_pool_is_enough(demo, tmp_path):
+    shutil.copytree(demo.data / "coco", tmp_path / "coco", ignore=shutil.ignore_patterns("*valdemo*"))
+    check_fair(coco.arms(tmp_path, SplitConfig()))
+
+
+def test_mini_arms(real_data):
+    arms = coco.arms(real_data, PROFILES["mini"].split)
+    check_fair(arms)
+    assert [len(examples) for examples in arms["coco-all"].splits.values()] == [2000, 250, 750]
+    people = sorted(e.id for e in coco.read_pool(real_data, "valmini") if e.has_person)
+    assert [e.id for e in arms["coco-all"].test] == people[:750]
+
+
+def test_a_missing_photo_is_named(demo, tmp_path):
+    shutil.copytree(demo.data / "coco", tmp_path / "coco")
+    name = coco.arms(demo.data, demo.base.split)["coco-all"].test[0].photo.name
+    (tmp_path / "coco" / "valdemo" / name).unlink()
+    with pytest.raises(CaplibError, match=name):
+        coco.arms(tmp_path, demo.base.split)
+
+
+def test_official_flickr8k_split_and_ratings(real_data):
+    assert [len(examples) for examples in flickr8k.corpus(real_data).splits.values()] == [6000, 1000, 1000]
+    ratings = flickr8k.expert_ratings(real_data)
+    assert not any(rating.caption in rating.references for rating in ratings)
+    assert any(len(rating.references) == 4 for rating in ratings)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a.jpg#0\tone dog\na.jpg#1\ttwo dogs\n",
+        "\ufeffa.jpg#0\tone dog\r\n\r\na.jpg#1\ttwo dogs",
+        "a.jpg#0    one dog \n a.jpg#1 two dogs\n\n",
+    ],
+)
+def test_token_files_as_people_save_them(tmp_path, text):
+    (tmp_path / "t.txt").write_bytes(text.encode())
+    assert flickr8k.read_tokens(tmp_path / "t.txt") == {"a.jpg": {"0": "one dog", "1": "two dogs"}}
+
+
+def test_a_caption_broken_over_two_lines_is_joined_aloud(tmp_path):
+    (tmp_path / "t.txt").write_text("a.jpg#0\tone\ndog\n")
+    with pytest.warns(UserWarning, match="line 2"):
+        assert flickr8k.read_tokens(tmp_path / "t.txt") == {"a.jpg": {"0": "one dog"}}
+
+
+def test_word_vectors_and_their_coverage(tmp_path):
+    (tmp_path / "v.txt").write_bytes(b"\xef\xbb\xbfdog 1 2\r\ncat 3 4\r\n")
+    vectors = word_vectors(tmp_path / "v.txt", Vocabulary(["zebra", "dog"]))
+    assert vectors.matrix[4:].tolist() == [[0, 0], [1, 2]]
+    assert (vectors.missing, vectors.coverage) == (("zebra",), 0.5)
+
+
+def test_a_cut_off_vector_file_names_the_line(tmp_path):
+    (tmp_path / "v.txt").write_text("cat 3 4\ndog 1")
+    with pytest.raises(CaplibError, match="line 2"):
+        word_vectors(tmp_path / "v.txt", Vocabulary(["dog"]))
+
+
+def test_photos_load_upright(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (40, 20)).save(tmp_path / "turned.jpg", exif=exif)
+    assert load_photo(tmp_path / "turned.jpg", side=None).shape == (40, 20, 3)
+
+
+def test_sixteen_bit_and_transparent_photos_keep_their_look(tmp_path):
+    Image.fromarray(np.full((4, 4), 0x8000, np.uint16)).save(tmp_path / "deep.png")
+    Image.new("RGBA", (4, 4)).save(tmp_path / "clear.png")
+    assert (load_photo(tmp_path / "deep.png") == 128).all()
+    assert (load_photo(tmp_path / "clear.png") == 255).all()

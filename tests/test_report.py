@@ -1,0 +1,115 @@
+import csv
+import html
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import made_up
+import pytest
+from markdown_it import MarkdownIt
+from pypdf import PdfReader
+
+from caplib.evaluation import compare
+from caplib.pipeline.publish import publish
+from caplib.report import build_report
+
+PROJECT = Path(__file__).parents[1]
+ODD = r"$x$ #let _y_ 5% \emph{z} <b>w</b> *v* [u] a|b @c & ~ ^ --"
+
+
+def text_of(pdf):
+    return " ".join(page.extract_text() for page in PdfReader(pdf).pages)
+
+
+def squeezed(text):
+    return re.sub(r"\s|\xad", "", text)
+
+
+def files_in(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    """A report on two of the study's models and a user's own experiment, with awkward text."""
+    results = tmp_path_factory.mktemp("own") / "results"
+    made_up.experiment(results / "model1", 0.9, suffix=f" {ODD}")
+    made_up.experiment(results / "model3", 0.3, title="=1+1")
+    made_up.experiment(results / "mine", 0.6, seeds=1, title=ODD)
+    return results, build_report(results)
+
+
+def test_verdicts_and_numbers_come_from_the_results(own):
+    results, pdf = own
+    assert pdf == results.with_name("results-report") / "report" / "report.pdf"
+    verdict = compare(results / "model3", results / "model1")["verdict"].replace("model3", "=1+1")
+    assert verdict.startswith("model1 scores higher")
+    assert squeezed(verdict) in squeezed(text_of(pdf))
+
+
+def test_awkward_text_stays_text(own):
+    folder = own[1].parent
+    assert squeezed(ODD) in squeezed(text_of(own[1]))
+    assert "$x$" in text_of(folder.parent / "figures" / "scores_others.pdf")
+    with (folder / "tables" / "scores_others.csv").open(encoding="utf-8-sig") as file:
+        assert [row["System"] for row in csv.DictReader(file)] == [ODD, "'=1+1"]
+    page = MarkdownIt("commonmark").enable("table").render((folder / "tables" / "scores_others.md").read_text("utf-8"))
+    assert f">{html.escape(ODD)}</td>" in page
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
+def test_latex_tables_compile_fit_the_page_and_keep_their_text(own, tmp_path):
+    tables = [*(own[1].parent / "tables").glob("*.tex"), *(PROJECT / "report" / "tables").glob("*.tex")]
+    body = "".join(f"\\begin{{table}}\\centering\n{t.read_text('utf-8')}\\end{{table}}\\clearpage\n" for t in tables)
+    start = r"\documentclass{article}\usepackage{booktabs}\setlength{\textwidth}{5.8in}\begin{document}"
+    (tmp_path / "all.tex").write_text(start + body + r"\end{document}", encoding="utf-8")
+    done = subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-1500:]
+    assert "Overfull \\hbox" not in done.stdout
+    assert all(part in squeezed(text_of(tmp_path / "all.pdf")) for part in ("$x$#let", "5%", "<b>w</b>", "[u]a|b@c&"))
+
+
+def test_the_committed_report_rebuilds_twice_alike_without_keras(tmp_path):
+    program = (
+        "import sys; from caplib.cli import main; assert main(['report', '--out', sys.argv[1]]) == 0; "
+        "assert not {'keras', 'tensorflow'} & set(sys.modules)"
+    )
+    runs = [subprocess.Popen([sys.executable, "-c", program, tmp_path / name], cwd=PROJECT) for name in "ab"]
+    assert [run.wait() for run in runs] == [0, 0]
+    built = files_in(tmp_path / "a")
+    assert built == files_in(tmp_path / "b")
+    assert files_in(tmp_path / "a" / "report" / "tables") == files_in(PROJECT / "report" / "tables")
+    assert set(files_in(tmp_path / "a" / "figures")) == set(files_in(PROJECT / "figures"))
+    assert text_of(tmp_path / "a" / "report" / "report.pdf") == text_of(PROJECT / "report" / "report.pdf")
+
+
+def test_a_demo_report_is_marked_on_every_page_and_figure(tmp_path):
+    made_up.experiment(tmp_path / "results" / "flickr8k-merge", 0.5, seeds=1, profile="demo")
+    pdf = build_report(tmp_path / "results", tmp_path)
+    pages = [page for file in (pdf, *tmp_path.glob("figures/*.pdf")) for page in PdfReader(file).pages]
+    assert all("DEMO PROFILE" in page.extract_text() for page in pages)
+    assert "against a published" not in text_of(pdf)
+
+
+def test_a_folder_without_results_is_refused(refused, tmp_path):
+    assert "holds no results" in refused("report", "--results", tmp_path)
+
+
+def test_publishing_replaces_its_own_experiments_and_leaves_test_photos_behind(tmp_path):
+    source, target = tmp_path / "run", tmp_path / "published"
+    made_up.experiment(target / "model1", 0.2, seeds=3)
+    made_up.experiment(target / "other", 0.2, seeds=1)
+    made_up.experiment(source / "model1", 0.8, seeds=2)
+    (source / "figures").mkdir()
+    for name in ("gallery_test.png", "gallery_samples.png"):
+        (source / "figures" / name).write_bytes(b"picture")
+    assert publish(source, target) == ["model1"]
+    assert sorted(str(path.relative_to(target).as_posix()) for path in target.glob("*/*") if path.name != ".lock") == [
+        "figures/gallery_samples.png",
+        "model1/seed0",
+        "model1/seed1",
+        "other/seed0",
+    ]
+    assert files_in(target / "model1" / "seed1") == files_in(source / "model1" / "seed1")

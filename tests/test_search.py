@@ -1,0 +1,67 @@
+import itertools
+
+import numpy as np
+import pytest
+from scipy.special import log_softmax
+
+from caplib.config import MergeConfig, SearchConfig
+from caplib.decoders import MergeDecoder
+from caplib.search import Compiled, beam_search, greedy_search
+from caplib.text.vocabulary import END, START, UNKNOWN
+
+V, WORDS, PHOTOS = 7, (4, 5, 6), np.arange(30)
+
+
+class Fake:
+    """The next word depends on the photo and on all the words so far, which the state keeps as one number."""
+
+    table = 1.5 * np.random.default_rng(0).normal(size=(len(PHOTOS), 101, V)).astype("float32")
+
+    def start(self, photos):
+        return photos, np.zeros(len(photos), int)
+
+    def advance(self, tokens, memory, state):
+        state = (state * V + tokens[:, 0]) % 101
+        return self.table[memory, state][:, None], state, None
+
+
+def log_prob(photo, tokens):
+    (memory, state), total = Fake().start(np.array([photo])), 0.0
+    for previous, word in itertools.pairwise([START, *tokens]):
+        logits, state, _ = Fake().advance(np.array([[previous]]), memory, state)
+        total += log_softmax(logits[0, 0])[word]
+    return total
+
+
+def test_beam_1_equals_greedy():
+    tokens, _ = beam_search(Fake(), PHOTOS, SearchConfig(beams=1, max_words=6))
+    np.testing.assert_array_equal(tokens, greedy_search(Fake(), PHOTOS, max_words=6))
+
+
+@pytest.mark.parametrize("penalty", [0, 0.7, 2])
+def test_a_wide_beam_finds_the_exhaustive_best(penalty):
+    every = [(*words, END) for length in range(4) for words in itertools.product(WORDS, repeat=length)]
+    tokens, scores = beam_search(Fake(), PHOTOS, SearchConfig(beams=40, max_words=3, length_penalty=penalty))
+    for photo in PHOTOS:
+        score, best = max((log_prob(photo, caption) / len(caption) ** penalty, caption) for caption in every)
+        assert tuple(tokens[photo][tokens[photo] > 0]) == best
+        assert scores[photo] == pytest.approx(score, abs=1e-5)
+    assert (tokens != greedy_search(Fake(), PHOTOS, max_words=3)).any()
+
+
+@pytest.mark.parametrize("penalty", [0, 1])
+def test_a_photo_gets_the_same_caption_alone_as_in_a_batch(penalty):
+    config = SearchConfig(max_words=8, length_penalty=penalty)
+    together, _ = beam_search(Fake(), PHOTOS, config)
+    np.testing.assert_array_equal(together, [beam_search(Fake(), np.array([p]), config)[0][0] for p in PHOTOS])
+    assert not np.isin(together, [UNKNOWN, START]).any()
+
+
+def test_the_compiled_decoder_says_what_the_plain_one_says():
+    rng = np.random.default_rng(0)
+    decoder = MergeDecoder(MergeConfig(width=16), rng.normal(size=(30, 8)).astype("float32"), 5)
+    decoder.set_weights([4 * weights for weights in decoder.get_weights()])
+    features, config = rng.normal(size=(9, 1, 1, 5)).astype("float32"), SearchConfig(max_words=6, length_penalty=1)
+    fast, slow = beam_search(Compiled(decoder), features, config), beam_search(decoder, features, config)
+    np.testing.assert_array_equal(fast[0], slow[0])
+    np.testing.assert_allclose(fast[1], slow[1], atol=1e-4)
