@@ -34,7 +34,7 @@ def best_fixed_sentence(corpus: Corpus, cleaning: str) -> str:
     wanted = references_of(judges)
     shortlist = [candidates[n] for n in np.argsort(-cosine, kind="stable")[:_SHORTLIST]]
     return max(
-        shortlist, key=lambda c: score(dict.fromkeys(wanted, c), wanted, cleaning=cleaning, meteor=False)["CIDEr"]
+        shortlist, key=lambda c: score(dict.fromkeys(wanted, str(c)), wanted, cleaning=cleaning, meteor=False)["CIDEr"]
     )
 
 

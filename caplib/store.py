@@ -96,6 +96,8 @@ def read_json(path: Path) -> Any:
             f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
             "Mend it there or, if the file is cut off, write or download it again."
         ) from error
+    except (RecursionError, ValueError) as error:  # nested thousands deep, or a number of thousands of digits
+        raise CaplibError(f"{path} is not JSON that caplib can read ({error}). Is it the right file?") from error
 
 
 def write_text(path: Path, text: str) -> None:

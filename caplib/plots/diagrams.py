@@ -13,21 +13,21 @@ from caplib.plots.style import GREY, subplots
 __all__: list[str] = []
 
 _FILLS = {"Data": "white", "Fixed": "#e3e3e3", "Trained": "#a9d3ee"}
-Boxes = Mapping[tuple[float, float], tuple[str, str]]  # text and kind, by column and row
+Boxes = dict[tuple[float, float], tuple[str, str]]  # text and kind, by column and row
 
 
 def merge_model(settings: Mapping[str, Any]) -> Figure:
     decoder, encoder = settings["decoder"], ENCODERS[settings["encoder"]]
     width = decoder["width"]
-    photo = {(0, 1): ("Photo\n224 × 224", "Data"), (1, 1): (f"{encoder}\nfeatures", "Fixed")}
+    photo: Boxes = {(0, 1): ("Photo\n224 × 224", "Data"), (1, 1): (f"{encoder}\nfeatures", "Fixed")}
     photo[2, 1] = (f"Dense {width}\nReLU", "Trained")
-    words = {(0, 0): ("Words\nso far", "Data")}
+    words: Boxes = {(0, 0): ("Words\nso far", "Data")}
     words[1, 0] = (
         f"Word vectors\ndropout {decoder['word_dropout']:g}",
         "Trained" if decoder["train_words"] else "Fixed",
     )
     words[2, 0] = (f"LSTM {width}", "Trained")
-    merged = {(3, 0.5): ("Add", "Fixed"), (4, 0.5): (f"Dense {width}\nReLU", "Trained")}
+    merged: Boxes = {(3, 0.5): ("Add", "Fixed"), (4, 0.5): (f"Dense {width}\nReLU", "Trained")}
     merged[5, 0.5] = ("Softmax:\nnext word", "Trained")
     return _flow({**photo, **words, **merged}, [[*photo, *merged], [*words, (3, 0.5)]])
 
@@ -35,10 +35,12 @@ def merge_model(settings: Mapping[str, Any]) -> Figure:
 def encoders(settings: Mapping[str, Any]) -> Figure:
     name, width, vgg = ENCODERS[settings["encoder"]], settings["finetune"]["width"], settings["encoder"] == "vgg16"
     first, last = ("first 12 layers", "Other\nconvolutions") if vgg else ("stages 1 to 3", "Stage 4,\npooled")
-    trunk = {(0, 0.5): ("Photo\n224 × 224", "Data"), (1, 0.5): (f"{name}\n{first}", "Fixed")}
-    plain = {(2, 1): (last, "Fixed")} | ({(3, 1): ("ImageNet's\nfc1, fc2", "Fixed")} if vgg else {})
+    trunk: Boxes = {(0, 0.5): ("Photo\n224 × 224", "Data"), (1, 0.5): (f"{name}\n{first}", "Fixed")}
+    plain: Boxes = {(2, 1): (last, "Fixed")}
+    if vgg:
+        plain[3, 1] = ("ImageNet's\nfc1, fc2", "Fixed")
     plain[4, 1] = ("Plain\nfeatures", "Data")
-    tuned = {(2, 0): (last, "Trained"), (3, 0): (f"2 new layers\n{width:,} wide", "Trained")}
+    tuned: Boxes = {(2, 0): (last, "Trained"), (3, 0): (f"2 new layers\n{width:,} wide", "Trained")}
     tuned |= {(4, 0): ("Fine-tuned\nfeatures", "Data"), (5, 0): ("Softmax:\n5 classes", "Trained")}
     return _flow({**trunk, **plain, **tuned}, [[*trunk, *plain], [(1, 0.5), *tuned]])
 

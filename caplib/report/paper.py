@@ -81,7 +81,7 @@ class Paper:
         sections = [{"title": title, "blocks": blocks} for title, blocks in self._sections.items() if blocks]
         content = {"title": self.title, "summary": self.summary, "demo": self.profile == "demo", "sections": sections}
         sources = {name: (files(__package__) / name).read_bytes() for name in ("main.typ", "references.bib")}
-        pdf = typst.compile(
+        pdf = typst.compile(  # type: ignore[call-overload]  # its stubs omit the mapping of files
             {**sources, **self._files, "paper.json": json.dumps(content).encode()},
             font_paths=[str(Path(matplotlib.get_data_path(), "fonts", "ttf"))],  # DejaVu, for Arabic
             ignore_system_fonts=True,

@@ -49,8 +49,8 @@ def data_table(described: corpora.Corpora) -> tables.Table:
             rows.append(row | ({} if sizes["people"] is None else {"With a person %": f"{100 * sizes['people']:.1f}"}))
         notes.append(
             f"{corpora.NAMES[name]}: {facts['vocabulary']:,} words are seen {facts['min_count']} times or more and "
-            f"make up {facts['text_covered']:.1%} of the training text; {facts['vector_coverage']:.1%} have a vector in "
-            f"{facts['vectors']}."
+            f"make up {facts['text_covered']:.1%} of the training text; {facts['vector_coverage']:.1%} have a vector "
+            f"in {facts['vectors']}."
         )
     return tables.Table(pd.DataFrame(rows), tuple(notes), text_columns=2)
 
