@@ -1,6 +1,7 @@
 """The paper as data. Typst gets it as JSON and evaluates none of it, so no caption can become markup."""
 
 import json
+import tempfile
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -81,11 +82,14 @@ class Paper:
         sections = [{"title": title, "blocks": blocks} for title, blocks in self._sections.items() if blocks]
         content = {"title": self.title, "summary": self.summary, "demo": self.profile == "demo", "sections": sections}
         sources = {name: (files(__package__) / name).read_bytes() for name in ("main.typ", "references.bib")}
-        pdf = typst.compile(  # type: ignore[call-overload]  # its stubs omit the mapping of files
-            {**sources, **self._files, "paper.json": json.dumps(content).encode()},
-            font_paths=[str(Path(matplotlib.get_data_path(), "fonts", "ttf"))],  # DejaVu, for Arabic
-            ignore_system_fonts=True,
-        )
+        with tempfile.TemporaryDirectory() as folder:
+            for name, source in {**sources, **self._files, "paper.json": json.dumps(content).encode()}.items():
+                Path(folder, name).write_bytes(source)
+            pdf = typst.compile(
+                Path(folder, "main.typ"),
+                font_paths=[Path(matplotlib.get_data_path(), "fonts", "ttf")],  # DejaVu, for Arabic
+                ignore_system_fonts=True,
+            )
         store.write_bytes(path := self.out / "report" / "report.pdf", pdf)
         return path
 
