@@ -15,4 +15,6 @@ Pixels = NDArray[np.uint8]
 
 def pad_rows(array: NDArray[Any], rows: int) -> NDArray[Any]:
     """Add rows of zeros until there are `rows`."""
+    if len(array) == rows:
+        return array
     return np.pad(array, [(0, rows - len(array))] + [(0, 0)] * (array.ndim - 1))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from caplib import __version__
+from caplib.config import DISTRIBUTE, DISTRIBUTIONS
 from caplib.errors import CaplibError
 
 __all__ = ["main"]
@@ -40,8 +41,11 @@ def _run(arguments: argparse.Namespace) -> int:
     from caplib.workspace import Workspace
 
     workspace = Workspace(arguments.profile, arguments.data, arguments.seeds, dict(arguments.set))
+    if arguments.distribute:
+        os.environ[DISTRIBUTE] = arguments.distribute
     try:
-        run_lessons(workspace, select(find_lessons(), arguments.profile, arguments.study, arguments.only))
+        if not run_lessons(workspace, select(find_lessons(), arguments.profile, arguments.study, arguments.only)):
+            return 0
     except LessonError as error:
         print(f"caplib: {error}", file=sys.stderr)
         return 1
@@ -128,6 +132,9 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--seeds", metavar="N", type=int, default=1, help="how many times to train each model (default 1)")
     run.add_argument(
         "--set", metavar="KEY=VALUE", type=_setting, help="change a setting, such as training.epochs=5", **many
+    )
+    run.add_argument(
+        "--distribute", choices=DISTRIBUTIONS, help="train on all this machine's GPUs, or on several machines"
     )
 
     score = command(_score, "Score captions with BLEU, METEOR, ROUGE-L and CIDEr.")

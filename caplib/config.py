@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,15 @@ __all__ = ["Experiment", "MergeConfig", "SearchConfig", "TextConfig", "TrainingC
 
 ENCODERS = {"resnet18": "ResNet-18", "resnet50": "ResNet-50", "vgg16": "VGG16"}  # and their names in print
 CLEANINGS = ("standard", "thesis")
+# How training is spread. It says where work runs and not what is made, so it is no part of an experiment.
+DISTRIBUTE, DISTRIBUTIONS = "CAPLIB_DISTRIBUTE", ("gpus", "machines")
+
+
+def distribution() -> str | None:
+    mode = os.environ.get(DISTRIBUTE) or None
+    if mode and mode not in DISTRIBUTIONS:
+        raise unknown(DISTRIBUTE, mode, DISTRIBUTIONS)
+    return mode
 
 
 def _number(default: float, least: float, below: float = math.inf) -> Any:

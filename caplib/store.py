@@ -5,6 +5,7 @@ import functools
 import hashlib
 import json
 import os
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -51,7 +52,7 @@ def _digest(path: Path, *_version: int) -> str:
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which becomes `path` only if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{os.getpid()}.{path.name}")
+    scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")  # machines that share a disk may share a pid
     try:
         yield scratch
         with scratch.open("r+b") as file:
@@ -85,12 +86,18 @@ def not_utf8(path: Path) -> CaplibError:
     return CaplibError(f"{path} is not UTF-8 text. Open it in an editor and save it with the encoding UTF-8.")
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, without: str | None = None) -> Any:
+    """`without` names a key that is dropped from every object as soon as that is read, to save memory."""
+
+    def slimmed(entry: dict[str, Any]) -> dict[str, Any]:
+        entry.pop(str(without), None)
+        return entry
+
     text = read_text(path)
     if not text.strip():
         raise CaplibError(f"{path} is empty. Write or download it again.")
     try:
-        return json.loads(text)
+        return json.loads(text, object_hook=slimmed if without else None)
     except json.JSONDecodeError as error:
         raise CaplibError(
             f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "

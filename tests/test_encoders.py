@@ -123,3 +123,19 @@ def test_a_broken_photo_is_named_and_finished_shards_stay(home, tmp_path, monkey
     with pytest.raises(CaplibError, match=r"broken\.jpg"):
         cache.extract([MeanColour()], [*PHOTOS, tmp_path / "broken.jpg"])
     assert cache.missing("mean", PHOTOS) == []
+
+
+def test_more_shards_than_the_limit_of_open_files(home, tmp_path, monkeypatch):
+    resource = pytest.importorskip("resource")
+    monkeypatch.setattr(cache, "SHARD", 1)
+    photos = [tmp_path / f"{n}.png" for n in range(200)]
+    for n, photo in enumerate(photos):
+        Image.new("L", (4, 4), n).save(photo)
+    cache.extract([MeanColour()], photos)
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (150, limits[1]))
+    try:
+        readers = [cache.Features("mean", photos) for _ in range(3)]
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert readers[2][:][:, 0, 0, 0].tolist() == list(range(200))

@@ -35,8 +35,8 @@ def files_in(folder):
 def own(tmp_path_factory):
     """A report on two of the study's models and a user's own experiment, with awkward text."""
     results = tmp_path_factory.mktemp("own") / "results"
-    made_up.experiment(results / "model1", 0.9, suffix=f" {ODD}")
-    made_up.experiment(results / "model3", 0.3, title="=1+1")
+    made_up.experiment(results / "model1", 0.9)
+    made_up.experiment(results / "model3", 0.3, title="=1+1", suffix=f" {ODD}")
     made_up.experiment(results / "mine", 0.6, seeds=1, title=ODD)
     return results, build_report(results)
 

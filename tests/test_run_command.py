@@ -1,6 +1,9 @@
 import os
+import re
+import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import nbformat
 import pytest
@@ -102,3 +105,8 @@ def test_every_lesson_takes_the_runners_parameters(lesson):
     import papermill
 
     assert set(papermill.inspect_notebook(lesson.path)) >= {"profile", "data", "seeds", "settings"}
+
+
+def test_a_full_disk_is_refused_before_any_lesson(demo, refused, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=100e6))
+    assert re.search(r"needs \d\.\d GB .* 0\.1 GB is free.*CAPLIB_HOME", refused("run"))

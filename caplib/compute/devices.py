@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import keras
 
 from caplib import _provenance
+from caplib.compute import spread
 
 __all__: list[str] = []
 
@@ -34,7 +35,8 @@ def gpu() -> Gpu | None:
 
 
 def device() -> str:
-    return f"GPU ({found.name})" if (found := gpu()) else "CPU"
+    one = f"GPU ({found.name})" if (found := gpu()) else "CPU"
+    return one if spread.replicas() == 1 else f"{spread.replicas()} x {one}"
 
 
 def number_format(precision: str) -> str:

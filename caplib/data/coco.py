@@ -71,7 +71,7 @@ def _read_pool(photos: Path, captions_file: Path, instances_file: Path, _digests
 def open_coco(path: Path) -> COCO:
     """pycocotools' index of a file. `COCO(path)` would read it in the system's encoding, and print as it goes."""
     coco = COCO()
-    coco.dataset = store.read_json(path)
+    coco.dataset = store.read_json(path, without="segmentation")  # outlines are most of an instances file
     with contextlib.redirect_stdout(io.StringIO()):
         coco.createIndex()
     return coco

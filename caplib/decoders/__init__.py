@@ -6,6 +6,7 @@
 Memory and state are trees of batch-first arrays of fixed size. Training advances by a caption, search by a word.
 """
 
+import caplib.compute  # noqa: F401
 from caplib.decoders.merge import MergeDecoder
 
 __all__ = ["MergeDecoder"]

@@ -1,3 +1,3 @@
-"""Frozen image encoders and the cache of their features. Only `networks` imports Keras."""
+"""Frozen image encoders and the cache of their features. `weights` needs no Keras."""
 
 __all__: list[str] = []

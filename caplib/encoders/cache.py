@@ -1,6 +1,8 @@
 """The feature cache: memory-mapped shards, with each photo found by a digest of its bytes."""
 
 import os
+import sys
+import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,6 +13,7 @@ import numpy as np
 from caplib import store
 from caplib._arrays import Floats, Ints, Pixels, pad_rows
 from caplib._progress import progress
+from caplib.compute import spread
 from caplib.errors import CaplibError, first_of
 from caplib.images import load_photo
 
@@ -18,6 +21,7 @@ __all__: list[str] = []
 
 _THREADS = max(2, min(8, os.cpu_count() or 2))  # batches at once, so that photos are decoded while others are encoded
 SHARD = 256  # photos; also the most work that a kill can lose
+_MAPPED: "weakref.WeakValueDictionary[tuple[Path, int], Floats]" = weakref.WeakValueDictionary()
 
 
 class _Encoder(Protocol):
@@ -38,8 +42,8 @@ class Features:
         if absent:
             raise CaplibError(f"The cache of {key} lacks {first_of(absent)}. Run the lesson on encoders first.")
         places = [index[store.digest(photo)] for photo in photos]
-        shards = {path: np.load(path, mmap_mode="r") for path in {path for path, _ in places}}
-        self._rows = [np.asarray(shards[path][row]) for path, row in places]
+        self._shards = {path: _mapped(path) for path in {path for path, _ in places}}
+        self._rows = [np.asarray(self._shards[path][row]) for path, row in places]
         self.shape: tuple[int, ...] = (len(photos), *self._rows[0].shape)
 
     def __len__(self) -> int:
@@ -47,7 +51,7 @@ class Features:
 
     def __getitem__(self, rows: slice | Ints | Sequence[int]) -> Floats:
         chosen = self._rows[rows] if isinstance(rows, slice) else [self._rows[row] for row in rows]
-        return np.stack(chosen, dtype="float32")
+        return np.array(chosen, "float32").reshape(len(chosen), *self.shape[1:])
 
 
 def missing(key: str, photos: Sequence[Path]) -> list[Path]:
@@ -57,14 +61,18 @@ def missing(key: str, photos: Sequence[Path]) -> list[Path]:
 
 
 def extract(encoders: Sequence[_Encoder], photos: Sequence[Path]) -> None:
-    """Cache what is missing for encoders that share a trunk. The trunk sees each photo once for all of them."""
-    with store.locked(store.home() / "features"):
+    """Cache what is missing for encoders that share a trunk. The trunk sees each photo once for all of them.
+
+    Several machines take turns at the shards.
+    """
+    with spread.together(store.home() / "features"):
         wanted = {encoder.cache_key: missing(encoder.cache_key, photos) for encoder in encoders}
         todo = list(dict.fromkeys(photo for some in wanted.values() for photo in some))
         lacking = {key: set(some) for key, some in wanted.items()}
-        with progress("Encoding photos", len(todo), "photo") as bar:
-            for start in range(0, len(todo), SHARD):
-                shard = todo[start : start + SHARD]
+        shards = spread.my_turns([todo[start : start + SHARD] for start in range(0, len(todo), SHARD)])
+        spread.wait()  # all must count what is missing before any writes
+        with progress("Encoding photos", sum(map(len, shards)), "photo") as bar:
+            for shard in shards:
                 _extract_shard([e for e in encoders if not lacking[e.cache_key].isdisjoint(shard)], shard, bar.update)
 
 
@@ -94,6 +102,24 @@ def _extract_shard(encoders: Sequence[_Encoder], photos: Sequence[Path], tick: C
         with store.atomic(path) as scratch:
             np.save(scratch, features)
         store.write_manifest(path.with_suffix(".json"), encoder=encoder.cache_key, photos=digests)
+
+
+def _mapped(path: Path) -> Floats:
+    """A shard, mapped once however many readers it has. Each map holds an open file, and COCO has 480 shards."""
+    version = (path, path.stat().st_mtime_ns)
+    if (shard := _MAPPED.get(version)) is None:
+        _allow_open_files(len(_MAPPED) + 256)
+        shard = _MAPPED[version] = np.load(path, mmap_mode="r")
+    return shard
+
+
+def _allow_open_files(count: int) -> None:
+    if sys.platform != "win32":  # macOS starts at 256, and Linux at 1,024
+        import resource
+
+        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= allowed < count:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (count if most < 0 else min(count, most), most))
 
 
 def _folder(key: str) -> Path:

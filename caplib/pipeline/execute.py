@@ -16,6 +16,7 @@ from papermill.exceptions import PapermillExecutionError
 from traitlets import default
 
 from caplib import store
+from caplib.config import distribution
 from caplib.errors import CaplibError
 from caplib.pipeline import preflight
 from caplib.pipeline.lessons import Lesson
@@ -28,9 +29,17 @@ class LessonError(Exception):
     """A notebook stopped on something other than a user's mistake."""
 
 
-def run_lessons(workspace: Workspace, lessons: Sequence[Lesson]) -> None:
-    """Run each lesson in a fresh kernel, keeping the executed copy. Progress goes to standard output."""
+def run_lessons(workspace: Workspace, lessons: Sequence[Lesson]) -> bool:
+    """Run each lesson in a fresh kernel, keeping the executed copy. Progress goes to standard output.
+
+    Gives False on a machine that only helps to train.
+    """
     preflight.check(workspace, {need for lesson in lessons for need in lesson.needs})
+    if distribution() == "machines":
+        from caplib.pipeline.collective import train_together
+
+        if not train_together(workspace, lessons):
+            return False
     logging.getLogger("papermill").setLevel(logging.ERROR)
     with store.locked(workspace.folder), tempfile.TemporaryDirectory() as kernels:
         # A kernel of our own, since the user's "python3" may be another Python.
@@ -40,6 +49,7 @@ def run_lessons(workspace: Workspace, lessons: Sequence[Lesson]) -> None:
             began = time.monotonic()
             _execute(workspace, lesson, KernelSpecManager(kernel_dirs=[kernels]))
             print(f"      finished in {time.monotonic() - began:.0f} s", flush=True)
+    return True
 
 
 def _execute(workspace: Workspace, lesson: Lesson, kernels: KernelSpecManager) -> None:

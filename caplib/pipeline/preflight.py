@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from caplib.data import cifar
 from caplib.encoders.weights import is_resnet, resnet_folder
+from caplib.pipeline import disk
 from caplib.vectors.glove import vectors_file
 from caplib.workspace import Workspace
 
@@ -22,5 +23,6 @@ def check(workspace: Workspace, needs: Collection[str]) -> None:
             cifar.people(workspace.data, split)
     if "vectors" in needs:
         vectors_file(workspace.data, base.text.vectors)
+    disk.check(workspace, needs)
     if "encoder" in needs and is_resnet(base.encoder):  # VGG16 is fetched by Keras, in the first lesson that uses it
         resnet_folder(base.encoder)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from caplib.compute import spread
 from caplib.config import Experiment
 from caplib.data import cifar
 from caplib.data.examples import photos_of
@@ -27,7 +28,8 @@ def fine_tune(workspace: Workspace, experiment: Experiment) -> dict[str, Any]:
     """Fine-tune the experiment's encoder unless that is done. Gives its "history", "classes" and "confusion"."""
     logs = workspace.folder / "tensorboard" / "fine-tuning"
     manifest = finetune.fine_tune(experiment, *_people(workspace), logs)
-    workspace.record("finetune", manifest)
+    if spread.leads():
+        workspace.record("finetune", manifest)
     return manifest
 
 

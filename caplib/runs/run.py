@@ -12,7 +12,7 @@ import pandas as pd
 
 from caplib import _provenance, store
 from caplib.captioner import Captioner
-from caplib.compute import devices
+from caplib.compute import devices, spread
 from caplib.config import Experiment, SearchConfig
 from caplib.data.examples import ImageId, photos_of
 from caplib.decoders import MergeDecoder
@@ -77,9 +77,13 @@ class Run:
         search, examples = search or self.experiment.search, self.corpus.splits[split]
         photos = [store.digest(example.photo) for example in examples]
         kept = self.folder / "captions" / f"{store.fingerprint(search, photos)}.json"
-        if not kept.exists():
-            store.write_json(kept, self._captioner.caption_features(self.features(split), search))
-        return dict(zip((example.id for example in examples), store.read_json(kept), strict=True))
+        if kept.exists():
+            captions = store.read_json(kept)
+        else:
+            captions = self._captioner.caption_features(self.features(split), search)
+            if spread.leads():
+                store.write_json(kept, captions)
+        return dict(zip((example.id for example in examples), captions, strict=True))
 
     def score(self) -> dict[str, Any]:
         """Caption and score the test photos, write the run's results folder, and give its scores.json."""
@@ -125,31 +129,32 @@ class Run:
         return CaptionBatches(self.features(split), captions, size)
 
     def _train_once(self) -> None:
-        with store.locked(self.folder):
-            if not store.is_finished(self.folder, self._fingerprint):
-                self._fit()
-                (self.folder / CHECKPOINT).unlink()
-                gc.collect()  # compiled steps are held by reference cycles
+        if not store.is_finished(self.folder, self._fingerprint):
+            with spread.together(self.folder):
+                if not store.is_finished(self.folder, self._fingerprint):  # another job may have done it meanwhile
+                    self._fit()
+            gc.collect()  # compiled steps are held by reference cycles
 
     def _fit(self) -> None:
         experiment, config = self.experiment, self.experiment.training
         train, validation = self._batches("train", config.batch_size), self._batches("validation", _VALIDATION_BATCH)
-        commit = _provenance.commit()
-        keras.utils.set_random_seed(self.seed)
-        products = devices.number_format(experiment.precision)
-        decoder = MergeDecoder(experiment.decoder, self.vectors.matrix, train.features.shape[-1], products)
-        objective = caption_objective(decoder, config, len(train), experiment.precision)
-        history = fit(
-            objective,
-            train,
-            validation,
-            self.folder,
-            label=f"{experiment.name}, seed {self.seed}",
-            logs=self._logs,
-            epochs=config.epochs,
-            seed=self.seed,
-            patience=config.patience,
-        )
+        commit, products = _provenance.commit(), devices.number_format(experiment.precision)
+        with spread.scope():
+            keras.utils.set_random_seed(self.seed)
+            decoder = MergeDecoder(experiment.decoder, self.vectors.matrix, train.features.shape[-1], products)
+            history = fit(
+                caption_objective(decoder, config, len(train), experiment.precision),
+                train,
+                validation,
+                self.folder,
+                label=f"{experiment.name}, seed {self.seed}",
+                logs=self._logs,
+                epochs=config.epochs,
+                seed=self.seed,
+                patience=config.patience,
+            )
+        if not spread.leads():
+            return
         store.write_csv(self.folder / "history.csv", history)
         Captioner(decoder, self.vocabulary, (experiment.encoder, self._encoder_key), experiment.search)._save(
             self.folder,
@@ -165,3 +170,4 @@ class Run:
                 "finished": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
             },
         )
+        (self.folder / CHECKPOINT).unlink()

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 
 import pandas as pd
 
+from caplib.compute import spread
 from caplib.config import Experiment, SearchConfig, settings_of
 from caplib.data.examples import references_of
 from caplib.evaluation import score
@@ -32,5 +33,6 @@ def tune(
     trials["chosen"] = trials.index == trials["CIDEr"].idxmax()
     best = tried[trials["CIDEr"].idxmax()]
     settings = {label: settings_of(candidate) for label, candidate in candidates.items()}
-    workspace.record(f"tuning-{best.name}", {"trials": trials.to_dict("records"), "candidates": settings})
+    if spread.leads():
+        workspace.record(f"tuning-{best.name}", {"trials": trials.to_dict("records"), "candidates": settings})
     return best, trials

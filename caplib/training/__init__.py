@@ -1,3 +1,5 @@
 """One resumable training loop, and the objectives that it is given."""
 
+import caplib.compute  # noqa: F401
+
 __all__: list[str] = []

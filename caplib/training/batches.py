@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from caplib._arrays import pad_rows
+from caplib.compute import spread
 from caplib.text.vocabulary import PAD
 
 __all__: list[str] = []
@@ -41,11 +42,12 @@ class CaptionBatches:
         order = rng.permutation(len(self.captions))
         order = order[np.argsort(self.buckets[order], kind="stable")]
         for start in rng.permutation(len(self)) * self.batch_size:
-            rows = order[start : start + self.batch_size]
-            tokens = np.full((self.batch_size, self.buckets[rows].max() + 1), PAD, "int32")
+            everyones = order[start : start + self.batch_size]
+            rows, size = spread.my_rows(everyones, self.batch_size)
+            tokens = np.full((size, self.buckets[everyones].max() + 1), PAD, "int32")
             for place, row in enumerate(rows):
                 tokens[place, : len(self.captions[row])] = self.captions[row]
-            features = pad_rows(self.features[self.photos[rows]], self.batch_size)
+            features = pad_rows(self.features[self.photos[rows]], size)
             weights = ((tokens[:, 1:] != PAD) * self.token_weight).astype("float32")
             yield (features, tokens[:, :-1]), tokens[:, 1:], weights
 
@@ -62,5 +64,7 @@ class PhotoBatches:
     def epoch(self, rng: np.random.Generator) -> Iterator[Batch]:
         order = rng.permutation(len(self.labels))
         for start in range(0, len(order), self.batch_size):
-            rows = order[start : start + self.batch_size]
-            yield self.features[rows], self.labels[rows], np.full(len(rows), len(self) / len(order), "float32")
+            everyones = order[start : start + self.batch_size]
+            rows, size = spread.my_rows(everyones, len(everyones))
+            weights = np.full(len(rows), len(self) / len(order), "float32")
+            yield pad_rows(self.features[rows], size), pad_rows(self.labels[rows], size), pad_rows(weights, size)

@@ -14,6 +14,7 @@ from tensorboard.summary import Writer
 
 from caplib import store
 from caplib._progress import progress
+from caplib.compute import spread
 from caplib.errors import CaplibError
 from caplib.training.batches import Batch
 
@@ -44,10 +45,12 @@ def fit(
     """Train a compiled objective, resuming from `folder` and logging to `logs`, and give its history.
 
     It is left with the weights of the epoch of least validation loss, or of the last without `keep_best`.
+    Build it and call this within one `spread.scope()`.
     """
     objective.optimizer.build(objective.trainable_variables)
     variables = [*objective.variables, *objective.optimizer.variables]  # dropout's random state is among them
     history, best = _restore(folder / CHECKPOINT, variables)
+    spread.wait()  # every machine must read the checkpoint before the leader replaces it
     with progress(label, epochs * len(train), "batch", done=len(history) * len(train)) as bar:
         while len(history) < epochs and not (patience and len(history) - _best_epoch(history) >= patience):
             epoch, began = len(history) + 1, time.monotonic()
@@ -60,7 +63,8 @@ def fit(
             history.append({"epoch": epoch, **row, "seconds": round(time.monotonic() - began, 1)})
             if keep_best and _best_epoch(history) == epoch:
                 best = objective.get_weights()
-            _save(folder / CHECKPOINT, variables, history, best)
+            if spread.leads():
+                _save(folder / CHECKPOINT, variables, history, best)
             log_to_tensorboard(logs, history)
             bar.set_postfix_str(f"epoch {epoch}, val_loss {held_out['loss']:.3f}", refresh=False)
         bar.total = bar.n  # an early stop is complete too
@@ -72,7 +76,7 @@ def fit(
 def _mean_logs(step: Any, batches: Iterable[Batch], tick: Callable[[], object]) -> dict[str, float]:
     logs = []
     for batch in batches:
-        logs.append(step(*batch, return_dict=True))
+        logs.append(step(*spread.place(batch), return_dict=True))
         tick()
     return {name: float(np.mean([log[name] for log in logs])) for name in ("loss", "accuracy")}
 
@@ -99,6 +103,8 @@ def _restore(path: Path, variables: list[Any]) -> tuple[History, list[Any]]:
 
 def log_to_tensorboard(folder: Path, history: History) -> None:
     """Write the log anew from the history, so that a kill leaves no epoch out and none twice."""
+    if not spread.leads():
+        return
     for split, prefix in (("train", ""), ("validation", "val_")):
         for stale in (folder / split).glob("events.*"):
             stale.unlink()

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from caplib.compute import devices
+from caplib.compute import devices, spread
 from caplib.config import TrainingConfig
 
 __all__: list[str] = []
@@ -32,8 +32,9 @@ class CrossEntropy(keras.Model):
     def compute_loss(self, x: Any, y: Any, y_pred: Any, sample_weight: Any, training: bool = True) -> Any:
         targets, weights = ops.reshape(y, (-1, 1)), ops.reshape(sample_weight, (-1,))
         right = ops.take_along_axis(y_pred, targets, axis=1)[:, 0] >= ops.max(y_pred, axis=1)
-        self.accuracy.update_state(ops.sum(weights * ops.cast(right, weights.dtype)))
-        return ops.sum(weights * surprise(y_pred, targets)) + sum(self.losses)
+        # Over mirrored devices, losses are added up and metrics are averaged.
+        self.accuracy.update_state(spread.mirrors() * ops.sum(weights * ops.cast(right, weights.dtype)))
+        return ops.sum(weights * surprise(y_pred, targets)) + sum(self.losses) / spread.mirrors()
 
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> dict[str, Any]:
         return self.get_metrics_result()
@@ -44,7 +45,8 @@ def caption_objective(decoder: keras.Model, config: TrainingConfig, steps: int, 
     rate, total = config.learning_rate, config.epochs * steps
     optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(rate, total) if config.anneal else rate)
     objective = CrossEntropy(decoder, devices.policy(precision))
-    objective.compile(optimizer=optimizer, jit_compile=devices.on_jax() or total >= _STEPS_TO_REPAY_XLA)
+    xla = devices.on_jax() or (total >= _STEPS_TO_REPAY_XLA and spread.mirrors() == 1)  # XLA cannot span mirrors
+    objective.compile(optimizer=optimizer, jit_compile=xla)
     return objective
 
 

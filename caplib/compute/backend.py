@@ -1,0 +1,53 @@
+"""Loading Keras: quietly, and after the choice of how work is spread has been read."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from caplib.config import DISTRIBUTE, distribution
+from caplib.errors import CaplibError
+
+__all__: list[str] = []
+
+
+def load() -> None:
+    """Import Keras and, on several machines, join the others. JAX must do that before it computes anything."""
+    mode = distribution()
+    if mode == "machines":
+        os.environ.setdefault("KERAS_BACKEND", "jax")
+    try:
+        with _quiet():
+            import keras
+    except ModuleNotFoundError as error:
+        cure = "pip install -e '.[jax]'" if error.name == "jax" else "pip install -e ."
+        raise CaplibError(f"Keras needs {error.name}, which is missing. In caplib's folder, run: {cure}") from error
+    if mode and (wanted := {"gpus": "tensorflow", "machines": "jax"}[mode]) != keras.backend.backend():
+        raise CaplibError(
+            f"{DISTRIBUTE}={mode} needs the {wanted} backend, and Keras runs on {keras.backend.backend()}. "
+            f"Set KERAS_BACKEND={wanted}."
+        )
+    if mode == "machines":
+        try:
+            keras.distribution.initialize()
+        except (ValueError, RuntimeError) as error:
+            raise CaplibError(
+                f"Cannot join the other machines ({error}). Start every process with srun, or give each "
+                "KERAS_DISTRIBUTION_JOB_ADDRESSES, _NUM_PROCESSES and _PROCESS_ID, as docs/clusters.md shows."
+            ) from error
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """TensorFlow's C++ prints notices while it loads, before it reads any setting that would silence them."""
+    if sys.__stderr__ is None:  # a program without a console
+        yield
+        return
+    kept, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 2)
+    try:
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+        os.close(nowhere)

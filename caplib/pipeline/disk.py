@@ -1,0 +1,58 @@
+"""The disk that a run needs, so that it does not fill up an hour in."""
+
+import shutil
+from collections.abc import Collection
+from dataclasses import replace
+
+from caplib import store
+from caplib.config import Experiment
+from caplib.data import cifar
+from caplib.data.examples import photos_of
+from caplib.errors import CaplibError
+from caplib.workspace import Workspace
+
+__all__: list[str] = []
+
+# For each encoder: the values in a photo's features, in its trunk's output and entering the new layers, and the
+# weights of the convolutions that fine-tuning trains.
+_SIZES = {
+    "resnet18": (512, 14 * 14 * 256, 512, 8.4e6),
+    "resnet50": (2048, 14 * 14 * 1024, 2048, 15e6),
+    "vgg16": (4096, 28 * 28 * 512, 7 * 7 * 512, 11.8e6),
+}
+_OUTPUT, _SEED = 200e6, 50e6  # bytes: notebooks, figures and a checkpoint; one seed's models
+
+
+def needed(workspace: Workspace, needs: Collection[str]) -> float:
+    """Bytes under `$CAPLIB_HOME` at the fullest moment of a run that starts from nothing."""
+    if "encoder" not in needs:
+        return _OUTPUT
+    base, total = workspace.base, _OUTPUT + _SEED * len(workspace.seeds)
+    plain, trunk, entering, convolutions = _SIZES[base.encoder]
+    new = base.finetune.width
+    if "flickr8k" in needs:
+        total += 2 * plain * _photos(workspace, base, "flickr8k")
+    if "coco" in needs:
+        total += 2 * (plain + new) * _photos(workspace, base, "coco-all", "coco-people")
+    if "cifar100" in needs:
+        total += 2 * trunk * sum(len(cifar.people(workspace.data, split).photos) for split in ("train", "test"))
+        total += 4 * 4 * (convolutions + (entering + new) * new)  # weights and momentum, in a checkpoint and the next
+    return total
+
+
+def check(workspace: Workspace, needs: Collection[str]) -> None:
+    """What the encoder has already left on the disk counts as done."""
+    home = store.home()
+    home.mkdir(parents=True, exist_ok=True)
+    kept = (file for kind in ("features", "encoders") for file in home.glob(f"{kind}/{workspace.base.encoder}-*/[!.]*"))
+    wanted = max(_OUTPUT, needed(workspace, needs) - sum(file.stat().st_size for file in kept if file.exists()))
+    if (free := shutil.disk_usage(home).free) < wanted:
+        raise CaplibError(
+            f"This run needs {wanted / 1e9:.1f} GB in {home}, and {free / 1e9:.1f} GB is free. Make room, or set "
+            "CAPLIB_HOME to a folder on a larger disk."
+        )
+
+
+def _photos(workspace: Workspace, base: Experiment, *corpora: str) -> int:
+    sets = (some for name in corpora for some in workspace.corpus(replace(base, corpus=name)).splits.values())
+    return len(set(photos_of(*sets)))
