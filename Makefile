@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: setup demo lab test test-all lint
+.PHONY: setup demo lab test test-all lint bench bench-size bench-course
 
 setup: $(READY)
 
@@ -30,4 +30,20 @@ test: lint
 	$(BIN)/pytest --nbval-lax --nbval-current-env notebooks tests
 
 test-all: lint
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[jax]'
 	$(BIN)/pytest --nbval-lax --nbval-current-env -m '' notebooks tests
+
+.venv-peers/.installed: benchmarks/requirements.txt requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --constraint requirements.txt --requirement $<
+	touch $@
+
+# Run the benchmarks on an idle machine.
+bench: setup .venv-peers/.installed
+	$(BIN)/python -m benchmarks.speed .venv-peers/bin/python
+
+bench-size: setup
+	$(BIN)/python -m benchmarks.size
+
+bench-course: setup
+	$(BIN)/python -m benchmarks.course "$(or $(DATA),$(error Pass the data folder: make bench-course DATA=DIR))"

@@ -7,10 +7,12 @@ import json
 import os
 import signal
 import sys
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 if os.environ.get("WITHOUT_TENSORFLOW"):
-    sys.modules["tensorflow"] = None
+    find = PathFinder.find_spec
+    PathFinder.find_spec = lambda name, *rest: None if name == "tensorflow" else find(name, *rest)
 if os.environ.get("CAPLIB_DISTRIBUTE") == "gpus":
     import tensorflow as tf
 

@@ -1,0 +1,76 @@
+"""Time, memory and disk of whole runs from nothing, and what 16-bit products do to scores. Writes course.json.
+
+`python -m benchmarks.course DATA [HOME]`. A HOME that is given must be empty, and keeps the runs.
+"""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from caplib import _provenance, store
+from caplib.evaluation import compare
+
+
+def run(home: Path, *arguments: str) -> dict[str, Any]:
+    """`caplib run`, with the peak of the resident memory of all its processes, Java's included, and of its disk."""
+    began, memory, disk = time.monotonic(), 0, 0
+    with tempfile.TemporaryFile("w+") as log:
+        command = [sys.executable, "-m", "caplib", "run", *arguments]
+        process = psutil.Popen(command, stdout=log, env=os.environ | {"CAPLIB_HOME": str(home)})
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess, FileNotFoundError):
+                memory = max(memory, sum(p.memory_info().rss for p in (process, *process.children(recursive=True))))
+                disk = max(disk, sum(file.stat().st_size for file in home.rglob("*")))
+            time.sleep(1)
+        if process.returncode:
+            sys.exit(f"caplib run {' '.join(arguments)} failed.")
+        log.seek(0)
+        lessons = re.findall(r"\] (\d\d)_\w+\.ipynb.*?finished in (\d+) s", log.read(), re.DOTALL)
+    figures = {"minutes": (time.monotonic() - began) / 60, "memory_gb": memory / 1e9, "disk_gb": disk / 1e9}
+    print(*arguments, figures, flush=True)
+    return {k: round(v, 2) for k, v in figures.items()} | {"lesson_seconds": {n: int(s) for n, s in lessons}}
+
+
+def precision(home: Path, data: str) -> dict[str, Any]:
+    """Model 3 at three seeds: the default minus float32 throughout."""
+    program = (
+        "import sys; from caplib.runs import Run; from caplib.studies.people import models; "
+        "from caplib.workspace import Workspace; w = Workspace('mini', sys.argv[1], 3, {'precision': 'float32'}); "
+        "[Run(w, models(w)['model3'], seed).score() for seed in w.seeds]"
+    )
+    subprocess.run([sys.executable, "-c", program, data], env=os.environ | {"CAPLIB_HOME": str(home)}, check=True)
+    default, (exact,) = home / "runs/mini/results/model3", home.glob("runs/mini-*/results/model3")
+    found = compare(default, exact)["metrics"]
+    products = store.read_json(default / "seed0" / "scores.json")["training"]["precision"]
+    return {"a": products, "b": "float32"} | {metric: found[metric] for metric in ("Bleu_4", "CIDEr")}
+
+
+def main(data: str, kept: str = "") -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        home, mini = Path(kept or scratch), ("--profile", "mini", "--data", data)
+        if any(home.glob("*")):
+            sys.exit(f"{home} is not empty, so the runs would not start from nothing.")
+        steps = {
+            "demo": lambda: run(home / "demo"),
+            "mini": lambda: run(home / "mini", *mini),
+            "mini_again": lambda: run(home / "mini", *mini),
+            "mini_two_more_seeds": lambda: run(home / "mini", *mini, "--seeds", "3"),
+            "flickr8k_three_seeds": lambda: run(home / "mini", *mini, "--seeds", "3", "--study", "modern"),
+            "precision": lambda: precision(home / "mini", data),
+        }
+        results: dict[str, Any] = {"hardware": _provenance.hardware(), "commit": _provenance.commit()}
+        for name, step in steps.items():
+            results[name] = step()
+            store.write_json(Path(__file__).with_name("course.json"), results)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

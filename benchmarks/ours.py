@@ -1,0 +1,116 @@
+"""caplib's side of each benchmark: the functions that a run calls, with their default settings."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks import generated
+from benchmarks.worker import Job
+from caplib import store
+from caplib.config import MergeConfig, SearchConfig, TrainingConfig
+from caplib.evaluation import compare, score
+from caplib.text import Vocabulary
+
+
+def prepare(folder: Path, precision: str) -> Job:
+    """Write what both sides read: photos, results files, and a decoder trained until its captions end by themselves."""
+    from caplib.data.samples import sample_photos
+    from caplib.encoders.weights import resnet_folder
+
+    def job() -> tuple[int, Any]:
+        generated.write_photos(folder, list(sample_photos().values()))
+        generated.write_scoring_files(folder)
+        shutil.copy(resnet_folder("resnet50") / "model.safetensors", folder / "resnet50.safetensors")
+        decoder, epoch = _trainer(precision, TrainingConfig(learning_rate=4e-3))
+        for _ in range(6):
+            epoch()
+        np.savez(folder / "decoder.npz", *decoder.get_weights())
+        from caplib.compute import devices
+
+        return 1, {"precision": devices.number_format(precision), "device": devices.device()}
+
+    return job
+
+
+def train(folder: Path, precision: str) -> Job:
+    return _trainer(precision, TrainingConfig())[1]
+
+
+def greedy(folder: Path, precision: str) -> Job:
+    return _search(folder, beams=1)
+
+
+def beam(folder: Path, precision: str) -> Job:
+    return _search(folder, beams=3)
+
+
+def features(folder: Path, precision: str) -> Job:
+    from caplib.encoders import cache
+    from caplib.encoders.networks import plain_encoder
+
+    encoder, photos = plain_encoder("resnet50", precision), sorted(folder.glob("*.jpg"))
+
+    def job() -> tuple[int, Any]:
+        shutil.rmtree(store.home() / "features", ignore_errors=True)
+        store._digest.cache_clear()
+        cache.extract([encoder], photos)
+        return len(photos), cache.Features(encoder.cache_key, photos[:12])[:][:, 0, 0].tolist()
+
+    return job
+
+
+def scores(folder: Path, precision: str) -> Job:
+    def job() -> tuple[int, Any]:
+        _forget_tokens()
+        found = score(folder / "a.json", folder / "references.json", meteor=False)
+        return found["protocol"]["photos"], [found[metric] for metric in ("Bleu_4", "ROUGE_L", "CIDEr")]
+
+    return job
+
+
+def comparison(folder: Path, precision: str) -> Job:
+    def job() -> tuple[int, Any]:
+        _forget_tokens()
+        return compare(folder / "a.json", folder / "b.json", folder / "references.json")["protocol"]["photos"], None
+
+    return job
+
+
+def _forget_tokens() -> None:
+    from caplib.text import ptb
+
+    ptb._lex.cache_clear()
+
+
+def _trainer(precision: str, config: TrainingConfig) -> tuple[Any, Job]:
+    from caplib.compute import devices
+    from caplib.decoders import MergeDecoder
+    from caplib.training import loop
+    from caplib.training.batches import CaptionBatches
+    from caplib.training.objectives import caption_objective
+
+    vectors, captions = generated.training_set()
+    batches = CaptionBatches(vectors[:, None, None], captions, config.batch_size)
+    decoder = MergeDecoder(MergeConfig(), generated.word_vectors(), vectors.shape[1], devices.number_format(precision))
+    objective, rng = caption_objective(decoder, config, len(batches), precision), np.random.default_rng(0)
+
+    def epoch() -> tuple[int, Any]:
+        return len(batches.captions), loop._mean_logs(objective.train_on_batch, batches.epoch(rng), lambda: None)[
+            "loss"
+        ]
+
+    return decoder, epoch
+
+
+def _search(folder: Path, beams: int) -> Job:
+    from caplib.captioner import Captioner
+    from caplib.decoders import MergeDecoder
+
+    decoder = MergeDecoder(MergeConfig(), generated.word_vectors(), generated.FEATURE_WIDTH)
+    decoder.set_weights(list(np.load(folder / "decoder.npz").values()))
+    vocabulary = Vocabulary(map(str, range(generated.MARKS, generated.WORDS)))
+    captioner = Captioner(decoder, vocabulary, ("resnet50", "unused"), SearchConfig(beams=beams))
+    photos = generated.test_features()[:, None, None]
+    return lambda: (len(photos), captioner.caption_features(photos))

@@ -1,0 +1,130 @@
+"""Time and private memory of preparation, an epoch and scoring at three sizes, on generated data. Writes size.json."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+
+from benchmarks import generated
+from caplib import _provenance, store
+
+SIZES = (3000, 30_000, 123_000)  # photos: as many as an arm of `mini` has, ten times that, and COCO
+_OBJECTS, _OUTLINE = 7, 50  # labelled objects a photo and numbers in each outline, as in COCO
+
+
+def write_data(data: Path, photos: int) -> None:
+    """COCO's layout with `mini`'s proportions, and a feature cache for it. The photo files hold no picture."""
+    from caplib.encoders.weights import plain_key
+
+    topics, captions = generated.topics_and_captions(photos, 5)
+    pools = {"train": range(photos * 2 // 3), "val": range(photos * 2 // 3, photos)}
+    files, outline = [], [np.random.default_rng(0).uniform(0, 640, _OUTLINE).round(2).tolist()]
+    for pool, ids in pools.items():
+        (data / "coco" / pool).mkdir(parents=True)
+        for n in ids:
+            files.append(data / "coco" / pool / f"{n}.jpg")
+            files[-1].write_text(str(n), encoding="utf-8")
+        images = [{"id": n, "file_name": f"{n}.jpg"} for n in ids]
+        texts = ((n, " ".join(map(generated.spelt, words))) for n in ids for words in captions[n])
+        notes = [{"id": k, "image_id": n, "caption": text} for k, (n, text) in enumerate(texts)]
+        store.write_json(
+            data / f"coco/annotations/captions_{pool}.json", {"images": images, "annotations": notes}, None
+        )
+        labels = [
+            {"id": n * _OBJECTS + k, "image_id": n, "category_id": 1 if pool == "val" or n % 2 else 2, "iscrowd": 0}
+            | {"segmentation": outline, "bbox": outline[0][:4], "area": 1.5}
+            for n in ids
+            for k in range(_OBJECTS)
+        ]
+        kinds = [{"id": 1, "name": "person"}, {"id": 2, "name": "dog"}]
+        instances = {"images": images, "annotations": labels, "categories": kinds}
+        store.write_json(data / f"coco/annotations/instances_{pool}.json", instances, None)
+    rows = (f"{generated.spelt(n)} {' '.join(map(str, row))}\n" for n, row in enumerate(generated.word_vectors()))
+    store.write_text(data / "vectors" / "glove.6B.50d.txt", "".join(rows))
+    for start in range(0, photos, 256):
+        shard = store.home() / "features" / plain_key("resnet50") / f"{start}.npy"
+        with store.atomic(shard) as scratch:
+            np.save(scratch, generated.features(topics[start : start + 256], start)[:, None, None].astype("float16"))
+        store.write_manifest(shard.with_suffix(".json"), photos=[store.digest(f) for f in files[start : start + 256]])
+
+
+def measure(data: Path, photos: int) -> None:
+    """Print each step's name as it begins. Training takes the whole training pool, where an arm would take half."""
+    from caplib.data import Corpus, coco
+    from caplib.runs import Run
+    from caplib.workspace import Workspace
+
+    print("preparation", flush=True)
+    workspace = Workspace("mini", data, settings={"training.epochs": 1000, "text.min_count": 1})
+    arm = coco.arms(data, workspace.base.split.__class__(train=photos, validation=photos, test=photos))["coco-all"]
+    workspace._corpora["coco-all", workspace.base.split] = Corpus(
+        coco.read_pool(data, "train"), arm.validation, arm.test
+    )
+    run = Run(workspace, workspace.base)
+    _ = run.folder, run.vectors, run._batches("train", 32), run._batches("validation", 128)
+    del _
+    _one_epoch(run)
+    print("scoring", flush=True)
+    run.score()
+    print("done", flush=True)
+
+
+def _one_epoch(run: Any) -> None:
+    """The first epoch of a long run, compiled as that would be."""
+    from caplib.runs import run as module
+
+    fit = module.fit
+
+    def first_epoch(*arguments: Any, **options: Any) -> Any:
+        print("epoch", flush=True)
+        return fit(*arguments, **options | {"epochs": 1})
+
+    vars(module)["fit"] = first_epoch
+    print("model", flush=True)
+    run.history()
+
+
+def watch(photos: int) -> dict[str, Any]:
+    steps: dict[str, dict[str, float]] = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        options: dict[str, Any] = {"env": os.environ | {"CAPLIB_HOME": f"{scratch}/home"}, "text": True}
+        command = [sys.executable, "-m", "benchmarks.size", f"{scratch}/data", str(photos)]
+        subprocess.run([*command, "write"], check=True, **options)
+        with (said := Path(scratch, "steps")).open("w") as log:
+            process = psutil.Popen([*command, "measure"], stdout=log, **options)
+        last = time.monotonic()
+        while process.poll() is None:
+            time.sleep(0.1)
+            step = steps.setdefault(["start", *said.read_text().split()][-1], {"seconds": 0, "private_gb": 0})
+            step["seconds"], last = step["seconds"] + time.monotonic() - last, time.monotonic()
+            with suppress(psutil.NoSuchProcess):
+                step["private_gb"] = max(step["private_gb"], private_gb(process))
+        if process.returncode:
+            sys.exit(f"The run of {photos:,} photos failed.")
+    return {name: {k: round(v, 2) for k, v in steps[name].items()} for name in ("preparation", "epoch", "scoring")}
+
+
+def private_gb(process: psutil.Process) -> float:
+    """Resident memory that no file backs, of a process and its children. Linux only."""
+    memories = (each.memory_info() for each in (process, *process.children(recursive=True)))
+    return sum(memory.rss - memory.shared for memory in memories) / 1e9
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        {"write": write_data, "measure": measure}[sys.argv[3]](Path(sys.argv[1]), int(sys.argv[2]))
+    else:
+        sizes = {}
+        for size in SIZES:
+            sizes[str(size)] = watch(size)
+            print(size, json.dumps(sizes[str(size)]), flush=True)
+        made_with = {"hardware": _provenance.hardware(), "commit": _provenance.commit()}
+        store.write_json(Path(__file__).with_name("size.json"), {**made_with, "photos": sizes})
