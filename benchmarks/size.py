@@ -58,38 +58,24 @@ def write_data(data: Path, photos: int) -> None:
 
 def measure(data: Path, photos: int) -> None:
     """Print each step's name as it begins. Training takes the whole training pool, where an arm would take half."""
+    from caplib.config import SplitConfig
     from caplib.data import Corpus, coco
     from caplib.runs import Run
+    from caplib.training import objectives
     from caplib.workspace import Workspace
 
+    objectives._STEPS_TO_REPAY_XLA = 0  # compile the one epoch as a run of many would
     print("preparation", flush=True)
-    workspace = Workspace("mini", data, settings={"training.epochs": 1000, "text.min_count": 1})
-    arm = coco.arms(data, workspace.base.split.__class__(train=photos, validation=photos, test=photos))["coco-all"]
-    workspace._corpora["coco-all", workspace.base.split] = Corpus(
-        coco.read_pool(data, "train"), arm.validation, arm.test
-    )
+    workspace = Workspace("mini", data, settings={"training.epochs": 1, "text.min_count": 1})
+    arm = coco.arms(data, SplitConfig(train=photos, validation=photos, test=photos))["coco-all"]
+    corpus = Corpus(coco.read_pool(data, "train"), arm.validation, arm.test)
+    workspace._corpora["coco-all", workspace.base.split] = corpus
     run = Run(workspace, workspace.base)
-    _ = run.folder, run.vectors, run._batches("train", 32), run._batches("validation", 128)
-    del _
-    _one_epoch(run)
+    _ = run.folder, run.vectors, run.features("train")
+    print("epoch", flush=True)
+    run.history()
     print("scoring", flush=True)
     run.score()
-    print("done", flush=True)
-
-
-def _one_epoch(run: Any) -> None:
-    """The first epoch of a long run, compiled as that would be."""
-    from caplib.runs import run as module
-
-    fit = module.fit
-
-    def first_epoch(*arguments: Any, **options: Any) -> Any:
-        print("epoch", flush=True)
-        return fit(*arguments, **options | {"epochs": 1})
-
-    vars(module)["fit"] = first_epoch
-    print("model", flush=True)
-    run.history()
 
 
 def watch(photos: int) -> dict[str, Any]:

@@ -100,8 +100,8 @@ def comparison_table(comparisons: Mapping[str, Mapping[str, Any]], systems: Sequ
         row["Verdict"] = {"a": "A higher", "b": "B higher", None: "Unclear"}[found["better"]]
         for metric in ("Bleu_4", "CIDEr"):
             low, high = found["metrics"][metric]["interval"]
-            row[METRICS[metric]] = f"{100 * found['metrics'][metric]['difference']:.1f}"
-            row[f"{METRICS[metric]} interval"] = f"[{100 * low:.1f}, {100 * high:.1f}]"
+            row[METRICS[metric]] = f"{100 * found['metrics'][metric]['difference']:z.1f}"
+            row[f"{METRICS[metric]} interval"] = f"[{100 * low:z.1f}, {100 * high:z.1f}]"
         rows.append(row)
     notes = [
         "Differences ×100 with 95% intervals over seeds and paired photos. The verdict is CIDEr's.",

@@ -38,7 +38,7 @@ def word_counts(corpora: Corpora) -> Figure:
     for ruler in (left.xaxis, left.yaxis):
         ruler.set_major_formatter("{x:,.0f}")
         ruler.set_minor_formatter(NullFormatter())
-    left.legend()
+    left.legend(loc="center left", bbox_to_anchor=(0, 0.4))
     sns.barplot(x=list(facts["commonest"].values()), y=list(facts["commonest"]), color=GREY, ax=right)
     right.set(xlabel=f"Uses ({NAMES[name].lower()})", ylabel="Commonest words")
     return figure

@@ -47,4 +47,5 @@ def fine_tuning(facts: Mapping[str, Any]) -> Figure:
     sns.heatmap(confusion, annot=True, fmt="d", cmap="Blues", cbar=False, annot_kws={"size": 7}, ax=matrix)
     matrix.set(xlabel="Predicted class", ylabel="True class")
     matrix.tick_params(axis="y", rotation=0)
+    matrix.tick_params(axis="x", rotation=45)
     return figure

@@ -51,7 +51,7 @@
     } else if item.kind == "bullet" {
       list(sentence(item.parts))
     } else if item.kind == "figure" {
-      [#figure(image(item.file, width: 100%), caption: item.caption) #label(item.label)]
+      [#figure(image(item.file, width: item.width * 100%), caption: item.caption, placement: auto) #label(item.label)]
     } else {
       show figure: set block(breakable: item.rows.len() > 20)
       [#figure(ruled(item), kind: table, caption: item.caption) #label(item.label)]
@@ -59,5 +59,6 @@
   }
 }
 
+#place.flush()
 #set text(size: 9pt)
 #bibliography("references.bib", title: "References", style: "ieee")

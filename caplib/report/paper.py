@@ -59,11 +59,11 @@ class Paper:
         plt.close(figure)
         self._place(section, name, caption)
 
-    def picture(self, section: str, stem: Path | None, caption: str) -> None:
-        """A figure that is already drawn, if there is one."""
+    def picture(self, section: str, stem: Path | None, caption: str, width: float = 1) -> None:
+        """A figure that is already drawn, if there is one, at a share of the text's width."""
         self.copy(stem)
         if stem is not None:
-            self._place(section, stem.name, caption)
+            self._place(section, stem.name, caption, width)
 
     def copy(self, stem: Path | None) -> None:
         """Put such a figure in figures/ without showing it in the paper."""
@@ -93,7 +93,7 @@ class Paper:
         store.write_bytes(path := self.out / "report" / "report.pdf", pdf)
         return path
 
-    def _place(self, section: str, name: str, caption: str) -> None:
+    def _place(self, section: str, name: str, caption: str, width: float = 1) -> None:
         self._files[f"{name}.pdf"] = (self.out / "figures" / f"{name}.pdf").read_bytes()
         block = {"kind": "figure", "label": f"figure-{name}", "file": f"{name}.pdf", "caption": caption}
-        self._sections[section].append(block)
+        self._sections[section].append(block | {"width": width})

@@ -167,7 +167,7 @@ def _limits(paper: Paper, evidence: Evidence, settings: Mapping[str, Any]) -> No
             paper.bullet(
                 "Limits",
                 f"Each arm trains on {photos:,} photos; the thesis had 35,000, and VGG16. The general arm sees "
-                "about half as many people as the people arm, which may matter less when both see many.",
+                "fewer people than the people arm, which may matter less when both see many.",
             )
     paper.bullet("Limits", "The test set holds only people, so it cannot show what specialising costs on other photos.")
     paper.bullet("Limits", "The encoder was fine-tuned once. Intervals cover the decoders' seeds, and not that run's.")
