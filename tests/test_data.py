@@ -68,6 +68,12 @@ def test_token_files_as_people_save_them(tmp_path, text):
     assert flickr8k.read_tokens(tmp_path / "t.txt") == {"a.jpg": {"0": "one dog", "1": "two dogs"}}
 
 
+def test_a_third_column_is_not_read_as_part_of_the_caption(tmp_path):
+    (tmp_path / "t.txt").write_text("a.jpg#0\tone dog\t\na.jpg#1\ttwo dogs\tchecked\n")
+    with pytest.raises(CaplibError, match="line 2: a second tab"):
+        flickr8k.read_tokens(tmp_path / "t.txt")
+
+
 def test_a_caption_broken_over_two_lines_is_joined_aloud(tmp_path):
     (tmp_path / "t.txt").write_text("a.jpg#0\tone\ndog\n")
     with pytest.warns(UserWarning, match="line 2"):

@@ -39,6 +39,8 @@ def read_tokens(path: Path) -> dict[str, dict[str, str]]:
             if index in captions[photo]:
                 raise CaplibError(f'{path}, line {number}: "{photo}#{index}" is there twice. Delete or renumber one.')
             captions[photo][index] = (found["caption"] or "").strip()
+            if "\t" in captions[photo][index]:
+                raise CaplibError(f"{path}, line {number}: a second tab. Delete the third column, or make it a space.")
         elif photo and not _MARKS_OF_A_NAME.search(line.strip()):
             # The published Arabic file has such a line.
             warnings.warn(f"{path}, line {number}: names no photo; read as the rest of {photo}#{index}.", stacklevel=2)
