@@ -19,13 +19,11 @@ _SHARED = {
     "training.anneal": True,
     "training.patience": 0,
 }
+_FREER = {"decoder.train_words": True, "decoder.word_dropout": 0.2, "decoder.photo_dropout": 0.5}
 _CANDIDATES = {
     "The thesis's layers": {},
-    "Trained words, photo dropout": {
-        "decoder.train_words": True,
-        "decoder.word_dropout": 0.2,
-        "decoder.photo_dropout": 0.5,
-    },
+    "Trained words, photo dropout": _FREER,
+    "The same, twice as wide": _FREER | {"decoder.width": 256, "training.learning_rate": 3e-3},
 }
 
 
@@ -39,6 +37,6 @@ def searches(workspace: Workspace) -> list[SearchConfig]:
     """The ways of searching that are tried with each candidate."""
     tried = (
         {"search.beams": beams, "search.length_penalty": penalty}
-        for beams, penalty in ((1, 0), (3, 0), (3, 0.5), (3, 1))
+        for beams, penalty in ((1, 0), (3, 0), (3, 0.5), (3, 1), (5, 0.5), (5, 1))
     )
     return list(dict.fromkeys(override(workspace.base, changes | workspace.settings).search for changes in tried))
