@@ -12,6 +12,7 @@ from caplib.text.vocabulary import END, PAD, START, UNKNOWN
 __all__ = ["beam_search", "greedy_search"]
 
 _NEVER = [PAD, START, UNKNOWN]
+_PASSES_TO_A_PARTITION = 20  # argmax is about that much faster than argpartition
 
 
 def greedy_search(decoder: Any, features: Floats, max_words: int = 20) -> Ints:
@@ -20,8 +21,8 @@ def greedy_search(decoder: Any, features: Floats, max_words: int = 20) -> Ints:
     tokens = np.full((len(features), max_words + 1), PAD, "int32")
     words, done = np.full(len(features), START, "int32"), np.zeros(len(features), bool)
     for step in range(max_words + 1):
-        log_probs, state = _next(decoder, words, memory, state, must_end=step == max_words)
-        words = log_probs.argmax(axis=1).astype("int32")
+        logits, state = _next(decoder, words, memory, state)
+        words = _log_probs(logits.copy(), must_end=step == max_words).argmax(axis=1).astype("int32")
         tokens[~done, step] = words[~done]
         done |= words == END
         if done.all():
@@ -40,8 +41,8 @@ def beam_search(decoder: Any, features: Floats, config: SearchConfig) -> tuple[I
     scores[:, 0] = 0  # the beams begin alike, so only one may branch
     best_tokens, best_scores = tokens[:, 0].copy(), np.full(batch, -np.inf)
     for step in range(steps):
-        log_probs, state = _next(decoder, words.ravel(), memory, state, must_end=step == steps - 1)
-        scores, parents, words = _best_extensions(scores, log_probs.reshape(batch, beams, -1))
+        logits, state = _next(decoder, words.ravel(), memory, state)
+        scores, parents, words = _best_extensions(scores, logits, must_end=step == steps - 1)
         state = _take(state, (photo[:, None] * beams + parents).ravel())
         tokens = tokens[photo[:, None], parents]
         tokens[:, :, step] = words
@@ -52,27 +53,48 @@ def beam_search(decoder: Any, features: Floats, config: SearchConfig) -> tuple[I
         best_tokens[better] = tokens[photo, ended.argmax(axis=1)][better]
         best_scores = np.maximum(best_scores, ended.max(axis=1))
         scores[words == END] = -np.inf
-        if (scores.max(axis=1) / steps**config.length_penalty <= best_scores).all():
-            break  # more words only lower a probability, so no open beam can still win
+        # More words only lower a probability, so a photo is done when none of its open beams can still win.
+        scores[scores.max(axis=1) / steps**config.length_penalty <= best_scores] = -np.inf
+        if not np.isfinite(scores).any():
+            break
     return best_tokens, best_scores
 
 
-def _best_extensions(scores: Floats, log_probs: Floats) -> tuple[Floats, Ints, Ints]:
-    """From scores (B, K) and log_probs (B, K, V), the K best totals with their parent beams and words."""
-    batch, beams, size = log_probs.shape
-    totals = (scores[:, :, None] + log_probs).reshape(batch, beams * size)
+def _best_extensions(scores: Floats, logits: Floats, must_end: bool) -> tuple[Floats, Ints, Ints]:
+    """From scores (B, K) and logits (B*K, V), the K best totals with their parent beams and words."""
+    (batch, beams), live = scores.shape, np.isfinite(scores.ravel())
+    count = min(beams, logits.shape[1])  # no beam can have more than K of the K best
+    words, totals = np.full((batch * beams, count), PAD, "int32"), np.full((batch * beams, count), -np.inf, "float32")
+    words[live], totals[live] = _largest(_log_probs(logits[live], must_end), count)
+    words, totals = words.reshape(batch, -1), (totals + scores.reshape(-1, 1)).reshape(batch, -1)
     kept = np.argpartition(totals, -beams, axis=1)[:, -beams:]
-    return np.take_along_axis(totals, kept, axis=1), kept // size, (kept % size).astype("int32")
+    return np.take_along_axis(totals, kept, axis=1), kept // count, np.take_along_axis(words, kept, axis=1)
 
 
-def _next(decoder: Any, words: Ints, memory: Any, state: Any, must_end: bool) -> tuple[Floats, Any]:
-    """The log-probabilities (B, V) of the next word, minus infinity for what may not come next."""
+def _largest(table: Floats, count: int) -> tuple[Ints, Floats]:
+    """The places and values of each row's `count` largest entries. It overwrites the table."""
+    if count > _PASSES_TO_A_PARTITION:
+        found = np.argpartition(table, -count, axis=1)[:, -count:]
+        return found, np.take_along_axis(table, found, axis=1)
+    rows, places, values = np.arange(len(table)), [], []
+    for _ in range(count):
+        places.append(table.argmax(axis=1))
+        values.append(table[rows, places[-1]])
+        table[rows, places[-1]] = -np.inf
+    return np.stack(places, axis=1), np.stack(values, axis=1)
+
+
+def _log_probs(logits: Floats, must_end: bool) -> Floats:
+    """Turn logits (N, V) into log-probabilities in place, minus infinity for what may not come next."""
+    logits -= logits.max(axis=1, keepdims=True)
+    logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
+    logits[:, np.arange(logits.shape[1]) != END if must_end else _NEVER] = -np.inf
+    return logits
+
+
+def _next(decoder: Any, words: Ints, memory: Any, state: Any) -> tuple[Floats, Any]:
     logits, state, _ = decoder.advance(words[:, None], memory, state)
-    log_probs = np.array(logits, "float32")[:, 0]
-    log_probs -= log_probs.max(axis=1, keepdims=True)
-    log_probs -= np.log(np.exp(log_probs).sum(axis=1, keepdims=True))
-    log_probs[:, np.arange(log_probs.shape[1]) != END if must_end else _NEVER] = -np.inf
-    return log_probs, state
+    return np.asarray(logits, "float32")[:, 0], state
 
 
 def _take(tree: Any, rows: Ints) -> Any:

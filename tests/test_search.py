@@ -57,6 +57,30 @@ def test_a_photo_gets_the_same_caption_alone_as_in_a_batch(penalty):
     assert not np.isin(together, [UNKNOWN, START]).any()
 
 
+class Wordy(Fake):
+    table = 3 * np.random.default_rng(1).normal(size=(len(PHOTOS), 101, 50)).astype("float32")
+
+
+def textbook_beam_search(photo, beams, max_words):
+    open_beams, ended = [(0.0, [START], np.zeros(1, int))], []
+    for step in range(max_words + 1):
+        longer = []
+        for score, tokens, state in open_beams:
+            logits, after, _ = Wordy().advance(np.array([tokens[-1:]]), np.array([photo]), state)
+            odds = log_softmax(logits[0, 0])
+            longer += [(score + odds[w], [*tokens, w], after) for w in [END, *range(4, 50 * (step < max_words))]]
+        kept = sorted(longer, key=lambda beam: -beam[0])[:beams]
+        ended += [(score, tokens[1:]) for score, tokens, _ in kept if tokens[-1] == END]
+        open_beams = [beam for beam in kept if beam[1][-1] != END]
+    return max(ended)[1]
+
+
+@pytest.mark.parametrize("beams", [2, 5, 25])
+def test_the_shortcuts_find_what_the_textbook_search_finds(beams):
+    tokens, _ = beam_search(Wordy(), PHOTOS, SearchConfig(beams=beams, max_words=5))
+    assert [row[row > 0].tolist() for row in tokens] == [textbook_beam_search(photo, beams, 5) for photo in PHOTOS]
+
+
 def test_the_compiled_decoder_says_what_the_plain_one_says():
     rng = np.random.default_rng(0)
     decoder = MergeDecoder(MergeConfig(width=16), rng.normal(size=(30, 8)).astype("float32"), 5)
