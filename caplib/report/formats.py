@@ -9,6 +9,7 @@ from caplib.evaluation.tables import Table
 __all__: list[str] = []
 
 _WRAP_FROM = 34  # characters in a cell
+_LINE = 5.8 * 72  # points
 # Brackets and stars are braced because, after a line break or a rule, LaTeX would read them as its arguments.
 _LATEX = str.maketrans(
     {c: f"\\{c}" for c in "#$%&_{}"}
@@ -38,9 +39,11 @@ def wrapping(table: Table) -> list[bool]:
 def latex(table: Table) -> str:
     """A booktabs `tabular` and its notes, to `\\input` inside a `table`."""
     header, *body = typeset_rows(table)
-    wraps, widths = wrapping(table), _widths(table)
-    narrow = sum(width + 2 for width, wrap in zip(widths, wraps, strict=True) if not wrap)
-    share = max(0.15, (0.95 - narrow / 105) / max(1, sum(wraps)))  # a line holds about 105 characters at this size
+    wraps, widths = wrapping(table), [max(map(_points, column)) for column in zip(header, *body, strict=True)]
+    room = _LINE - 6 * (len(widths) - 1)
+    wraps[0] |= sum(widths) > room and not any(wraps)
+    narrow = sum(width for width, wrap in zip(widths, wraps, strict=True) if not wrap)
+    share = max(0.15, (room - narrow) / _LINE / max(1, sum(wraps)) - 0.01)
     kinds = [f"p{{{share:.2f}\\linewidth}}" if wrap else "lr"[n >= table.text_columns] for n, wrap in enumerate(wraps)]
 
     def line(cells: list[str]) -> str:
@@ -73,6 +76,11 @@ def markdown(table: Table) -> str:
 
 def _widths(table: Table) -> list[int]:
     return [max(map(len, column)) for column in zip(*rows(table), strict=True)]
+
+
+def _points(cell: str) -> float:
+    """A little over a cell's width in LaTeX's script size."""
+    return sum(6 if c.isupper() or c in "mw%−+" else 2.8 if c in " .,[]-ilt" else 4.2 for c in cell)
 
 
 def _one_line(cell: object) -> str:
