@@ -24,6 +24,7 @@ _CANDIDATES = {
     "The thesis's layers": {},
     "Trained words, photo dropout": _FREER,
     "The same, twice as wide": _FREER | {"decoder.width": 256, "training.learning_rate": 3e-3},
+    "Four times as wide": _FREER | {"decoder.width": 512, "training.learning_rate": 2e-3, "training.epochs": 6},
 }
 
 
