@@ -8,6 +8,7 @@ from keras import layers, ops
 
 from caplib._arrays import Floats
 from caplib.config import MergeConfig
+from caplib.decoders.dropout import HashedDropout
 from caplib.decoders.word_scores import WordScores
 
 __all__: list[str] = []
@@ -24,11 +25,10 @@ class MergeDecoder(keras.Model):
         super().__init__(name="merge")
         self.config = config
         l2 = keras.regularizers.L2(config.l2)
-        # One mask a batch: drawing one for each photo would take a quarter of a training step on a CPU.
-        self.photo_dropout = layers.Dropout(config.photo_dropout, noise_shape=(1, feature_width), name="photo_dropout")
+        self.photo_dropout = HashedDropout(config.photo_dropout, name="photo_dropout")
         self.photo = layers.Dense(config.width, activation="relu", kernel_regularizer=l2, name="photo")
         self.words = layers.Embedding(*word_vectors.shape, trainable=config.train_words, name="words")
-        self.word_dropout = layers.Dropout(config.word_dropout, name="word_dropout")
+        self.word_dropout = HashedDropout(config.word_dropout, name="word_dropout")
         self.lstm = layers.LSTM(config.width, return_sequences=True, return_state=True, name="lstm")
         self.mix = layers.Dense(config.width, activation="relu", name="mix")
         self.next_word = WordScores(len(word_vectors), products, kernel_regularizer=l2, name="next_word")
