@@ -14,7 +14,8 @@ START, END, MARKS = 1, 2, 4
 def topics_and_captions(photos: int, each: int, seed: int = 0) -> tuple[Any, list[list[list[int]]]]:
     """Each photo's topic, and its captions' words: the topic's sentence with a fifth of the words drawn anew.
 
-    As in COCO, a caption has 8 words or more and 10.5 on average, and words follow Zipf's law.
+    As in COCO's training captions, there are 8 words or more and 10.5 on average, one caption in 150 has 21 to 41,
+    and words follow Zipf's law.
     """
     fixed, rng = np.random.default_rng(0), np.random.default_rng([1, seed])
     zipf = np.cumsum(1 / np.arange(1, WORDS - MARKS + 1))
@@ -24,10 +25,12 @@ def topics_and_captions(photos: int, each: int, seed: int = 0) -> tuple[Any, lis
 
     sentences = [draw(fixed, 8 + fixed.negative_binomial(2, 2 / 4.5)) for _ in range(TOPICS)]
     topics = rng.integers(TOPICS, size=photos)
-    return topics, [
-        [np.where(rng.random(len(s)) < 0.2, draw(rng, len(s)), s).tolist() for s in [sentences[topic]] * each]
-        for topic in topics
-    ]
+
+    def caption(sentence: Any) -> list[int]:
+        length = rng.integers(21, 42) if rng.random() < 1 / 150 else len(sentence)
+        return np.where(rng.random(length) < 0.2, draw(rng, length), np.resize(sentence, length)).tolist()
+
+    return topics, [[caption(sentences[topic]) for _ in range(each)] for topic in topics]
 
 
 def features(topics: Any, seed: int = 0) -> Any:
