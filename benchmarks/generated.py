@@ -27,7 +27,7 @@ def topics_and_captions(photos: int, each: int, seed: int = 0) -> tuple[Any, lis
     topics = rng.integers(TOPICS, size=photos)
 
     def caption(sentence: Any) -> list[int]:
-        length = rng.integers(21, 42) if rng.random() < 1 / 150 else len(sentence)
+        length = int(rng.integers(21, 42)) if rng.random() < 1 / 150 else len(sentence)
         return np.where(rng.random(length) < 0.2, draw(rng, length), np.resize(sentence, length)).tolist()
 
     return topics, [[caption(sentences[topic]) for _ in range(each)] for topic in topics]

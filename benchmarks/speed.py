@@ -121,12 +121,13 @@ def main(peers: str, *only: str) -> None:
         (comparison,) = alternate([(sys.executable, "ours comparison")], folder, "float32")
         encoder = {}
         for pair in (raw["features_vs_pytorch"], raw["features_vs_pytorch_float32"]):
-            (matmul,) = alternate([(peers, "peers.torch_resnet matmul")], folder, pair["precision"])
+            libraries = [(peers, f"peers.matmul with_{library}") for library in ("torch", "tensorflow", "numpy")]
+            matmul = max(each["per_second"] for each in alternate(libraries, folder, pair["precision"]))
             rate = pair["ours"]["per_second"] * RESNET50_OPERATIONS
             encoder[pair["precision"]] = {
                 "encoder_gflops": round(rate / 1e9),
-                "matmul_gflops": round(matmul["per_second"] / 1e9),
-                "share": round(rate / matmul["per_second"], 2),
+                "matmul_gflops": round(matmul / 1e9),
+                "share": round(rate / matmul, 2),
             }
     torch = subprocess.run([peers, "-c", "import torch; print(torch.__version__)"], capture_output=True, text=True)
     results = {

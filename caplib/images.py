@@ -17,7 +17,9 @@ def load_photo(path: str | Path, side: int | None = SIDE) -> Pixels:
     """Read a photo upright, as RGB (H, W, 3), squashed to a square of `side` pixels unless that is None."""
     try:
         with Image.open(Path(path).expanduser()) as opened:
-            photo = _as_rgb(ImageOps.exif_transpose(opened))
+            opened.load()
+            ImageOps.exif_transpose(opened, in_place=True)
+            photo = _as_rgb(opened)
     except FileNotFoundError as error:
         raise CaplibError(f"There is no photo at {path}. Check the path.") from error
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
@@ -34,4 +36,4 @@ def _as_rgb(photo: Image.Image) -> Image.Image:
         photo = Image.fromarray((np.asarray(photo) >> 8).astype(np.uint8))
     if photo.has_transparency_data:
         photo = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
-    return photo.convert("RGB")
+    return photo if photo.mode == "RGB" else photo.convert("RGB")

@@ -1,4 +1,4 @@
-"""ResNet-50 in eager PyTorch, channels last, with photos decoded on another thread. Also the matrix-multiply rate."""
+"""ResNet-50 in eager PyTorch, channels last, with photos decoded on another thread."""
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -77,17 +77,5 @@ def _features(folder: Path, precision: str, fold: bool) -> Job:
             found = torch.cat([model(((pixels - mean) / deviation).to(kind).permute(0, 3, 1, 2)) for pixels in batches])
         np.save(folder / "torch_features.npy", found.half().numpy())
         return len(photos), found[:12].tolist()
-
-    return job
-
-
-def matmul(folder: Path, precision: str, side: int = 2048, times: int = 20) -> Job:
-    """Its amount is floating-point operations."""
-    left, right = torch.randn(2, side, side).to(getattr(torch, precision))
-
-    def job() -> tuple[int, Any]:
-        for _ in range(times):
-            left @ right
-        return times * 2 * side**3, None
 
     return job

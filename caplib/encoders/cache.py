@@ -19,7 +19,7 @@ from caplib.images import load_photo
 
 __all__: list[str] = []
 
-_THREADS = max(2, min(8, os.cpu_count() or 2))  # batches at once, so that photos are decoded while others are encoded
+_THREADS = min(8, 1 + (os.cpu_count() or 1))  # batches at once, so that photos are decoded while others are encoded
 SHARD = 256  # photos; also the most work that a kill can lose
 _MAPPED: "weakref.WeakValueDictionary[tuple[Path, int], Floats]" = weakref.WeakValueDictionary()
 
