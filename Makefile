@@ -30,7 +30,7 @@ test: lint
 	$(BIN)/pytest --nbval-lax --nbval-current-env notebooks tests
 
 test-all: lint
-	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[jax]'
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[jax,arabic]'
 	$(BIN)/pytest --nbval-lax --nbval-current-env -m '' notebooks tests
 
 .venv-peers/.installed: benchmarks/requirements.txt requirements.txt
@@ -46,4 +46,4 @@ bench-size: setup
 	$(BIN)/python -m benchmarks.size
 
 bench-course: setup
-	$(BIN)/python -m benchmarks.course "$(or $(DATA),$(error Pass the data folder: make bench-course DATA=DIR))"
+	$(BIN)/python -m benchmarks.course "$(DATA)"

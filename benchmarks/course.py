@@ -1,6 +1,7 @@
 """Time, memory and disk of whole runs from nothing, and what 16-bit products do to scores. Writes course.json.
 
-`python -m benchmarks.course DATA [HOME]`. A HOME that is given must be empty, and keeps the runs.
+`python -m benchmarks.course [DATA [HOME]]`. A HOME that is given must be empty, and keeps the runs. Without DATA only
+the demo is measured, and the other figures stay.
 """
 
 import os
@@ -53,7 +54,7 @@ def precision(home: Path, data: str) -> dict[str, Any]:
     return {"a": products, "b": "float32"} | {metric: found[metric] for metric in ("Bleu_4", "CIDEr")}
 
 
-def main(data: str, kept: str = "") -> None:
+def main(data: str = "", kept: str = "") -> None:
     with tempfile.TemporaryDirectory() as scratch:
         home, mini = Path(kept or scratch), ("--profile", "mini", "--data", data)
         if any(home.glob("*")):
@@ -66,10 +67,17 @@ def main(data: str, kept: str = "") -> None:
             "flickr8k_three_seeds": lambda: run(home / "mini", *mini, "--seeds", "3", "--study", "modern"),
             "precision": lambda: precision(home / "mini", data),
         }
-        results: dict[str, Any] = {"hardware": _provenance.hardware(), "commit": _provenance.commit()}
+        file, made_with = (
+            Path(__file__).with_name("course.json"),
+            {"hardware": _provenance.hardware(), "commit": _provenance.commit()},
+        )
+        if not data:
+            store.write_json(file, store.read_json(file) | {"demo": steps["demo"]() | made_with})
+            return
+        results: dict[str, Any] = dict(made_with)
         for name, step in steps.items():
             results[name] = step()
-            store.write_json(Path(__file__).with_name("course.json"), results)
+            store.write_json(file, results)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ __all__: list[str] = []
 _SHORTLIST, _JUDGES, _BLOCK = 20, 1000, 2048
 
 
-def best_fixed_sentence(corpus: Corpus, cleaning: str) -> str:
+def best_fixed_sentence(corpus: Corpus, cleaning: str, lang: str = "en") -> str:
     """The training caption with the best CIDEr when it is given for every validation photo.
 
     Scoring them all would take hours. CIDEr is near to a mean cosine of TF-IDF vectors, which gives a shortlist.
@@ -28,14 +28,16 @@ def best_fixed_sentence(corpus: Corpus, cleaning: str) -> str:
     references = [caption for example in judges for caption in example.captions]
     cosine = np.zeros(len(candidates))
     for n in (1, 2, 3, 4):
-        counter = TfidfVectorizer(analyzer=lambda caption, n=n: _ngrams(clean(caption, cleaning), n))
+        counter = TfidfVectorizer(analyzer=lambda caption, n=n: _ngrams(clean(caption, cleaning, lang), n))
         vectors = counter.fit_transform(candidates + references)
         cosine += vectors[: len(candidates)] @ np.asarray(vectors[len(candidates) :].mean(axis=0)).ravel()
     wanted = references_of(judges)
     shortlist = [candidates[n] for n in np.argsort(-cosine, kind="stable")[:_SHORTLIST]]
-    return max(
-        shortlist, key=lambda c: score(dict.fromkeys(wanted, str(c)), wanted, cleaning=cleaning, meteor=False)["CIDEr"]
-    )
+
+    def cider(sentence: str) -> float:
+        return score(dict.fromkeys(wanted, sentence), wanted, lang=lang, cleaning=cleaning, meteor=False)["CIDEr"]
+
+    return max(shortlist, key=cider)
 
 
 def nearest_captions(corpus: Corpus, train_features: Any, test_features: Any) -> dict[ImageId, str]:

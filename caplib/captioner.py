@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from caplib import store
-from caplib._arrays import pad_rows
+from caplib._arrays import Floats, pad_rows
 from caplib._progress import progress
-from caplib.config import MergeConfig, SearchConfig
-from caplib.decoders import MergeDecoder
+from caplib.config import AttentionConfig, MergeConfig, SearchConfig
+from caplib.decoders import AttentionDecoder, MergeDecoder
 from caplib.encoders import cache
 from caplib.encoders.networks import Encoder
 from caplib.encoders.saved import load_encoder
@@ -23,13 +23,24 @@ __all__ = ["Captioner"]
 
 _WEIGHTS, _WORDS = "decoder.weights.h5", "vocabulary.json"
 _SEARCH_ROWS = 384  # photos times beams in one step
+_KINDS = {"merge": MergeConfig, "attention": AttentionConfig}  # by the decoder's name, as manifests have it
+
+Decoder = MergeDecoder | AttentionDecoder
+
+
+def new_decoder(
+    config: MergeConfig | AttentionConfig, word_vectors: Floats, feature_width: int, products: str = "float32"
+) -> Decoder:
+    if isinstance(config, AttentionConfig):
+        return AttentionDecoder(config, word_vectors, feature_width, products)
+    return MergeDecoder(config, word_vectors, feature_width, products)
 
 
 class Captioner:
     """A decoder with its vocabulary and the encoder that it was trained on. Get one from `load` or `Run.train`."""
 
     def __init__(
-        self, decoder: MergeDecoder, vocabulary: Vocabulary, encoder: tuple[str, str], search: SearchConfig
+        self, decoder: Decoder, vocabulary: Vocabulary, encoder: tuple[str, str], search: SearchConfig
     ) -> None:
         self.decoder, self.vocabulary, self.search = decoder, vocabulary, search
         self._encoder_id = encoder
@@ -46,7 +57,7 @@ class Captioner:
         try:
             vocabulary, saved = Vocabulary(store.read_json(folder / _WORDS)), manifest["decoder"]
             blank = np.zeros((len(vocabulary), saved["word_width"]), "float32")
-            decoder = MergeDecoder(MergeConfig(**saved["settings"]), blank, saved["feature_width"])
+            decoder = new_decoder(_KINDS[saved["kind"]](**saved["settings"]), blank, saved["feature_width"])
             decoder.load_weights(folder / _WEIGHTS)
             encoder = manifest["encoder"]["name"], manifest["encoder"]["key"]
             return cls(decoder, vocabulary, encoder, SearchConfig(**manifest["search"]))
@@ -63,10 +74,10 @@ class Captioner:
             folder / store.MANIFEST,
             encoder=dict(zip(("name", "key"), self._encoder_id, strict=True)),
             decoder={
-                "kind": "merge",
+                "kind": self.decoder.name,
                 "settings": self.decoder.config,
                 "word_width": self.decoder.words.output_dim,
-                "feature_width": self.decoder.photo.kernel.shape[0],
+                "feature_width": self.decoder.feature_width,
             },
             search=self.search,
             **details,
@@ -94,6 +105,13 @@ class Captioner:
                 captions += [self.vocabulary.decode(row) for row in tokens[: len(batch)]]
                 bar.update(len(batch))
         return captions
+
+    def _attention(self, photo: Path) -> tuple[list[str], Floats]:
+        """A photo's caption, and for each word the weights (H, W) that an attention decoder gave the regions."""
+        features = cache.encode([self._encoder], [photo])[0].astype("float32")
+        words = self.caption_features(features)[0].split()
+        tokens = np.array([self.vocabulary.encode(words)], "int32")
+        return words, np.asarray(self.decoder.advance(tokens, *self.decoder.start(features))[2])[0, : len(words)]
 
     @cached_property
     def _encoder(self) -> Encoder:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from caplib import __version__
-from caplib.config import DISTRIBUTE, DISTRIBUTIONS
+from caplib.config import CLEANINGS, DISTRIBUTE, DISTRIBUTIONS, TRANSLATION_LANGUAGES
 from caplib.errors import CaplibError
 
 __all__ = ["main"]
@@ -77,6 +77,20 @@ def _compare(arguments: argparse.Namespace) -> None:
     _print(found if arguments.json else comparison_text(found))
 
 
+def _translate(arguments: argparse.Namespace) -> None:
+    from caplib.translation.job import translate_file
+
+    def approve(bill: str) -> bool:
+        print(bill, flush=True)
+        if not arguments.yes and sys.stdin.isatty():
+            print("Send them? [y/N] ", end="", flush=True)
+            return sys.stdin.readline().strip().lower() in ("y", "yes")
+        return bool(arguments.yes)
+
+    translate_file(arguments.captions, arguments.out, arguments.translator or ["helsinki"], arguments.to, approve)
+    print(f"Wrote {arguments.out}. Its captions are machine translations.")
+
+
 def _publish(arguments: argparse.Namespace) -> None:
     from caplib.pipeline.publish import publish
     from caplib.workspace import run_folder
@@ -127,7 +141,9 @@ def _parser() -> argparse.ArgumentParser:
     run = command(_run, "Run the notebooks through papermill, reusing finished work.")
     run.add_argument("--profile", default="demo", help="demo (the default), mini or full")
     run.add_argument("--data", metavar="DIR", help="the data folder, for mini and full; it is only read")
-    run.add_argument("--study", metavar="NAME", help="people or modern; the demo runs all, the others people", **many)
+    run.add_argument(
+        "--study", metavar="NAME", help="people, arabic or modern; by default all for the demo, else people", **many
+    )
     run.add_argument("--only", metavar="NN", help="run just the lessons with these numbers", **many)
     run.add_argument("--seeds", metavar="N", type=int, default=1, help="how many times to train each model (default 1)")
     run.add_argument(
@@ -151,11 +167,20 @@ def _parser() -> argparse.ArgumentParser:
         each.add_argument("--lang", choices=("en", "ar"), default="en", help="the captions' language (default en)")
         each.add_argument(
             "--cleaning",
-            choices=("standard", "thesis"),
+            choices=CLEANINGS,
             default="standard",
-            help="thesis drops one-letter words and numbers",
+            help="thesis drops one-letter words and numbers; unfolded leaves Arabic letters as written",
         )
         each.add_argument("--json", action="store_true", help="print only JSON, on pycocoevalcap's scale")
+
+    translate = command(_translate, "Translate English captions, and merge several translators' output.")
+    translate.add_argument("captions", metavar="CAPTIONS", type=Path, help="COCO's JSON or a Flickr8k token file")
+    translate.add_argument("--out", metavar="FILE", type=Path, required=True, help="written in the format of CAPTIONS")
+    translate.add_argument(
+        "--translator", metavar="NAME", help="helsinki (the default), facebook, google, a hub model or a folder", **many
+    )
+    translate.add_argument("--to", choices=TRANSLATION_LANGUAGES, default="ar", help="the language (default ar)")
+    translate.add_argument("--yes", action="store_true", help="pay Google without being asked")
 
     publish = command(_publish, "Copy a run's finished results into a results folder.")
     publish.add_argument("--profile", default="mini", help="the run's profile (default mini)")

@@ -10,10 +10,13 @@ from typing import Any
 
 from caplib.errors import CaplibError, unknown
 
-__all__ = ["Experiment", "MergeConfig", "SearchConfig", "TextConfig", "TrainingConfig"]
+__all__ = ["AttentionConfig", "Experiment", "MergeConfig", "SearchConfig", "TextConfig", "TrainingConfig"]
 
 ENCODERS = {"resnet18": "ResNet-18", "resnet50": "ResNet-50", "vgg16": "VGG16"}  # and their names in print
-CLEANINGS = ("standard", "thesis")
+TRANSLATION_LANGUAGES = ("ar", "de")
+CLEANINGS = ("standard", "thesis", "unfolded")
+SIDE_TASKS = ("actions", "objects")
+ARABIC_BERT = "bashar-talafha/multi-dialect-bert-base-arabic"
 # How training is spread. It says where work runs and not what is made, so it is no part of an experiment.
 DISTRIBUTE, DISTRIBUTIONS = "CAPLIB_DISTRIBUTE", ("gpus", "machines")
 
@@ -71,11 +74,25 @@ class FinetuneConfig(_Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class TextConfig(_Checked):
-    """How captions become tokens. `vectors` is the start of a file name in the data folder's vectors/."""
+    """How captions become tokens.
 
-    cleaning: str = _choice("thesis", CLEANINGS)
+    `vectors` is "learned", "aravec", "word2vec", "bert", "elmo", or the start of a GloVe file's name in the data
+    folder's vectors/.
+    """
+
+    cleaning: str = _choice("thesis", ("standard", "thesis"))
     min_count: int = _number(5, 1)
     vectors: str = "glove.6B.100d"
+
+
+@dataclass(frozen=True, kw_only=True)
+class VectorsConfig(_Checked):
+    """Where pretrained Arabic vectors are, "" for nowhere, and the width of learned ones, word2vec and AraVec."""
+
+    width: int = _number(300, 1)
+    aravec: str = ""
+    bert: str = ARABIC_BERT
+    elmo: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +104,27 @@ class MergeConfig(_Checked):
     photo_dropout: float = _number(0.0, 0, 1)
     l2: float = _number(1e-8, 0)
     train_words: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttentionConfig(_Checked):
+    """The attention decoder, on `side` by `side` regions. The defaults are Za'ter and Talafha's."""
+
+    side: int = _number(7, 1, 8)
+    convolutions: int = _number(6, 0, 100)
+    filters: int = _number(64, 1)
+    width: int = _number(512, 1)
+    attention_width: int = _number(256, 1)
+    dropout: float = _number(0.2, 0, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TasksConfig(_Checked):
+    """A side task's head, and its epochs when the tasks train in sequence."""
+
+    width: int = _number(64, 1)
+    dropout: float = _number(0.2, 0, 1)
+    epochs: int = _number(80, 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,8 +155,10 @@ class SearchConfig(_Checked):
 class Experiment(_Checked):
     """All that defines a captioner, its seed apart.
 
-    `name` names its results folder, and `title`, if given, its row in tables. `corpus` is "coco-all", "coco-people"
-    or "flickr8k". `precision` is that of the products in encoding and training; "auto" is the fastest on the hardware.
+    `name` names its results folder, and `title`, if given, its row in tables. `corpus` is "coco-all", "coco-people",
+    "flickr8k", "flickr8k-arabic" or "combined-arabic". `precision` is that of the products in encoding and training;
+    "auto" is the fastest on the hardware. `side_tasks`, of "actions" and "objects", train before the captions in that
+    order, or with `alternate` between their batches.
     """
 
     name: str = "experiment"
@@ -126,11 +166,15 @@ class Experiment(_Checked):
     corpus: str = "coco-all"
     encoder: str = _choice("vgg16", tuple(ENCODERS))
     fine_tuned: bool = False
+    side_tasks: tuple[str, ...] = ()
+    alternate: bool = False
     precision: str = _choice("auto", ("auto", "float32", "bfloat16", "float16"))
     split: SplitConfig = SplitConfig()
     finetune: FinetuneConfig = FinetuneConfig()
     text: TextConfig = TextConfig()
-    decoder: MergeConfig = MergeConfig()
+    vectors: VectorsConfig = VectorsConfig()
+    decoder: MergeConfig | AttentionConfig = MergeConfig()
+    tasks: TasksConfig = TasksConfig()
     training: TrainingConfig = TrainingConfig()
     search: SearchConfig = SearchConfig()
 
@@ -141,6 +185,17 @@ class Experiment(_Checked):
                 f'"{self.name}" cannot name an experiment\'s folder. Use letters, digits and hyphens, and not "data" '
                 'or "figures". Any text can go in `title`.'
             )
+        for task in self.side_tasks:
+            if task not in SIDE_TASKS:
+                raise unknown("side task", task, SIDE_TASKS)
+        if self.side_tasks and not isinstance(self.decoder, AttentionConfig):
+            raise CaplibError("Side tasks share the attention decoder's convolutions. Pass decoder=AttentionConfig().")
+        if self.fine_tuned and isinstance(self.decoder, AttentionConfig):
+            raise CaplibError("A fine-tuned encoder gives one vector a photo, and attention needs regions. Choose one.")
+
+    @property
+    def lang(self) -> str:
+        return "ar" if self.corpus.endswith("-arabic") else "en"
 
 
 # A profile is Model 1 at one of three sizes. Every other experiment is a change to it.
@@ -160,6 +215,35 @@ PROFILES = {
         training=TrainingConfig(patience=5),
     ),
     "full": Experiment(),
+}
+
+_ARABIC = Experiment(
+    corpus="combined-arabic",
+    encoder="resnet50",
+    text=TextConfig(cleaning="standard", vectors="learned"),
+    decoder=AttentionConfig(),
+    training=TrainingConfig(epochs=80),
+)
+# The Arabic study's baseline, at the same three sizes.
+ARABIC_PROFILES = {
+    "demo": replace(
+        _ARABIC,
+        corpus="flickr8k-arabic",
+        encoder="resnet18",
+        vectors=VectorsConfig(width=32, bert=""),
+        decoder=AttentionConfig(side=4, filters=32, width=64, attention_width=32),
+        tasks=TasksConfig(epochs=10),
+        training=TrainingConfig(epochs=20, learning_rate=4e-3, anneal=True),
+    ),
+    "mini": replace(
+        _ARABIC,
+        corpus="flickr8k-arabic",
+        vectors=VectorsConfig(width=100),
+        decoder=AttentionConfig(side=4, width=256, attention_width=128),
+        tasks=TasksConfig(epochs=10),
+        training=TrainingConfig(epochs=8, batch_size=64, patience=2),
+    ),
+    "full": _ARABIC,
 }
 
 _GROUPS = [spec.name for spec in dataclasses.fields(Experiment) if dataclasses.is_dataclass(spec.default)]

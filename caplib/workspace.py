@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from caplib import store
-from caplib.config import PROFILES, Experiment, override, settings_of
-from caplib.data import Corpus, coco, flickr8k
+from caplib.config import ARABIC_PROFILES, PROFILES, Experiment, override, settings_of
+from caplib.data import Corpus, arabic, coco, flickr8k
 from caplib.data.demo import demo_data
 from caplib.errors import CaplibError, unknown
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 __all__ = ["Workspace"]
+
+_CORPORA = ("coco-all", "coco-people", "flickr8k", "flickr8k-arabic", "combined-arabic")
 
 
 class Workspace:
@@ -35,7 +37,7 @@ class Workspace:
             raise CaplibError(f"seeds is {seeds!r}, but it must be a whole number from 1 to 100.")
         self.profile, self.seeds = profile, range(seeds)
         self._data = _checked_data(profile, data)
-        self.base = override(PROFILES[profile], self.settings)
+        self.base = self.changed(PROFILES[profile])
         self.folder = run_folder(profile, self.settings)
         self.results, self.figures = self.folder / "results", self.folder / "figures"
         self._corpora: dict[tuple[str, object], Corpus] = {}
@@ -45,16 +47,24 @@ class Workspace:
         """The data folder. The demo draws its own."""
         return self._data or demo_data()
 
+    def changed(self, experiment: Experiment) -> Experiment:
+        """The experiment under those of the workspace's changed settings that its decoder has."""
+        return override(experiment, {k: v for k, v in self.settings.items() if k in settings_of(experiment)})
+
     def corpus(self, experiment: Experiment) -> Corpus:
         key = (experiment.corpus, experiment.split)
         if key not in self._corpora:
             if experiment.corpus == "flickr8k":
                 self._corpora[key] = flickr8k.corpus(self.data)
+            elif experiment.corpus == "flickr8k-arabic":
+                self._corpora[key] = arabic.flickr8k_corpus(self.data)
+            elif experiment.corpus == "combined-arabic":
+                self._corpora[key] = arabic.combined_corpus(self.data, experiment.split.seed)
             elif experiment.corpus in ("coco-all", "coco-people"):
                 arms = coco.arms(self.data, experiment.split)
                 self._corpora |= {(name, experiment.split): arm for name, arm in arms.items()}
             else:
-                raise unknown("corpus", experiment.corpus, ("coco-all", "coco-people", "flickr8k"))
+                raise unknown("corpus", experiment.corpus, _CORPORA)
         return self._corpora[key]
 
     def record(self, name: str, facts: Mapping[str, Any]) -> None:
@@ -92,7 +102,11 @@ def _typed(profile: str, settings: Mapping[str, Any]) -> dict[str, Any]:
     """The changed settings, checked, with "3" read as 3."""
     if profile not in PROFILES:
         raise unknown("profile", profile, PROFILES)
-    return {key: value for key, value in settings_of(override(PROFILES[profile], settings)).items() if key in settings}
+    owners = {key: base for base in (ARABIC_PROFILES[profile], PROFILES[profile]) for key in settings_of(base)}
+    for key in settings:
+        if key not in owners:
+            raise unknown("setting", key, owners)
+    return {key: settings_of(override(owners[key], {key: settings[key]}))[key] for key in owners if key in settings}
 
 
 def _checked_data(profile: str, data: str | Path | None) -> Path | None:

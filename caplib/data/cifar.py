@@ -1,8 +1,9 @@
 """CIFAR-100 as folders of pictures, one folder a class."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from caplib.data.examples import Labelled
 from caplib.errors import CaplibError
 
 __all__: list[str] = []
@@ -10,24 +11,26 @@ __all__: list[str] = []
 PEOPLE = ("baby", "boy", "girl", "man", "woman")
 
 
-@dataclass(frozen=True)
-class Labelled:
-    """Photos, and each one's place in `classes`."""
-
-    classes: tuple[str, ...]
-    photos: tuple[Path, ...]
-    labels: tuple[int, ...]
-
-
 def people(data: Path, split: str) -> Labelled:
     """The five classes of people from "train" or "test"."""
-    photos: list[Path] = []
-    labels: list[int] = []
-    for label, name in enumerate(PEOPLE):
-        folder = data / "cifar100" / split / name
-        found = sorted(folder.glob("[!.]*.png"))
-        if not found:
-            raise CaplibError(f"Fine-tuning needs CIFAR-100 pictures as PNG files in {folder}. See docs/data.md.")
-        photos += found
-        labels += [label] * len(found)
-    return Labelled(PEOPLE, tuple(photos), tuple(labels))
+    return _labelled({name: _pictures(data, split, name) for name in PEOPLE})
+
+
+def objects(data: Path, split: str) -> Labelled:
+    """Every class of the training folder, each cut to the size of the smallest, so that guessing favours none."""
+    names = sorted(folder.name for folder in (data / "cifar100" / "train").glob("[!.]*/")) or PEOPLE
+    found = {name: _pictures(data, split, name) for name in names}
+    least = min(map(len, found.values()))
+    return _labelled({name: some[:least] for name, some in found.items()})
+
+
+def _pictures(data: Path, split: str, name: str) -> list[Path]:
+    folder = data / "cifar100" / split / name
+    if not (found := sorted(folder.glob("[!.]*.png"))):
+        raise CaplibError(f"This run needs CIFAR-100 pictures as PNG files in {folder}. See docs/data.md.")
+    return found
+
+
+def _labelled(found: Mapping[str, Sequence[Path]]) -> Labelled:
+    labels = tuple(label for label, some in enumerate(found.values()) for _ in some)
+    return Labelled(tuple(found), tuple(photo for some in found.values() for photo in some), labels)

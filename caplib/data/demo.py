@@ -1,15 +1,20 @@
-"""The demo's data folder: drawn scenes saved in the layouts of COCO, CIFAR-100, Flickr8k and GloVe.
+"""The demo's data folder: drawn scenes saved in the layouts of COCO, CIFAR-100, Flickr8k, Stanford 40 and GloVe.
 
 The demo then runs on the readers that real data runs on.
 """
 
+import gzip
 import random
 import shutil
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from caplib import store
-from caplib.data import cifar, flickr8k, scenes
+from caplib.data import arabic, cifar, flickr8k, scenes, scenes_arabic
+from caplib.data.tasks import STANFORD40
 from caplib.text import clean
+from caplib.vectors.sources import SENTENCES
 
 __all__: list[str] = []
 
@@ -20,14 +25,18 @@ _ADULTS_AND_CHILDREN = ("man", "woman", "boy", "girl")
 
 def demo_data() -> Path:
     """Draw the data unless it is there, and give its folder."""
-    version = store.fingerprint(store.digest(Path(__file__)), store.digest(Path(scenes.__file__)))
+    version = store.fingerprint(
+        *(store.digest(Path(file)) for file in (__file__, scenes.__file__, scenes_arabic.__file__))
+    )
     folder = store.home() / "demo-data" / version
     with store.locked(folder):
         if not store.is_finished(folder, version):
             rng = random.Random(0)
             training = _write_pool(folder, "traindemo", rng, first_id=1)
             held_out = _write_pool(folder, "valdemo", rng, first_id=1001)
-            _write_classes(folder, rng)
+            _write_classes(folder, rng, cifar.PEOPLE)
+            _write_classes(folder, rng, list(scenes.THINGS))
+            _write_actions(folder, rng)
             _write_flickr8k(folder, training, held_out)
             _write_vectors(folder, training)
             store.write_manifest(folder / store.MANIFEST, fingerprint=version)
@@ -57,23 +66,42 @@ def _write_pool(folder: Path, pool: str, rng: random.Random, first_id: int) -> d
     return drawn
 
 
-def _write_classes(folder: Path, rng: random.Random) -> None:
+def _write_classes(folder: Path, rng: random.Random, names: Sequence[str]) -> None:
     for split, count in _CLASS_SIZES.items():
-        for name in cifar.PEOPLE:
+        for name in names:
             (target := folder / "cifar100" / split / name).mkdir(parents=True, exist_ok=True)
             for number in range(count):
                 picture, _ = scenes.draw(scenes.random_scene(rng, name), rng)
                 picture.resize((32, 32)).save(target / f"{number}.png")
 
 
+def _write_actions(folder: Path, rng: random.Random) -> None:
+    (photos := folder / STANFORD40 / "JPEGImages").mkdir(parents=True, exist_ok=True)
+    for split, count in _CLASS_SIZES.items():
+        names = {f"{action}_{split}{number}.jpg": action for action in scenes.ACTIONS for number in range(count)}
+        for name, action in names.items():
+            scene = replace(scenes.random_scene(rng, rng.choice(_ADULTS_AND_CHILDREN)), action=action)
+            scenes.draw(scene, rng)[0].save(photos / name)
+        store.write_text(folder / STANFORD40 / "ImageSplits" / f"{split}.txt", "\n".join(names))
+
+
 def _write_flickr8k(folder: Path, training: dict[Path, scenes.Scene], held_out: dict[Path, scenes.Scene]) -> None:
     """The same pictures again: the cache knows them by their bytes, so they cost no second encoding."""
     (folder / flickr8k.PHOTOS).mkdir(parents=True, exist_ok=True)
-    lines = []
-    for photo, scene in (training | held_out).items():
+    drawn = training | held_out
+    for photo in drawn:
         shutil.copyfile(photo, folder / flickr8k.PHOTOS / photo.name)
-        lines += [f"{photo.name}#{number}\t{caption}\n" for number, caption in enumerate(scene.captions())]
-    store.write_text(folder / flickr8k.TEXT / "Flickr8k.token.txt", "".join(lines))
+    said = {photo: scenes_arabic.arabic_captions(scene) for photo, scene in drawn.items()}
+    files = {
+        "Flickr8k.token.txt": ({photo: scene.captions() for photo, scene in drawn.items()}, "\n"),
+        arabic.REFERENCES: ({photo: some[:3] for photo, some in said.items()}, "\n"),
+        arabic.REVISED: ({photo: some[2:] for photo, some in said.items()}, "\r\n"),
+    }
+    for name, (captions, end) in files.items():
+        lines = (f"{photo.name}#{n}\t{text}{end}" for photo, some in captions.items() for n, text in enumerate(some))
+        store.write_text(folder / flickr8k.TEXT / name, "".join(lines))
+    sentences = "\n".join(caption for photo in training for caption in said[photo])
+    store.write_bytes(folder / SENTENCES, gzip.compress(sentences.encode(), mtime=0))
     for split, photos in (("train", list(training)[:240]), ("dev", list(held_out)[60:]), ("test", list(held_out)[:60])):
         store.write_text(
             folder / flickr8k.TEXT / f"Flickr_8k.{split}Images.txt", "".join(f"{p.name}\n" for p in photos)

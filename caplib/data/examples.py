@@ -47,6 +47,15 @@ class Corpus:
         return {"train": self.train, "validation": self.validation, "test": self.test}
 
 
+@dataclass(frozen=True)
+class Labelled:
+    """Photos for a classifier, and each one's place in `classes`."""
+
+    classes: tuple[str, ...]
+    photos: tuple[Path, ...]
+    labels: tuple[int, ...]
+
+
 def photos_of(*sets: Iterable[Example]) -> list[Path]:
     return [example.photo for examples in sets for example in examples]
 

@@ -19,6 +19,10 @@ _TOKEN_LINE = re.compile(r"(?P<photo>[^\t]+?)#(?P<index>\d+)(?:\s(?P<caption>.*)
 _MARKS_OF_A_NAME = re.compile(r"\t|#|\.(?:jpe?g|png)|^\d+_?\w*$", re.IGNORECASE)
 
 
+class BrokenLineWarning(UserWarning):
+    """A caption goes on in the next line."""
+
+
 @dataclass(frozen=True)
 class Rating:
     """How well three experts thought a caption fits a photo, from 1 to 4, and the photo's other references."""
@@ -33,7 +37,7 @@ def read_tokens(path: Path) -> dict[str, dict[str, str]]:
     """A token file's captions, by photo and then by the number after the #."""
     captions: dict[str, dict[str, str]] = defaultdict(dict)
     photo = index = ""
-    for number, line in _lines(path):
+    for number, line in numbered_lines(path):
         if found := _TOKEN_LINE.fullmatch(line.strip()):
             photo, index = found["photo"], found["index"]
             if index in captions[photo]:
@@ -43,7 +47,8 @@ def read_tokens(path: Path) -> dict[str, dict[str, str]]:
                 raise CaplibError(f"{path}, line {number}: a second tab. Delete the third column, or make it a space.")
         elif photo and not _MARKS_OF_A_NAME.search(line.strip()):
             # The published Arabic file has such a line.
-            warnings.warn(f"{path}, line {number}: names no photo; read as the rest of {photo}#{index}.", stacklevel=2)
+            note = f"{path}, line {number}: names no photo; read as the rest of {photo}#{index}."
+            warnings.warn(note, BrokenLineWarning, stacklevel=1)
             captions[photo][index] += f" {line.strip()}"
         else:
             raise CaplibError(
@@ -53,16 +58,20 @@ def read_tokens(path: Path) -> dict[str, dict[str, str]]:
     return dict(captions)
 
 
-def corpus(data: Path) -> Corpus:
-    """The official 6,000, 1,000 and 1,000 photos."""
-    tokens = data / TEXT / "Flickr8k.token.txt"
-    if not tokens.is_file():
-        raise CaplibError(f"{data} holds no Flickr8k: wanted {tokens.relative_to(data)} in it. See docs/data.md.")
+def text_file(data: Path, name: str) -> Path:
+    if not (data / TEXT / name).is_file():
+        raise CaplibError(f"{data} holds no Flickr8k captions named {TEXT / name}. See docs/data.md.")
+    return data / TEXT / name
+
+
+def corpus(data: Path, name: str = "Flickr8k.token.txt") -> Corpus:
+    """The official 6,000, 1,000 and 1,000 photos, with the captions of one token file."""
+    tokens = text_file(data, name)
     captions = read_tokens(tokens)
 
     def split(name: str) -> tuple[Example, ...]:
         listing = data / TEXT / f"Flickr_8k.{name}Images.txt"
-        photos = list(dict.fromkeys(line.strip() for _, line in _lines(listing)))
+        photos = list(dict.fromkeys(line.strip() for _, line in numbered_lines(listing)))
         if absent := [photo for photo in photos if photo not in captions]:
             raise CaplibError(
                 f"{listing} lists {first_of(absent)}, with no caption in {tokens.name}. Download both again."
@@ -79,7 +88,7 @@ def expert_ratings(data: Path) -> list[Rating]:
         return []
     captions = read_tokens(data / TEXT / "Flickr8k.token.txt")
     ratings = []
-    for number, line in _lines(path):
+    for number, line in numbered_lines(path):
         try:
             photo, caption_id, first, second, third = line.split()
             source, _, index = caption_id.rpartition("#")
@@ -93,7 +102,7 @@ def expert_ratings(data: Path) -> list[Rating]:
     return ratings
 
 
-def _lines(path: Path) -> list[tuple[int, str]]:
+def numbered_lines(path: Path) -> list[tuple[int, str]]:
     lines = [(number, line) for number, line in enumerate(store.read_text(path).split("\n"), 1) if line.strip()]
     if not lines:
         raise CaplibError(f"{path} is empty. Download it again.")

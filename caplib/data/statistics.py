@@ -4,19 +4,23 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from caplib.config import TextConfig
+from caplib.config import Experiment
 from caplib.data.examples import Corpus, person_share
-from caplib.text import Vocabulary, clean
-from caplib.vectors.glove import vectors_file, word_vectors
+from caplib.text import Vocabulary
+from caplib.text.arabic import folded
+from caplib.text.cleaning import readable
+from caplib.vectors import word_vectors
+from caplib.vectors.sources import source_of
 
 __all__: list[str] = []
 
 
-def describe_corpus(corpus: Corpus, text: TextConfig, data: Path) -> dict[str, Any]:
-    captions = [clean(caption, text.cleaning) for example in corpus.train for caption in example.captions]
-    counts = Counter(word for caption in captions for word in caption)
+def describe_corpus(corpus: Corpus, experiment: Experiment, data: Path) -> dict[str, Any]:
+    text = experiment.text
+    captions = [readable(c, text.cleaning, experiment.lang) for example in corpus.train for c in example.captions]
+    counts = Counter(folded(word) for caption in captions for word in caption)
     vocabulary = Vocabulary.fit(captions, text.min_count)
-    file = vectors_file(data, text.vectors)
+    source = source_of(experiment, data)
     return {
         "splits": {
             name: {
@@ -30,10 +34,10 @@ def describe_corpus(corpus: Corpus, text: TextConfig, data: Path) -> dict[str, A
         "min_count": text.min_count,
         "distinct_words": len(counts),
         "vocabulary": len(vocabulary.words),
-        "text_covered": sum(counts[word] for word in vocabulary.words) / counts.total(),
-        "vectors": file.name,
-        "vector_coverage": word_vectors(file, vocabulary).coverage,
+        "text_covered": sum(counts[folded(word)] for word in vocabulary.words) / counts.total(),
+        "vectors": source.name,
+        "vector_coverage": word_vectors(source, vocabulary).coverage,
         "captions_by_length": {str(n): count for n, count in sorted(Counter(map(len, captions)).items())},
         "words_by_count": {str(n): count for n, count in sorted(Counter(counts.values()).items(), reverse=True)},
-        "commonest": {word: counts[word] for word in vocabulary.words[:15]},
+        "commonest": {word: counts[folded(word)] for word in vocabulary.words[:15]},
     }

@@ -7,6 +7,7 @@ Memory and state are trees of batch-first arrays of fixed size. Training advance
 """
 
 import caplib.compute  # noqa: F401
+from caplib.decoders.attention import AttentionDecoder
 from caplib.decoders.merge import MergeDecoder
 
-__all__ = ["MergeDecoder"]
+__all__ = ["AttentionDecoder", "MergeDecoder"]

@@ -12,7 +12,7 @@ from keras import layers
 from caplib._arrays import Floats, Pixels
 from caplib.compute import devices
 from caplib.encoders.folding import folded
-from caplib.encoders.weights import cache_key, is_resnet, plain_key, resnet_folder
+from caplib.encoders.weights import cache_key, is_resnet, maps_key, plain_key, resnet_folder
 from caplib.errors import CaplibError
 from caplib.images import SIDE
 
@@ -25,7 +25,7 @@ _IMAGENET_DEVIATION = 255 * np.array([0.229, 0.224, 0.225])
 
 @dataclass(frozen=True)
 class Encoder:
-    """`trunk` takes RGB pixels from 0 to 255; `top` takes the trunk's output to one vector a photo.
+    """`trunk` takes RGB pixels from 0 to 255; `top` takes the trunk's output to one vector a photo, or to maps.
 
     Encoders of one `name` have the same trunk, and `key` tells their tops apart. Encoding runs on folded copies that
     are made at first use, so train the top before that.
@@ -36,6 +36,7 @@ class Encoder:
     trunk: keras.Model
     top: keras.Model | None  # None: the trunk's own output
     precision: str = "auto"
+    side: int = 0  # of the regions that the top's maps are averaged to; 0: the top gives a vector
 
     @property
     def cache_key(self) -> str:
@@ -51,8 +52,10 @@ class Encoder:
 
     def finish(self, frozen: Floats) -> Floats:
         """Features (B, H, W, D) from the trunk's output, in the half precision that the cache keeps."""
-        features = frozen if self.top is None else self._fast_top(frozen)[:, None, None, :]
-        return features.astype("float16")
+        if self.top is None:
+            return frozen.astype("float16")
+        features = self._fast_top(frozen)
+        return (regions(features, self.side) if self.side else features[:, None, None, :]).astype("float16")
 
     @cached_property
     def trunk_only(self) -> "Encoder":
@@ -73,6 +76,20 @@ def plain_encoder(name: str, precision: str = "auto") -> Encoder:
     top = keras.Sequential([stage, *head], name="top")
     top.trainable = False
     return Encoder(name, plain_key(name), trunk, top, precision)
+
+
+def maps_encoder(name: str, side: int, precision: str = "auto") -> Encoder:
+    """The ImageNet encoder up to its last convolutions, for a decoder that attends to regions."""
+    trunk, stage, _ = _parts(name)
+    stage.trainable = False
+    return Encoder(name, maps_key(name, side), trunk, stage, precision, side)
+
+
+def regions(maps: Floats, side: int) -> Floats:
+    """Average square maps (B, H, H, D) to (B, side, side, D). A cell counts in a region by the area that they share."""
+    size = maps.shape[1]
+    shares = np.eye(side, dtype="float32").repeat(size, axis=1).reshape(side, size, side).sum(axis=2) / size
+    return np.einsum("ih,jw,bhwd->bijd", shares, shares, maps.astype("float32"), optimize=True)
 
 
 def tunable_encoder(name: str, key: str, width: int, precision: str = "auto") -> Encoder:

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from caplib import store
-from caplib.encoders.networks import Encoder, plain_encoder, tunable_encoder
-from caplib.encoders.weights import plain_key
+from caplib.encoders.networks import Encoder, maps_encoder, plain_encoder, tunable_encoder
+from caplib.encoders.weights import maps_key, plain_key
 from caplib.errors import CaplibError
 
 __all__: list[str] = []
@@ -19,6 +19,9 @@ def folder_of(key: str) -> Path:
 def load_encoder(name: str, key: str, precision: str = "auto") -> Encoder:
     if key == plain_key(name):
         return plain_encoder(name, precision)
+    for side in range(1, 8):
+        if key == maps_key(name, side):
+            return maps_encoder(name, side, precision)
     folder = folder_of(key)
     if not store.is_finished(folder, key):
         raise CaplibError(

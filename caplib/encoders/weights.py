@@ -25,6 +25,11 @@ def plain_key(name: str) -> str:
     return f"{name}-{fingerprint(_HUB.get(name, 'keras.applications'))}"
 
 
+def maps_key(name: str, side: int) -> str:
+    """The name for its last convolutions' output, averaged to `side` by `side` regions."""
+    return f"{plain_key(name)}-maps{side}"
+
+
 def cache_key(key: str, precision: str) -> str:
     """Asking for a precision by name gets features of its own. Under "auto", any machine's will do."""
     return key if precision == "auto" else f"{key}-{precision}"

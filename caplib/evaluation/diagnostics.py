@@ -11,20 +11,21 @@ __all__: list[str] = []
 
 
 def diagnose(
-    captions: Mapping[Any, str], test: Sequence[Example], train: Sequence[Example], cleaning: str
+    captions: Mapping[Any, str], test: Sequence[Example], train: Sequence[Example], cleaning: str, lang: str = "en"
 ) -> dict[str, Any]:
     """Shares from 0 to 1, or None where nothing can be counted.
 
     copied: captions that are a training caption word for word. chair_captions and chair_objects: captions that name
     an object which the photo's labels lack, and such objects among all named. wrong_gender: of the `gendered` captions,
     which say man or men, or else woman or women, of a photo whose references name one gender, those that disagree.
+    Objects and gender are known by their English names only.
     """
-    said = [clean(captions[example.id], cleaning) for example in test]
-    seen = {tuple(clean(caption, cleaning)) for example in train for caption in example.captions}
+    said = [clean(captions[example.id], cleaning, lang) for example in test]
+    seen = {tuple(clean(caption, cleaning, lang)) for example in train for caption in example.captions}
     invented = [
         [kind not in example.objects for kind in set(named_objects(words))]
         for words, example in zip(said, test, strict=True)
-        if example.objects is not None
+        if example.objects is not None and lang == "en"
     ]
     genders = [
         (

@@ -13,6 +13,7 @@ from caplib.errors import CaplibError, first_of
 __all__: list[str] = []
 
 MAX_CAPTION = 5_000  # characters; ROUGE-L's time grows with the square
+_ORDER = "Results come first, then references."
 
 Results = str | Path | Mapping[Any, str]
 References = str | Path | Mapping[Any, Sequence[str]]
@@ -32,8 +33,12 @@ def name_of(source: object, otherwise: str) -> str:
 def read_results(results: Results) -> dict[str, str]:
     """One caption a photo, from a file in COCO's results format or from a mapping."""
     name = name_of(results, "The results")
-    given = _records(store.read_json(Path(results)), name) if isinstance(results, str | Path) else results.items()
-    pairs = _checked(given, name)
+    given = (
+        caption_records(store.read_json(Path(results)), name, _ORDER)
+        if isinstance(results, str | Path)
+        else results.items()
+    )
+    pairs = checked_captions(given, name)
     if not pairs:
         raise CaplibError(f'{name}: no captions. Wanted a list such as [{{"image_id": 42, "caption": "a dog"}}].')
     if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
@@ -49,21 +54,21 @@ def read_references(references: References) -> dict[str, list[str]]:
         given = [(i, c) for i, some in references.items() for c in ([some] if isinstance(some, str) else some)]
     elif Path(references).suffix.lower() == ".json":
         content = store.read_json(Path(references))
-        given = _records(content.get("annotations") if isinstance(content, dict) else content, name)
+        given = caption_records(content.get("annotations") if isinstance(content, dict) else content, name, _ORDER)
     else:
         given = [(photo, c) for photo, some in read_tokens(Path(references)).items() for c in some.values()]
     grouped = defaultdict(list)
-    for key, caption in _checked(given, name):
+    for key, caption in checked_captions(given, name):
         grouped[key].append(caption)
     if not grouped:
         raise CaplibError(f"{name}: no reference captions. Pass a COCO captions file or Flickr8k's token file.")
     return dict(grouped)
 
 
-def _records(records: Any, name: str) -> list[tuple[Any, Any]]:
+def caption_records(records: Any, name: str, hint: str = "Is it a file of captions?") -> list[tuple[Any, Any]]:
     shape = '{"image_id": 42, "caption": "a dog"}'
     if not isinstance(records, list):
-        raise CaplibError(f"{name}: wanted a list of entries such as {shape}. Results come first, then references.")
+        raise CaplibError(f"{name}: wanted a list of entries such as {shape}. {hint}")
     for number, record in enumerate(records, 1):
         for field in ("image_id", "caption"):
             if not isinstance(record, dict) or field not in record:
@@ -75,7 +80,7 @@ def _records(records: Any, name: str) -> list[tuple[Any, Any]]:
     return [(record["image_id"], record["caption"]) for record in records]
 
 
-def _checked(pairs: Iterable[tuple[Any, Any]], name: str) -> list[tuple[str, str]]:
+def checked_captions(pairs: Iterable[tuple[Any, Any]], name: str) -> list[tuple[str, str]]:
     checked = []
     for image_id, caption in pairs:
         if not isinstance(caption, str):

@@ -15,6 +15,7 @@ from caplib.errors import CaplibError, first_of
 from caplib.evaluation import meteor as java
 from caplib.evaluation.files import References, Results, name_of, read_references, read_results
 from caplib.text import clean
+from caplib.text.arabic import is_arabic
 
 __all__: list[str] = []
 
@@ -31,6 +32,7 @@ _TREATMENTS = {
     ("en", "standard"): ("ptb", "all words kept"),
     ("en", "thesis"): ("thesis", "one-letter words and numbers dropped"),
     ("ar", "standard"): ("arabic", "diacritics dropped and letters folded"),
+    ("ar", "unfolded"): ("arabic-unfolded", "diacritics dropped and letters as written"),
 }
 Tokenized = Mapping[str, list[str]]
 
@@ -129,6 +131,6 @@ def summary_text(summary: Mapping[str, Any]) -> str:
 
 def _refuse_arabic(wanted: Tokenized, name: str) -> None:
     """English rules on Arabic give plausible, wrong numbers."""
-    arabic = sum(any("\u0621" <= c <= "\u064a" for c in some[0]) for some in wanted.values())
+    arabic = sum(is_arabic(some[0]) for some in wanted.values())
     if arabic > len(wanted) / 2:
         raise CaplibError(f"The captions in {name} are Arabic, and the language is set to English. Pass --lang ar.")

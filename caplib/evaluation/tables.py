@@ -13,6 +13,7 @@ from caplib.evaluation.intervals import interval, resampled_scores
 from caplib.evaluation.meteor import HINT
 from caplib.evaluation.results import System
 from caplib.evaluation.scoring import METRICS, describe
+from caplib.vectors.sources import label
 
 __all__: list[str] = []
 
@@ -57,7 +58,7 @@ def score_table(systems: Sequence[System]) -> Table:
     for title, system in zip(row_titles(systems), systems, strict=True):
         cider = interval(100 * resampled_scores([run.per_photo for run in system.runs])["CIDEr"])
         row = {"System": title, "Seeds": str(len(system.runs)) if system.trained else ABSENT}
-        row |= {name: _mean([run.summary[key] for run in system.runs], 100) for key, name in METRICS.items()}
+        row |= {name: mean_text([run.summary[key] for run in system.runs], 100) for key, name in METRICS.items()}
         rows.append(row | {"95% interval": f"[{cider.low:.1f}, {cider.high:.1f}]"})
     notes = ["Scores ×100, mean over seeds. The interval is CIDEr's, over seeds and photos.", *context(systems)]
     if any(system.trained and len(system.runs) == 1 for system in systems):
@@ -79,7 +80,7 @@ def diagnostics_table(systems: Sequence[System]) -> Table:
     rows = [
         {"System": title}
         | {
-            name: _mean([run.summary.get("diagnostics", {}).get(key) for run in system.runs], scale, digits)
+            name: mean_text([run.summary.get("diagnostics", {}).get(key) for run in system.runs], scale, digits)
             for name, (key, scale, digits) in columns.items()
         }
         for title, system in zip(row_titles(systems), systems, strict=True)
@@ -121,7 +122,7 @@ def context(systems: Sequence[System]) -> list[str]:
     settings = [system.facts["settings"] for system in systems if "settings" in system.facts]
     if settings:
         encoders = " and ".join(dict.fromkeys(ENCODERS[s["encoder"]] for s in settings))
-        vectors = " and ".join(dict.fromkeys(s["text"]["vectors"] for s in settings))
+        vectors = " and ".join(dict.fromkeys(map(vectors_name, settings)))
         notes.append(f"Encoder: {encoders}. Word vectors: {vectors}.")
     if any(system.facts.get("reduced_photos") for system in systems):
         notes.append("The photos came reduced to 224×224, so scores are slightly below what the originals give.")
@@ -130,9 +131,14 @@ def context(systems: Sequence[System]) -> list[str]:
     return notes
 
 
+def vectors_name(settings: Mapping[str, Any]) -> str:
+    name = settings["text"]["vectors"]
+    return label(name, settings["vectors"]["bert"] if name == "bert" else "")
+
+
 def _protocols(systems: Sequence[System]) -> list[dict[str, Any]]:
     return list({describe(system.protocol): system.protocol for system in systems}.values())
 
 
-def _mean(values: Sequence[Any], scale: float, digits: int = 1) -> str:
+def mean_text(values: Sequence[Any], scale: float, digits: int = 1) -> str:
     return ABSENT if None in values else f"{scale * np.mean(values):.{digits}f}"

@@ -5,10 +5,12 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from caplib import store
-from caplib.config import Experiment
+from caplib.config import SIDE_TASKS, AttentionConfig, Experiment
 from caplib.data import cifar
 from caplib.data.examples import photos_of
+from caplib.data.tasks import task_photos
 from caplib.errors import CaplibError
+from caplib.studies import arabic
 from caplib.workspace import Workspace
 
 __all__: list[str] = []
@@ -21,13 +23,15 @@ _SIZES = {
     "vgg16": (4096, 28 * 28 * 512, 7 * 7 * 512, 11.8e6),
 }
 _OUTPUT, _SEED = 200e6, 50e6  # bytes: notebooks, figures and a checkpoint; one seed's models
+_MAP_DEPTHS = {"resnet18": 512, "resnet50": 2048, "vgg16": 512}
 
 
 def needed(workspace: Workspace, needs: Collection[str]) -> float:
     """Bytes under `$CAPLIB_HOME` at the fullest moment of a run that starts from nothing."""
+    total = _OUTPUT + (_arabic(workspace, "side-tasks" in needs) if "maps" in needs else 0)
     if "encoder" not in needs:
-        return _OUTPUT
-    base, total = workspace.base, _OUTPUT + _SEED * len(workspace.seeds)
+        return total
+    base, total = workspace.base, total + _SEED * len(workspace.seeds)
     plain, trunk, entering, convolutions = _SIZES[base.encoder]
     new = base.finetune.width
     if "flickr8k" in needs:
@@ -44,13 +48,28 @@ def check(workspace: Workspace, needs: Collection[str]) -> None:
     """What the encoder has already left on the disk counts as done."""
     home = store.home()
     home.mkdir(parents=True, exist_ok=True)
-    kept = (file for kind in ("features", "encoders") for file in home.glob(f"{kind}/{workspace.base.encoder}-*/[!.]*"))
+    folders = {
+        folder for kind in ("features", "encoders") for folder in home.glob(f"{kind}/{workspace.base.encoder}-*")
+    }
+    maps = set(home.glob("features/*-maps*"))
+    counted = (folders - maps if "encoder" in needs else set()) | (maps if "maps" in needs else set())
+    kept = (file for folder in counted for file in folder.glob("[!.]*"))
     wanted = max(_OUTPUT, needed(workspace, needs) - sum(file.stat().st_size for file in kept if file.exists()))
     if (free := shutil.disk_usage(home).free) < wanted:
         raise CaplibError(
             f"This run needs {wanted / 1e9:.1f} GB in {home}, and {free / 1e9:.1f} GB is free. Make room, or set "
             "CAPLIB_HOME to a folder on a larger disk."
         )
+
+
+def _arabic(workspace: Workspace, side_tasks: bool) -> float:
+    rows = arabic.rows(workspace)
+    baseline = rows[arabic.BASELINE]
+    assert isinstance(baseline.decoder, AttentionConfig)
+    tasks = sum(len(split.photos) for task in SIDE_TASKS * side_tasks for split in task_photos(workspace.data, task))
+    depths = sum(_MAP_DEPTHS[encoder] for encoder in {row.encoder for row in rows.values()})
+    values = depths * _photos(workspace, baseline, baseline.corpus) + _MAP_DEPTHS[baseline.encoder] * tasks
+    return 2 * baseline.decoder.side**2 * values + _SEED * sum(len(arabic.seeds_of(workspace, name)) for name in rows)
 
 
 def _photos(workspace: Workspace, base: Experiment, *corpora: str) -> int:

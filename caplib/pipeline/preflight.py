@@ -3,10 +3,13 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from caplib import _pretrained
 from caplib.data import cifar
+from caplib.data.tasks import task_photos
 from caplib.encoders.weights import is_resnet, resnet_folder
 from caplib.pipeline import disk
-from caplib.vectors.glove import vectors_file
+from caplib.studies import arabic
+from caplib.vectors.sources import source_of
 from caplib.workspace import Workspace
 
 __all__: list[str] = []
@@ -22,7 +25,15 @@ def check(workspace: Workspace, needs: Collection[str]) -> None:
         for split in ("train", "test"):
             cifar.people(workspace.data, split)
     if "vectors" in needs:
-        vectors_file(workspace.data, base.text.vectors)
+        source_of(base, workspace.data)
+    rows = arabic.rows(workspace).values() if "arabic" in needs else ()
+    for row in rows:
+        workspace.corpus(row)
+        if source_of(row, workspace.data).kind in ("bert", "elmo"):
+            _pretrained.require(f"The row {row.title}, unless you pass --set vectors.{row.text.vectors}=,")
+        for task in row.side_tasks if "side-tasks" in needs else ():
+            task_photos(workspace.data, task)
     disk.check(workspace, needs)
-    if "encoder" in needs and is_resnet(base.encoder):  # VGG16 is fetched by Keras, in the first lesson that uses it
-        resnet_folder(base.encoder)
+    encoders = {row.encoder for row in rows if "maps" in needs} | ({base.encoder} if "encoder" in needs else set())
+    for encoder in filter(is_resnet, encoders):  # VGG16 is fetched by Keras, in the first lesson that uses it
+        resnet_folder(encoder)

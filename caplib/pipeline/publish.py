@@ -9,7 +9,7 @@ from caplib.evaluation.results import FILES, load_results, remove_result, seed_f
 __all__: list[str] = []
 
 # Figures whose photos may be redistributed. The data sets' photos may not.
-_OPEN_FIGURES = ("classic_*", "gallery_samples.*")
+_OPEN_FIGURES = ("classic_*", "*_samples.*")
 
 
 def publish(source: Path, target: Path, *, with_photos: bool = False) -> list[str]:

@@ -14,7 +14,13 @@ from caplib.plots.style import DASHES, GREY, MARKERS, subplots
 __all__: list[str] = []
 
 Corpora = Mapping[str, Mapping[str, Any]]
-NAMES = {"coco-all": "General arm", "coco-people": "People arm", "flickr8k": "Flickr8k"}
+NAMES = {
+    "coco-all": "General arm",
+    "coco-people": "People arm",
+    "flickr8k": "Flickr8k",
+    "flickr8k-arabic": "Arabic Flickr8k",
+    "combined-arabic": "Three sets in Arabic",
+}
 
 
 def caption_lengths(corpora: Corpora) -> Figure:

@@ -12,6 +12,7 @@ from matplotlib.patches import Wedge
 
 from caplib.images import load_photo
 from caplib.plots.style import COLOURS, WIDTH, subplots
+from caplib.text.arabic import is_arabic
 
 __all__: list[str] = []
 
@@ -67,5 +68,8 @@ def captioned(photos: Sequence[tuple[str, str | Path, Sequence[str]]], columns: 
         row, column = divmod(place, columns)
         axes[2 * row, column].imshow(load_photo(photo))
         axes[2 * row, column].set_title(heading, fontsize=7)
-        axes[2 * row + 1, column].text(0.02, 1, text, va="top", fontsize=6.5).set_in_layout(False)
+        for number, line in enumerate(text.split("\n")):
+            x, edge = (0.98, "right") if is_arabic(line) else (0.02, "left")
+            y = 1 - 0.115 * (number + 0.6) / text_height
+            axes[2 * row + 1, column].text(x, y, line, ha=edge, va="baseline", fontsize=6.5).set_in_layout(False)
     return figure

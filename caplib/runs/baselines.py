@@ -23,7 +23,7 @@ def score_baselines(workspace: Workspace, experiment: Experiment) -> None:
         record(run, f"{experiment.name}-{kind}", (run._recipe, experiment), make, facts, keep_captions=model_made)
 
     def fixed() -> Captioned:
-        sentence = baselines.best_fixed_sentence(corpus, experiment.text.cleaning)
+        sentence = baselines.best_fixed_sentence(corpus, experiment.text.cleaning, experiment.lang)
         return dict.fromkeys(references_of(corpus.test), sentence), corpus.test
 
     def nearest() -> Captioned:

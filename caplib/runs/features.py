@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from caplib.compute import spread
-from caplib.config import Experiment
+from caplib.config import AttentionConfig, Experiment
 from caplib.data import cifar
-from caplib.data.examples import photos_of
+from caplib.data.examples import Labelled, photos_of
+from caplib.data.tasks import task_photos
 from caplib.encoders import cache
 from caplib.encoders.saved import load_encoder
-from caplib.encoders.weights import cache_key, plain_key
+from caplib.encoders.weights import cache_key, maps_key, plain_key
 from caplib.training import finetune
 from caplib.workspace import Workspace
 
@@ -19,6 +20,8 @@ __all__: list[str] = []
 
 
 def encoder_key(workspace: Workspace, experiment: Experiment) -> str:
+    if isinstance(experiment.decoder, AttentionConfig):
+        return maps_key(experiment.encoder, experiment.decoder.side)
     if not experiment.fine_tuned:
         return plain_key(experiment.encoder)
     return finetune.tuned_key(experiment, *_people(workspace))
@@ -39,6 +42,8 @@ def extract_features(workspace: Workspace, experiments: Iterable[Experiment]) ->
     photos: dict[tuple[str, str], list[Path]] = defaultdict(list)
     for experiment in experiments:
         key, needed = encoder_key(workspace, experiment), photos_of(*workspace.corpus(experiment).splits.values())
+        for task in experiment.side_tasks:
+            needed += [photo for split in task_photos(workspace.data, task) for photo in split.photos]
         if cache.missing(cache_key(key, experiment.precision), needed):
             keys[experiment.encoder, experiment.precision][key] = experiment
             photos[experiment.encoder, experiment.precision] += needed
@@ -49,5 +54,5 @@ def extract_features(workspace: Workspace, experiments: Iterable[Experiment]) ->
         cache.extract([load_encoder(name, key, precision) for key in wanted], photos[name, precision])
 
 
-def _people(workspace: Workspace) -> tuple[cifar.Labelled, cifar.Labelled]:
+def _people(workspace: Workspace) -> tuple[Labelled, Labelled]:
     return cifar.people(workspace.data, "train"), cifar.people(workspace.data, "test")

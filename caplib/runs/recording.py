@@ -14,7 +14,7 @@ from caplib.data.examples import ImageId, references_of
 from caplib.evaluation import meteor
 from caplib.evaluation.diagnostics import diagnose
 from caplib.evaluation.results import SCORES, write_result
-from caplib.evaluation.scoring import evaluate
+from caplib.evaluation.scoring import evaluate, score
 from caplib.images import SIDE
 from caplib.workspace import Workspace
 
@@ -47,12 +47,12 @@ def record(
     kept = store.read_manifest(folder / SCORES) if (folder / SCORES).exists() else {}
     if kept.get("fingerprint") != fingerprint or (kept["METEOR"] is None and meteor.available()):
         captions, examples = make()
-        cleaning = run.experiment.text.cleaning
+        cleaning, lang = run.experiment.text.cleaning, run.experiment.lang
         with Image.open(examples[0].photo) as photo:
             reduced = run.workspace.profile != "demo" and photo.size == (SIDE, SIDE)
         facts = {
             **facts,
-            "diagnostics": diagnose(captions, examples, run.corpus.train, cleaning),
+            "diagnostics": diagnose(captions, examples, run.corpus.train, cleaning, lang),
             "seed": run.seed,
             "profile": run.workspace.profile,
             "reduced_photos": reduced,
@@ -63,6 +63,8 @@ def record(
             "hardware": _provenance.hardware(),
             "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
         }
-        scores = evaluate(captions, references_of(examples), cleaning=cleaning)
+        scores = evaluate(captions, references_of(examples), lang=lang, cleaning=cleaning)
+        if lang == "ar":  # published figures differ in whether they fold
+            facts["unfolded"] = score(captions, references_of(examples), lang=lang, cleaning="unfolded", meteor=False)
         write_result(folder, scores, facts, captions if keep_captions else None, history)
     return store.read_manifest(folder / SCORES)

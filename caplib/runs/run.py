@@ -2,7 +2,9 @@
 
 import dataclasses
 import gc
+import shutil
 import time
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,20 +13,23 @@ import keras
 import pandas as pd
 
 from caplib import _provenance, store
-from caplib.captioner import Captioner
+from caplib.captioner import Captioner, new_decoder
 from caplib.compute import devices, spread
 from caplib.config import Experiment, SearchConfig
 from caplib.data.examples import ImageId, photos_of
-from caplib.decoders import MergeDecoder
+from caplib.data.tasks import task_photos
 from caplib.encoders.cache import Features
 from caplib.encoders.weights import cache_key
 from caplib.runs.features import encoder_key, extract_features
 from caplib.runs.recording import record
-from caplib.text import Vocabulary, clean
+from caplib.text import Vocabulary
+from caplib.text.cleaning import readable
+from caplib.training import tasks
 from caplib.training.batches import CaptionBatches
 from caplib.training.loop import CHECKPOINT, fit, log_to_tensorboard
 from caplib.training.objectives import caption_objective
-from caplib.vectors.glove import WordVectors, vectors_file, word_vectors
+from caplib.vectors import WordVectors, word_vectors
+from caplib.vectors.sources import source_of
 from caplib.workspace import Workspace
 
 __all__: list[str] = []
@@ -41,12 +46,12 @@ class Run:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        text = self.experiment.text
-        return Vocabulary.fit((clean(c, text.cleaning) for e in self.corpus.train for c in e.captions), text.min_count)
+        captions = (self._words(caption) for example in self.corpus.train for caption in example.captions)
+        return Vocabulary.fit(captions, self.experiment.text.min_count)
 
     @cached_property
     def vectors(self) -> WordVectors:
-        return word_vectors(vectors_file(self.workspace.data, self.experiment.text.vectors), self.vocabulary)
+        return word_vectors(source_of(self.experiment, self.workspace.data), self.vocabulary)
 
     @cached_property
     def folder(self) -> Path:
@@ -56,7 +61,7 @@ class Run:
     def features(self, split: str) -> Features:
         """The features of "train", "validation" or "test"."""
         extract_features(self.workspace, [self.experiment])
-        return Features(cache_key(self._encoder_key, self.experiment.precision), photos_of(self.corpus.splits[split]))
+        return self._cached(photos_of(self.corpus.splits[split]))
 
     def train(self) -> Captioner:
         """The model of the epoch with the least validation loss."""
@@ -112,18 +117,27 @@ class Run:
         """A fingerprint of all that training depends on, the seed apart."""
         experiment, corpus = self.experiment, self.corpus
         examples = [[(store.digest(e.photo), e.captions) for e in split] for split in (corpus.train, corpus.validation)]
-        vectors = store.digest(vectors_file(self.workspace.data, experiment.text.vectors))
+        vectors = source_of(experiment, self.workspace.data).fingerprint
         settings = (experiment.precision, experiment.text, experiment.decoder, experiment.training)
-        return store.fingerprint(self._encoder_key, examples, vectors, settings)
+        splits = (split for task in experiment.side_tasks for split in task_photos(self.workspace.data, task))
+        side = [([store.digest(photo) for photo in split.photos], split.labels) for split in splits]
+        shared = (side, experiment.tasks, experiment.alternate) if side else ()
+        return store.fingerprint(self._encoder_key, examples, vectors, settings, *shared)
 
     @property
     def _fingerprint(self) -> str:
         return store.fingerprint(self._recipe, self.seed)
 
+    def _words(self, caption: str) -> list[str]:
+        return readable(caption, self.experiment.text.cleaning, self.experiment.lang)
+
+    def _cached(self, photos: Sequence[Path]) -> Features:
+        return Features(cache_key(self._encoder_key, self.experiment.precision), photos)
+
     def _batches(self, split: str, size: int) -> CaptionBatches:
-        cleaning = self.experiment.text.cleaning
+        drop = self.experiment.text.cleaning == "thesis"
         captions = [
-            [self.vocabulary.encode(clean(c, cleaning), drop_unknown=cleaning == "thesis") for c in example.captions]
+            [self.vocabulary.encode(self._words(c), drop_unknown=drop) for c in example.captions]
             for example in self.corpus.splits[split]
         ]
         return CaptionBatches(self.features(split), captions, size)
@@ -139,20 +153,26 @@ class Run:
         experiment, config = self.experiment, self.experiment.training
         train, validation = self._batches("train", config.batch_size), self._batches("validation", _VALIDATION_BATCH)
         commit, products = _provenance.commit(), devices.number_format(experiment.precision)
+        vectors, label = self.vectors, f"{experiment.name}, seed {self.seed}"
         with spread.scope():
             keras.utils.set_random_seed(self.seed)
-            decoder = MergeDecoder(experiment.decoder, self.vectors.matrix, train.features.shape[-1], products)
+            decoder = new_decoder(experiment.decoder, vectors.matrix, train.features.shape[-1], products)
+            photos = {task: task_photos(self.workspace.data, task) for task in experiment.side_tasks}
+            side = tasks.SideTasks(experiment, decoder, photos, self._cached)
+            side.before_captions(self.folder / "tasks", label=label, logs=self._logs, seed=self.seed)
             history = fit(
                 caption_objective(decoder, config, len(train), experiment.precision),
                 train,
                 validation,
                 self.folder,
-                label=f"{experiment.name}, seed {self.seed}",
+                label=label,
                 logs=self._logs,
                 epochs=config.epochs,
                 seed=self.seed,
                 patience=config.patience,
+                beside=side.beside_captions,
             )
+            side.after_captions()
         if not spread.leads():
             return
         store.write_csv(self.folder / "history.csv", history)
@@ -165,9 +185,12 @@ class Run:
                 "seconds": round(float(history["seconds"].sum()), 1),
                 "device": devices.device(),
                 "precision": products,
+                "vector_coverage": vectors.coverage,
+                "side_tasks": side.accuracies,
                 "hardware": _provenance.hardware(),
                 "commit": commit,
                 "finished": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
             },
         )
         (self.folder / CHECKPOINT).unlink()
+        shutil.rmtree(self.folder / "tasks", ignore_errors=True)

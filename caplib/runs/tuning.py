@@ -24,7 +24,8 @@ def tune(
         run = Run(workspace, replace(candidate, name=f"{candidate.name}-trial{number}"))
         loss, wanted = run.history()["val_loss"].min(), references_of(run.corpus.validation)
         for search in searches:
-            scores = score(run.captions("validation", search), wanted, cleaning=candidate.text.cleaning, meteor=False)
+            said = run.captions("validation", search)
+            scores = score(said, wanted, lang=candidate.lang, cleaning=candidate.text.cleaning, meteor=False)
             tried.append(replace(candidate, search=search))
             rows.append(
                 {"candidate": label, **asdict(search), "val_loss": loss} | {m: scores[m] for m in ("Bleu_4", "CIDEr")}

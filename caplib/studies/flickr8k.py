@@ -31,7 +31,7 @@ _CANDIDATES = {
 def candidates(workspace: Workspace) -> dict[str, Experiment]:
     """The settings that compete on the dev set to be `flickr8k-merge`. A workspace's own changes apply to all."""
     base = replace(workspace.base, name=NAME, title="Merge model", corpus="flickr8k")
-    return {label: override(base, _SHARED | changes | workspace.settings) for label, changes in _CANDIDATES.items()}
+    return {label: workspace.changed(override(base, _SHARED | changes)) for label, changes in _CANDIDATES.items()}
 
 
 def searches(workspace: Workspace) -> list[SearchConfig]:
@@ -40,4 +40,4 @@ def searches(workspace: Workspace) -> list[SearchConfig]:
         {"search.beams": beams, "search.length_penalty": penalty}
         for beams, penalty in ((1, 0), (3, 0), (3, 0.5), (3, 1), (5, 0.5), (5, 1))
     )
-    return list(dict.fromkeys(override(workspace.base, changes | workspace.settings).search for changes in tried))
+    return list(dict.fromkeys(workspace.changed(override(workspace.base, changes)).search for changes in tried))

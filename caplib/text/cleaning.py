@@ -5,7 +5,7 @@ import unicodedata
 
 from caplib.config import CLEANINGS
 from caplib.errors import CaplibError, unknown
-from caplib.text.arabic import arabic_tokens
+from caplib.text.arabic import arabic_words, folded
 from caplib.text.ptb import ptb_tokens
 
 __all__: list[str] = []
@@ -36,17 +36,26 @@ def clean(caption: str, cleaning: str = "standard", lang: str = "en") -> list[st
     """A caption's words.
 
     "standard" keeps every word: Penn Treebank tokens in English, folded words in Arabic. "thesis" is the cleaning
-    of the people study, for English.
+    of the people study, for English. "unfolded" leaves Arabic letters as they were written.
     """
     if lang not in LANGUAGES:
         raise unknown("language", lang, LANGUAGES)
     if cleaning not in CLEANINGS:
         raise unknown("cleaning", cleaning, CLEANINGS)
     if cleaning == "standard":
-        return ptb_tokens(caption) if lang == "en" else arabic_tokens(caption)
+        return ptb_tokens(caption) if lang == "en" else [folded(word) for word in arabic_words(caption)]
+    if cleaning == "unfolded":
+        if lang != "ar":
+            raise CaplibError("The unfolded cleaning is for Arabic. Pass --lang ar, or use the standard cleaning.")
+        return arabic_words(caption)
     if lang != "en":
         raise CaplibError("The thesis's cleaning is for English. Use the standard cleaning for Arabic.")
     return thesis_words(caption)
+
+
+def readable(caption: str, cleaning: str, lang: str) -> list[str]:
+    """The words that a model learns to write. Arabic keeps its spelling, and `Vocabulary` folds it for look-up."""
+    return clean(caption, "unfolded" if (cleaning, lang) == ("standard", "ar") else cleaning, lang)
 
 
 def thesis_words(caption: str) -> list[str]:

@@ -10,7 +10,7 @@ import pandas as pd
 from caplib import store
 from caplib.compute import devices, spread
 from caplib.config import Experiment
-from caplib.data.cifar import Labelled
+from caplib.data.examples import Labelled
 from caplib.encoders import cache, saved
 from caplib.encoders.networks import Encoder, tunable_encoder
 from caplib.encoders.weights import plain_key

@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -41,36 +41,64 @@ def fit(
     seed: int,
     patience: int = 0,
     keep_best: bool = True,
+    beside: Sequence[tuple[keras.Model, _Batches]] = (),
 ) -> pd.DataFrame:
     """Train a compiled objective, resuming from `folder` and logging to `logs`, and give its history.
 
     It is left with the weights of the epoch of least validation loss, or of the last without `keep_best`.
-    Build it and call this within one `spread.scope()`.
+    Objectives `beside` it, which share layers with it, go once through their own batches in each epoch.
+    Build them all and call this within one `spread.scope()`.
     """
-    objective.optimizer.build(objective.trainable_variables)
-    variables = [*objective.variables, *objective.optimizer.variables]  # dropout's random state is among them
+    objectives = [objective, *(other for other, _ in beside)]
+    for each in objectives:
+        each.optimizer.build(each.trainable_variables)
+    weights = _distinct(weight for each in objectives for weight in each.weights)
+    # Dropout's random state is among the variables.
+    variables = _distinct(v for each in objectives for v in (*each.variables, *each.optimizer.variables))
     history, best = _restore(folder / CHECKPOINT, variables)
     spread.wait()  # every machine must read the checkpoint before the leader replaces it
     with progress(label, epochs * len(train), "batch", done=len(history) * len(train)) as bar:
         while len(history) < epochs and not (patience and len(history) - _best_epoch(history) >= patience):
             epoch, began = len(history) + 1, time.monotonic()
             # Seeding by the epoch gives a resumed run the same order with nothing to store.
-            row = _mean_logs(objective.train_on_batch, train.epoch(np.random.default_rng([seed, epoch])), bar.update)
-            held_out = _mean_logs(objective.test_on_batch, validation.epoch(np.random.default_rng(0)), lambda: None)
+            batches = _alternating(train, beside, np.random.default_rng([seed, epoch]))
+            row, held_out = _mean_logs(objective.train_on_batch, batches, bar.update), evaluate(objective, validation)
             if not math.isfinite(row["loss"] + held_out["loss"]):
                 raise CaplibError(f"{label}: the loss is no longer finite in epoch {epoch}. Lower the learning rate.")
             row |= {f"val_{name}": value for name, value in held_out.items()}
             history.append({"epoch": epoch, **row, "seconds": round(time.monotonic() - began, 1)})
             if keep_best and _best_epoch(history) == epoch:
-                best = objective.get_weights()
+                best = [weight.numpy() for weight in weights]
             if spread.leads():
                 _save(folder / CHECKPOINT, variables, history, best)
             log_to_tensorboard(logs, history)
             bar.set_postfix_str(f"epoch {epoch}, val_loss {held_out['loss']:.3f}", refresh=False)
         bar.total = bar.n  # an early stop is complete too
     if keep_best:
-        objective.set_weights(best)
+        for weight, value in zip(weights, best, strict=True):
+            weight.assign(value)
     return pd.DataFrame(history)
+
+
+def evaluate(objective: keras.Model, batches: _Batches) -> dict[str, float]:
+    """Loss and accuracy, without training."""
+    return _mean_logs(objective.test_on_batch, batches.epoch(np.random.default_rng(0)), lambda: None)
+
+
+def _alternating(
+    train: _Batches, beside: Sequence[tuple[keras.Model, _Batches]], rng: np.random.Generator
+) -> Iterator[Batch]:
+    """Yields `train`'s batches, and takes the other objectives' steps between them, evenly spread."""
+    others = [(other, len(batches), batches.epoch(rng)) for other, batches in beside]
+    for step, batch in enumerate(train.epoch(rng)):
+        for other, count, batches in others:
+            for _ in range(step * count // len(train), (step + 1) * count // len(train)):
+                other.train_on_batch(*spread.place(next(batches)))
+        yield batch
+
+
+def _distinct(variables: Iterable[Any]) -> list[Any]:
+    return list({id(variable): variable for variable in variables}.values())
 
 
 def _mean_logs(step: Any, batches: Iterable[Batch], tick: Callable[[], object]) -> dict[str, float]:

@@ -1,5 +1,5 @@
 """Word vectors for a vocabulary."""
 
-from caplib.vectors.glove import WordVectors, word_vectors
+from caplib.vectors.sources import WordVectors, word_vectors
 
 __all__ = ["WordVectors", "word_vectors"]

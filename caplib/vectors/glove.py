@@ -1,6 +1,5 @@
 """GloVe's text format: a word and its numbers on each line."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +12,6 @@ from caplib.text import Vocabulary
 __all__: list[str] = []
 
 
-@dataclass(frozen=True)
-class WordVectors:
-    """One row for each token (V, width). The marks, and the words in `missing`, have zeros."""
-
-    matrix: Floats
-    missing: tuple[str, ...]
-    coverage: float  # the share of the vocabulary's words that have a vector
-
-
 def vectors_file(data: Path, name: str) -> Path:
     files = sorted((data / "vectors").glob("[!.]*.txt"))
     found = [file for file in files if file.name.startswith(f"{name}.") or file.name == name]
@@ -31,7 +21,7 @@ def vectors_file(data: Path, name: str) -> Path:
     return min(found, key=lambda file: len(file.name))
 
 
-def word_vectors(path: Path, vocabulary: Vocabulary) -> WordVectors:
+def read(path: Path, vocabulary: Vocabulary) -> dict[str, Floats]:
     """Read the vocabulary's rows from a file in GloVe's format, a line at a time."""
     rows: dict[str, Floats] = {}
     width = 0
@@ -44,15 +34,7 @@ def word_vectors(path: Path, vocabulary: Vocabulary) -> WordVectors:
                     rows[word] = _row(numbers, width, f"{path}, line {number}")
     except UnicodeDecodeError as error:
         raise store.not_utf8(path) from error
-    if not rows:
-        raise CaplibError(
-            f"{path} has a vector for none of the {len(vocabulary.words):,} words. Is it GloVe, in English?"
-        )
-    matrix = np.zeros((len(vocabulary), width), "float32")
-    for word, row in rows.items():
-        matrix[vocabulary.encode([word])[1]] = row
-    missing = tuple(word for word in vocabulary.words if word not in rows)
-    return WordVectors(matrix, missing, len(rows) / len(vocabulary.words))
+    return rows
 
 
 def _row(numbers: str, width: int, place: str) -> Floats:

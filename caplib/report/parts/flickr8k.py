@@ -46,7 +46,9 @@ def write(paper: Paper, evidence: Evidence) -> None:
     if not demo:
         text += f", against a published {100 * PUBLISHED['Bleu_4']:.1f} and {100 * PUBLISHED['CIDEr']:.1f}"
         paper.bullet(
-            "Limits", "Flickr8k's published scores were made with VGG features, so a gap is not the decoder's alone."
+            "Limits",
+            "Flickr8k's published scores were made with VGG features and an LSTM of 128, so a gap may be the encoder's "
+            "or the width's.",
         )
     paper.summary.append(f"{text}.")
     paper.paragraph("Results", f"{text} (", table_ref("scores_flickr8k"), f"). {shared.against_baselines(systems)}")

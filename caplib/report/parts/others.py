@@ -9,7 +9,7 @@ from caplib.report.parts import shared
 
 __all__: list[str] = []
 
-_YARDSTICKS = ("model3", "model1", "flickr8k-merge")
+_YARDSTICKS = ("model3", "model1", "flickr8k-merge", "arabic-baseline")
 
 
 def write(paper: Paper, evidence: Evidence) -> None:

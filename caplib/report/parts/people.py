@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from caplib.evaluation import gallery, tables
-from caplib.evaluation.comparing import compare_systems
+from caplib.evaluation import gallery
 from caplib.evaluation.results import PREDICTIONS, System
-from caplib.plots import corpora, curves, diagrams, scores
+from caplib.plots import corpora, curves, diagrams
 from caplib.report.evidence import Evidence
 from caplib.report.paper import Paper, cite, figure_ref, table_ref
 from caplib.report.parts import shared
@@ -89,21 +88,7 @@ def _scores(paper: Paper, systems: Sequence[System], models: Mapping[str, System
         "Results", f"Mean CIDEr is {means} (", table_ref("scores_people"), f"). {shared.against_baselines(systems)}"
     )
     shared.add_scores(paper, "people", systems, _WHERE)
-    answers = {
-        question: compare_systems(models[a], models[b])
-        for question, (a, b) in QUESTIONS.items()
-        if a in models and b in models and models[a].protocol == models[b].protocol
-    }
-    if answers:
-        paper.paragraph("Results", table_ref("comparisons_people"), " answers the study's questions.")
-        for question, found in answers.items():
-            paper.bullet("Results", f"{question}. {found['verdict']}")
-            if found["b"]["name"] == getattr(models.get("model1"), "title", None):
-                paper.summary.append(f"{question}: {found['verdict']}")
-        compared = list(models.values())
-        paper.table("Results", "comparisons_people", tables.comparison_table(answers, compared), "The comparisons.")
-        caption = "Differences with 95% intervals. A hollow mark's interval holds zero."
-        paper.chart("Results", "differences_people", scores.differences(answers, compared), caption)
+    shared.add_comparisons(paper, "people", QUESTIONS, models, headline=list(QUESTIONS.values())[:3])
     shared.add_curves(paper, "people", systems)
 
 

@@ -11,7 +11,7 @@ from caplib.evaluation import tables
 from caplib.evaluation.comparing import compare_systems
 from caplib.evaluation.results import System
 from caplib.plots import corpora, curves, scores
-from caplib.report.paper import Paper
+from caplib.report.paper import Paper, table_ref
 
 __all__: list[str] = []
 
@@ -30,9 +30,14 @@ def recipe(settings: Mapping[str, Any]) -> str:
     decoder, training, search = settings["decoder"], settings["training"], settings["search"]
     stop = f", stopping after {training['patience']} without progress" if training["patience"] else ""
     penalty = f" and a length penalty of {search['length_penalty']:g}" if search["length_penalty"] else ""
+    maps = ""
+    if "side" in decoder:
+        maps = f", whose maps of {decoder['side']}×{decoder['side']} regions pass through "
+        maps += f"{counted(decoder['convolutions'], 'convolution')} of {decoder['filters']} filters"
+    words = "trained further" if decoder.get("train_words", True) else "frozen"
     return (
-        f"The encoder is {ENCODERS[settings['encoder']]}. The decoder is {decoder['width']} wide, and its word vectors "
-        f"({settings['text']['vectors']}) are {'trained further' if decoder['train_words'] else 'frozen'}. Adam trains "
+        f"The encoder is {ENCODERS[settings['encoder']]}{maps}. The decoder is {decoder['width']} wide, and its word "
+        f"vectors ({tables.vectors_name(settings)}) are {words}. Adam trains "
         f"it on batches of {training['batch_size']} whole captions at a rate of {training['learning_rate']:g}"
         f"{' that falls to zero' if training['anneal'] else ''}, for up to {counted(training['epochs'], 'epoch')}"
         f"{stop}. The epoch of least validation loss is kept. Captions come from a search with "
@@ -47,10 +52,10 @@ def data_table(described: corpora.Corpora) -> tables.Table:
             row = {"Corpus": corpora.NAMES[name], "Set": split.capitalize()}
             row |= {"Photos": str(sizes["photos"]), "Captions": str(sizes["captions"])}
             rows.append(row | ({} if sizes["people"] is None else {"With a person %": f"{100 * sizes['people']:.1f}"}))
+        vectors = f"; {facts['vector_coverage']:.1%} have a vector in {facts['vectors']}"
         notes.append(
             f"{corpora.NAMES[name]}: {facts['vocabulary']:,} words are seen {facts['min_count']} times or more and "
-            f"make up {facts['text_covered']:.1%} of the training text; {facts['vector_coverage']:.1%} have a vector "
-            f"in {facts['vectors']}."
+            f"make up {facts['text_covered']:.1%} of the training text{vectors * (facts['vectors'] != 'learned')}."
         )
     return tables.Table(pd.DataFrame(rows), tuple(notes), text_columns=2)
 
@@ -60,6 +65,32 @@ def add_scores(paper: Paper, name: str, systems: Sequence[System], where: str) -
     paper.table("Results", f"scores_{name}", tables.score_table(systems), f"Scores on {where}.")
     caption = f"Scores on {where}, with 95% intervals. Ticks mark single seeds, and baselines are grey."
     paper.chart("Results", f"scores_{name}", scores.score_intervals(systems), caption)
+
+
+def add_comparisons(
+    paper: Paper,
+    name: str,
+    questions: Mapping[str, tuple[str, str]],
+    models: Mapping[str, System],
+    headline: Sequence[tuple[str, str]],
+) -> None:
+    """The verdicts, the table comparisons_<name> and its chart. The `headline` pairs' verdicts join the summary."""
+    answers = {
+        question: compare_systems(models[a], models[b])
+        for question, (a, b) in questions.items()
+        if a in models and b in models and models[a].protocol == models[b].protocol
+    }
+    if not answers:
+        return
+    paper.paragraph("Results", table_ref(f"comparisons_{name}"), " answers the study's questions.")
+    for question, found in answers.items():
+        paper.bullet("Results", f"{question}. {found['verdict']}")
+        if questions[question] in headline:
+            paper.summary.append(f"{question}: {found['verdict']}")
+    compared = list(models.values())
+    paper.table("Results", f"comparisons_{name}", tables.comparison_table(answers, compared), "The comparisons.")
+    caption = "Differences with 95% intervals. A hollow mark's interval holds zero."
+    paper.chart("Results", f"differences_{name}", scores.differences(answers, compared), caption)
 
 
 def add_curves(paper: Paper, name: str, systems: Sequence[System]) -> None:

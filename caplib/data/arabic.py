@@ -1,0 +1,114 @@
+"""The Arabic corpora: Flickr8k with the captions that people corrected, and its union with Flickr30k and COCO.
+
+Both validate and test on Flickr8k's official photos, against the three references of ElJundi et al.
+"""
+
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from caplib import store
+from caplib.data import coco, flickr8k
+from caplib.data.examples import Corpus, Example
+from caplib.errors import CaplibError, first_of
+from caplib.text import clean
+from caplib.text.arabic import has_diacritics, is_arabic
+
+__all__: list[str] = []
+
+REFERENCES, REVISED = FILES = ("Flickr8k.arabic.full.txt", "flickr8k-rev.txt")
+TRANSLATED = Path("arabic")  # what `caplib translate` wrote, under the names of the English files
+SHARE = 0.7  # of the combined training photos, as published
+
+
+def flickr8k_corpus(data: Path) -> Corpus:
+    """Training photos have the captions of both files. A caption that is in both counts once."""
+    corpus = flickr8k.corpus(data, REFERENCES)
+    _check_language(data / flickr8k.TEXT / REFERENCES, (c for example in corpus.train for c in example.captions))
+    revised = _tokens(flickr8k.text_file(data, REVISED))
+    if absent := [example.id for example in corpus.train if example.id not in revised]:
+        raise CaplibError(f"{REVISED} has no caption of the training photo {first_of(absent)}. Download it again.")
+    return replace(corpus, train=tuple(_with(example, revised[str(example.id)]) for example in corpus.train))
+
+
+def combined_corpus(data: Path, seed: int) -> Corpus:
+    """A draw of 70% from the three sets' training photos, each once, and none that Flickr8k validates or tests on."""
+    base = flickr8k_corpus(data)
+    held_out = {flickr_id(str(example.id)) for example in (*base.validation, *base.test)}
+    translated = _tokens(_translated(data, "Flickr8k.token.txt"))
+    ours = ((flickr_id(str(e.id)), _with(e, translated.get(str(e.id), ()))) for e in base.train)
+    union: dict[str, Example] = {}
+    for photo, example in (*ours, *_flickr30k(data), *_coco(data)):
+        if photo not in held_out:
+            union[photo] = _with(union.get(photo, example), example.captions)
+    drawn = sorted(union, key=lambda photo: store.fingerprint(seed, photo))[: round(SHARE * len(union))]
+    return replace(base, train=tuple(union[photo] for photo in drawn))
+
+
+def flickr_id(name: str) -> str:
+    """The number that Flickr gave a photo, from a file's name or address: "1000268201_693b08cb0e.jpg"."""
+    return re.split("[_.]", name.rpartition("/")[2])[0].lstrip("0")
+
+
+def file_faults(path: Path) -> dict[str, int]:
+    """What reading a token file has to mend, counted."""
+    with warnings.catch_warnings(record=True) as joined:
+        warnings.simplefilter("always", flickr8k.BrokenLineWarning)
+        captions = [caption for some in _tokens(path).values() for caption in some]
+    return {
+        "captions": len(captions),
+        "broken_lines": sum(each.category is flickr8k.BrokenLineWarning for each in joined),
+        "with_diacritics": sum(map(has_diacritics, captions)),
+        "crlf_lines": path.read_bytes().count(b"\r\n"),
+    }
+
+
+def _flickr30k(data: Path) -> Iterator[tuple[str, Example]]:
+    for name, captions in _tokens(_translated(data, "results_20130124.token")).items():
+        yield flickr_id(name), Example(name, data / "flickr30k" / "flickr30k-images" / name, captions)
+
+
+def _coco(data: Path) -> Iterator[tuple[str, Example]]:
+    """The first training pool. A COCO id is no Flickr id, so a photo is matched by the address that it came from."""
+    pools = coco.pools(data)
+    pool = next((name for name in pools if name.startswith("train")), pools[0])
+    path = _translated(data, f"captions_{pool}.json")
+    try:
+        index = coco.open_coco(path)
+        _check_language(path, (note["caption"] for note in index.anns.values()))
+        for number, notes in sorted(index.imgToAnns.items()):
+            image, captions = index.imgs[number], tuple(note["caption"] for note in notes)
+            yield flickr_id(image["flickr_url"]), Example(number, data / "coco" / pool / image["file_name"], captions)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise CaplibError(
+            f'{path} is not in COCO\'s format, with a "flickr_url" for each photo ({error!r}), so its photos cannot be '
+            "told from Flickr8k's test photos. Translate COCO's own captions file."
+        ) from error
+
+
+def _translated(data: Path, name: str) -> Path:
+    if not (path := data / TRANSLATED / name).is_file():
+        raise CaplibError(f"{path} is missing. Make it from the English file: caplib translate {name} --out {path}")
+    return path
+
+
+def _tokens(path: Path) -> dict[str, tuple[str, ...]]:
+    captions = {photo: tuple(some.values()) for photo, some in flickr8k.read_tokens(path).items()}
+    _check_language(path, (caption for some in captions.values() for caption in some))
+    return captions
+
+
+def _check_language(path: Path, captions: Iterable[str]) -> None:
+    arabic = [is_arabic(caption) for caption in captions]
+    if 2 * sum(arabic) <= len(arabic):
+        raise CaplibError(f"Most captions in {path} are not Arabic. Is it the right file?")
+
+
+def _with(example: Example, more: Iterable[str]) -> Example:
+    """The example with further captions. Those with the same words count once, and those with none not at all."""
+    distinct: dict[tuple[str, ...], str] = {}
+    for caption in (*example.captions, *more):
+        distinct.setdefault(tuple(clean(caption, lang="ar")), caption)
+    return replace(example, captions=tuple(caption for words, caption in distinct.items() if words))

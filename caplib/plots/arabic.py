@@ -1,0 +1,49 @@
+"""Figures that hold Arabic, which matplotlib shapes itself: attention word by word, and words' neighbours."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from caplib._arrays import Floats
+from caplib.images import load_photo
+from caplib.plots.style import COLOURS, GREY, WIDTH, subplots
+from caplib.text.arabic import is_arabic
+
+__all__: list[str] = []
+
+
+def attention_maps(photos: Sequence[tuple[Path, Sequence[str], Floats]], columns: int = 7) -> Figure:
+    """For each (photo, words, weights (T, H, W)): the photo, then a panel a word, in the words' reading direction.
+
+    A region is the darker the further its weight is below the word's largest.
+    """
+    heights = [-(-(len(words) + 1) // columns) for _, words, _ in photos]
+    figure, axes = subplots(sum(heights), columns, sum(heights) * (WIDTH / columns + 0.2) + 0.2, squeeze=False)
+    for axis in axes.flat:
+        axis.set_axis_off()
+    for number, (photo, words, weights) in enumerate(photos):
+        block = axes[sum(heights[:number]) :][: heights[number]]
+        first, *panels = (block[:, ::-1] if is_arabic("".join(words)) else block).flat
+        first.imshow(pixels := load_photo(photo))
+        for axis, word, weight in zip(panels, words, weights, strict=False):
+            edges = axis.imshow(pixels).get_extent()
+            veil = [[(0, 0, 0, 0.85 * (1 - each / weight.max())) for each in row] for row in weight]
+            axis.imshow(veil, extent=edges, interpolation="bilinear")
+            axis.set_title(word, fontsize=9)
+    return figure
+
+
+def neighbours(found: Mapping[str, Mapping[str, Sequence[str]]]) -> Figure:
+    """For each kind of vector, its words and their nearest neighbours, which run from right to left."""
+    lines = max(map(len, found.values()))
+    figure, axes = subplots(len(found), 1, len(found) * (0.2 * lines + 0.35) + 0.15, squeeze=False)
+    for axis, (kind, words) in zip(axes[:, 0], found.items(), strict=True):
+        axis.set(xlim=(1 + max(map(len, words.values())), 0), ylim=(lines - 0.5, -0.5), title=kind)
+        axis.set_axis_off()
+        axis.axvline(0.85, color=GREY, linewidth=0.6)
+        for row, (word, near) in enumerate(words.items()):
+            for column, text in enumerate((word, *near)):
+                colour = "black" if column else COLOURS[0]
+                axis.text(column, row + 0.2, text, ha="right", va="baseline", fontsize=9, color=colour)
+    return figure

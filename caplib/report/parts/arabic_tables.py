@@ -1,0 +1,72 @@
+"""The Arabic study's own tables."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from caplib.evaluation.results import System
+from caplib.evaluation.tables import ABSENT, Table, context, mean_text
+from caplib.studies.arabic import PUBLISHED
+
+__all__: list[str] = []
+
+NOT_COMPARABLE = (
+    "The paper's scores are not comparable with ours: it scored against up to 15 machine-made references a photo, on "
+    "data that is not available."
+)
+
+
+def paper_rows(systems: Sequence[System]) -> Table:
+    """Each row of the paper beside what was run for it."""
+    ours, rows = {system.name: system for system in systems if system.name in PUBLISHED}, []
+    for name, (title, published) in PUBLISHED.items():
+        runs = [run.summary for run in ours[name].runs] if name in ours else []
+        row = {"Paper's row": title, "Ours": ours[name].title if runs else "not run", "Seeds": str(len(runs) or ABSENT)}
+        for column, key in {"BLEU-2": "Bleu_2", "BLEU-3": "Bleu_3", "BLEU-4": "Bleu_4", "METEOR": "METEOR"}.items():
+            row[column] = mean_text([run[key] for run in runs] or [None], 100)
+        row["Unfolded"] = mean_text([run["unfolded"]["Bleu_4"] for run in runs] or [None], 100)
+        rows.append(row | {"Paper": f"{published:.2f}"})
+    legend = "Scores ×100, mean over seeds. Unfolded: BLEU-4 with letters as written. Paper: its BLEU-4."
+    return Table(pd.DataFrame(rows), (legend, NOT_COMPARABLE, *context(list(ours.values()))), text_columns=2)
+
+
+def forgetting(systems: Sequence[System]) -> Table:
+    """The side tasks' accuracy at each stage of training."""
+    moments = {"Chance": "chance", "Once learned": "learned", "Before captions": "before", "After captions": "after"}
+    trained, rows = [system for system in systems if side_tasks(system)], []
+    for system in trained:
+        for task, seeds in side_tasks(system).items():
+            row = {"System": system.title, "Task": task.capitalize(), "Seeds": str(len(seeds))}
+            rows.append(row | {name: mean_text([s.get(key) for s in seeds], 100) for name, key in moments.items()})
+    legend = (
+        "Test photos right (%), mean over seeds. In sequence, actions are learned before objects. When tasks "
+        "alternate, nothing is learned before the captions."
+    )
+    return Table(pd.DataFrame(rows), (legend, *context(trained)), text_columns=2)
+
+
+def side_tasks(system: System) -> dict[str, list[Mapping[str, float]]]:
+    """Each side task's accuracies, by seed."""
+    seeds = [run.summary.get("training", {}).get("side_tasks", {}) for run in system.runs]
+    return {task: [seed[task] for seed in seeds] for task in seeds[0]}
+
+
+def forgetting_text(system: System) -> str:
+    def share(seeds: Sequence[Mapping[str, float]], moment: str) -> str:
+        return f"{np.mean([seed[moment] for seed in seeds]):.0%}"
+
+    return " ".join(
+        f"On {task}, {system.title} is right {share(seeds, 'learned')} of the time once it has learned them, and "
+        f"{share(seeds, 'after')} after the captions; guessing gives {share(seeds, 'chance')}."
+        for task, seeds in side_tasks(system).items()
+    )
+
+
+def mended(faults: Mapping[str, Mapping[str, Any]]) -> tuple[str, ...]:
+    return tuple(
+        f"{name}: {found['captions']:,} captions, {found['with_diacritics']:,} with diacritics; "
+        f"{found['broken_lines']:,} broken across lines and joined; {found['crlf_lines']:,} lines end in CRLF."
+        for name, found in faults.items()
+    )

@@ -1,0 +1,72 @@
+"""Do side tasks give better Arabic captions? The table of Za'ter and Talafha (2022), with the control that it lacks."""
+
+from dataclasses import replace
+
+from caplib.config import ARABIC_BERT, ARABIC_PROFILES, ENCODERS, Experiment, override
+from caplib.workspace import Workspace
+
+__all__ = ["QUESTIONS", "rows", "seeds_of"]
+
+BASELINE, CONTROL, BOTH, ENGLISH = "arabic-baseline", "arabic-control", "arabic-both", "english-attention"
+# The paper's rows, and its BLEU-4. It scored against up to 15 machine-made references, so ours do not compare.
+PUBLISHED = {
+    BASELINE: ("Baseline", 14.31),
+    CONTROL: ("AraVec", 14.87),
+    "arabic-bert": ("BERT", 14.45),
+    "arabic-elmo": ("ELMo", 14.35),
+    "arabic-vgg": ("VGG", 14.26),
+    "arabic-objects": ("AraVec + objects", 14.91),
+    "arabic-actions": ("AraVec + actions", 15.02),
+    BOTH: ("AraVec + both", 15.09),
+}
+NAMES = (BASELINE, "arabic-no-convolutions", *list(PUBLISHED)[1:], "arabic-both-alternating")
+FIRST_PUBLISHED = 0.057  # BLEU-4 on our test set and references: ElJundi et al. 2020, as quoted by Alsayed et al. 2023
+
+# Each question is answered by the first experiment's score minus the second's.
+QUESTIONS = {
+    "Both side tasks against none": (BOTH, CONTROL),
+    "Both side tasks, batch by batch, against none": ("arabic-both-alternating", CONTROL),
+    "Pretrained against learned word vectors": (CONTROL, BASELINE),
+    "The shared convolutions against none": (BASELINE, "arabic-no-convolutions"),
+}
+
+
+def rows(workspace: Workspace) -> dict[str, Experiment]:
+    """The experiments that can be run, by name. BERT and ELMo are left out while their settings are empty.
+
+    Below `full`, word2vec stands in for an AraVec that is not named, and in `mini` ResNet-18 stands in for VGG16.
+    """
+    profile, own = workspace.profile, {"text.cleaning": "standard", "text.vectors": "learned"}
+    base = override(workspace.changed(ARABIC_PROFILES[profile]), own)
+    named = base.vectors
+    kind, words = ("aravec", "AraVec") if named.aravec or profile == "full" else ("word2vec", "word2vec")
+    control = override(base, {"text.vectors": kind})
+    both = replace(control, side_tasks=("actions", "objects"))
+    found = {
+        BASELINE: (base, "Baseline"),
+        "arabic-no-convolutions": (override(base, {"decoder.convolutions": 0}), "No convolutions"),
+        CONTROL: (control, f"{words}, one task"),
+        "arabic-objects": (replace(control, side_tasks=("objects",)), f"{words} + objects"),
+        "arabic-actions": (replace(control, side_tasks=("actions",)), f"{words} + actions"),
+        BOTH: (both, f"{words} + both"),
+        "arabic-both-alternating": (replace(both, alternate=True), f"{words} + both, alternating"),
+    }
+    if named.bert:
+        title = "BERT" if named.bert == ARABIC_BERT else "Another BERT"
+        found["arabic-bert"] = override(base, {"text.vectors": "bert"}), title
+    if named.elmo:
+        found["arabic-elmo"] = override(base, {"text.vectors": "elmo"}), "ELMo"
+    if encoder := {"mini": "resnet18", "full": "vgg16"}.get(profile):
+        title = ENCODERS[encoder] + " (stand-in for VGG)" * (encoder != "vgg16")
+        found["arabic-vgg"] = replace(base, encoder=encoder), title
+    return {name: replace(found[name][0], name=name, title=found[name][1]) for name in NAMES if name in found}
+
+
+def english(workspace: Workspace) -> Experiment:
+    """The baseline on Flickr8k's English captions."""
+    return replace(rows(workspace)[BASELINE], name=ENGLISH, title="English", corpus="flickr8k")
+
+
+def seeds_of(workspace: Workspace, name: str) -> range:
+    """The rows that the verdicts rest on get all of the workspace's seeds, and the others one."""
+    return workspace.seeds if name in (BASELINE, CONTROL, BOTH) else range(1)

@@ -1,0 +1,119 @@
+"""Translating a file: what is left to do, what it costs, and batches that are kept as they come."""
+
+import signal
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import tenacity
+
+from caplib._progress import progress
+from caplib.config import TRANSLATION_LANGUAGES
+from caplib.errors import CaplibError, first_of, unknown
+from caplib.translation import cache
+from caplib.translation.files import CaptionFile, one_line
+from caplib.translation.google import Google
+from caplib.translation.local import LocalModel
+from caplib.translation.translator import Translator, TryLaterError
+
+__all__: list[str] = []
+
+_MODELS = {"facebook": "facebook/m2m100_418M", "helsinki": "Helsinki-NLP/opus-mt-en-{language}"}
+_WAIT = tenacity.wait_exponential(max=64) + tenacity.wait_random(0, 1)
+_ATTEMPTS = 8  # two minutes of waiting in all, which outlasts a quota for one minute
+
+
+def translate_file(
+    captions: Path, out: Path, names: Sequence[str], language: str, approve: Callable[[str], bool]
+) -> None:
+    """Write the merged translations to `out`. Before a paid call, `approve` is told how much would be sent."""
+    file = CaptionFile(captions)
+    file.check_target(out)
+    translators = list({each.identity: each for each in (translator(name, language) for name in names)}.values())
+    for each in sorted(translators, key=lambda each: each.paid):  # the question comes after every other check
+        with cache.opened(each.identity) as known:
+            left = _left(file.sentences, known)
+        if not left:
+            continue
+        each.check()
+        bill = f"{each.name} bills by the character, and would be sent {sum(map(len, left)):,} of them"
+        if each.paid and not approve(f"{bill} in {len(left):,} sentences."):
+            raise CaplibError(f"Nothing was sent to {each.name}. Pass --yes to pay for it.")
+    file.write(out, [(each.name, translate(each, file.sentences)) for each in translators])
+
+
+def translator(name: str, language: str) -> Translator:
+    if language not in TRANSLATION_LANGUAGES:
+        raise unknown("language", language, TRANSLATION_LANGUAGES)
+    if name == "google":
+        return Google(language)
+    if name in _MODELS:
+        return LocalModel(_MODELS[name].format(language=language), language)
+    if "/" in name or (name and Path(name).is_dir()):
+        return LocalModel(name, language)
+    raise unknown("translator", name, ("google", *_MODELS, "OWNER/MODEL on the Hugging Face hub", "a model's folder"))
+
+
+def translate(translator: Translator, sentences: Sequence[str]) -> dict[str, str]:
+    """Each sentence's translation, from the cache where it is there."""
+    patiently = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(TryLaterError),
+        wait=_WAIT,
+        stop=tenacity.stop_after_attempt(_ATTEMPTS),
+        before_sleep=lambda _: warnings.warn(f"{translator.name} is busy or out of reach; waiting.", stacklevel=1),
+        reraise=True,
+    )
+    with cache.opened(translator.identity) as known:
+        left = _left(sentences, known)
+        with progress(translator.name, len(sentences), "sentence", done=len(sentences) - len(left)) as bar:
+            for batch in _batches(left, translator):
+                try:
+                    patiently(_translate_and_keep, translator, batch, known)
+                except CaplibError as error:
+                    kept = f"{len(known.find(sentences)):,} of {len(sentences):,} sentences are kept"
+                    raise CaplibError(f"{error} {kept}, and the same command goes on from them.") from None
+                bar.update(len(batch))
+        found = known.find(sentences)
+    if empty := [sentence for sentence in sentences if not found[sentence]]:
+        warnings.warn(f"{translator.name} gave nothing for {first_of(empty)}; the caption is empty.", stacklevel=2)
+    return found
+
+
+def _left(sentences: Sequence[str], known: cache.Cache) -> list[str]:
+    found = known.find(sentences)
+    return [sentence for sentence in dict.fromkeys(sentences) if sentence not in found]
+
+
+def _batches(sentences: Sequence[str], translator: Translator) -> Iterator[list[str]]:
+    """Longest first: a batch then needs little padding, and a sentence that is too long fails at the start."""
+    batch: list[str] = []
+    for sentence in sorted(sentences, key=len, reverse=True):
+        characters = sum(map(len, batch)) + len(sentence)
+        if batch and (len(batch) == translator.most_sentences or characters > translator.most_characters):
+            yield batch
+            batch = []
+        batch.append(sentence)
+    if batch:
+        yield batch
+
+
+def _translate_and_keep(translator: Translator, batch: Sequence[str], known: cache.Cache) -> None:
+    with _signals_held(translator.paid and threading.current_thread() is threading.main_thread()):
+        known.add(dict(zip(batch, map(one_line, translator.translate(batch)), strict=True)))
+
+
+@contextmanager
+def _signals_held(wanted: bool) -> Iterator[None]:
+    """Put off Ctrl-C, a plain kill and a closed terminal until the block ends, so that what is paid for is kept."""
+    came: list[int] = []
+    held = [number for number in signal.Signals if wanted and number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+    before = {number: signal.signal(number, lambda number, _: came.append(number)) for number in held}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        for each in came:
+            signal.raise_signal(each)

@@ -1,0 +1,34 @@
+"""BERT as a table: each word is run alone, and its pieces' last-layer vectors are averaged."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from caplib import _pretrained
+from caplib._arrays import Floats
+from caplib._progress import progress
+
+__all__: list[str] = []
+
+_BATCH = 128
+
+
+def embed(source: str, words: Sequence[str]) -> dict[str, Floats]:
+    """A word with a piece that the model does not know gets no vector. The mean of all is taken off each."""
+    tokenizer, model = (_pretrained.load(kind, source, "BERT") for kind in ("AutoTokenizer", "AutoModel"))
+    model.requires_grad_(False)
+    rows = {}
+    with progress("BERT", len(words), "word") as bar:
+        for start in range(0, len(words), _BATCH):
+            batch = list(words[start : start + _BATCH])
+            tokens = tokenizer(batch, padding=True, truncation=True, return_tensors="pt")
+            states = model(**tokens).last_hidden_state.float().numpy()  # (B, pieces, width)
+            for word, pieces, mask, state in zip(
+                batch, tokens["input_ids"], tokens["attention_mask"], states, strict=True
+            ):
+                if tokenizer.unk_token_id not in pieces and (length := int(mask.sum())) > 2:
+                    rows[word] = state[1 : length - 1].mean(axis=0)  # between [CLS] and [SEP]
+            bar.update(len(batch))
+    # BERT's vectors all lie in one narrow cone, and what tells words apart is small beside its axis.
+    axis = np.mean(list(rows.values()), axis=0) if len(rows) > 1 else 0
+    return {word: row - axis for word, row in rows.items()}

@@ -1,0 +1,135 @@
+"""Every kind of word vector behind one function. Each kind gives one fixed vector a word.
+
+BERT or ELMo run over a whole caption would show the decoder the words that it has yet to write.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from caplib import store
+from caplib._arrays import Floats
+from caplib.config import ARABIC_BERT, Experiment
+from caplib.errors import CaplibError
+from caplib.text.vocabulary import MARKS, Vocabulary
+from caplib.vectors import aravec, bert, elmo, glove
+
+__all__: list[str] = []
+
+SENTENCES = Path("vectors", "arabic_sentences.txt.gz")
+_NAMES = {"aravec": "AraVec", "word2vec": "word2vec (stand-in for AraVec)", "bert": "BERT", "elmo": "ELMo"}
+_WANTED = {"aravec": "AraVec's zip or .mdl file", "bert": "a BERT's name or folder", "elmo": "Arabic ELMo's folder"}
+
+
+@dataclass(frozen=True)
+class WordVectors:
+    """One row for each token (V, width). The marks, and the words in `missing`, have zeros."""
+
+    matrix: Floats
+    missing: tuple[str, ...]
+    coverage: float  # the share of the vocabulary's words that have a vector
+
+
+@dataclass(frozen=True)
+class Source:
+    """A kind of vector, the file, folder or hub model that it comes from, and its width where that is a setting."""
+
+    kind: str
+    place: str = ""
+    width: int = 0
+
+    @property
+    def name(self) -> str:
+        return Path(self.place).name if self.kind == "glove" else label(self.kind, self.place)
+
+    @property
+    def fingerprint(self) -> str:
+        """Of what the files hold, so that moving them changes nothing."""
+        place = Path(self.place)
+        if self.kind == "glove":
+            return store.digest(place)
+        files = [] if not self.place else place.glob("[!.]*") if place.is_dir() else aravec.files_of(place)
+        digests = [store.digest(file) for file in sorted(files) if file.is_file()]
+        return store.fingerprint(self.kind, digests or self.place, self.width)
+
+
+def label(name: str, bert_model: str) -> str:
+    """The setting `text.vectors` in print. A stand-in says that it is one."""
+    if name == "bert" and Path(bert_model).name != Path(ARABIC_BERT).name:
+        return f"{Path(bert_model).name} (stand-in for the multi-dialect BERT)"
+    return _NAMES.get(name, name)
+
+
+def source_of(experiment: Experiment, data: Path) -> Source:
+    """Where an experiment's vectors come from. Pickled files are never looked for: the user names them."""
+    kind, config = experiment.text.vectors, experiment.vectors
+    if kind == "learned":
+        return Source(kind, width=config.width)
+    if kind == "word2vec":
+        if not (data / SENTENCES).is_file():
+            raise CaplibError(f"{data} has no {SENTENCES} to train word2vec on. Add it, or --set vectors.aravec=FILE.")
+        return Source(kind, str(data / SENTENCES), config.width)
+    if kind not in _WANTED:
+        return Source("glove", str(glove.vectors_file(data, kind)))
+    if not (named := getattr(config, kind)):
+        raise CaplibError(f"{_NAMES[kind]} is not set. Pass {_WANTED[kind]}: --set vectors.{kind}=...")
+    if (place := Path(named).expanduser()).exists():
+        return Source(kind, str(place), config.width if kind == "aravec" else 0)
+    if kind != "bert":
+        raise CaplibError(f"vectors.{kind} is {named}, which does not exist. Pass the full path of {_WANTED[kind]}.")
+    return Source(kind, named)
+
+
+def word_vectors(source: str | Path | Source, vocabulary: Vocabulary) -> WordVectors:
+    """The vocabulary's vectors, from `source_of` an experiment or from a file in GloVe's format."""
+    source = source if isinstance(source, Source) else Source("glove", str(source))
+    matrix = _matrix(source, vocabulary) if source.kind in ("glove", "learned") else _kept(source, vocabulary)
+    missing = tuple(word for word, row in zip(vocabulary.words, matrix[len(MARKS) :], strict=True) if not row.any())
+    return WordVectors(matrix, missing, 1 - len(missing) / len(vocabulary.words))
+
+
+def neighbours(matrix: Floats, vocabulary: Vocabulary, word: str, count: int = 5) -> list[str]:
+    """The words whose vectors have the highest cosine with this one's."""
+    vectors, own = matrix[len(MARKS) :], vocabulary.encode([word])[1] - len(MARKS)
+    cosines = vectors @ vectors[own] / np.maximum(np.linalg.norm(vectors, axis=1), 1e-12)
+    return [vocabulary.words[n] for n in np.argsort(-cosines, kind="stable") if n != own and vectors[n].any()][:count]
+
+
+def _kept(source: Source, vocabulary: Vocabulary) -> Floats:
+    """These kinds take minutes or gigabytes, so the matrix is stored."""
+    fingerprint = store.fingerprint(source.fingerprint, vocabulary.words)
+    folder = store.home() / "vectors" / f"{source.kind}-{fingerprint}"
+    with store.locked(folder):
+        if not store.is_finished(folder, fingerprint):
+            with store.atomic(folder / "matrix.npy") as scratch:
+                np.save(scratch, _matrix(source, vocabulary))
+            store.write_manifest(folder / store.MANIFEST, fingerprint=fingerprint)
+    return np.load(folder / "matrix.npy")
+
+
+def _matrix(source: Source, vocabulary: Vocabulary) -> Floats:
+    place, words = Path(source.place), vocabulary.words
+    match source.kind:
+        case "learned":
+            rows = dict(zip(words, np.random.default_rng(0).normal(size=(len(words), source.width)), strict=True))
+        case "aravec":
+            rows = aravec.read(place, words, source.width)
+        case "word2vec":
+            rows = aravec.train(place, words, source.width)
+        case "bert":
+            rows = bert.embed(source.place, words)
+        case "elmo":
+            rows = elmo.embed(place, words)
+        case _:
+            rows = glove.read(place, vocabulary)
+    # A file of another language still has a few numbers and names in common with the vocabulary.
+    if not rows or (len(words) >= 100 and len(rows) < len(words) / 20):
+        raise CaplibError(
+            f"{source.place} has a vector for {len(rows) or 'none'} of the {len(words):,} words, such as "
+            f'"{next(iter(words), "")}". Is it in the language of the captions?'
+        )
+    matrix = np.zeros((len(vocabulary), len(next(iter(rows.values())))), "float32")
+    for word, row in rows.items():
+        matrix[vocabulary.encode([word])[1]] = row
+    return matrix

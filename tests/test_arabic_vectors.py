@@ -1,0 +1,81 @@
+import gzip
+import shutil
+
+import numpy as np
+import pytest
+from gensim.models import Word2Vec
+
+from caplib.config import ARABIC_PROFILES, override
+from caplib.errors import CaplibError
+from caplib.studies import arabic
+from caplib.text import Vocabulary
+from caplib.vectors import aravec, word_vectors
+from caplib.vectors.sources import SENTENCES, neighbours, source_of
+from caplib.workspace import Workspace
+
+WORDS = Vocabulary(["امرأة", "إلى", "زرافة"])
+
+
+def vectors(data, kind, **settings):
+    changes = {"text.vectors": kind, "vectors.width": 8} | {f"vectors.{key}": value for key, value in settings.items()}
+    return word_vectors(source_of(override(ARABIC_PROFILES["mini"], changes), data), WORDS)
+
+
+def saved(folder, words=("امراه", "الي", "رجل"), width=8):
+    """AraVec's layout: NAME.mdl, with its arrays beside it."""
+    folder.mkdir()
+    model = Word2Vec([list(words)], vector_size=width, min_count=1, workers=1)
+    model.save(str(folder / "grams.mdl"), sep_limit=0)
+    return folder / "grams.mdl", model.wv
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_aravec_is_looked_up_by_folded_keys(tmp_path, home, zipped):
+    path, known = saved(tmp_path / "model")
+    path = shutil.make_archive(tmp_path / "grams", "zip", path.parent) if zipped else path
+    found = vectors(tmp_path, "aravec", aravec=path)
+    np.testing.assert_array_equal(found.matrix[4:6], known[["امراه", "الي"]])
+    assert (found.missing, found.coverage) == (("زرافة",), pytest.approx(2 / 3))
+
+
+def test_aravec_of_another_language_or_width_is_refused(tmp_path, home):
+    english, wide, mixed = (
+        saved(tmp_path / "en", ["dog"])[0],
+        saved(tmp_path / "wide", width=9)[0],
+        saved(tmp_path / "m")[0],
+    )
+    shutil.copy(f"{wide}.wv.vectors.npy", mixed.parent)
+    (tmp_path / "cut.zip").write_bytes(b"PK")
+    causes = {english: "language", wide: "vectors.width=9", mixed: "different models", tmp_path / "cut.zip": "its zip"}
+    for path, cause in (causes | {tmp_path / "absent.mdl": "does not exist"}).items():
+        with pytest.raises(CaplibError, match=cause):
+            vectors(tmp_path, "aravec", aravec=path)
+
+
+def test_a_pickle_in_the_data_folder_is_never_loaded_unnamed(tmp_path, home):
+    saved(tmp_path / "vectors")
+    with pytest.raises(CaplibError, match=r"--set vectors\.aravec="):
+        vectors(tmp_path, "aravec")
+
+
+def test_the_stand_in_learns_from_the_sentences_and_is_trained_once(tmp_path, home, monkeypatch):
+    (tmp_path / SENTENCES).parent.mkdir()
+    (tmp_path / SENTENCES).write_bytes(gzip.compress("امرأةٌ تمشي إلى البيت.\r\n".encode() * 20))
+    first = vectors(tmp_path, "word2vec")
+    assert first.missing == ("زرافة",)
+    monkeypatch.setattr(aravec, "train", lambda *_: pytest.fail("trained again"))
+    np.testing.assert_array_equal(vectors(tmp_path, "word2vec").matrix, first.matrix)
+
+
+def test_neighbours_go_by_cosine_and_leave_out_words_without_a_vector():
+    matrix = np.array([[0, 0]] * 4 + [[1, 0], [50, 50], [0.1, 0.01], [0, 0], [-1, 0]], "float32")
+    assert neighbours(matrix, Vocabulary("abcde"), "a") == ["c", "b", "e"]
+
+
+def test_rows_without_weights_are_left_out_and_stand_ins_are_named(tmp_path):
+    assert {"arabic-bert", "arabic-elmo", "arabic-vgg"}.isdisjoint(arabic.rows(Workspace()))
+    rows = arabic.rows(Workspace("mini", tmp_path, settings={"vectors.bert": "someone/other-bert"}))
+    assert "stand-in" in source_of(rows["arabic-bert"], tmp_path).name
+    assert "stand-in" in rows["arabic-vgg"].title
+    assert rows["arabic-control"].text.vectors == "word2vec"
+    assert arabic.rows(Workspace("full", tmp_path))["arabic-control"].text.vectors == "aravec"
