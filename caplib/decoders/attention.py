@@ -73,8 +73,10 @@ class AttentionDecoder(keras.Model):
 
 def shared_encoder(config: AttentionConfig, feature_width: int) -> keras.Sequential:
     """The convolutions that captions share with the side tasks. Without any, one dense layer narrows each region."""
-    # He's initial weights keep the signal's size through six ReLU layers, and Glorot's would not.
-    options = {"activation": "relu", "kernel_initializer": "he_normal"}
-    stack = [layers.Conv2D(config.filters, 3, padding="same", **options) for _ in range(config.convolutions)]
-    maps = keras.Input((config.side, config.side, feature_width))
-    return keras.Sequential([maps, *(stack or [layers.Dense(config.filters, **options)])], name="shared")
+    stack = [keras.Input((config.side, config.side, feature_width))]
+    convolutions = [layers.Conv2D(config.filters, 3, padding="same") for _ in range(config.convolutions)]
+    for layer in convolutions or [layers.Dense(config.filters)]:
+        # Without normalising, training on Flickr8k ends with one caption for every photo. BatchNorm would keep one
+        # task's statistics for another's photos.
+        stack += [layer, layers.LayerNormalization(), layers.ReLU()]
+    return keras.Sequential(stack, name="shared")
