@@ -47,7 +47,9 @@ def test_a_region_keeps_its_place_in_the_attention_map():
 
 def test_full_has_the_published_sizes():
     decoder = AttentionDecoder(ARABIC_PROFILES["full"].decoder, VECTORS, 12)
-    assert [tuple(layer.kernel.shape) for layer in decoder.shared.layers[::3]] == [(3, 3, 12, 64)] + [(3, 3, 64, 64)] * 5
+    assert [tuple(layer.kernel.shape) for layer in decoder.shared.layers[::3]] == [(3, 3, 12, 64)] + [
+        (3, 3, 64, 64)
+    ] * 5
     assert (decoder.asking.units, decoder.answering.units, decoder.keys.units) == (512, 512, 256)
 
 
