@@ -233,7 +233,7 @@ ARABIC_PROFILES = {
         vectors=VectorsConfig(width=32, bert=""),
         decoder=AttentionConfig(side=4, filters=32, width=64, attention_width=32),
         tasks=TasksConfig(epochs=10),
-        training=TrainingConfig(epochs=20, learning_rate=4e-3, anneal=True),
+        training=TrainingConfig(epochs=20),  # at the merge demo's higher rate, the convolutions collapse
     ),
     "mini": replace(
         _ARABIC,
