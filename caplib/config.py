@@ -116,6 +116,7 @@ class AttentionConfig(_Checked):
     width: int = _number(512, 1)
     attention_width: int = _number(256, 1)
     dropout: float = _number(0.2, 0, 1)
+    photo_dropout: float = _number(0.0, 0, 1)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -45,7 +45,7 @@ class AttentionDecoder(keras.Model):
         self.words.embeddings.assign(word_vectors)
 
     def start(self, features: Tensor, training: bool = False) -> tuple[Tensor, Tensor]:
-        maps = self.shared(features)  # (B, H, W, filters)
+        maps = self.shared(features, training=training)  # (B, H, W, filters)
         regions = ops.reshape(maps, (-1, self.config.side**2, maps.shape[-1]))  # (B, R, filters)
         hidden = self.first_state(ops.mean(regions, axis=1))  # (B, width)
         blank = ops.zeros_like(hidden)
@@ -73,7 +73,7 @@ class AttentionDecoder(keras.Model):
 
 def shared_encoder(config: AttentionConfig, feature_width: int) -> keras.Sequential:
     """The convolutions that captions share with the side tasks. Without any, one dense layer narrows each region."""
-    stack = [keras.Input((config.side, config.side, feature_width))]
+    stack = [keras.Input((config.side, config.side, feature_width)), HashedDropout(config.photo_dropout)]
     convolutions = [layers.Conv2D(config.filters, 3, padding="same") for _ in range(config.convolutions)]
     for layer in convolutions or [layers.Dense(config.filters)]:
         # Without normalising, training on Flickr8k ends with one caption for every photo. BatchNorm would keep one
