@@ -108,11 +108,15 @@ class MergeConfig(_Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class AttentionConfig(_Checked):
-    """The attention decoder, on `side` by `side` regions. The defaults are Za'ter and Talafha's."""
+    """The attention decoder, on `side` by `side` regions. The default sizes are Za'ter and Talafha's.
+
+    With `shortcuts`, each convolution after the first adds its output to its input.
+    """
 
     side: int = _number(7, 1, 8)
     convolutions: int = _number(6, 0, 100)
     filters: int = _number(64, 1)
+    shortcuts: bool = True
     width: int = _number(512, 1)
     attention_width: int = _number(256, 1)
     dropout: float = _number(0.2, 0, 1)
@@ -240,9 +244,9 @@ ARABIC_PROFILES = {
         _ARABIC,
         corpus="flickr8k-arabic",
         vectors=VectorsConfig(width=100),
-        decoder=AttentionConfig(side=4, width=256, attention_width=128),
+        decoder=AttentionConfig(side=4, width=256, attention_width=128, photo_dropout=0.3),
         tasks=TasksConfig(epochs=10),
-        training=TrainingConfig(epochs=8, batch_size=64, patience=2),
+        training=TrainingConfig(epochs=4, batch_size=64, anneal=True),
     ),
     "full": _ARABIC,
 }

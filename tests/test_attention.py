@@ -47,10 +47,17 @@ def test_a_region_keeps_its_place_in_the_attention_map():
 
 def test_full_has_the_published_sizes():
     decoder = AttentionDecoder(ARABIC_PROFILES["full"].decoder, VECTORS, 12)
-    assert [tuple(layer.kernel.shape) for layer in decoder.shared.layers[::3]] == [(3, 3, 12, 64)] + [
-        (3, 3, 64, 64)
-    ] * 5
+    kernels = [tuple(layer.kernel.shape) for layer in decoder.shared.layers if hasattr(layer, "kernel")]
+    assert kernels == [(3, 3, 12, 64)] + [(3, 3, 64, 64)] * 5
     assert (decoder.asking.units, decoder.answering.units, decoder.keys.units) == (512, 512, 256)
+
+
+@pytest.mark.parametrize("shortcuts", [True, False])
+def test_shortcuts_carry_the_photo_past_a_convolution_that_says_nothing(shortcuts):
+    shared = AttentionDecoder(replace(SMALL, shortcuts=shortcuts), VECTORS, 12).shared
+    last = [layer for layer in shared.layers if hasattr(layer, "kernel")][-1]
+    last.kernel.assign(0 * last.kernel.numpy())
+    assert (np.ptp(shared(FEATURES), axis=0).max() > 0.1) == shortcuts
 
 
 def test_regions_average_by_shared_area():

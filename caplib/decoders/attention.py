@@ -71,12 +71,16 @@ class AttentionDecoder(keras.Model):
         return self.advance(tokens, *self.start(features, training), training)[0]
 
 
-def shared_encoder(config: AttentionConfig, feature_width: int) -> keras.Sequential:
+def shared_encoder(config: AttentionConfig, feature_width: int) -> keras.Model:
     """The convolutions that captions share with the side tasks. Without any, one dense layer narrows each region."""
-    stack = [keras.Input((config.side, config.side, feature_width)), HashedDropout(config.photo_dropout)]
+    features = keras.Input((config.side, config.side, feature_width))
+    maps = HashedDropout(config.photo_dropout)(features)
     convolutions = [layers.Conv2D(config.filters, 3, padding="same") for _ in range(config.convolutions)]
-    for layer in convolutions or [layers.Dense(config.filters)]:
+    for place, layer in enumerate(convolutions or [layers.Dense(config.filters)]):
         # Without normalising, training on Flickr8k ends with one caption for every photo. BatchNorm would keep one
         # task's statistics for another's photos.
-        stack += [layer, layers.LayerNormalization(), layers.ReLU()]
-    return keras.Sequential(stack, name="shared")
+        shortcut = config.shortcuts and place > 0
+        scale = keras.initializers.Constant(0.1 if shortcut else 1)  # at first, the shortcut carries nearly all
+        found = layers.ReLU()(layers.LayerNormalization(gamma_initializer=scale)(layer(maps)))
+        maps = maps + found if shortcut else found
+    return keras.Model(features, maps, name="shared")

@@ -19,7 +19,7 @@ PUBLISHED = {
     "arabic-actions": ("AraVec + actions", 15.02),
     BOTH: ("AraVec + both", 15.09),
 }
-NAMES = (BASELINE, "arabic-no-convolutions", *list(PUBLISHED)[1:], "arabic-both-alternating")
+NAMES = (BASELINE, "arabic-no-convolutions", "arabic-no-shortcuts", *list(PUBLISHED)[1:], "arabic-both-alternating")
 FIRST_PUBLISHED = 0.057  # BLEU-4 on our test set and references: ElJundi et al. 2020, as quoted by Alsayed et al. 2023
 
 # Each question is answered by the first experiment's score minus the second's.
@@ -28,6 +28,7 @@ QUESTIONS = {
     "Both side tasks, batch by batch, against none": ("arabic-both-alternating", CONTROL),
     "Pretrained against learned word vectors": (CONTROL, BASELINE),
     "The shared convolutions against none": (BASELINE, "arabic-no-convolutions"),
+    "Shortcuts against a plain stack of convolutions": (BASELINE, "arabic-no-shortcuts"),
 }
 
 
@@ -45,6 +46,7 @@ def rows(workspace: Workspace) -> dict[str, Experiment]:
     found = {
         BASELINE: (base, "Baseline"),
         "arabic-no-convolutions": (override(base, {"decoder.convolutions": 0}), "No convolutions"),
+        "arabic-no-shortcuts": (override(base, {"decoder.shortcuts": False}), "No shortcuts"),
         CONTROL: (control, f"{words}, one task"),
         "arabic-objects": (replace(control, side_tasks=("objects",)), f"{words} + objects"),
         "arabic-actions": (replace(control, side_tasks=("actions",)), f"{words} + actions"),
