@@ -16,9 +16,12 @@ __all__: list[str] = []
 
 
 def tune(
-    workspace: Workspace, candidates: Mapping[str, Experiment], searches: Sequence[SearchConfig]
+    workspace: Workspace, candidates: Mapping[str, Experiment], searches: Sequence[SearchConfig], by: str = "CIDEr"
 ) -> tuple[Experiment, pd.DataFrame]:
-    """Train each candidate with seed 0 and try each search. Gives the pair of best validation CIDEr, and all trials."""
+    """Train each candidate with seed 0 and try each search. Gives the pair that validates best, and all trials.
+
+    `by` is "CIDEr" or "Bleu_4".
+    """
     tried, rows = [], []
     for number, (label, candidate) in enumerate(candidates.items(), 1):
         run = Run(workspace, replace(candidate, name=f"{candidate.name}-trial{number}"))
@@ -31,8 +34,8 @@ def tune(
                 {"candidate": label, **asdict(search), "val_loss": loss} | {m: scores[m] for m in ("Bleu_4", "CIDEr")}
             )
     trials = pd.DataFrame(rows)
-    trials["chosen"] = trials.index == trials["CIDEr"].idxmax()
-    best = tried[trials["CIDEr"].idxmax()]
+    trials["chosen"] = trials.index == trials[by].idxmax()
+    best = tried[trials[by].idxmax()]
     settings = {label: settings_of(candidate) for label, candidate in candidates.items()}
     if spread.leads():
         workspace.record(f"tuning-{best.name}", {"trials": trials.to_dict("records"), "candidates": settings})
