@@ -10,7 +10,7 @@ from caplib.errors import CaplibError
 from caplib.studies import arabic
 from caplib.text import Vocabulary
 from caplib.vectors import aravec, word_vectors
-from caplib.vectors.sources import SENTENCES, neighbours, source_of
+from caplib.vectors.sources import SENTENCES, Source, neighbours, source_of
 from caplib.workspace import Workspace
 
 WORDS = Vocabulary(["امرأة", "إلى", "زرافة"])
@@ -79,3 +79,14 @@ def test_rows_without_weights_are_left_out_and_stand_ins_are_named(tmp_path):
     assert "stand-in" in rows["arabic-vgg"].title
     assert rows["arabic-control"].text.vectors == "word2vec"
     assert arabic.rows(Workspace("full", tmp_path))["arabic-control"].text.vectors == "aravec"
+
+
+@pytest.mark.parametrize("name", ["word2vec_3.3", "model-from-gensim-3.8.0.w2v"])
+def test_files_that_gensim_3_wrote_are_read_as_aravec_is(name, home):
+    from gensim.test.utils import datapath
+
+    vectors = Word2Vec.load(datapath(name)).wv
+    word = next(key for key in vectors.index_to_key if key.isalpha())
+    found = word_vectors(Source("aravec", datapath(name), vectors.vector_size), Vocabulary([word]))
+    assert found.matrix[4].any()
+    np.testing.assert_array_equal(found.matrix[4], vectors[word])
