@@ -17,12 +17,12 @@ from caplib.text import Vocabulary
 def prepare(folder: Path, precision: str) -> Job:
     """Write what both sides read: photos, results files, and a decoder trained until its captions end by themselves."""
     from caplib.data.samples import sample_photos
-    from caplib.encoders.weights import resnet_folder
+    from caplib.encoders.weights import hub_folder
 
     def job() -> tuple[int, Any]:
         generated.write_photos(folder, list(sample_photos().values()))
         generated.write_scoring_files(folder)
-        shutil.copy(resnet_folder("resnet50") / "model.safetensors", folder / "resnet50.safetensors")
+        shutil.copy(hub_folder("resnet50") / "model.safetensors", folder / "resnet50.safetensors")
         decoder, epoch = _trainer(precision, TrainingConfig(learning_rate=4e-3))
         for _ in range(6):
             epoch()

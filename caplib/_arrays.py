@@ -18,3 +18,9 @@ def pad_rows(array: NDArray[Any], rows: int) -> NDArray[Any]:
     if len(array) == rows:
         return array
     return np.pad(array, [(0, rows - len(array))] + [(0, 0)] * (array.ndim - 1))
+
+
+def rescaled(vectors: Floats, size: float) -> Floats:
+    """Word vectors at a root mean square of `size`, so that kinds differ in content alone. Zeros do not count."""
+    present = vectors[vectors.any(axis=1)]
+    return vectors * size / np.sqrt(np.mean(present**2)) if len(present) else vectors

@@ -1,6 +1,6 @@
 """A trained model: save it, load it, and caption photos with it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,32 +8,29 @@ from typing import Any
 import numpy as np
 
 from caplib import store
-from caplib._arrays import Floats, pad_rows
+from caplib._arrays import Floats, Pixels, pad_rows
 from caplib._progress import progress
-from caplib.config import AttentionConfig, MergeConfig, SearchConfig
-from caplib.decoders import AttentionDecoder, MergeDecoder
+from caplib.config import DECODERS, AttentionConfig, DecoderConfig, MergeConfig, SearchConfig, TransformerConfig
+from caplib.decoders import AttentionDecoder, MergeDecoder, TransformerDecoder
 from caplib.encoders import cache
 from caplib.encoders.networks import Encoder
-from caplib.encoders.saved import load_encoder
+from caplib.encoders.saved import is_known, load_encoder
 from caplib.errors import CaplibError
-from caplib.search import Compiled, beam_search
+from caplib.images import SIDE, load_photo
+from caplib.search import Compiled, beam_search, sample_search
 from caplib.text import Vocabulary
 
 __all__ = ["Captioner"]
 
 _WEIGHTS, _WORDS = "decoder.weights.h5", "vocabulary.json"
 _SEARCH_ROWS = 384  # photos times beams in one step
-_KINDS = {"merge": MergeConfig, "attention": AttentionConfig}  # by the decoder's name, as manifests have it
+_MODELS = {MergeConfig: MergeDecoder, AttentionConfig: AttentionDecoder, TransformerConfig: TransformerDecoder}
 
-Decoder = MergeDecoder | AttentionDecoder
+Decoder = MergeDecoder | AttentionDecoder | TransformerDecoder
 
 
-def new_decoder(
-    config: MergeConfig | AttentionConfig, word_vectors: Floats, feature_width: int, products: str = "float32"
-) -> Decoder:
-    if isinstance(config, AttentionConfig):
-        return AttentionDecoder(config, word_vectors, feature_width, products)
-    return MergeDecoder(config, word_vectors, feature_width, products)
+def new_decoder(config: DecoderConfig, word_vectors: Floats, feature_width: int, products: str = "float32") -> Decoder:
+    return _MODELS[type(config)](config, word_vectors, feature_width, products)
 
 
 class Captioner:
@@ -47,7 +44,9 @@ class Captioner:
 
     @classmethod
     def load(cls, folder: str | Path) -> "Captioner":
-        folder = Path(folder)
+        folder = Path(folder).expanduser()
+        if not folder.is_dir():
+            raise CaplibError(f"There is no model folder at {folder}. Check the path.")
         for name in (store.MANIFEST, _WORDS, _WEIGHTS):
             if not (folder / name).is_file():
                 raise CaplibError(
@@ -55,11 +54,16 @@ class Captioner:
                 )
         manifest = store.read_manifest(folder / store.MANIFEST)
         try:
+            encoder = manifest["encoder"]["name"], manifest["encoder"]["key"]
+            if not is_known(*encoder):
+                raise CaplibError(
+                    f"The model in {folder} was made for another encoder, {encoder[0]} with the weights {encoder[1]}, "
+                    "which this caplib lacks. Use the caplib that trained it, or train again."
+                )
             vocabulary, saved = Vocabulary(store.read_json(folder / _WORDS)), manifest["decoder"]
             blank = np.zeros((len(vocabulary), saved["word_width"]), "float32")
-            decoder = new_decoder(_KINDS[saved["kind"]](**saved["settings"]), blank, saved["feature_width"])
+            decoder = new_decoder(DECODERS[saved["kind"]](**saved["settings"]), blank, saved["feature_width"])
             decoder.load_weights(folder / _WEIGHTS)
-            encoder = manifest["encoder"]["name"], manifest["encoder"]["key"]
             return cls(decoder, vocabulary, encoder, SearchConfig(**manifest["search"]))
         except (KeyError, TypeError, ValueError, OSError) as error:
             raise CaplibError(
@@ -87,24 +91,56 @@ class Captioner:
         """One caption for each photo file in a list."""
         if isinstance(photos, str | Path):
             raise CaplibError("caption takes a list of photos. For one photo, write caption([photo]).")
-        paths, captions = [Path(photo).expanduser() for photo in photos], []
-        for start in range(0, len(paths), cache.SHARD):
-            (features,) = cache.encode([self._encoder], paths[start : start + cache.SHARD])
-            captions += self.caption_features(features.astype("float32"), search)
+        captions = []
+        for said in self._each([Path(photo).expanduser() for photo in photos], search):
+            if isinstance(said, CaplibError):
+                raise said
+            captions.append(said)
         return captions
+
+    def _each(self, photos: Sequence[Path], search: SearchConfig | None = None) -> Iterator[str | CaplibError]:
+        """Each photo's caption, or why it cannot be read. Memory does not grow with the number of photos."""
+        faults: dict[Path, CaplibError] = {}
+
+        def load(photo: Path) -> Pixels:
+            try:
+                return load_photo(photo)
+            except CaplibError as error:
+                faults[photo] = CaplibError(str(error))  # without the traceback, which holds the pixels
+                return np.zeros((SIDE, SIDE, 3), "uint8")
+
+        with progress("Captioning", len(photos), "photo") as bar:
+            for start in range(0, len(photos), cache.SHARD):
+                shard = photos[start : start + cache.SHARD]
+                (features,) = cache.encode([self._encoder], shard, bar.update, load)
+                if features.shape[-1] != self.decoder.feature_width:
+                    raise CaplibError(
+                        f"The model was made for another encoder: it takes features {self.decoder.feature_width} "
+                        f"wide, and {self._encoder.name} gives {features.shape[-1]}. Copy the model again."
+                    )
+                captions = (c for some in self._searched(features.astype("float32"), search, start) for c in some)
+                yield from (faults.get(photo, caption) for photo, caption in zip(shard, captions, strict=True))
 
     def caption_features(self, features: Any, search: SearchConfig | None = None) -> list[str]:
         """One caption for each row of features (N, H, W, D)."""
-        search = search or self.search
-        size = max(1, min(_SEARCH_ROWS // search.beams, max(len(features), 8)))
         captions = []
         with progress("Captioning", len(features), "photo") as bar:
-            for start in range(0, len(features), size):
-                batch = features[start : start + size]
-                tokens, _ = beam_search(self._compiled, pad_rows(batch, size), search)
-                captions += [self.vocabulary.decode(row) for row in tokens[: len(batch)]]
-                bar.update(len(batch))
+            for some in self._searched(features, search):
+                captions += some
+                bar.update(len(some))
         return captions
+
+    def _searched(self, features: Any, search: SearchConfig | None, first: int = 0) -> Iterator[list[str]]:
+        search = search or self.search
+        size = max(1, min(_SEARCH_ROWS // search.beams, max(len(features), 8)))
+        for start in range(0, len(features), size):
+            batch = features[start : start + size]
+            if search.temperature:
+                rng = np.random.default_rng([search.seed, first + start])
+                tokens = sample_search(self._compiled, pad_rows(batch, size), search, rng)
+            else:
+                tokens, _ = beam_search(self._compiled, pad_rows(batch, size), search)
+            yield [self.vocabulary.decode(row) for row in tokens[: len(batch)]]
 
     def _attention(self, photo: Path) -> tuple[list[str], Floats]:
         """A photo's caption, and for each word the weights (H, W) that an attention decoder gave the regions."""

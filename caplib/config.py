@@ -1,4 +1,4 @@
-"""Every setting, as frozen dataclasses, and the three profiles that fill them in."""
+"""Every setting, as frozen dataclasses."""
 
 import dataclasses
 import math
@@ -10,9 +10,19 @@ from typing import Any
 
 from caplib.errors import CaplibError, unknown
 
-__all__ = ["AttentionConfig", "Experiment", "MergeConfig", "SearchConfig", "TextConfig", "TrainingConfig"]
+__all__ = [
+    "AttentionConfig",
+    "Experiment",
+    "MergeConfig",
+    "SearchConfig",
+    "SelfCriticalConfig",
+    "TextConfig",
+    "TrainingConfig",
+    "TransformerConfig",
+]
 
-ENCODERS = {"resnet18": "ResNet-18", "resnet50": "ResNet-50", "vgg16": "VGG16"}  # and their names in print
+DINO = "dinov2-small"
+ENCODERS = {"resnet18": "ResNet-18", "resnet50": "ResNet-50", "vgg16": "VGG16", DINO: "DINOv2-small"}  # and in print
 TRANSLATION_LANGUAGES = ("ar", "de")
 CLEANINGS = ("standard", "thesis", "unfolded")
 SIDE_TASKS = ("actions", "objects")
@@ -124,6 +134,29 @@ class AttentionConfig(_Checked):
 
 
 @dataclass(frozen=True, kw_only=True)
+class TransformerConfig(_Checked):
+    """The transformer decoder, on a summary of the photo and `side` by `side` regions. A word sees `window` others."""
+
+    side: int = _number(4, 1, 17)
+    layers: int = _number(2, 1, 100)
+    width: int = _number(256, 2)
+    heads: int = _number(4, 1)
+    inner_width: int = _number(512, 1)
+    window: int = _number(20, 1, 201)
+    dropout: float = _number(0.1, 0, 1)
+    photo_dropout: float = _number(0.0, 0, 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.width % self.heads:
+            raise CaplibError(f"width is {self.width}, which {self.heads} heads cannot share. Make it a multiple.")
+
+
+DecoderConfig = MergeConfig | AttentionConfig | TransformerConfig
+DECODERS = {"merge": MergeConfig, "attention": AttentionConfig, "transformer": TransformerConfig}
+
+
+@dataclass(frozen=True, kw_only=True)
 class TasksConfig(_Checked):
     """A side task's head, and its epochs when the tasks train in sequence."""
 
@@ -137,7 +170,8 @@ class TrainingConfig(_Checked):
     """Adam on whole captions.
 
     Training stops after `patience` epochs without a better validation loss (0: never). With `anneal`, the
-    learning rate falls along a cosine to zero at the last epoch.
+    learning rate rises for the share `warmup` of the steps, then falls along a cosine to zero at the last epoch.
+    With `mirror`, half the photos in a batch are flipped from left to right.
     """
 
     epochs: int = _number(35, 1)
@@ -145,15 +179,47 @@ class TrainingConfig(_Checked):
     learning_rate: float = _number(1e-3, 1e-9)
     patience: int = _number(0, 0)
     anneal: bool = False
+    warmup: float = _number(0.0, 0, 1)
+    weight_decay: float = _number(0.0, 0)
+    label_smoothing: float = _number(0.0, 0, 1)
+    mirror: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelfCriticalConfig(_Checked):
+    """Further `epochs` on CIDEr itself, with `samples` captions of each of a batch's photos."""
+
+    epochs: int = _number(0, 0)
+    batch_size: int = _number(16, 1)
+    samples: int = _number(5, 2, 101)
+    temperature: float = _number(0.7, 0.01, 100)
+    max_words: int = _number(20, 1, 201)
+    learning_rate: float = _number(5e-5, 1e-9)
+    anneal: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class SearchConfig(_Checked):
-    """Beam search. Finished captions are ranked by log-probability / tokens ** `length_penalty`."""
+    """Beam search. Finished captions are ranked by log-probability / tokens ** `length_penalty`.
+
+    With a `temperature` above 0, words are drawn at random instead: from the likeliest ones that make up the share
+    `nucleus` of the probability. No run of `no_repeat` words comes twice in a caption (0: any may).
+    """
 
     beams: int = _number(3, 1, 1001)
     max_words: int = _number(20, 1, 201)
     length_penalty: float = _number(0.0, 0, 10)
+    no_repeat: int = _number(0, 0, 201)
+    temperature: float = _number(0.0, 0, 100)
+    nucleus: float = _number(1.0, 1e-9)
+    seed: int = _number(0, 0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.nucleus > 1:
+            raise CaplibError(f"nucleus is {self.nucleus}, but it is a share of the probability: at most 1.")
+        if self.nucleus < 1 and not self.temperature:
+            raise CaplibError("nucleus narrows the words that are drawn at random. Set a temperature too, such as 1.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,9 +227,9 @@ class Experiment(_Checked):
     """All that defines a captioner, its seed apart.
 
     `name` names its results folder, and `title`, if given, its row in tables. `corpus` is "coco-all", "coco-people",
-    "flickr8k", "flickr8k-arabic" or "combined-arabic". `precision` is that of the products in encoding and training;
-    "auto" is the fastest on the hardware. `side_tasks`, of "actions" and "objects", train before the captions in that
-    order, or with `alternate` between their batches.
+    "flickr8k", "flickr8k-coco", "flickr8k-arabic" or "combined-arabic". `precision` is that of the products in encoding
+    and training; "auto" is the fastest on the hardware. `side_tasks`, of "actions" and "objects", train before the
+    captions in that order, or with `alternate` between their batches.
     """
 
     name: str = "experiment"
@@ -178,9 +244,10 @@ class Experiment(_Checked):
     finetune: FinetuneConfig = FinetuneConfig()
     text: TextConfig = TextConfig()
     vectors: VectorsConfig = VectorsConfig()
-    decoder: MergeConfig | AttentionConfig = MergeConfig()
+    decoder: DecoderConfig = MergeConfig()
     tasks: TasksConfig = TasksConfig()
     training: TrainingConfig = TrainingConfig()
+    self_critical: SelfCriticalConfig = SelfCriticalConfig()
     search: SearchConfig = SearchConfig()
 
     def __post_init__(self) -> None:
@@ -195,61 +262,15 @@ class Experiment(_Checked):
                 raise unknown("side task", task, SIDE_TASKS)
         if self.side_tasks and not isinstance(self.decoder, AttentionConfig):
             raise CaplibError("Side tasks share the attention decoder's convolutions. Pass decoder=AttentionConfig().")
-        if self.fine_tuned and isinstance(self.decoder, AttentionConfig):
+        if self.fine_tuned and not isinstance(self.decoder, MergeConfig):
             raise CaplibError("A fine-tuned encoder gives one vector a photo, and attention needs regions. Choose one.")
+        if self.fine_tuned and self.encoder == DINO:
+            raise CaplibError(f"{DINO} stays frozen, and this experiment fine-tunes. Use a ResNet or vgg16.")
 
     @property
     def lang(self) -> str:
         return "ar" if self.corpus.endswith("-arabic") else "en"
 
-
-# A profile is Model 1 at one of three sizes. Every other experiment is a change to it.
-PROFILES = {
-    "demo": Experiment(
-        encoder="resnet18",
-        split=SplitConfig(train=220, validation=30, test=60),
-        finetune=FinetuneConfig(width=1024, epochs=3, batch_size=16, learning_rate=1e-2),
-        text=TextConfig(vectors="demo-word2vec"),
-        training=TrainingConfig(epochs=15, learning_rate=4e-3),
-    ),
-    "mini": Experiment(
-        encoder="resnet50",
-        split=SplitConfig(train=2000, validation=250, test=750),
-        finetune=FinetuneConfig(width=1024, epochs=5),
-        text=TextConfig(vectors="glove.6B.50d"),
-        training=TrainingConfig(patience=5),
-    ),
-    "full": Experiment(),
-}
-
-_ARABIC = Experiment(
-    corpus="combined-arabic",
-    encoder="resnet50",
-    text=TextConfig(cleaning="standard", vectors="learned"),
-    decoder=AttentionConfig(),
-    training=TrainingConfig(epochs=80),
-)
-# The Arabic study's baseline, at the same three sizes.
-ARABIC_PROFILES = {
-    "demo": replace(
-        _ARABIC,
-        corpus="flickr8k-arabic",
-        encoder="resnet18",
-        vectors=VectorsConfig(width=32, bert=""),
-        decoder=AttentionConfig(side=4, filters=32, width=64, attention_width=32),
-        tasks=TasksConfig(epochs=10),
-        training=TrainingConfig(epochs=20),  # at the merge demo's higher rate, the convolutions collapse
-    ),
-    "mini": replace(
-        _ARABIC,
-        corpus="flickr8k-arabic",
-        vectors=VectorsConfig(width=100),
-        decoder=AttentionConfig(side=4, width=256, attention_width=128, photo_dropout=0.3),
-        tasks=TasksConfig(epochs=10),
-        training=TrainingConfig(epochs=4, batch_size=64, anneal=True),
-    ),
-    "full": _ARABIC,
-}
 
 _GROUPS = [spec.name for spec in dataclasses.fields(Experiment) if dataclasses.is_dataclass(spec.default)]
 
@@ -263,18 +284,26 @@ def settings_of(experiment: Experiment) -> dict[str, Any]:
 
 def override(experiment: Experiment, changes: Mapping[str, Any]) -> Experiment:
     """Apply `{"training.epochs": 3}` and the like. Values may be text, as on a command line."""
-    current = settings_of(experiment)
-    for key, given in changes.items():
-        if key not in current:
-            raise unknown("setting", key, current)
-        value = _parsed(key, given, current[key])
+    groups: dict[str, dict[str, Any]] = {}
+    for key, value in typed(changes, settings_of(experiment)).items():
         group, _, name = key.rpartition(".")
+        groups.setdefault(group, {})[name] = value
+    for group, values in groups.items():  # together, since one value may only be right beside another
         try:
-            change = {group: replace(getattr(experiment, group), **{name: value})} if group else {name: value}
+            change = {group: replace(getattr(experiment, group), **values)} if group else values
             experiment = replace(experiment, **change)
         except CaplibError as error:
-            raise CaplibError(f"Setting {key}: {error}") from error
+            keys = ", ".join(f"{group}.{name}".lstrip(".") for name in values)
+            raise CaplibError(f"Setting {keys}: {error}") from error
     return experiment
+
+
+def typed(changes: Mapping[str, Any], current: Mapping[str, Any]) -> dict[str, Any]:
+    """Each changed value in the type of the current one, so that "3" is 3, and in the order of `current`."""
+    for key in changes:
+        if key not in current:
+            raise unknown("setting", key, current)
+    return {key: _parsed(key, changes[key], value) for key, value in current.items() if key in changes}
 
 
 def _parsed(key: str, given: Any, current: Any) -> Any:

@@ -1,5 +1,6 @@
-"""Greedy and beam search over many photos at once, for anything with a decoder's `start` and `advance`."""
+"""Greedy search, beam search and sampling, on many photos at once, for anything with `start` and `advance`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -9,7 +10,7 @@ from caplib._arrays import Floats, Ints
 from caplib.config import SearchConfig
 from caplib.text.vocabulary import END, PAD, START, UNKNOWN
 
-__all__ = ["beam_search", "greedy_search"]
+__all__ = ["beam_search", "greedy_search", "sample_search"]
 
 _NEVER = [PAD, START, UNKNOWN]
 _PASSES_TO_A_PARTITION = 20  # argmax is about that much faster than argpartition
@@ -17,15 +18,38 @@ _PASSES_TO_A_PARTITION = 20  # argmax is about that much faster than argpartitio
 
 def greedy_search(decoder: Any, features: Floats, max_words: int = 20) -> Ints:
     """Always take the likeliest next word. Gives tokens (B, max_words + 1), padded after the end mark."""
-    memory, state = decoder.start(features)
-    tokens = np.full((len(features), max_words + 1), PAD, "int32")
-    words, done = np.full(len(features), START, "int32"), np.zeros(len(features), bool)
-    for step in range(max_words + 1):
+    return _word_by_word(
+        decoder, decoder.start(features), SearchConfig(max_words=max_words), lambda p: p.argmax(axis=1)
+    )
+
+
+def sample_search(
+    decoder: Any, features: Floats, config: SearchConfig, rng: np.random.Generator, copies: int = 1
+) -> Ints:
+    """Draw each word at random. Gives tokens (B * copies, max_words + 1), with a photo's copies together."""
+
+    def draw(log_probs: Floats) -> Ints:
+        odds = np.exp((log_probs - log_probs.max(axis=1, keepdims=True)) / config.temperature)
+        if config.nucleus < 1:
+            ranked = -np.sort(-odds, axis=1)
+            before = ranked.cumsum(axis=1) - ranked
+            count = (before < config.nucleus * odds.sum(axis=1, keepdims=True)).sum(axis=1, keepdims=True)
+            odds[odds < np.take_along_axis(ranked, count - 1, axis=1)] = 0
+        totals = odds.cumsum(axis=1)
+        return (totals < (1 - rng.random((len(odds), 1), "float32")) * totals[:, -1:]).sum(axis=1)
+
+    return _word_by_word(decoder, _take(decoder.start(features), np.arange(len(features)).repeat(copies)), config, draw)
+
+
+def _word_by_word(decoder: Any, start: Any, config: SearchConfig, choose: Callable[[Floats], Ints]) -> Ints:
+    (memory, state), rows = start, len(keras.tree.flatten(start)[0])
+    tokens = np.full((rows, config.max_words + 1), PAD, "int32")
+    words, live = np.full(rows, START, "int32"), np.ones(rows, bool)
+    for step in range(config.max_words + 1):
         logits, state = _next(decoder, words, memory, state)
-        words = _log_probs(logits.copy(), must_end=step == max_words).argmax(axis=1).astype("int32")
-        tokens[~done, step] = words[~done]
-        done |= words == END
-        if done.all():
+        words[live] = tokens[live, step] = choose(_log_probs(logits[live], tokens[live, :step], config))
+        live &= words != END
+        if not live.any():
             break
     return tokens
 
@@ -42,7 +66,7 @@ def beam_search(decoder: Any, features: Floats, config: SearchConfig) -> tuple[I
     best_tokens, best_scores = tokens[:, 0].copy(), np.full(batch, -np.inf)
     for step in range(steps):
         logits, state = _next(decoder, words.ravel(), memory, state)
-        scores, parents, words = _best_extensions(scores, logits, must_end=step == steps - 1)
+        scores, parents, words = _best_extensions(scores, logits, tokens.reshape(-1, steps)[:, :step], config)
         state = _take(state, (photo[:, None] * beams + parents).ravel())
         tokens = tokens[photo[:, None], parents]
         tokens[:, :, step] = words
@@ -60,12 +84,12 @@ def beam_search(decoder: Any, features: Floats, config: SearchConfig) -> tuple[I
     return best_tokens, best_scores
 
 
-def _best_extensions(scores: Floats, logits: Floats, must_end: bool) -> tuple[Floats, Ints, Ints]:
+def _best_extensions(scores: Floats, logits: Floats, said: Ints, config: SearchConfig) -> tuple[Floats, Ints, Ints]:
     """From scores (B, K) and logits (B*K, V), the K best totals with their parent beams and words."""
     (batch, beams), live = scores.shape, np.isfinite(scores.ravel())
     count = min(beams, logits.shape[1])  # no beam can have more than K of the K best
     words, totals = np.full((batch * beams, count), PAD, "int32"), np.full((batch * beams, count), -np.inf, "float32")
-    words[live], totals[live] = _largest(_log_probs(logits[live], must_end), count)
+    words[live], totals[live] = _largest(_log_probs(logits[live], said[live], config), count)
     words, totals = words.reshape(batch, -1), (totals + scores.reshape(-1, 1)).reshape(batch, -1)
     kept = np.argpartition(totals, -beams, axis=1)[:, -beams:]
     return np.take_along_axis(totals, kept, axis=1), kept // count, np.take_along_axis(words, kept, axis=1)
@@ -84,11 +108,15 @@ def _largest(table: Floats, count: int) -> tuple[Ints, Floats]:
     return np.stack(places, axis=1), np.stack(values, axis=1)
 
 
-def _log_probs(logits: Floats, must_end: bool) -> Floats:
-    """Turn logits (N, V) into log-probabilities in place, minus infinity for what may not come next."""
+def _log_probs(logits: Floats, said: Ints, config: SearchConfig) -> Floats:
+    """Turn logits (N, V) into log-probabilities in place, minus infinity for what may not follow `said` (N, T)."""
     logits -= logits.max(axis=1, keepdims=True)
     logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
-    logits[:, np.arange(logits.shape[1]) != END if must_end else _NEVER] = -np.inf
+    logits[:, np.arange(logits.shape[1]) != END if said.shape[1] == config.max_words else _NEVER] = -np.inf
+    if 0 < config.no_repeat <= said.shape[1]:
+        runs = np.lib.stride_tricks.sliding_window_view(said, config.no_repeat, axis=1)  # (N, runs, no_repeat)
+        rows, places = np.nonzero((runs[:, :, :-1] == runs[:, -1:, 1:]).all(axis=2))  # that begin as the caption ends
+        logits[rows, runs[rows, places, -1]] = -np.inf
     return logits
 
 

@@ -6,17 +6,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from caplib import store
-from caplib.config import ARABIC_PROFILES, PROFILES, Experiment, override, settings_of
-from caplib.data import Corpus, arabic, coco, flickr8k
+from caplib.config import Experiment, override, settings_of, typed
+from caplib.data import Corpus, arabic, coco, flickr8k, union
 from caplib.data.demo import demo_data
+from caplib.data.examples import Labelled, photos_of
+from caplib.data.tasks import task_photos
+from caplib.encoders.weights import MIRRORED
 from caplib.errors import CaplibError, unknown
+from caplib.profiles import ARABIC_PROFILES, MODERN_PROFILES, PROFILES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 __all__ = ["Workspace"]
 
-_CORPORA = ("coco-all", "coco-people", "flickr8k", "flickr8k-arabic", "combined-arabic")
+_CORPORA = ("coco-all", "coco-people", "flickr8k", "flickr8k-coco", "flickr8k-arabic", "combined-arabic")
 
 
 class Workspace:
@@ -41,6 +45,7 @@ class Workspace:
         self.folder = run_folder(profile, self.settings)
         self.results, self.figures = self.folder / "results", self.folder / "figures"
         self._corpora: dict[tuple[str, object], Corpus] = {}
+        self._tasks: dict[str, tuple[Labelled, Labelled]] = {}
 
     @cached_property
     def data(self) -> Path:
@@ -56,6 +61,8 @@ class Workspace:
         if key not in self._corpora:
             if experiment.corpus == "flickr8k":
                 self._corpora[key] = flickr8k.corpus(self.data)
+            elif experiment.corpus == "flickr8k-coco":
+                self._corpora[key] = union.flickr8k_with_coco(self.data)
             elif experiment.corpus == "flickr8k-arabic":
                 self._corpora[key] = arabic.flickr8k_corpus(self.data)
             elif experiment.corpus == "combined-arabic":
@@ -66,6 +73,18 @@ class Workspace:
             else:
                 raise unknown("corpus", experiment.corpus, _CORPORA)
         return self._corpora[key]
+
+    def _task_photos(self, task: str) -> tuple[Labelled, Labelled]:
+        if task not in self._tasks:
+            self._tasks[task] = task_photos(self.data, task)
+        return self._tasks[task]
+
+    def _photos(self, experiment: Experiment) -> dict[str, list[Path]]:
+        """The photos that an experiment encodes, by the suffix of their features' key."""
+        corpus = self.corpus(experiment)
+        side = [photo for task in experiment.side_tasks for split in self._task_photos(task) for photo in split.photos]
+        mirrored = {MIRRORED: photos_of(corpus.train)} if experiment.training.mirror else {}
+        return {"": photos_of(*corpus.splits.values()) + side, **mirrored}
 
     def record(self, name: str, facts: Mapping[str, Any]) -> None:
         """Keep facts for the report, in results/data/<name>.json."""
@@ -94,19 +113,20 @@ class Workspace:
 
 
 def run_folder(profile: str, settings: Mapping[str, Any]) -> Path:
-    typed = _typed(profile, settings)
-    return store.home() / "runs" / (f"{profile}-{store.fingerprint(typed)[:6]}" if typed else profile)
+    changes = _typed(profile, settings)
+    return store.home() / "runs" / (f"{profile}-{store.fingerprint(changes)[:6]}" if changes else profile)
 
 
 def _typed(profile: str, settings: Mapping[str, Any]) -> dict[str, Any]:
     """The changed settings, checked, with "3" read as 3."""
     if profile not in PROFILES:
         raise unknown("profile", profile, PROFILES)
-    owners = {key: base for base in (ARABIC_PROFILES[profile], PROFILES[profile]) for key in settings_of(base)}
-    for key in settings:
-        if key not in owners:
-            raise unknown("setting", key, owners)
-    return {key: settings_of(override(owners[key], {key: settings[key]}))[key] for key in owners if key in settings}
+    bases = [profiles[profile] for profiles in (PROFILES, ARABIC_PROFILES, MODERN_PROFILES)]
+    found = typed(settings, {key: value for base in bases for key, value in settings_of(base).items()})
+    for key in found:  # the first study that has a setting checks its value
+        owner = next(base for base in bases if key in settings_of(base))
+        override(owner, {name: value for name, value in found.items() if name in settings_of(owner)})
+    return found
 
 
 def _checked_data(profile: str, data: str | Path | None) -> Path | None:

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from gensim.models import Word2Vec
 
-from caplib.config import ARABIC_PROFILES, override
+from caplib.config import override
 from caplib.errors import CaplibError
+from caplib.profiles import ARABIC_PROFILES
 from caplib.studies import arabic
 from caplib.text import Vocabulary
 from caplib.vectors import aravec, word_vectors

@@ -8,13 +8,14 @@ import pytest
 
 from caplib import baselines
 from caplib.captioner import Captioner
-from caplib.config import ARABIC_PROFILES, AttentionConfig, Experiment, TasksConfig, TrainingConfig
+from caplib.config import AttentionConfig, Experiment, TasksConfig, TrainingConfig
 from caplib.data.examples import Labelled
 from caplib.decoders import AttentionDecoder
 from caplib.encoders.networks import regions
 from caplib.errors import CaplibError
 from caplib.evaluation import score
 from caplib.plots.arabic import attention_maps
+from caplib.profiles import ARABIC_PROFILES
 from caplib.runs import Run
 from caplib.studies import arabic
 from caplib.training.batches import CaptionBatches

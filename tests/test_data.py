@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from caplib.config import PROFILES, SplitConfig
+from caplib.config import SplitConfig
 from caplib.data import coco, flickr8k
 from caplib.errors import CaplibError
 from caplib.images import load_photo
+from caplib.profiles import PROFILES
 from caplib.text import Vocabulary
 from caplib.vectors import word_vectors
 

@@ -12,7 +12,7 @@ from caplib.captioner import Captioner
 from caplib.config import override
 from caplib.data import scenes
 from caplib.errors import CaplibError
-from caplib.runs import Run
+from caplib.runs import Run, fitting
 from caplib.studies import people
 from caplib.text import clean
 
@@ -48,7 +48,7 @@ def test_a_saved_model_gives_the_same_captions_in_a_new_process(run, tmp_path):
 
 def test_a_second_run_reuses_finished_work(run, demo, monkeypatch):
     first = run.score()
-    monkeypatch.setattr(Run, "_fit", lambda self: pytest.fail("trained again"))
+    monkeypatch.setattr(fitting, "fit_run", lambda run: pytest.fail("trained again"))
     monkeypatch.setattr(Captioner, "caption_features", lambda *_: pytest.fail("captioned again"))
     assert Run(demo, run.experiment).score() == first
 

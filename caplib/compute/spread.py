@@ -5,6 +5,7 @@ writes models and logs.
 """
 
 import functools
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -15,7 +16,7 @@ import numpy as np
 
 from caplib import store
 from caplib._arrays import Ints
-from caplib.config import distribution
+from caplib.config import DISTRIBUTE, distribution
 
 __all__: list[str] = []
 
@@ -95,6 +96,16 @@ def together(folder: Path) -> Iterator[None]:
         wait()
         yield
         wait()
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """For work that cannot be shared out: within it, this process uses one device."""
+    mode = os.environ.pop(DISTRIBUTE, "")
+    try:
+        yield
+    finally:
+        os.environ.update({DISTRIBUTE: mode} if mode else {})
 
 
 @functools.cache

@@ -3,7 +3,6 @@
 Both validate and test on Flickr8k's official photos, against the three references of ElJundi et al.
 """
 
-import re
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -12,9 +11,10 @@ from pathlib import Path
 from caplib import store
 from caplib.data import coco, flickr8k
 from caplib.data.examples import Corpus, Example
+from caplib.data.union import flickr_id, held_out_ids, unmatched
 from caplib.errors import CaplibError, first_of
 from caplib.text import clean
-from caplib.text.arabic import has_diacritics, is_arabic
+from caplib.text.arabic import has_diacritics, mostly_arabic
 
 __all__: list[str] = []
 
@@ -36,7 +36,7 @@ def flickr8k_corpus(data: Path) -> Corpus:
 def combined_corpus(data: Path, seed: int) -> Corpus:
     """A draw of 70% from the three sets' training photos, each once, and none that Flickr8k validates or tests on."""
     base = flickr8k_corpus(data)
-    held_out = {flickr_id(str(example.id)) for example in (*base.validation, *base.test)}
+    held_out = held_out_ids(base)
     translated = _tokens(_translated(data, "Flickr8k.token.txt"))
     ours = ((flickr_id(str(e.id)), _with(e, translated.get(str(e.id), ()))) for e in base.train)
     union: dict[str, Example] = {}
@@ -45,11 +45,6 @@ def combined_corpus(data: Path, seed: int) -> Corpus:
             union[photo] = _with(union.get(photo, example), example.captions)
     drawn = sorted(union, key=lambda photo: store.fingerprint(seed, photo))[: round(SHARE * len(union))]
     return replace(base, train=tuple(union[photo] for photo in drawn))
-
-
-def flickr_id(name: str) -> str:
-    """The number that Flickr gave a photo, from a file's name or address: "1000268201_693b08cb0e.jpg"."""
-    return re.split("[_.]", name.rpartition("/")[2])[0].lstrip("0")
 
 
 def file_faults(path: Path) -> dict[str, int]:
@@ -72,8 +67,7 @@ def _flickr30k(data: Path) -> Iterator[tuple[str, Example]]:
 
 def _coco(data: Path) -> Iterator[tuple[str, Example]]:
     """The first training pool. A COCO id is no Flickr id, so a photo is matched by the address that it came from."""
-    pools = coco.pools(data)
-    pool = next((name for name in pools if name.startswith("train")), pools[0])
+    pool = coco.first_pool(data, "train")
     path = _translated(data, f"captions_{pool}.json")
     try:
         index = coco.open_coco(path)
@@ -82,10 +76,7 @@ def _coco(data: Path) -> Iterator[tuple[str, Example]]:
             image, captions = index.imgs[number], tuple(note["caption"] for note in notes)
             yield flickr_id(image["flickr_url"]), Example(number, data / "coco" / pool / image["file_name"], captions)
     except (KeyError, TypeError, AttributeError) as error:
-        raise CaplibError(
-            f'{path} is not in COCO\'s format, with a "flickr_url" for each photo ({error!r}), so its photos cannot be '
-            "told from Flickr8k's test photos. Translate COCO's own captions file."
-        ) from error
+        raise unmatched(path) from error
 
 
 def _translated(data: Path, name: str) -> Path:
@@ -101,8 +92,7 @@ def _tokens(path: Path) -> dict[str, tuple[str, ...]]:
 
 
 def _check_language(path: Path, captions: Iterable[str]) -> None:
-    arabic = [is_arabic(caption) for caption in captions]
-    if 2 * sum(arabic) <= len(arabic):
+    if not mostly_arabic(captions):
         raise CaplibError(f"Most captions in {path} are not Arabic. Is it the right file?")
 
 

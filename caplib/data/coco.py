@@ -35,6 +35,12 @@ def pools(data: Path) -> list[str]:
     return found
 
 
+def first_pool(data: Path, kind: str) -> str:
+    """The first pool whose name starts with "train" or "val", or else the first of all."""
+    found = pools(data)
+    return next((pool for pool in found if pool.startswith(kind)), found[0])
+
+
 def read_pool(data: Path, pool: str) -> tuple[Example, ...]:
     """Every captioned photo of a pool with its labelled objects, in order of id."""
     files = [data / "coco" / "annotations" / f"{kind}_{pool}.json" for kind in ("captions", "instances")]
@@ -109,10 +115,7 @@ def arms(data: Path, sizes: SplitConfig) -> dict[str, Corpus]:
 
 
 def _two_pools(data: Path) -> tuple[Sequence[Example], Sequence[Example]]:
-    """The first training pool and the first validation pool by name; the same pool twice if there is one."""
-    found = pools(data)
-    training, held_out = (next((p for p in found if p.startswith(kind)), found[0]) for kind in ("train", "val"))
-    return read_pool(data, training), read_pool(data, held_out)
+    return read_pool(data, first_pool(data, "train")), read_pool(data, first_pool(data, "val"))
 
 
 def _people(examples: Iterable[Example]) -> list[Example]:

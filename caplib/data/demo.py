@@ -55,7 +55,8 @@ def _write_pool(folder: Path, pool: str, rng: random.Random, first_id: int) -> d
         picture, box = scenes.draw(scene, rng)
         picture.save(photo)
         drawn[photo] = scene
-        images.append({"id": image_id, "file_name": photo.name, "width": picture.width, "height": picture.height})
+        names = {"file_name": photo.name, "flickr_url": photo.name}  # its Flickr8k shows the same scenes
+        images.append({"id": image_id, **names, "width": picture.width, "height": picture.height})
         captions += [{"image_id": image_id, "caption": caption} for caption in scene.captions()]
         boxes.append({"image_id": image_id, "category_id": categories[scene.label], "bbox": box, "iscrowd": 0})
     kinds = [{"id": number, "name": name} for name, number in categories.items()]

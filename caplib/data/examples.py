@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from caplib import store
 from caplib.errors import CaplibError, first_of
 
 __all__: list[str] = []
@@ -54,6 +55,11 @@ class Labelled:
     classes: tuple[str, ...]
     photos: tuple[Path, ...]
     labels: tuple[int, ...]
+
+    @property
+    def content(self) -> tuple[list[str], tuple[int, ...]]:
+        """What a fingerprint takes of it."""
+        return [store.digest(photo) for photo in self.photos], self.labels
 
 
 def photos_of(*sets: Iterable[Example]) -> list[Path]:

@@ -9,5 +9,6 @@ Memory and state are trees of batch-first arrays of fixed size. Training advance
 import caplib.compute  # noqa: F401
 from caplib.decoders.attention import AttentionDecoder
 from caplib.decoders.merge import MergeDecoder
+from caplib.decoders.transformer import TransformerDecoder
 
-__all__ = ["AttentionDecoder", "MergeDecoder"]
+__all__ = ["AttentionDecoder", "MergeDecoder", "TransformerDecoder"]

@@ -6,15 +6,14 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from caplib._arrays import Floats
+from caplib._arrays import Floats, rescaled
 from caplib.config import AttentionConfig
+from caplib.decoders.dense import MixedDense
 from caplib.decoders.dropout import HashedDropout
-from caplib.decoders.word_scores import WordScores
 
 __all__: list[str] = []
 
 Tensor = Any
-_WORD_SCALE = 0.3  # every kind of word vector starts at this root mean square, so that kinds differ in content alone
 
 
 class AttentionDecoder(keras.Model):
@@ -38,11 +37,9 @@ class AttentionDecoder(keras.Model):
         self.score = layers.Dense(1, use_bias=False, name="score")
         self.answering = layers.LSTM(config.width, return_sequences=True, return_state=True, name="answering")
         self.output_dropout = HashedDropout(config.dropout, name="output_dropout")
-        self.next_word = WordScores(len(word_vectors), products, name="next_word")
+        self.next_word = MixedDense(len(word_vectors), products, name="next_word")
         self((np.zeros((1, config.side, config.side, feature_width), "float32"), np.ones((1, 1), "int32")))
-        if word_vectors.any():
-            word_vectors = word_vectors * _WORD_SCALE / np.sqrt(np.mean(word_vectors[word_vectors.any(axis=1)] ** 2))
-        self.words.embeddings.assign(word_vectors)
+        self.words.embeddings.assign(rescaled(word_vectors, 0.3))
 
     def start(self, features: Tensor, training: bool = False) -> tuple[Tensor, Tensor]:
         maps = self.shared(features, training=training)  # (B, H, W, filters)

@@ -8,8 +8,8 @@ from keras import layers, ops
 
 from caplib._arrays import Floats
 from caplib.config import MergeConfig
+from caplib.decoders.dense import MixedDense
 from caplib.decoders.dropout import HashedDropout
-from caplib.decoders.word_scores import WordScores
 
 __all__: list[str] = []
 
@@ -17,7 +17,7 @@ Tensor = Any
 
 
 class MergeDecoder(keras.Model):
-    """Takes word vectors (V, width), the width D of a photo's features, and `WordScores`' number format."""
+    """Takes word vectors (V, width), the width D of a photo's features, and `MixedDense`'s number format."""
 
     def __init__(
         self, config: MergeConfig, word_vectors: Floats, feature_width: int, products: str = "float32"
@@ -31,7 +31,7 @@ class MergeDecoder(keras.Model):
         self.word_dropout = HashedDropout(config.word_dropout, name="word_dropout")
         self.lstm = layers.LSTM(config.width, return_sequences=True, return_state=True, name="lstm")
         self.mix = layers.Dense(config.width, activation="relu", name="mix")
-        self.next_word = WordScores(len(word_vectors), products, kernel_regularizer=l2, name="next_word")
+        self.next_word = MixedDense(len(word_vectors), products, kernel_regularizer=l2, name="next_word")
         self((np.zeros((1, 1, 1, feature_width), "float32"), np.ones((1, 1), "int32")))  # makes the weights
         self.words.embeddings.assign(word_vectors)
 

@@ -77,13 +77,16 @@ def extract(encoders: Sequence[_Encoder], photos: Sequence[Path]) -> None:
 
 
 def encode(
-    encoders: Sequence[_Encoder], photos: Sequence[Path], tick: Callable[[int], object] = lambda _: None
+    encoders: Sequence[_Encoder],
+    photos: Sequence[Path],
+    tick: Callable[[int], object] = lambda _: None,
+    load: Callable[[Path], Pixels] = load_photo,
 ) -> list[Floats]:
     """Each encoder's features of up to a shard of photos, without the cache."""
     size = encoders[0].batch
 
     def one_batch(start: int) -> list[Floats]:
-        pixels = np.stack([load_photo(photo) for photo in photos[start : start + size]])
+        pixels = np.stack([load(photo) for photo in photos[start : start + size]])
         frozen = encoders[0].frozen_output(pad_rows(pixels, size))
         features = [encoder.finish(frozen)[: len(pixels)] for encoder in encoders]
         tick(len(pixels))

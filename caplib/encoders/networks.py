@@ -12,7 +12,7 @@ from keras import layers
 from caplib._arrays import Floats, Pixels
 from caplib.compute import devices
 from caplib.encoders.folding import folded
-from caplib.encoders.weights import cache_key, is_resnet, maps_key, plain_key, resnet_folder
+from caplib.encoders.weights import MIRRORED, View, cache_key, hub_folder, is_on_hub, plain_key
 from caplib.errors import CaplibError
 from caplib.images import SIDE
 
@@ -36,7 +36,7 @@ class Encoder:
     trunk: keras.Model
     top: keras.Model | None  # None: the trunk's own output
     precision: str = "auto"
-    side: int = 0  # of the regions that the top's maps are averaged to; 0: the top gives a vector
+    view: View | None = None  # None: the top's vector
 
     @property
     def cache_key(self) -> str:
@@ -48,14 +48,22 @@ class Encoder:
         return 64 if devices.gpu() else 8
 
     def frozen_output(self, pixels: Pixels) -> Floats:
-        return self._fast_trunk(pixels.astype("float32"))
+        return self._fast_trunk((pixels[:, :, ::-1] if self.key.endswith(MIRRORED) else pixels).astype("float32"))
 
     def finish(self, frozen: Floats) -> Floats:
         """Features (B, H, W, D) from the trunk's output, in the half precision that the cache keeps."""
         if self.top is None:
             return frozen.astype("float16")
         features = self._fast_top(frozen)
-        return (regions(features, self.side) if self.side else features[:, None, None, :]).astype("float16")
+        return self._laid_out(features.astype("float32").mean(axis=(1, 2)) if features.ndim > 2 else features, features)
+
+    def _laid_out(self, summary: Floats, maps: Floats) -> Floats:
+        features = summary[:, None, None, :]
+        if self.view and self.view.side:
+            grid = regions(maps, self.view.side)
+            row = grid.reshape(len(grid), 1, -1, grid.shape[-1])
+            features = grid if self.view.layout == "maps" else np.concatenate([features, row], axis=2)
+        return features.astype("float16")
 
     @cached_property
     def trunk_only(self) -> "Encoder":
@@ -63,11 +71,11 @@ class Encoder:
 
     @cached_property
     def _fast_trunk(self) -> Callable[[Floats], Floats]:
-        return _compiled(self.trunk, self.precision)
+        return compiled(folded(self.trunk, devices.number_format(self.precision)))
 
     @cached_property
     def _fast_top(self) -> Callable[[Floats], Floats]:
-        return _compiled(self.top, self.precision)
+        return compiled(folded(self.top, devices.number_format(self.precision)))
 
 
 def plain_encoder(name: str, precision: str = "auto") -> Encoder:
@@ -78,11 +86,11 @@ def plain_encoder(name: str, precision: str = "auto") -> Encoder:
     return Encoder(name, plain_key(name), trunk, top, precision)
 
 
-def maps_encoder(name: str, side: int, precision: str = "auto") -> Encoder:
+def maps_encoder(view: View, precision: str = "auto") -> Encoder:
     """The ImageNet encoder up to its last convolutions, for a decoder that attends to regions."""
-    trunk, stage, _ = _parts(name)
+    trunk, stage, _ = _parts(view.name)
     stage.trainable = False
-    return Encoder(name, maps_key(name, side), trunk, stage, precision, side)
+    return Encoder(view.name, view.key, trunk, stage, precision, view)
 
 
 def regions(maps: Floats, side: int) -> Floats:
@@ -105,12 +113,10 @@ def tunable_encoder(name: str, key: str, width: int, precision: str = "auto") ->
 def _parts(name: str) -> tuple[keras.Model, keras.Model, list[keras.Layer]]:
     """The frozen trunk, the remaining convolutions, and the layers from those to ImageNet's features."""
     pixels = keras.Input((SIDE, SIDE, 3), name="pixels")
-    if is_resnet(name):
+    if is_on_hub(name):
         network = _resnet(name)
         cut, end = network.pyramid_outputs["P4"], network.output
-        prepared = layers.Rescaling(
-            (1 / _IMAGENET_DEVIATION).tolist(), (-_IMAGENET_MEAN / _IMAGENET_DEVIATION).tolist(), name="standardise"
-        )(pixels)
+        prepared = standardised(pixels)
         head = [layers.GlobalAveragePooling2D(name="pool")]
     else:
         network = _vgg16()
@@ -122,10 +128,15 @@ def _parts(name: str) -> tuple[keras.Model, keras.Model, list[keras.Layer]]:
     return trunk, keras.Model(cut, end, name="last_convolutions"), head
 
 
+def standardised(pixels: Any) -> Any:
+    scale, offset = 1 / _IMAGENET_DEVIATION, -_IMAGENET_MEAN / _IMAGENET_DEVIATION
+    return layers.Rescaling(scale.tolist(), offset.tolist(), name="standardise")(pixels)
+
+
 def _resnet(name: str) -> Any:
     import keras_hub  # seconds to import, and VGG16 does without it
 
-    return keras_hub.models.Backbone.from_preset(str(resnet_folder(name)), image_shape=(SIDE, SIDE, 3))
+    return keras_hub.models.Backbone.from_preset(str(hub_folder(name)), image_shape=(SIDE, SIDE, 3))
 
 
 def _vgg16() -> keras.Model:
@@ -138,8 +149,7 @@ def _vgg16() -> keras.Model:
         ) from error
 
 
-def _compiled(model: keras.Model, precision: str) -> Callable[[Floats], Floats]:
-    fast = folded(model, devices.number_format(precision))
+def compiled(fast: keras.Model) -> Callable[[Floats], Floats]:
     if devices.on_jax():
         return lambda inputs: np.asarray(fast.predict_on_batch(inputs))
     import tensorflow as tf

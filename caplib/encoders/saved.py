@@ -1,10 +1,14 @@
-"""Encoders by name and key: the ImageNet ones, and the fine-tuned ones kept under `$CAPLIB_HOME/encoders`."""
+"""Encoders by name and key: the frozen ones, and the fine-tuned ones kept under `$CAPLIB_HOME/encoders`."""
 
+import re
+from dataclasses import replace
 from pathlib import Path
 
 from caplib import store
+from caplib.config import DINO, ENCODERS
+from caplib.encoders.dino import dino_encoder
 from caplib.encoders.networks import Encoder, maps_encoder, plain_encoder, tunable_encoder
-from caplib.encoders.weights import maps_key, plain_key
+from caplib.encoders.weights import MIRRORED, View
 from caplib.errors import CaplibError
 
 __all__: list[str] = []
@@ -17,11 +21,12 @@ def folder_of(key: str) -> Path:
 
 
 def load_encoder(name: str, key: str, precision: str = "auto") -> Encoder:
-    if key == plain_key(name):
-        return plain_encoder(name, precision)
-    for side in range(1, 8):
-        if key == maps_key(name, side):
-            return maps_encoder(name, side, precision)
+    if key.endswith(MIRRORED):
+        return replace(load_encoder(name, key.removesuffix(MIRRORED), precision), key=key)
+    if view := View.named(name, key):
+        if name == DINO:
+            return dino_encoder(view, precision)
+        return maps_encoder(view, precision) if view.side else plain_encoder(name, precision)
     folder = folder_of(key)
     if not store.is_finished(folder, key):
         raise CaplibError(
@@ -32,3 +37,8 @@ def load_encoder(name: str, key: str, precision: str = "auto") -> Encoder:
     assert encoder.top is not None
     encoder.top.load_weights(folder / WEIGHTS)
     return encoder
+
+
+def is_known(name: str, key: str) -> bool:
+    """Whether a model's encoder is one of ours, with the weights that we download."""
+    return name in ENCODERS and bool(View.named(name, key) or re.fullmatch(rf"{name}-people-\w+", key))

@@ -1,11 +1,13 @@
-"""Where each encoder's ImageNet weights come from. Fetching them needs no Keras, so a run can fail early."""
+"""Where each encoder's weights come from, and the names of its features. None of it needs Keras."""
 
 import logging
+import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 
-from caplib.config import ENCODERS
+from caplib.config import DINO, ENCODERS, AttentionConfig, Experiment, MergeConfig
 from caplib.errors import CaplibError, unknown
 from caplib.store import fingerprint
 
@@ -15,19 +17,43 @@ __all__: list[str] = []
 _HUB = {
     "resnet18": ("timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"),
     "resnet50": ("timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef"),
+    DINO: ("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"),
 }
+MIRRORED = "-mirrored"  # ends the key of features of photos that were flipped from left to right
+
+
+@dataclass(frozen=True)
+class View:
+    """What a decoder gets of a frozen encoder.
+
+    The `layout` is "vector" (1, 1, D), "maps" (side, side, D), or "tokens" (1, 1 + side², D): a summary, then the maps.
+    """
+
+    name: str
+    layout: str = "vector"
+    side: int = 0
+
+    @classmethod
+    def of(cls, experiment: Experiment) -> "View":
+        if isinstance(decoder := experiment.decoder, MergeConfig):
+            return cls(experiment.encoder)
+        return cls(experiment.encoder, "maps" if isinstance(decoder, AttentionConfig) else "tokens", decoder.side)
+
+    @classmethod
+    def named(cls, name: str, key: str) -> "View | None":
+        found = re.fullmatch(rf"{plain_key(name)}(?:-(maps|tokens)([1-9]\d?))?", key)
+        return cls(name, found[1] or "vector", int(found[2] or 0)) if found else None
+
+    @property
+    def key(self) -> str:
+        return plain_key(self.name) + (f"-{self.layout}{self.side}" if self.side else "")
 
 
 def plain_key(name: str) -> str:
-    """The name under which an ImageNet encoder's features are cached."""
+    """The name under which a frozen encoder's vectors are cached."""
     if name not in ENCODERS:
         raise unknown("encoder", name, ENCODERS)
     return f"{name}-{fingerprint(_HUB.get(name, 'keras.applications'))}"
-
-
-def maps_key(name: str, side: int) -> str:
-    """The name for its last convolutions' output, averaged to `side` by `side` regions."""
-    return f"{plain_key(name)}-maps{side}"
 
 
 def cache_key(key: str, precision: str) -> str:
@@ -35,12 +61,12 @@ def cache_key(key: str, precision: str) -> str:
     return key if precision == "auto" else f"{key}-{precision}"
 
 
-def is_resnet(name: str) -> bool:
+def is_on_hub(name: str) -> bool:
     return name in _HUB
 
 
-def resnet_folder(name: str) -> Path:
-    """Download a ResNet unless it is cached, and give the folder that holds it."""
+def hub_folder(name: str) -> Path:
+    """Download an encoder unless it is cached, and give the folder that holds it."""
     repository, commit = _HUB[name]
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # it reports each retry; we report the outcome
     try:

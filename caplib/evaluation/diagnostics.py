@@ -9,6 +9,8 @@ from caplib.text import clean
 
 __all__: list[str] = []
 
+_CANNOT_END = {"en": "a an the with of in on and", "ar": "في على من مع إلى و"}
+
 
 def diagnose(
     captions: Mapping[Any, str], test: Sequence[Example], train: Sequence[Example], cleaning: str, lang: str = "en"
@@ -18,6 +20,7 @@ def diagnose(
     copied: captions that are a training caption word for word. chair_captions and chair_objects: captions that name
     an object which the photo's labels lack, and such objects among all named. wrong_gender: of the `gendered` captions,
     which say man or men, or else woman or women, of a photo whose references name one gender, those that disagree.
+    unfinished: captions that are empty or stop on a word such as "a", "with" or "of".
     Objects and gender are known by their English names only.
     """
     said = [clean(captions[example.id], cleaning, lang) for example in test]
@@ -35,11 +38,13 @@ def diagnose(
         for words, example in zip(said, test, strict=True)
     ]
     contradicted = [ours != theirs for ours, theirs in genders if ours and theirs]
+    cannot_end = clean(_CANNOT_END[lang], cleaning, lang)
     return {
         "copied": _share([tuple(words) in seen for words in said]),
         "vocabulary": len({word for words in said for word in words}),
         "distinct": len({tuple(words) for words in said}) / len(said),
         "mean_length": sum(map(len, said)) / len(said),
+        "unfinished": _share([not words or words[-1] in cannot_end for words in said]),
         "chair_captions": _share([any(flags) for flags in invented]),
         "chair_objects": _share([flag for flags in invented for flag in flags]),
         "wrong_gender": _share(contradicted),

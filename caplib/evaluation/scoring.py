@@ -15,7 +15,7 @@ from caplib.errors import CaplibError, first_of
 from caplib.evaluation import meteor as java
 from caplib.evaluation.files import References, Results, name_of, read_references, read_results
 from caplib.text import clean
-from caplib.text.arabic import is_arabic
+from caplib.text.arabic import mostly_arabic
 
 __all__: list[str] = []
 
@@ -75,8 +75,8 @@ def evaluate(
     wanted = {key: [" ".join(clean(caption, cleaning, lang)) for caption in known[key]] for key in captions}
     if empty := [key for key in wanted if not any(wanted[key])]:
         raise CaplibError(f"Photo {first_of(empty)} has no words in {theirs}. Give it a caption, or leave it out.")
-    if lang == "en":
-        _refuse_arabic(wanted, theirs)
+    if lang == "en" and mostly_arabic(some[0] for some in wanted.values()):  # it would give plausible, wrong numbers
+        raise CaplibError(f"The captions in {theirs} are Arabic, and the language is set to English. Pass --lang ar.")
 
     scores = score_tokenized(said, wanted, lang, meteor)
     tokenizer, treatment = _TREATMENTS[lang, cleaning]
@@ -127,10 +127,3 @@ def summary_text(summary: Mapping[str, Any]) -> str:
     return "\n".join(
         [*lines, f"Scores x100. Protocol: {describe(summary['protocol'])}.", summary.get("hint", "")]
     ).strip()
-
-
-def _refuse_arabic(wanted: Tokenized, name: str) -> None:
-    """English rules on Arabic give plausible, wrong numbers."""
-    arabic = sum(is_arabic(some[0]) for some in wanted.values())
-    if arabic > len(wanted) / 2:
-        raise CaplibError(f"The captions in {name} are Arabic, and the language is set to English. Pass --lang ar.")

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 from caplib.compute import spread
-from caplib.config import DISTRIBUTE
+from caplib.config import DISTRIBUTE, SelfCriticalConfig
+from caplib.pipeline import plan
 from caplib.pipeline.lessons import Lesson
 from caplib.runs import Run, extract_features, tune
-from caplib.studies import arabic, flickr8k, people
+from caplib.studies import flickr8k, people
 from caplib.workspace import Workspace
 
 __all__: list[str] = []
@@ -27,12 +29,9 @@ def train_together(workspace: Workspace, lessons: Sequence[Lesson]) -> bool:
     for seed in workspace.seeds:
         for experiment in trained:
             Run(workspace, experiment, seed).history()
-    if ("arabic", "maps") in needs:
-        rows = arabic.rows(workspace)
-        chosen = rows.values() if ("arabic", "side-tasks") in needs else [rows[arabic.BASELINE]]
-        for row in (*chosen, *([arabic.english(workspace)] if ("arabic", "flickr8k") in needs else [])):
-            for seed in arabic.seeds_of(workspace, row.name):
-                Run(workspace, row, seed).history()
+    for experiment, seeds in plan.on_regions(workspace, {need for _, need in needs}):
+        for seed in seeds:  # the leader does self-critical training alone, in the lesson
+            Run(workspace, replace(experiment, self_critical=SelfCriticalConfig()), seed).history()
     leads = spread.leads()
     jax.distributed.shutdown()
     del os.environ[DISTRIBUTE]  # the notebooks run on the leader alone

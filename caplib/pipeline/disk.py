@@ -1,16 +1,19 @@
 """The disk that a run needs, so that it does not fill up an hour in."""
 
+import re
 import shutil
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
+from pathlib import Path
 
 from caplib import store
-from caplib.config import SIDE_TASKS, AttentionConfig, Experiment
+from caplib.config import DINO, Experiment
 from caplib.data import cifar
 from caplib.data.examples import photos_of
-from caplib.data.tasks import task_photos
+from caplib.encoders.weights import View
 from caplib.errors import CaplibError
-from caplib.studies import arabic
+from caplib.pipeline import plan
 from caplib.workspace import Workspace
 
 __all__: list[str] = []
@@ -21,14 +24,15 @@ _SIZES = {
     "resnet18": (512, 14 * 14 * 256, 512, 8.4e6),
     "resnet50": (2048, 14 * 14 * 1024, 2048, 15e6),
     "vgg16": (4096, 28 * 28 * 512, 7 * 7 * 512, 11.8e6),
+    DINO: (384, 0, 0, 0),
 }
 _OUTPUT, _SEED = 200e6, 50e6  # bytes: notebooks, figures and a checkpoint; one seed's models
-_MAP_DEPTHS = {"resnet18": 512, "resnet50": 2048, "vgg16": 512}
+_MAP_DEPTHS = {"resnet18": 512, "resnet50": 2048, "vgg16": 512, DINO: 384}
 
 
 def needed(workspace: Workspace, needs: Collection[str]) -> float:
     """Bytes under `$CAPLIB_HOME` at the fullest moment of a run that starts from nothing."""
-    total = _OUTPUT + (_arabic(workspace, "side-tasks" in needs) if "maps" in needs else 0)
+    total = _OUTPUT + _on_regions(workspace, needs)
     if "encoder" not in needs:
         return total
     base, total = workspace.base, total + _SEED * len(workspace.seeds)
@@ -48,11 +52,11 @@ def check(workspace: Workspace, needs: Collection[str]) -> None:
     """What the encoder has already left on the disk counts as done."""
     home = store.home()
     home.mkdir(parents=True, exist_ok=True)
-    folders = {
-        folder for kind in ("features", "encoders") for folder in home.glob(f"{kind}/{workspace.base.encoder}-*")
-    }
-    maps = set(home.glob("features/*-maps*"))
-    counted = (folders - maps if "encoder" in needs else set()) | (maps if "maps" in needs else set())
+    keys = {View.of(experiment).key for experiment, _ in plan.on_regions(workspace, needs)}
+    counted = {home / "features" / key for key in keys}
+    if "encoder" in needs:
+        folders = home.glob(f"*/{workspace.base.encoder}-*")
+        counted |= {folder for folder in folders if not re.search("-(maps|tokens)", folder.name)}
     kept = (file for folder in counted for file in folder.glob("[!.]*"))
     wanted = max(_OUTPUT, needed(workspace, needs) - sum(file.stat().st_size for file in kept if file.exists()))
     if (free := shutil.disk_usage(home).free) < wanted:
@@ -62,14 +66,14 @@ def check(workspace: Workspace, needs: Collection[str]) -> None:
         )
 
 
-def _arabic(workspace: Workspace, side_tasks: bool) -> float:
-    rows = arabic.rows(workspace)
-    baseline = rows[arabic.BASELINE]
-    assert isinstance(baseline.decoder, AttentionConfig)
-    tasks = sum(len(split.photos) for task in SIDE_TASKS * side_tasks for split in task_photos(workspace.data, task))
-    depths = sum(_MAP_DEPTHS[encoder] for encoder in {row.encoder for row in rows.values()})
-    values = depths * _photos(workspace, baseline, baseline.corpus) + _MAP_DEPTHS[baseline.encoder] * tasks
-    return 2 * baseline.decoder.side**2 * values + _SEED * sum(len(arabic.seeds_of(workspace, name)) for name in rows)
+def _on_regions(workspace: Workspace, needs: Collection[str]) -> float:
+    photos: dict[tuple[View, str], set[Path]] = defaultdict(set)
+    planned = plan.on_regions(workspace, needs)
+    for experiment, _ in planned:
+        for suffix, some in workspace._photos(experiment).items():
+            photos[View.of(experiment), suffix].update(some)
+    values = sum(len(some) * (1 + view.side**2) * _MAP_DEPTHS[view.name] for (view, _), some in photos.items())
+    return 2 * values + _SEED * sum(len(seeds) for _, seeds in planned)
 
 
 def _photos(workspace: Workspace, base: Experiment, *corpora: str) -> int:

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 from caplib import _pretrained
 from caplib.data import cifar
-from caplib.data.tasks import task_photos
-from caplib.encoders.weights import is_resnet, resnet_folder
-from caplib.pipeline import disk
+from caplib.encoders.weights import hub_folder, is_on_hub
+from caplib.pipeline import disk, plan
 from caplib.studies import arabic
 from caplib.vectors.sources import source_of
 from caplib.workspace import Workspace
@@ -26,14 +25,12 @@ def check(workspace: Workspace, needs: Collection[str]) -> None:
             cifar.people(workspace.data, split)
     if "vectors" in needs:
         source_of(base, workspace.data)
-    rows = arabic.rows(workspace).values() if "arabic" in needs else ()
-    for row in rows:
+    planned = [experiment for experiment, _ in plan.on_regions(workspace, needs)]
+    for row in (*planned, *(arabic.rows(workspace).values() if "arabic" in needs else ())):
         workspace.corpus(row)
         if source_of(row, workspace.data).kind in ("bert", "elmo"):
             _pretrained.require(f"The row {row.title}, unless you pass --set vectors.{row.text.vectors}=,")
-        for task in row.side_tasks if "side-tasks" in needs else ():
-            task_photos(workspace.data, task)
-    disk.check(workspace, needs)
-    encoders = {row.encoder for row in rows if "maps" in needs} | ({base.encoder} if "encoder" in needs else set())
-    for encoder in filter(is_resnet, encoders):  # VGG16 is fetched by Keras, in the first lesson that uses it
-        resnet_folder(encoder)
+    disk.check(workspace, needs)  # it lists every photo, the side tasks' too
+    encoders = dict.fromkeys(each.encoder for each in ([base] * ("encoder" in needs) + planned))
+    for encoder in filter(is_on_hub, encoders):  # VGG16 is fetched by Keras, in the first lesson that uses it
+        hub_folder(encoder)

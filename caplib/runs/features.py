@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from caplib.compute import spread
-from caplib.config import AttentionConfig, Experiment
+from caplib.config import Experiment
 from caplib.data import cifar
-from caplib.data.examples import Labelled, photos_of
-from caplib.data.tasks import task_photos
+from caplib.data.examples import Labelled
 from caplib.encoders import cache
 from caplib.encoders.saved import load_encoder
-from caplib.encoders.weights import cache_key, maps_key, plain_key
+from caplib.encoders.weights import View, cache_key
 from caplib.training import finetune
 from caplib.workspace import Workspace
 
@@ -20,11 +19,7 @@ __all__: list[str] = []
 
 
 def encoder_key(workspace: Workspace, experiment: Experiment) -> str:
-    if isinstance(experiment.decoder, AttentionConfig):
-        return maps_key(experiment.encoder, experiment.decoder.side)
-    if not experiment.fine_tuned:
-        return plain_key(experiment.encoder)
-    return finetune.tuned_key(experiment, *_people(workspace))
+    return finetune.tuned_key(experiment, *_people(workspace)) if experiment.fine_tuned else View.of(experiment).key
 
 
 def fine_tune(workspace: Workspace, experiment: Experiment) -> dict[str, Any]:
@@ -38,20 +33,19 @@ def fine_tune(workspace: Workspace, experiment: Experiment) -> dict[str, Any]:
 
 def extract_features(workspace: Workspace, experiments: Iterable[Experiment]) -> None:
     """Cache the features that these experiments lack. Given together, they share the frozen layers' work."""
-    keys: dict[tuple[str, str], dict[str, Experiment]] = defaultdict(dict)
-    photos: dict[tuple[str, str], list[Path]] = defaultdict(list)
+    keys: dict[tuple[str, str, str], dict[str, Experiment]] = defaultdict(dict)
+    photos: dict[tuple[str, str, str], list[Path]] = defaultdict(list)
     for experiment in experiments:
-        key, needed = encoder_key(workspace, experiment), photos_of(*workspace.corpus(experiment).splits.values())
-        for task in experiment.side_tasks:
-            needed += [photo for split in task_photos(workspace.data, task) for photo in split.photos]
-        if cache.missing(cache_key(key, experiment.precision), needed):
-            keys[experiment.encoder, experiment.precision][key] = experiment
-            photos[experiment.encoder, experiment.precision] += needed
-    for (name, precision), wanted in keys.items():
+        for suffix, needed in workspace._photos(experiment).items():
+            key = encoder_key(workspace, experiment) + suffix
+            if cache.missing(cache_key(key, experiment.precision), needed):
+                keys[experiment.encoder, experiment.precision, suffix][key] = experiment
+                photos[experiment.encoder, experiment.precision, suffix] += needed
+    for (name, precision, suffix), wanted in keys.items():
         for experiment in wanted.values():
             if experiment.fine_tuned:
                 fine_tune(workspace, experiment)
-        cache.extract([load_encoder(name, key, precision) for key in wanted], photos[name, precision])
+        cache.extract([load_encoder(name, key, precision) for key in wanted], photos[name, precision, suffix])
 
 
 def _people(workspace: Workspace) -> tuple[Labelled, Labelled]:

@@ -1,40 +1,32 @@
 """One experiment with one seed."""
 
-import dataclasses
 import gc
-import shutil
-import time
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import keras
 import pandas as pd
 
-from caplib import _provenance, store
-from caplib.captioner import Captioner, new_decoder
-from caplib.compute import devices, spread
-from caplib.config import Experiment, SearchConfig
+from caplib import store
+from caplib.captioner import Captioner
+from caplib.compute import spread
+from caplib.config import Experiment, SearchConfig, SelfCriticalConfig
 from caplib.data.examples import ImageId, photos_of
-from caplib.data.tasks import task_photos
 from caplib.encoders.cache import Features
 from caplib.encoders.weights import cache_key
+from caplib.runs import fitting
 from caplib.runs.features import encoder_key, extract_features
 from caplib.runs.recording import record
 from caplib.text import Vocabulary
 from caplib.text.cleaning import readable
-from caplib.training import tasks
-from caplib.training.batches import CaptionBatches
-from caplib.training.loop import CHECKPOINT, fit, log_to_tensorboard
-from caplib.training.objectives import caption_objective
+from caplib.training.loop import log_to_tensorboard
 from caplib.vectors import WordVectors, word_vectors
 from caplib.vectors.sources import source_of
 from caplib.workspace import Workspace
 
 __all__: list[str] = []
-
-_VALIDATION_BATCH = 128
 
 
 class Run:
@@ -119,10 +111,10 @@ class Run:
         examples = [[(store.digest(e.photo), e.captions) for e in split] for split in (corpus.train, corpus.validation)]
         vectors = source_of(experiment, self.workspace.data).fingerprint
         settings = (experiment.precision, experiment.text, experiment.decoder, experiment.training)
-        splits = (split for task in experiment.side_tasks for split in task_photos(self.workspace.data, task))
-        side = [([store.digest(photo) for photo in split.photos], split.labels) for split in splits]
+        side = [split.content for task in experiment.side_tasks for split in self.workspace._task_photos(task)]
         shared = (side, experiment.tasks, experiment.alternate) if side else ()
-        return store.fingerprint(self._encoder_key, examples, vectors, settings, *shared)
+        further = [experiment.self_critical] if experiment.self_critical.epochs else []
+        return store.fingerprint(self._encoder_key, examples, vectors, settings, *shared, *further)
 
     @property
     def _fingerprint(self) -> str:
@@ -131,66 +123,17 @@ class Run:
     def _words(self, caption: str) -> list[str]:
         return readable(caption, self.experiment.text.cleaning, self.experiment.lang)
 
-    def _cached(self, photos: Sequence[Path]) -> Features:
-        return Features(cache_key(self._encoder_key, self.experiment.precision), photos)
-
-    def _batches(self, split: str, size: int) -> CaptionBatches:
-        drop = self.experiment.text.cleaning == "thesis"
-        captions = [
-            [self.vocabulary.encode(self._words(c), drop_unknown=drop) for c in example.captions]
-            for example in self.corpus.splits[split]
-        ]
-        return CaptionBatches(self.features(split), captions, size)
+    def _cached(self, photos: Sequence[Path], suffix: str = "") -> Features:
+        return Features(cache_key(self._encoder_key + suffix, self.experiment.precision), photos)
 
     def _train_once(self) -> None:
         if not store.is_finished(self.folder, self._fingerprint):
+            if self.experiment.self_critical.epochs:
+                self._before_self_critical()._train_once()
             with spread.together(self.folder):
                 if not store.is_finished(self.folder, self._fingerprint):  # another job may have done it meanwhile
-                    self._fit()
+                    fitting.fit_run(self)
             gc.collect()  # compiled steps are held by reference cycles
 
-    def _fit(self) -> None:
-        experiment, config = self.experiment, self.experiment.training
-        train, validation = self._batches("train", config.batch_size), self._batches("validation", _VALIDATION_BATCH)
-        commit, products = _provenance.commit(), devices.number_format(experiment.precision)
-        vectors, label = self.vectors, f"{experiment.name}, seed {self.seed}"
-        with spread.scope():
-            keras.utils.set_random_seed(self.seed)
-            decoder = new_decoder(experiment.decoder, vectors.matrix, train.features.shape[-1], products)
-            photos = {task: task_photos(self.workspace.data, task) for task in experiment.side_tasks}
-            side = tasks.SideTasks(experiment, decoder, photos, self._cached)
-            side.before_captions(self.folder / "tasks", label=label, logs=self._logs, seed=self.seed)
-            history = fit(
-                caption_objective(decoder, config, len(train), experiment.precision),
-                train,
-                validation,
-                self.folder,
-                label=label,
-                logs=self._logs,
-                epochs=config.epochs,
-                seed=self.seed,
-                patience=config.patience,
-                beside=side.beside_captions,
-            )
-            side.after_captions()
-        if not spread.leads():
-            return
-        store.write_csv(self.folder / "history.csv", history)
-        Captioner(decoder, self.vocabulary, (experiment.encoder, self._encoder_key), experiment.search)._save(
-            self.folder,
-            fingerprint=self._fingerprint,
-            text=dataclasses.asdict(experiment.text),
-            training={
-                "best_epoch": int(history["epoch"][history["val_loss"].idxmin()]),
-                "seconds": round(float(history["seconds"].sum()), 1),
-                "device": devices.device(),
-                "precision": products,
-                "vector_coverage": vectors.coverage,
-                "side_tasks": side.accuracies,
-                "hardware": _provenance.hardware(),
-                "commit": commit,
-                "finished": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
-            },
-        )
-        (self.folder / CHECKPOINT).unlink()
-        shutil.rmtree(self.folder / "tasks", ignore_errors=True)
+    def _before_self_critical(self) -> "Run":
+        return Run(self.workspace, replace(self.experiment, self_critical=SelfCriticalConfig()), self.seed)

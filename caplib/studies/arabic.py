@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from caplib.config import ARABIC_BERT, ARABIC_PROFILES, ENCODERS, Experiment, override
+from caplib.config import ARABIC_BERT, ENCODERS, Experiment, override
+from caplib.profiles import ARABIC_PROFILES
 from caplib.workspace import Workspace
 
 __all__ = ["QUESTIONS", "rows", "seeds_of"]

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 __all__: list[str] = []
 
@@ -28,3 +29,8 @@ def has_diacritics(caption: str) -> bool:
 
 def is_arabic(text: str) -> bool:
     return re.search("[\u0621-\u064a]", text) is not None
+
+
+def mostly_arabic(texts: Iterable[str]) -> bool:
+    arabic = [is_arabic(text) for text in texts]
+    return 2 * sum(arabic) > len(arabic)

@@ -24,11 +24,14 @@ class CaptionBatches:
     """Batches of ((features, tokens), next tokens, weights).
 
     `captions[n]` holds photo n's encoded captions. Every real token has the same weight, whichever batch it is in,
-    and padding has none, so the mean of an epoch's batch losses is the loss per token.
+    and padding has none, so the mean of an epoch's batch losses is the loss per token. With `mirrored` features of
+    the same photos, each batch takes half its rows from those.
     """
 
-    def __init__(self, features: Any, captions: Sequence[Sequence[Sequence[int]]], batch_size: int) -> None:
-        self.features, self.batch_size = features, batch_size
+    def __init__(
+        self, features: Any, captions: Sequence[Sequence[Sequence[int]]], batch_size: int, mirrored: Any = None
+    ) -> None:
+        self.features, self.batch_size, self.mirrored = features, batch_size, mirrored
         self.photos = np.array([photo for photo, some in enumerate(captions) for _ in some])
         self.captions = [np.array(caption, "int32") for some in captions for caption in some]
         lengths = [len(caption) - 1 for caption in self.captions]
@@ -48,6 +51,9 @@ class CaptionBatches:
             for place, row in enumerate(rows):
                 tokens[place, : len(self.captions[row])] = self.captions[row]
             features = pad_rows(self.features[self.photos[rows]], size)
+            if self.mirrored is not None:
+                flipped = np.flatnonzero(np.isin(rows, everyones[::2]))
+                features[flipped] = self.mirrored[self.photos[rows[flipped]]]
             weights = ((tokens[:, 1:] != PAD) * self.token_weight).astype("float32")
             yield (features, tokens[:, :-1]), tokens[:, 1:], weights
 

@@ -22,8 +22,7 @@ __all__: list[str] = []
 
 
 def tuned_key(experiment: Experiment, train: Labelled, test: Labelled) -> str:
-    pictures = [([store.digest(photo) for photo in split.photos], split.labels) for split in (train, test)]
-    recipe = (plain_key(experiment.encoder), experiment.finetune, experiment.precision, pictures)
+    recipe = (plain_key(experiment.encoder), experiment.finetune, experiment.precision, [train.content, test.content])
     return f"{experiment.encoder}-people-{store.fingerprint(*recipe)}"
 
 

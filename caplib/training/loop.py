@@ -32,7 +32,7 @@ class _Batches(Protocol):
 def fit(
     objective: keras.Model,
     train: _Batches,
-    validation: _Batches,
+    validation: _Batches | Callable[[], dict[str, float]],
     folder: Path,
     *,
     label: str,
@@ -46,6 +46,7 @@ def fit(
     """Train a compiled objective, resuming from `folder` and logging to `logs`, and give its history.
 
     It is left with the weights of the epoch of least validation loss, or of the last without `keep_best`.
+    `validation` may be a function that gives an epoch's "val_loss" and any other figures.
     Objectives `beside` it, which share layers with it, go once through their own batches in each epoch.
     Build them all and call this within one `spread.scope()`.
     """
@@ -62,17 +63,16 @@ def fit(
             epoch, began = len(history) + 1, time.monotonic()
             # Seeding by the epoch gives a resumed run the same order with nothing to store.
             batches = _alternating(train, beside, np.random.default_rng([seed, epoch]))
-            row, held_out = _mean_logs(objective.train_on_batch, batches, bar.update), evaluate(objective, validation)
-            if not math.isfinite(row["loss"] + held_out["loss"]):
+            row = _mean_logs(objective.train_on_batch, batches, bar.update) | _validate(objective, validation)
+            if not math.isfinite(row["loss"] + row["val_loss"]):
                 raise CaplibError(f"{label}: the loss is no longer finite in epoch {epoch}. Lower the learning rate.")
-            row |= {f"val_{name}": value for name, value in held_out.items()}
             history.append({"epoch": epoch, **row, "seconds": round(time.monotonic() - began, 1)})
             if keep_best and _best_epoch(history) == epoch:
                 best = [weight.numpy() for weight in weights]
             if spread.leads():
                 _save(folder / CHECKPOINT, variables, history, best)
             log_to_tensorboard(logs, history)
-            bar.set_postfix_str(f"epoch {epoch}, val_loss {held_out['loss']:.3f}", refresh=False)
+            bar.set_postfix_str(f"epoch {epoch}, val_loss {row['val_loss']:.3f}", refresh=False)
         bar.total = bar.n  # an early stop is complete too
     if keep_best:
         for weight, value in zip(weights, best, strict=True):
@@ -83,6 +83,12 @@ def fit(
 def evaluate(objective: keras.Model, batches: _Batches) -> dict[str, float]:
     """Loss and accuracy, without training."""
     return _mean_logs(objective.test_on_batch, batches.epoch(np.random.default_rng(0)), lambda: None)
+
+
+def _validate(objective: keras.Model, validation: _Batches | Callable[[], dict[str, float]]) -> dict[str, float]:
+    if callable(validation):
+        return validation()
+    return {f"val_{name}": value for name, value in evaluate(objective, validation).items()}
 
 
 def _alternating(
@@ -138,6 +144,7 @@ def log_to_tensorboard(folder: Path, history: History) -> None:
             stale.unlink()
         writer = Writer(str(folder / split))
         for row in history:
-            for name in ("loss", "accuracy"):
-                writer.add_scalar(name, row[prefix + name], step=int(row["epoch"]))
+            for name in ("loss", "accuracy", "reward"):
+                if prefix + name in row:
+                    writer.add_scalar(name, row[prefix + name], step=int(row["epoch"]))
         writer.close()

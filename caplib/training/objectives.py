@@ -17,12 +17,13 @@ class CrossEntropy(keras.Model):
     """Wraps a model that gives logits. Loss and accuracy are sums over targets, under the batch's own weights.
 
     Keras's weighted loss divides by the number of positions, padding included, and so understates the loss.
-    `policy` tells Keras whether gradients pass through float16, so that it scales the loss.
+    `policy` tells Keras whether gradients pass through float16, so that it scales the loss. In training alone, the
+    share `smoothing` of each target is spread over all the classes.
     """
 
-    def __init__(self, model: keras.Model, policy: str = "float32") -> None:
+    def __init__(self, model: keras.Model, policy: str = "float32", smoothing: float = 0) -> None:
         super().__init__(dtype=policy, autocast=False)
-        self.model, self.built = model, True
+        self.model, self.smoothing, self.built = model, smoothing, True
         self.accuracy = keras.metrics.Mean(name="accuracy")
 
     def call(self, inputs: Any, training: bool = False) -> Any:
@@ -34,7 +35,8 @@ class CrossEntropy(keras.Model):
         right = ops.take_along_axis(y_pred, targets, axis=1)[:, 0] >= ops.max(y_pred, axis=1)
         # Over mirrored devices, losses are added up and metrics are averaged.
         self.accuracy.update_state(spread.mirrors() * ops.sum(weights * ops.cast(right, weights.dtype)))
-        return ops.sum(weights * surprise(y_pred, targets)) + sum(self.losses) / spread.mirrors()
+        losses = surprise(y_pred, targets, self.smoothing * training)
+        return ops.sum(weights * losses) + sum(self.losses) / spread.mirrors()
 
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> dict[str, Any]:
         return self.get_metrics_result()
@@ -43,14 +45,19 @@ class CrossEntropy(keras.Model):
 def caption_objective(decoder: keras.Model, config: TrainingConfig, steps: int, precision: str) -> CrossEntropy:
     """Cross-entropy under Adam, compiled for epochs of `steps` batches."""
     rate, total = config.learning_rate, config.epochs * steps
-    optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(rate, total) if config.anneal else rate)
-    objective = CrossEntropy(decoder, devices.policy(precision))
+    if config.anneal:
+        rising = int(config.warmup * total)
+        start, peak = (rate / 25, rate) if rising else (rate, None)
+        rate = keras.optimizers.schedules.CosineDecay(start, total - rising, warmup_target=peak, warmup_steps=rising)
+    optimizer = keras.optimizers.Adam(rate, weight_decay=config.weight_decay or None)
+    optimizer.exclude_from_weight_decay([each for each in decoder.trainable_variables if each.ndim < 2])
+    objective = CrossEntropy(decoder, devices.policy(precision), config.label_smoothing)
     xla = devices.on_jax() or (total >= _STEPS_TO_REPAY_XLA and spread.mirrors() == 1)  # XLA cannot span mirrors
     objective.compile(optimizer=optimizer, jit_compile=xla)
     return objective
 
 
-def surprise(logits: Any, targets: Any) -> Any:
+def surprise(logits: Any, targets: Any, smoothing: float = 0) -> Any:
     """-log softmax(logits)[target], from (N, V) and (N, 1). Its gradient is written out, to take one pass."""
 
     @ops.custom_gradient
@@ -61,8 +68,12 @@ def surprise(logits: Any, targets: Any) -> Any:
 
         def gradient(upstream: Any) -> Any:
             scaled = odds * (upstream / total)
-            return ops.where(ops.arange(logits.shape[1])[None] == targets, scaled - upstream, scaled)
+            scaled = scaled - upstream * (smoothing / logits.shape[1]) if smoothing else scaled
+            return ops.where(ops.arange(logits.shape[1])[None] == targets, scaled - upstream * (1 - smoothing), scaled)
 
-        return ops.log(total) + top - ops.take_along_axis(logits, targets, axis=1), gradient
+        wanted = ops.take_along_axis(logits, targets, axis=1)
+        if smoothing:
+            wanted = (1 - smoothing) * wanted + smoothing * ops.mean(logits, axis=1, keepdims=True)
+        return ops.log(total) + top - wanted, gradient
 
     return loss(logits)[:, 0]

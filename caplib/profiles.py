@@ -1,0 +1,89 @@
+"""Each study's first experiment at the three sizes: demo, mini and full."""
+
+from dataclasses import replace
+
+from caplib.config import (
+    DINO,
+    AttentionConfig,
+    Experiment,
+    FinetuneConfig,
+    SelfCriticalConfig,
+    SplitConfig,
+    TasksConfig,
+    TextConfig,
+    TrainingConfig,
+    TransformerConfig,
+    VectorsConfig,
+)
+
+__all__: list[str] = []
+
+# A profile is Model 1 at one of three sizes. Every other experiment is a change to it.
+PROFILES = {
+    "demo": Experiment(
+        encoder="resnet18",
+        split=SplitConfig(train=220, validation=30, test=60),
+        finetune=FinetuneConfig(width=1024, epochs=3, batch_size=16, learning_rate=1e-2),
+        text=TextConfig(vectors="demo-word2vec"),
+        training=TrainingConfig(epochs=15, learning_rate=4e-3),
+    ),
+    "mini": Experiment(
+        encoder="resnet50",
+        split=SplitConfig(train=2000, validation=250, test=750),
+        finetune=FinetuneConfig(width=1024, epochs=5),
+        text=TextConfig(vectors="glove.6B.50d"),
+        training=TrainingConfig(patience=5),
+    ),
+    "full": Experiment(),
+}
+
+_ARABIC = Experiment(
+    corpus="combined-arabic",
+    encoder="resnet50",
+    text=TextConfig(cleaning="standard", vectors="learned"),
+    decoder=AttentionConfig(),
+    training=TrainingConfig(epochs=80),
+)
+# The Arabic study's baseline, at the same three sizes.
+ARABIC_PROFILES = {
+    "demo": replace(
+        _ARABIC,
+        corpus="flickr8k-arabic",
+        encoder="resnet18",
+        vectors=VectorsConfig(width=32, bert=""),
+        decoder=AttentionConfig(side=4, filters=32, width=64, attention_width=32),
+        tasks=TasksConfig(epochs=10),
+        training=TrainingConfig(epochs=20),  # at the merge demo's higher rate, the convolutions collapse
+    ),
+    "mini": replace(
+        _ARABIC,
+        corpus="flickr8k-arabic",
+        vectors=VectorsConfig(width=100),
+        decoder=AttentionConfig(side=4, width=256, attention_width=128, photo_dropout=0.3),
+        tasks=TasksConfig(epochs=10),
+        training=TrainingConfig(epochs=4, batch_size=64, anneal=True),
+    ),
+    "full": _ARABIC,
+}
+
+_MODERN = Experiment(
+    corpus="flickr8k-coco",
+    encoder=DINO,
+    text=TextConfig(cleaning="standard", vectors="learned"),
+    vectors=VectorsConfig(width=256),
+    decoder=TransformerConfig(),
+    training=TrainingConfig(epochs=8, batch_size=64, anneal=True, warmup=0.2, weight_decay=0.1, label_smoothing=0.1),
+    self_critical=SelfCriticalConfig(epochs=4),
+)
+# The top of the ladder. `full` differs from `mini` in its data alone.
+MODERN_PROFILES = {
+    "demo": replace(
+        _MODERN,
+        vectors=VectorsConfig(width=64),
+        decoder=TransformerConfig(layers=1, width=64, inner_width=128),
+        training=replace(_MODERN.training, batch_size=32, learning_rate=4e-3),
+        self_critical=SelfCriticalConfig(epochs=2, learning_rate=3e-4),
+    ),
+    "mini": _MODERN,
+    "full": _MODERN,
+}

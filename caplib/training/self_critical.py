@@ -1,0 +1,93 @@
+"""Self-critical training: sample captions, and make those likelier that score above the photo's other samples.
+
+That gradient is the cross-entropy's on the sampled words, each weighted by its caption's advantage. So the objective
+and the loop are the usual ones, and only the batches differ.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import pandas as pd
+
+from caplib._arrays import Floats, Ints, pad_rows
+from caplib.config import SearchConfig, SelfCriticalConfig, TrainingConfig
+from caplib.search import Compiled, sample_search
+from caplib.text.arabic import folded
+from caplib.text.vocabulary import END, PAD, START, Vocabulary
+from caplib.training.batches import Batch, bucket
+from caplib.training.loop import fit
+from caplib.training.objectives import caption_objective
+from caplib.training.reward import CiderReward
+
+__all__: list[str] = []
+
+_STOP = ""  # the end mark as a word. Unscored, "a dog runs on a" would earn more than "a dog runs"
+
+
+class SampledBatches:
+    """Each batch is drawn from the decoder as it is at that moment. `references[n]` holds photo n's, as words."""
+
+    def __init__(
+        self,
+        decoder: keras.Model,
+        vocabulary: Vocabulary,
+        features: Any,
+        references: Sequence[Sequence[Sequence[str]]],
+        config: SelfCriticalConfig,
+    ) -> None:
+        self.features, self.config, self.rewards = features, config, list[float]()
+        self._decoder, self._words = Compiled(decoder), [folded(token) for token in vocabulary.tokens]
+        self._words[END] = _STOP
+        self._reward = CiderReward([[[*map(folded, words), _STOP] for words in some] for some in references])
+
+    def __len__(self) -> int:
+        return -(-len(self.features) // self.config.batch_size)
+
+    def epoch(self, rng: np.random.Generator) -> Iterator[Batch]:
+        config, order, self.rewards = self.config, rng.permutation(len(self.features)), []
+        search = SearchConfig(temperature=config.temperature, max_words=config.max_words)
+        for start in range(0, len(order), config.batch_size):
+            photos = order[start : start + config.batch_size]
+            features = pad_rows(self.features[photos], config.batch_size)
+            said = sample_search(self._decoder, features, search, rng, copies=config.samples)  # (B*S, max_words + 1)
+            rewards = self.scored(photos, said)
+            self.rewards += rewards.mean(axis=1).tolist()
+            width = bucket(int((said != PAD).sum(axis=1).max()))
+            tokens = np.pad(said, ((0, 0), (1, width)), constant_values=((0, 0), (START, PAD)))[:, : width + 1]
+            real = tokens[:, 1:] != PAD
+            weights = pad_rows(advantages(rewards).reshape(-1, 1), len(said)) * real / real.sum()
+            yield (features.repeat(config.samples, axis=0), tokens[:, :-1]), tokens[:, 1:], weights.astype("float32")
+
+    def scored(self, photos: Ints, said: Ints) -> Floats:
+        """The rewards (B, S) of tokens (B*S, T)."""
+        captions = [[self._words[token] for token in row if token != PAD] for row in said.tolist()]
+        size = self.config.samples
+        return np.array([self._reward(photo, captions[n * size : (n + 1) * size]) for n, photo in enumerate(photos)])
+
+
+def advantages(rewards: Floats) -> Floats:
+    """Each reward (B, S) less its baseline: the mean of the photo's other samples."""
+    return rewards - (rewards.sum(axis=1, keepdims=True) - rewards) / (rewards.shape[1] - 1)
+
+
+def fit_self_critical(
+    decoder: keras.Model,
+    batches: SampledBatches,
+    judge: Callable[[], float],
+    folder: Path,
+    precision: str = "float32",
+    **options: Any,
+) -> pd.DataFrame:
+    """Leaves the decoder at the epoch that `judge` scores highest. Gives each epoch's "reward" and "val_score"."""
+    config = batches.config
+    training = TrainingConfig(epochs=config.epochs, learning_rate=config.learning_rate, anneal=config.anneal)
+    objective = caption_objective(decoder, training, len(batches), precision)
+
+    def validate() -> dict[str, float]:
+        return {"val_loss": -judge(), "reward": float(np.mean(batches.rewards))}
+
+    history = fit(objective, batches, validate, folder, epochs=config.epochs, **options)
+    return history.assign(val_score=-history["val_loss"])[["epoch", "reward", "val_score", "seconds"]]
