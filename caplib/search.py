@@ -18,9 +18,8 @@ _PASSES_TO_A_PARTITION = 20  # argmax is about that much faster than argpartitio
 
 def greedy_search(decoder: Any, features: Floats, max_words: int = 20) -> Ints:
     """Always take the likeliest next word. Gives tokens (B, max_words + 1), padded after the end mark."""
-    return _word_by_word(
-        decoder, decoder.start(features), SearchConfig(max_words=max_words), lambda p: p.argmax(axis=1)
-    )
+    config = SearchConfig(max_words=max_words)
+    return _word_by_word(decoder, decoder.start(features), config, lambda log_probs: log_probs.argmax(axis=1))
 
 
 def sample_search(

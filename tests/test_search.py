@@ -6,7 +6,7 @@ from scipy.special import log_softmax
 
 from caplib.config import MergeConfig, SearchConfig
 from caplib.decoders import MergeDecoder
-from caplib.search import Compiled, beam_search, greedy_search
+from caplib.search import Compiled, beam_search, greedy_search, sample_search
 from caplib.text.vocabulary import END, START, UNKNOWN
 
 V, WORDS, PHOTOS = 7, (4, 5, 6), np.arange(30)
@@ -89,3 +89,45 @@ def test_the_compiled_decoder_says_what_the_plain_one_says():
     fast, slow = beam_search(Compiled(decoder), features, config), beam_search(decoder, features, config)
     np.testing.assert_array_equal(fast[0], slow[0])
     np.testing.assert_allclose(fast[1], slow[1], atol=1e-4)
+
+
+def runs(row, length):
+    words = row[row > END].tolist()
+    return [tuple(words[n : n + length]) for n in range(len(words) - length + 1)]
+
+
+@pytest.mark.parametrize("length", [1, 2, 3])
+def test_no_repeat_finds_the_best_caption_among_those_without_repeats(length):
+    every = [np.array([*words, END]) for count in range(6) for words in itertools.product(WORDS, repeat=count)]
+    allowed = [caption for caption in every if len(set(runs(caption, length))) == len(runs(caption, length))]
+    config = SearchConfig(beams=400, max_words=5, length_penalty=3, no_repeat=length)
+    for photo, row in enumerate(beam_search(Fake(), PHOTOS[:6], config)[0]):
+        assert row[row > 0].tolist() == max(allowed, key=lambda c: log_prob(photo, c) / len(c) ** 3).tolist()
+
+
+class Fixed:
+    """Whatever came before: the unknown mark 0.5, and the three words 0.3, 0.15 and 0.05."""
+
+    def start(self, photos):
+        return photos, photos
+
+    def advance(self, tokens, memory, state):
+        return np.tile(np.log([1e-30, 1e-30, 1e-30, 0.5, 0.3, 0.15, 0.05]), (len(tokens), 1, 1)), state, None
+
+
+@pytest.mark.parametrize(
+    ("temperature", "nucleus", "odds"),
+    [(1, 1, [6, 3, 1]), (0.5, 1, [36, 9, 1]), (1, 0.8, [6, 3, 0]), (1, 0.01, [1, 0, 0]), (0.001, 1, [1, 0, 0])],
+)
+def test_sampling_draws_words_as_often_as_it_should_and_never_a_mark(temperature, nucleus, odds):
+    config = SearchConfig(max_words=4, temperature=temperature, nucleus=nucleus)
+    tokens = sample_search(Fixed(), PHOTOS, config, np.random.default_rng(0), copies=100)
+    counts = np.bincount(tokens[:, :4].ravel(), minlength=V)
+    assert (counts > 0).tolist() == [False] * 4 + [each > 0 for each in odds]
+    np.testing.assert_allclose(counts[4:] / counts.sum(), np.divide(odds, sum(odds)), atol=0.015)
+    assert (tokens[:, 4] == END).all()
+
+
+def test_cold_samples_of_a_photo_lie_together_and_are_its_greedy_caption():
+    tokens = sample_search(Fake(), PHOTOS, SearchConfig(max_words=6, temperature=1e-5), np.random.default_rng(0), 2)
+    np.testing.assert_array_equal(tokens, greedy_search(Fake(), PHOTOS, max_words=6).repeat(2, axis=0))

@@ -5,7 +5,7 @@ from pathlib import Path
 from caplib.errors import CaplibError
 from caplib.report.evidence import Evidence
 from caplib.report.paper import Paper
-from caplib.report.parts import arabic, background, flickr8k, others, people, trust
+from caplib.report.parts import arabic, background, flickr8k, ladder, others, people, trust
 
 __all__: list[str] = []
 
@@ -22,7 +22,7 @@ def build_report(results: str | Path, out: str | Path | None = None) -> Path:
         out = folder.parents[1] if in_project else folder.with_name(f"{folder.name}-report")
     paper = Paper(Path(out).expanduser(), evidence.profile)
     try:
-        for part in (background, people, arabic, flickr8k, others, trust):
+        for part in (background, people, arabic, flickr8k, ladder, others, trust):
             part.write(paper, evidence)
     except KeyError as error:
         raise CaplibError(

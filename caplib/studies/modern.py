@@ -1,7 +1,6 @@
 """What came after 2018, as a ladder: each rung changes one thing, and all stand on Flickr8k's test photos."""
 
 from dataclasses import replace
-from itertools import pairwise
 
 from caplib.config import AttentionConfig, Experiment, SearchConfig, SelfCriticalConfig, override
 from caplib.profiles import MODERN_PROFILES
@@ -19,8 +18,6 @@ RUNGS = {
     "ladder-data": "More photos",
     BEST: "Self-critical",
 }
-# Each question is answered by the first experiment's score minus the second's.
-STEPS = {RUNGS[higher]: (higher, lower) for lower, higher in pairwise(RUNGS)}
 
 
 def ladder(workspace: Workspace) -> dict[str, Experiment]:

@@ -27,22 +27,55 @@ def counted(number: int, noun: str) -> str:
 
 def recipe(settings: Mapping[str, Any]) -> str:
     """How an experiment was trained and searched."""
-    decoder, training, search = settings["decoder"], settings["training"], settings["search"]
-    stop = f", stopping after {training['patience']} without progress" if training["patience"] else ""
-    penalty = f" and a length penalty of {search['length_penalty']:g}" if search["length_penalty"] else ""
-    maps = ""
-    if "side" in decoder:
+    return " ".join([_model(settings), _training(settings), _search(settings["search"])])
+
+
+def _model(settings: Mapping[str, Any]) -> str:
+    decoder, maps, kind = settings["decoder"], "", ""
+    if "convolutions" in decoder:
         maps = f", whose maps of {decoder['side']}×{decoder['side']} regions pass through "
         maps += f"{counted(decoder['convolutions'], 'convolution')} of {decoder['filters']} filters"
+        maps += ", with shortcuts" * (decoder["shortcuts"] and decoder["convolutions"] > 1)
+    if "heads" in decoder:
+        maps = f", which gives a summary of the photo and {decoder['side']}×{decoder['side']} regions"
+        kind = f"a transformer of {counted(decoder['layers'], 'layer')}, "
     words = "trained further" if decoder.get("train_words", True) else "frozen"
     return (
-        f"The encoder is {ENCODERS[settings['encoder']]}{maps}. The decoder is {decoder['width']} wide, and its word "
-        f"vectors ({tables.vectors_name(settings)}) are {words}. Adam trains "
-        f"it on batches of {training['batch_size']} whole captions at a rate of {training['learning_rate']:g}"
-        f"{' that falls to zero' if training['anneal'] else ''}, for up to {counted(training['epochs'], 'epoch')}"
-        f"{stop}. The epoch of least validation loss is kept. Captions come from a search with "
-        f"{counted(search['beams'], 'beam')}{penalty}."
+        f"The encoder is {ENCODERS[settings['encoder']]}{maps}. The decoder is {kind}{decoder['width']} wide, and its "
+        f"word vectors ({tables.vectors_name(settings)}) are {words}."
     )
+
+
+def _training(settings: Mapping[str, Any]) -> str:
+    training, further = settings["training"], settings.get("self_critical", {})
+    stop = f", stopping after {training['patience']} without progress" if training["patience"] else ""
+    extras = {"weight_decay": "Weight decay is {:g}.", "label_smoothing": "Label smoothing is {:g}."}
+    extras["mirror"] = "Half the photos are mirrored."
+    sentences = [
+        f"Adam trains it on batches of {training['batch_size']} whole captions at a rate of "
+        f"{training['learning_rate']:g}{' that falls to zero' if training['anneal'] else ''}, for up to "
+        f"{counted(training['epochs'], 'epoch')}{stop}.",
+        *(text.format(training[key]) for key, text in extras.items() if training.get(key)),
+        "The epoch of least validation loss is kept.",
+    ]
+    if further.get("epochs"):
+        sentences.append(
+            f"Self-critical training follows for {counted(further['epochs'], 'epoch')}, with {further['samples']} "
+            f"samples a photo at a temperature of {further['temperature']:g} and a rate of "
+            f"{further['learning_rate']:g}, and keeps the epoch of best validation CIDEr."
+        )
+    return " ".join(sentences)
+
+
+def _search(search: Mapping[str, Any]) -> str:
+    repeats = f" No run of {counted(search['no_repeat'], 'word')} comes twice." if search.get("no_repeat") else ""
+    if search.get("temperature"):
+        return (
+            f"Captions are sampled at a temperature of {search['temperature']:g}, from a nucleus of "
+            f"{search['nucleus']:g}.{repeats}"
+        )
+    penalty = f" and a length penalty of {search['length_penalty']:g}" if search["length_penalty"] else ""
+    return f"Captions come from a search with {counted(search['beams'], 'beam')}{penalty}.{repeats}"
 
 
 def data_table(described: corpora.Corpora) -> tables.Table:

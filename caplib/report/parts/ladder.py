@@ -1,0 +1,100 @@
+"""The ladder from the merge model to a self-critical transformer, and its top rung in Arabic."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from caplib.evaluation import tables
+from caplib.evaluation.comparing import compare_systems
+from caplib.evaluation.results import System
+from caplib.report.evidence import Evidence
+from caplib.report.paper import Paper, cite, table_ref
+from caplib.report.parts import shared
+from caplib.studies.modern import ARABIC_BEST, BEST, RUNGS
+
+__all__: list[str] = []
+
+
+def write(paper: Paper, evidence: Evidence) -> None:
+    systems, demo = evidence.take(list(RUNGS)), evidence.profile == "demo"
+    where = "the scenes that stand in for Flickr8k" if demo else "Flickr8k's test photos"
+    if rungs := [system for system in systems if system.name in RUNGS]:
+        _ladder(paper, rungs, where)
+        shared.add_scores(paper, "ladder", systems, where)
+        if BEST in evidence.systems and (human := evidence.systems.get(f"{BEST}-human")):
+            paper.paragraph("Results", not_human_text(evidence.systems[BEST], human))
+            paper.bullet("Limits", "A model that was trained on CIDEr is overrated by it.")
+        shared.add_diagnostics(paper, "ladder", systems, where)
+    if arabic := evidence.take([ARABIC_BEST]):
+        paper.heading("Results", "The transformer in Arabic")
+        bleu, cider = (shared.mean(arabic[0], metric) for metric in ("Bleu_4", "CIDEr"))
+        text = f"In Arabic the transformer scores BLEU-4 {bleu:.1f} and CIDEr {cider:.1f}."
+        paper.summary.append(text)
+        paper.paragraph("Results", f"{text} {shared.recipe(arabic[0].facts['settings'])}")
+        shared.add_scores(paper, "arabic_best", arabic, f"{where}, in Arabic")
+
+
+def _ladder(paper: Paper, rungs: Sequence[System], where: str) -> None:
+    paper.paragraph(
+        "Question",
+        "Which later ideas improve on the merge model? We add, one at a time, DINOv2's features ",
+        cite("dinov2"),
+        ", attention, a transformer ",
+        cite("vaswani"),
+        ", more photos, and self-critical training ",
+        cite("rennie"),
+        ".",
+    )
+    paper.heading("Method", "The ladder")
+    paper.paragraph(
+        "Method",
+        "Every rung trains on Flickr8k's training photos. The last two add COCO's training pool, less any photo that "
+        "Flickr8k validates or tests on. Each chooses its search on the development set. The highest rung is as "
+        f"follows. {shared.recipe(rungs[-1].facts['settings'])}",
+    )
+    paper.heading("Results", "The ladder")
+    low, high = (shared.mean(rung, "CIDEr") for rung in (rungs[0], rungs[-1]))
+    text = f"On {where} the ladder goes from CIDEr {low:.1f} to {high:.1f}"
+    paper.summary.append(f"{text}.")
+    paper.paragraph("Results", f"{text} (", table_ref("ladder"), ").")
+    paper.table("Results", "ladder", ladder_table(rungs), "Each step's gain and cost.")
+
+
+def ladder_table(rungs: Sequence[System]) -> tables.Table:
+    rows = []
+    for lower, rung in pairwise([None, *rungs]):
+        assert rung is not None
+        row = {"Rung": rung.title, "Seeds": str(len(rung.runs)), "BLEU-4": f"{shared.mean(rung, 'Bleu_4'):.1f}"}
+        row |= {"CIDEr": f"{shared.mean(rung, 'CIDEr'):.1f}", "Gain": tables.ABSENT, "95% interval": tables.ABSENT}
+        if lower and lower.protocol == rung.protocol:
+            found = compare_systems(rung, lower)["metrics"]["CIDEr"]
+            low, high = found["interval"]
+            row |= {
+                "Gain": f"{100 * found['difference']:z.1f}",
+                "95% interval": f"[{100 * low:z.1f}, {100 * high:z.1f}]",
+            }
+        rows.append(row | {"Minutes": tables.mean_text([r.summary["training"]["seconds"] for r in rung.runs], 1 / 60)})
+    machines = " and ".join(dict.fromkeys(run.summary["training"]["hardware"] for rung in rungs for run in rung.runs))
+    notes = [
+        "Scores ×100, mean over seeds. Gain: in CIDEr, over the row above, with an interval over seeds and paired "
+        f"photos. Minutes: training one seed from cached features, on {machines}.",
+        *tables.context(rungs),
+    ]
+    if any(len(rung.runs) == 1 for rung in rungs):
+        notes.append("With one seed, an interval does not cover training noise.")
+    return tables.Table(pd.DataFrame(rows), tuple(notes))
+
+
+def not_human_text(model: System, human: System) -> str:
+    def both(key: str, style: str) -> str:
+        means = (np.mean([run.summary["diagnostics"][key] for run in system.runs]) for system in (model, human))
+        return " against ".join(format(mean, style) for mean in means)
+
+    return (
+        f"The model's CIDEr is {shared.mean(model, 'CIDEr'):.1f} against a person's {shared.mean(human, 'CIDEr'):.1f}. "
+        f"Its captions of the test photos use {both('vocabulary', ',.0f')} different words. The share of captions that "
+        f"differ from each other is {both('distinct', '.0%')}, the share copied from the training set "
+        f'{both("copied", ".0%")}, and the share that stop on a word such as "a" or "with" {both("unfinished", ".1%")}.'
+    )

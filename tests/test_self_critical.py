@@ -1,0 +1,59 @@
+import keras
+import made_up
+import numpy as np
+import pytest
+from pycocoevalcap.cider.cider import Cider
+
+from caplib.config import MergeConfig, SelfCriticalConfig
+from caplib.decoders import MergeDecoder
+from caplib.search import greedy_search
+from caplib.text import Vocabulary
+from caplib.training.reward import CiderReward
+from caplib.training.self_critical import SampledBatches, advantages, fit_self_critical
+
+ANSWERS = ["dog runs", "cat sits", "bird flies", "fish swims"]
+VOCABULARY = Vocabulary(" ".join(ANSWERS).split())
+FEATURES = 3 * np.eye(4, dtype="float32").reshape(4, 1, 1, 4).repeat(8, axis=0)
+
+
+def test_the_reward_is_pycocoevalcaps_cider():
+    known = made_up.references()
+    said = made_up.captions(known, 0.7) | {0: f"{known[0][0]} {known[0][0]}", 1: "unheard of"}
+    official = Cider().compute_score(known, {n: [caption] for n, caption in said.items()})[1]
+    reward = CiderReward([[caption.split() for caption in some] for some in known.values()])
+    np.testing.assert_allclose([reward(n, [said[n].split()])[0] for n in known], official, atol=1e-9)
+
+
+def test_a_sample_is_judged_against_its_photos_other_samples():
+    np.testing.assert_allclose(advantages(np.array([[1.0, 2, 6], [5, 5, 5]])), [[-3, -1.5, 4.5], [0, 0, 0]])
+
+
+def sampled(epochs):
+    keras.utils.set_random_seed(0)
+    vectors = np.random.default_rng(0).normal(size=(len(VOCABULARY), 8)).astype("float32")
+    decoder = MergeDecoder(MergeConfig(width=32, word_dropout=0), vectors, 4)
+    config = SelfCriticalConfig(
+        epochs=epochs, batch_size=6, samples=32, temperature=1, max_words=3, learning_rate=0.003
+    )
+    references = [[answer.split()] for answer in ANSWERS for _ in range(8)]
+    return decoder, SampledBatches(decoder, VOCABULARY, FEATURES, references, config)
+
+
+def test_stopping_where_a_reference_stops_earns_reward():
+    _, batches = sampled(1)
+    said = [VOCABULARY.encode(words)[1:] + [0] * (2 - len(words)) for words in (["runs"], ["dog"])]
+    stopped, cut_short = batches.scored(np.array([0]), np.array(said * 16))[0, :2]
+    assert stopped > 1.5 * cut_short > 0  # they differ in nothing else
+
+
+def test_reward_alone_teaches_the_known_answer_and_a_stopped_run_resumes_exactly(tmp_path):
+    def train(folder, epochs):
+        decoder, batches = sampled(epochs)
+        options = {"label": "test", "logs": folder / "logs", "seed": 0}
+        return decoder, fit_self_critical(decoder, batches, lambda: np.mean(batches.rewards), folder, **options)
+
+    decoder, history = train(tmp_path / "whole", 30)
+    assert history["reward"].iloc[-1] > 3 * history["reward"].iloc[0]
+    assert [VOCABULARY.decode(row) for row in greedy_search(decoder, FEATURES[::8], 3)] == ANSWERS
+    train(tmp_path / "stopped", 2)
+    assert train(tmp_path / "stopped", 4)[1]["reward"].tolist() == pytest.approx(history["reward"][:4].tolist())
