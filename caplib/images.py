@@ -1,8 +1,13 @@
 """The one photo loader, so that training and captioning see the same pixels."""
 
+import os
+import threading
+import warnings
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 from PIL import Image, ImageOps
 
 from caplib._arrays import Pixels
@@ -11,29 +16,61 @@ from caplib.errors import CaplibError
 __all__ = ["load_photo"]
 
 SIDE = 224
+MAX_PIXELS = 260_000_000  # a phone's largest photos have 200 million
+SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".avif", ".bmp", ".gif")
+
+_LARGE, _ONE_LARGE_PHOTO = 30_000_000, threading.Lock()  # pixels from which threads take turns, to bound memory
+
+pillow_heif.register_heif_opener()
+# Pillow warns above its limit and refuses above twice that. Its own would refuse a phone's photos.
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def load_photo(path: str | Path, side: int | None = SIDE) -> Pixels:
     """Read a photo upright, as RGB (H, W, 3), squashed to a square of `side` pixels unless that is None."""
     try:
         with Image.open(Path(path).expanduser()) as opened:
-            opened.load()
-            ImageOps.exif_transpose(opened, in_place=True)
-            photo = _as_rgb(opened)
+            if side is not None:
+                opened.draft(None, (4 * side, 4 * side))  # a large JPEG is then decoded at a fraction of its size
+            with _ONE_LARGE_PHOTO if opened.width * opened.height > _LARGE else nullcontext():
+                opened.load()
+                ImageOps.exif_transpose(opened, in_place=True)
+                photo = _as_rgb(opened)
+                pixels = np.array(photo if side is None else photo.resize((side, side), Image.Resampling.BICUBIC))
+                photo.close()
+                opened.close()  # frees the pixels before the next thread's turn
+                return pixels
     except FileNotFoundError as error:
         raise CaplibError(f"There is no photo at {path}. Check the path.") from error
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError as error:
+        raise CaplibError(f"The photo {path} is over the limit of {MAX_PIXELS // 10**6} megapixels. Shrink it.") from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise CaplibError(
-            f"Cannot read the photo {path} ({error}). Replace it, or save it again as JPEG or PNG."
+            f"Cannot read the photo {path} ({str(error).strip()}). Replace it, or save it again as JPEG or PNG."
         ) from error
-    if side is not None:
-        photo = photo.resize((side, side), Image.Resampling.BICUBIC)
-    return np.array(photo)
+
+
+def find_photos(folder: Path) -> list[Path]:
+    """The photos in a folder and below it, in order of path. Hidden files and folders are skipped."""
+    photos, walked = [], set()
+    for place, folders, files in os.walk(folder, onerror=_stop, followlinks=True):
+        walked.add(os.path.realpath(place))
+        visible = (name for name in sorted(folders) if not name.startswith(".") and name != "__MACOSX")
+        folders[:] = [name for name in visible if os.path.realpath(Path(place, name)) not in walked]  # links may loop
+        photos += [Path(place, name) for name in files if name.lower().endswith(SUFFIXES) and not name.startswith(".")]
+    return sorted(photos)
+
+
+def _stop(error: OSError) -> None:
+    raise error
 
 
 def _as_rgb(photo: Image.Image) -> Image.Image:
-    if photo.mode.startswith("I;16"):  # Pillow would clip these at 255, leaving a white photo
+    if photo.mode.startswith("I"):  # 16 bits, which Pillow would clip at 255, leaving a white photo
         photo = Image.fromarray((np.asarray(photo) >> 8).astype(np.uint8))
     if photo.has_transparency_data:
-        photo = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
+        clear = photo if photo.mode == "RGBA" else photo.convert("RGBA")
+        photo = Image.new("RGB", clear.size, "white")
+        photo.paste(clear, mask=clear)
     return photo if photo.mode == "RGB" else photo.convert("RGB")

@@ -71,10 +71,7 @@ def locked(folder: Path) -> FileLock:
 def read_text(path: Path) -> str:
     """Read a UTF-8 file, with or without a byte-order mark."""
     try:
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise CaplibError(
-                f"{path} is larger than the limit of {MAX_TEXT_BYTES // 10**6:,} MB. Is it the right file?"
-            )
+        check_size(path, path.stat().st_size)
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise not_utf8(path) from error
@@ -82,8 +79,13 @@ def read_text(path: Path) -> str:
         raise CaplibError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
+def check_size(path: Path, size: int) -> None:
+    if size > MAX_TEXT_BYTES:
+        raise CaplibError(f"{path} is larger than the limit of {MAX_TEXT_BYTES // 10**6:,} MB. Is it the right file?")
+
+
 def not_utf8(path: Path) -> CaplibError:
-    return CaplibError(f"{path} is not UTF-8 text. Open it in an editor and save it with the encoding UTF-8.")
+    return CaplibError(f'{path} is not UTF-8 text. Save it again with the encoding UTF-8: in Excel, as "CSV UTF-8".')
 
 
 def read_json(path: Path, without: str | None = None) -> Any:

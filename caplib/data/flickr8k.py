@@ -36,26 +36,33 @@ class Rating:
 def read_tokens(path: Path) -> dict[str, dict[str, str]]:
     """A token file's captions, by photo and then by the number after the #."""
     captions: dict[str, dict[str, str]] = defaultdict(dict)
-    photo = index = ""
+    for number, photo, index, caption in token_lines(path):
+        if index in captions[photo]:
+            raise CaplibError(f'{path}, line {number}: "{photo}#{index}" is there twice. Delete or renumber one.')
+        captions[photo][index] = caption
+    return dict(captions)
+
+
+def token_lines(path: Path) -> list[tuple[int, str, str, str]]:
+    """Each caption's line number, photo, number after the #, and text."""
+    lines: list[tuple[int, str, str, str]] = []
     for number, line in numbered_lines(path):
         if found := _TOKEN_LINE.fullmatch(line.strip()):
-            photo, index = found["photo"], found["index"]
-            if index in captions[photo]:
-                raise CaplibError(f'{path}, line {number}: "{photo}#{index}" is there twice. Delete or renumber one.')
-            captions[photo][index] = (found["caption"] or "").strip()
-            if "\t" in captions[photo][index]:
+            lines.append((number, found["photo"], found["index"], (found["caption"] or "").strip()))
+            if "\t" in lines[-1][3]:
                 raise CaplibError(f"{path}, line {number}: a second tab. Delete the third column, or make it a space.")
-        elif photo and not _MARKS_OF_A_NAME.search(line.strip()):
+        elif lines and not _MARKS_OF_A_NAME.search(line.strip()):
             # The published Arabic file has such a line.
+            first, photo, index, caption = lines[-1]
             note = f"{path}, line {number}: names no photo; read as the rest of {photo}#{index}."
             warnings.warn(note, BrokenLineWarning, stacklevel=1)
-            captions[photo][index] += f" {line.strip()}"
+            lines[-1] = first, photo, index, f"{caption} {line.strip()}"
         else:
             raise CaplibError(
                 f'{path}, line {number}: wanted "photo.jpg#0", a tab and a caption. Mend or delete the line. '
                 "A file in COCO's format needs a name that ends in .json."
             )
-    return dict(captions)
+    return lines
 
 
 def text_file(data: Path, name: str) -> Path:

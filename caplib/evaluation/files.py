@@ -1,29 +1,21 @@
 """Reading results and references, and matching their ids."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from caplib import store
-from caplib.data.flickr8k import read_tokens
+from caplib.data.own import read_captions
+from caplib.data.own.record import MAX_CAPTION, key_of
 from caplib.errors import CaplibError, first_of
 
 __all__: list[str] = []
 
-MAX_CAPTION = 5_000  # characters; ROUGE-L's time grows with the square
 _ORDER = "Results come first, then references."
 
 Results = str | Path | Mapping[Any, str]
 References = str | Path | Mapping[Any, Sequence[str]]
-
-
-def key_of(image_id: object) -> str:
-    """One spelling for an id, so that 42, 42.0 and "42" are the same photo."""
-    if isinstance(image_id, float) and image_id.is_integer():
-        image_id = int(image_id)
-    return unicodedata.normalize("NFC", str(image_id).strip())
 
 
 def name_of(source: object, otherwise: str) -> str:
@@ -47,22 +39,22 @@ def read_results(results: Results) -> dict[str, str]:
 
 
 def read_references(references: References) -> dict[str, list[str]]:
-    """Each photo's captions, from COCO's JSON (a .json file), Flickr8k's token file (any other) or a mapping."""
-    name = name_of(references, "The references")
-    given: Iterable[tuple[Any, Any]]
-    if not isinstance(references, str | Path):
-        given = [(i, c) for i, some in references.items() for c in ([some] if isinstance(some, str) else some)]
-    elif Path(references).suffix.lower() == ".json":
-        content = store.read_json(Path(references))
-        given = caption_records(content.get("annotations") if isinstance(content, dict) else content, name, _ORDER)
+    """Each photo's captions, from a mapping or any file that `read_captions` takes.
+
+    A photo that has both an id and a file name goes by either.
+    """
+    grouped, names = defaultdict(list), {}
+    if isinstance(references, str | Path):
+        for each in read_captions(references):
+            grouped[each.id].append(each.caption)
+            names[each.photo] = each.id
     else:
-        given = [(photo, c) for photo, some in read_tokens(Path(references)).items() for c in some.values()]
-    grouped = defaultdict(list)
-    for key, caption in checked_captions(given, name):
-        grouped[key].append(caption)
+        given = [(i, c) for i, some in references.items() for c in ([some] if isinstance(some, str) else some)]
+        for key, caption in checked_captions(given, "The references"):
+            grouped[key].append(caption)
     if not grouped:
-        raise CaplibError(f"{name}: no reference captions. Pass a COCO captions file or Flickr8k's token file.")
-    return dict(grouped)
+        raise CaplibError("The references hold no caption. Pass each photo's id with its captions.")
+    return {**grouped, **{name: grouped[key] for name, key in names.items() if name not in grouped}}
 
 
 def caption_records(records: Any, name: str, hint: str = "Is it a file of captions?") -> list[tuple[Any, Any]]:

@@ -1,0 +1,124 @@
+"""What is wrong with a set of captions and photos, found before any training."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from caplib import store
+from caplib._progress import progress
+from caplib.data.own.formats import read_captions
+from caplib.data.own.photos import PhotoFolder
+from caplib.data.own.record import Record
+from caplib.errors import CaplibError
+from caplib.images import load_photo
+from caplib.text import clean
+from caplib.text.arabic import mostly_arabic
+
+__all__: list[str] = []
+
+UNUSABLE = ("missing_photo", "ambiguous_photo", "unreadable_photo")
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: str
+    at: Record
+    message: str
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """`files` has each readable photo's file, by the name that the records give it."""
+
+    records: Sequence[Record]
+    words: Counter[str]
+    files: Mapping[str, Path]
+    problems: Sequence[Problem]
+
+
+def inspect_captions(captions: str | Path, images: str | Path | None = None, lang: str = "en") -> dict[str, Any]:
+    """What `caplib inspect --json` prints. Without `images`, no photo is looked for."""
+    found = inspect(Path(captions), images, lang)
+    return {
+        "images": len({found.files.get(each.photo, each.photo) for each in found.records}),
+        "captions": sum(bool(each.caption) for each in found.records),
+        "words": dict(sorted(found.words.items(), key=lambda pair: (-pair[1], pair[0]))),
+        "problems": [
+            {"kind": each.kind, "line": each.at.number, "image": each.at.photo}
+            | {"message": f"{each.at.place}: {each.message}"}
+            for each in found.problems
+        ],
+    }
+
+
+def inspection_text(found: Mapping[str, Any]) -> str:
+    words, problems = found["words"], [problem["message"] for problem in found["problems"]]
+    return "\n".join(
+        [
+            f"Photos:    {found['images']:,}",
+            f"Captions:  {found['captions']:,}",
+            f"Words:     {sum(words.values()):,}, of which {len(words):,} differ",
+            f"Commonest: {', '.join(list(words)[:10])}",
+            f"Problems:  {len(problems):,}",
+            *problems,
+        ]
+    )
+
+
+def inspect(captions: Path, images: str | Path | None, lang: str) -> Inspection:
+    records, words, problems = read_captions(captions), Counter[str](), list[Problem]()
+    if lang == "en" and mostly_arabic(each.caption for each in records if each.caption):
+        raise CaplibError(f"The captions in {captions} are Arabic, and the language is set to English. Pass --lang ar.")
+    files = _files(records, PhotoFolder(Path(images).expanduser()), problems) if images is not None else {}
+    seen: dict[tuple[object, str], Record] = {}
+    for each in records:
+        words.update(said := clean(each.caption, lang=lang))
+        first = seen.setdefault((files.get(each.photo, each.photo), " ".join(said)), each)
+        if not said:
+            problems.append(Problem("empty_caption", each, f'a caption of "{each.photo}" has no words.'))
+        elif first is not each:
+            problems.append(Problem("duplicate_caption", each, f'"{each.photo}" has this caption at {first.place} too.'))
+    problems += _twins(records, files)
+    return Inspection(records, words, files, sorted(problems, key=lambda problem: problem.at.number))
+
+
+def _files(records: Sequence[Record], folder: PhotoFolder, problems: list[Problem]) -> dict[str, Path]:
+    firsts, files = {each.photo: each for each in reversed(records)}, {}
+
+    def look(first: Record) -> Path | Problem:
+        if not (found := folder.matches(first.photo)):
+            return Problem("missing_photo", first, f'"{first.photo}" is not in {folder.folder}.')
+        if len(found) > 1:
+            return Problem("ambiguous_photo", first, f'"{first.photo}" could be {found[0]} or {found[1]}.')
+        try:
+            load_photo(found[0])
+        except CaplibError as error:
+            return Problem("unreadable_photo", first, str(error))
+        return found[0]
+
+    with ThreadPoolExecutor(4) as pool, progress("Checking photos", len(firsts), "photo") as bar:
+        for name, found in zip(firsts, pool.map(look, firsts.values()), strict=True):
+            if isinstance(found, Problem):
+                problems.append(found)
+            else:
+                files[name] = found
+            bar.update()
+    return files
+
+
+def _twins(records: Sequence[Record], files: Mapping[str, Path]) -> Iterator[Problem]:
+    """One photo under two names, or in two splits."""
+    digests = {name: store.digest(file) for name, file in files.items()}
+    alike: dict[str, dict[tuple[object, str], Record]] = defaultdict(dict)
+    for each in records:
+        alike[digests.get(each.photo, each.photo)].setdefault((files.get(each.photo), each.split), each)
+    for first, *others in (list(group.values()) for group in alike.values()):
+        for each in others:
+            if each.split and first.split and each.split != first.split:
+                told = f'"{each.photo}" is in the {each.split} set, and at {first.place} that photo is in the {first.split} set.'
+                yield Problem("shared_between_splits", each, told)
+            elif files.get(each.photo) != files.get(first.photo):
+                yield Problem("duplicate_photo", each, f'"{each.photo}" is a copy of "{first.photo}" at {first.place}.')
