@@ -10,19 +10,19 @@ import numpy as np
 from caplib import store
 from caplib._arrays import Floats, Pixels, pad_rows
 from caplib._progress import progress
-from caplib.config import DECODERS, AttentionConfig, DecoderConfig, MergeConfig, SearchConfig, TransformerConfig
+from caplib.config import AttentionConfig, DecoderConfig, MergeConfig, SearchConfig, TransformerConfig
 from caplib.decoders import AttentionDecoder, MergeDecoder, TransformerDecoder
 from caplib.encoders import cache
 from caplib.encoders.networks import Encoder
-from caplib.encoders.saved import is_known, load_encoder
+from caplib.encoders.saved import load_encoder
 from caplib.errors import CaplibError
 from caplib.images import SIDE, load_photo
+from caplib.model_folder import WEIGHTS, WORDS, ModelFolder
 from caplib.search import Compiled, beam_search, sample_search
 from caplib.text import Vocabulary
 
 __all__ = ["Captioner"]
 
-_WEIGHTS, _WORDS = "decoder.weights.h5", "vocabulary.json"
 _SEARCH_ROWS = 384  # photos times beams in one step
 _MODELS = {MergeConfig: MergeDecoder, AttentionConfig: AttentionDecoder, TransformerConfig: TransformerDecoder}
 
@@ -44,36 +44,19 @@ class Captioner:
 
     @classmethod
     def load(cls, folder: str | Path) -> "Captioner":
-        folder = Path(folder).expanduser()
-        if not folder.is_dir():
-            raise CaplibError(f"There is no model folder at {folder}. Check the path.")
-        for name in (store.MANIFEST, _WORDS, _WEIGHTS):
-            if not (folder / name).is_file():
-                raise CaplibError(
-                    f"{folder} is not a complete model: {name} is missing. Copy it whole, or train again."
-                )
-        manifest = store.read_manifest(folder / store.MANIFEST)
+        saved = ModelFolder(folder)
         try:
-            encoder = manifest["encoder"]["name"], manifest["encoder"]["key"]
-            if not is_known(*encoder):
-                raise CaplibError(
-                    f"The model in {folder} was made for another encoder, {encoder[0]} with the weights {encoder[1]}, "
-                    "which this caplib lacks. Use the caplib that trained it, or train again."
-                )
-            vocabulary, saved = Vocabulary(store.read_json(folder / _WORDS)), manifest["decoder"]
-            blank = np.zeros((len(vocabulary), saved["word_width"]), "float32")
-            decoder = new_decoder(DECODERS[saved["kind"]](**saved["settings"]), blank, saved["feature_width"])
-            decoder.load_weights(folder / _WEIGHTS)
-            return cls(decoder, vocabulary, encoder, SearchConfig(**manifest["search"]))
+            blank = np.zeros((len(saved.vocabulary), saved.word_width), "float32")
+            decoder = new_decoder(saved.decoder, blank, saved.feature_width)
+            decoder.load_weights(saved.path / WEIGHTS)
         except (KeyError, TypeError, ValueError, OSError) as error:
-            raise CaplibError(
-                f"The model in {folder} is damaged: its files do not fit together. Copy it again."
-            ) from error
+            raise saved.damaged() from error
+        return cls(decoder, saved.vocabulary, saved.encoder, saved.search)
 
     def _save(self, folder: Path, **details: Any) -> None:
-        with store.atomic(folder / _WEIGHTS) as scratch:
+        with store.atomic(folder / WEIGHTS) as scratch:
             self.decoder.save_weights(scratch)
-        store.write_json(folder / _WORDS, self.vocabulary.words, indent=None)
+        store.write_json(folder / WORDS, self.vocabulary.words, indent=None)
         store.write_manifest(
             folder / store.MANIFEST,
             encoder=dict(zip(("name", "key"), self._encoder_id, strict=True)),

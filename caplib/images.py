@@ -3,6 +3,7 @@
 import os
 import threading
 import warnings
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -44,7 +45,9 @@ def load_photo(path: str | Path, side: int | None = SIDE) -> Pixels:
     except FileNotFoundError as error:
         raise CaplibError(f"There is no photo at {path}. Check the path.") from error
     except Image.DecompressionBombError as error:
-        raise CaplibError(f"The photo {path} is over the limit of {MAX_PIXELS // 10**6} megapixels. Shrink it.") from error
+        raise CaplibError(
+            f"The photo {path} is over the limit of {MAX_PIXELS // 10**6} megapixels. Shrink it."
+        ) from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise CaplibError(
             f"Cannot read the photo {path} ({str(error).strip()}). Replace it, or save it again as JPEG or PNG."
@@ -60,6 +63,25 @@ def find_photos(folder: Path) -> list[Path]:
         folders[:] = [name for name in visible if os.path.realpath(Path(place, name)) not in walked]  # links may loop
         photos += [Path(place, name) for name in files if name.lower().endswith(SUFFIXES) and not name.startswith(".")]
     return sorted(photos)
+
+
+def named_photos(given: Sequence[str]) -> dict[str, Path]:
+    """Photos by id: a file's path as given, or a photo's path below its folder.
+
+    Where two photos would then share an id, every id starts with its folder as given.
+    """
+    found: list[tuple[str, str, Path]] = []
+    for name in dict.fromkeys(given):
+        if not (path := Path(name).expanduser()).is_dir():
+            found.append((name, name, path))
+        elif photos := find_photos(path):
+            found += [(photo.relative_to(path).as_posix(), photo.as_posix(), photo) for photo in photos]
+        else:
+            raise CaplibError(f"There are no photos in {name}. Wanted files that end in {', '.join(SUFFIXES)}.")
+    if not any(photo.exists() for _, _, photo in found):
+        raise CaplibError(f"There is no photo or folder at {given[0]}. Check the path.")
+    short = {name: photo for name, _, photo in found}
+    return short if len(short) == len(found) else {name: photo for _, name, photo in found}
 
 
 def _stop(error: OSError) -> None:

@@ -30,6 +30,11 @@ def home() -> Path:
     return Path(os.environ.get("CAPLIB_HOME") or "~/.caplib").expanduser().absolute()
 
 
+def data_home() -> Path:
+    """Where `caplib fetch` puts data, and runs look for it, unless they are told."""
+    return home() / "data"
+
+
 def fingerprint(*parts: Any) -> str:
     """A short digest of settings and inputs: JSON values and dataclasses of them."""
     text = json.dumps(parts, sort_keys=True, default=dataclasses.asdict)

@@ -134,9 +134,12 @@ def _checked_data(profile: str, data: str | Path | None) -> Path | None:
         if data:
             raise CaplibError("The demo profile draws its own data. To use the data folder, add --profile mini.")
         return None
-    if not data:
-        raise CaplibError(f"The {profile} profile needs real data. Pass --data DIR, laid out as docs/data.md shows.")
-    folder = Path(data).expanduser().resolve()
+    if not data and not store.data_home().is_dir():
+        raise CaplibError(
+            f"The {profile} profile needs real data. Get some with `caplib fetch`, or pass --data DIR, laid out as "
+            "docs/data.md shows."
+        )
+    folder = Path(data or store.data_home()).expanduser().resolve()
     if not folder.is_dir():
         raise CaplibError(f"The data folder {folder} does not exist or is not a folder. Check --data.")
     return folder

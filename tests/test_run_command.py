@@ -36,7 +36,8 @@ def course(tmp_path, monkeypatch, home):
         ("--profile minni", 'Did you mean "mini"'),
         ("--profile mini", "--data DIR"),
         ("--profile mini --data nowhere", "nowhere does not exist"),
-        ("--profile mini --data .", "coco/annotations/captions_*.json"),
+        ("--profile mini --data .", "caplib fetch cifar100 coco-val2017 glove"),
+        ("--profile full --data .", "coco/annotations/captions_*.json"),
         ("--data .", "--profile mini"),
         ("--set training.epoch=3", 'Did you mean "training.epochs"'),
         ("--set training.epochs=many", "whole number"),
@@ -96,7 +97,7 @@ def test_which_lessons_run():
 
     assert numbers("demo") == [lesson.number for lesson in lessons.find_lessons()]
     assert "40" in numbers("mini") and "80" not in numbers("mini")
-    assert numbers("mini", ["modern"]) == ["80", "84", "86", "90"]
+    assert numbers("mini", ["modern"]) == ["80", "84", "86", "88", "90"]
     assert numbers("mini", only=["80", "20"]) == ["20", "80"]
 
 

@@ -1,11 +1,10 @@
 """Encoders by name and key: the frozen ones, and the fine-tuned ones kept under `$CAPLIB_HOME/encoders`."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
 from caplib import store
-from caplib.config import DINO, ENCODERS
+from caplib.config import DINO
 from caplib.encoders.dino import dino_encoder
 from caplib.encoders.networks import Encoder, maps_encoder, plain_encoder, tunable_encoder
 from caplib.encoders.weights import MIRRORED, View
@@ -37,8 +36,3 @@ def load_encoder(name: str, key: str, precision: str = "auto") -> Encoder:
     assert encoder.top is not None
     encoder.top.load_weights(folder / WEIGHTS)
     return encoder
-
-
-def is_known(name: str, key: str) -> bool:
-    """Whether a model's encoder is one of ours, with the weights that we download."""
-    return name in ENCODERS and bool(View.named(name, key) or re.fullmatch(rf"{name}-people-\w+", key))

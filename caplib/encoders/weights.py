@@ -14,11 +14,12 @@ from caplib.store import fingerprint
 __all__: list[str] = []
 
 # Repository and commit on the Hugging Face hub.
-_HUB = {
+HUB = {
     "resnet18": ("timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"),
     "resnet50": ("timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef"),
     DINO: ("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"),
 }
+HUB_FILES = ("config.json", "model.safetensors")
 MIRRORED = "-mirrored"  # ends the key of features of photos that were flipped from left to right
 
 
@@ -53,7 +54,7 @@ def plain_key(name: str) -> str:
     """The name under which a frozen encoder's vectors are cached."""
     if name not in ENCODERS:
         raise unknown("encoder", name, ENCODERS)
-    return f"{name}-{fingerprint(_HUB.get(name, 'keras.applications'))}"
+    return f"{name}-{fingerprint(HUB.get(name, 'keras.applications'))}"
 
 
 def cache_key(key: str, precision: str) -> str:
@@ -61,16 +62,21 @@ def cache_key(key: str, precision: str) -> str:
     return key if precision == "auto" else f"{key}-{precision}"
 
 
+def is_known(name: str, key: str) -> bool:
+    """Whether a model's encoder is one of ours, with the weights that we download."""
+    return name in ENCODERS and bool(View.named(name, key) or re.fullmatch(rf"{name}-people-\w+", key))
+
+
 def is_on_hub(name: str) -> bool:
-    return name in _HUB
+    return name in HUB
 
 
 def hub_folder(name: str) -> Path:
     """Download an encoder unless it is cached, and give the folder that holds it."""
-    repository, commit = _HUB[name]
+    repository, commit = HUB[name]
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # it reports each retry; we report the outcome
     try:
-        files = [hf_hub_download(repository, file, revision=commit) for file in ("config.json", "model.safetensors")]
+        files = [hf_hub_download(repository, file, revision=commit) for file in HUB_FILES]
     except Exception as error:  # the hub client lets through errors of several HTTP libraries
         raise CaplibError(
             f"Cannot download the {name} weights, {repository} on the Hugging Face hub ({type(error).__name__}). "

@@ -36,6 +36,16 @@ def find_lessons() -> list[Lesson]:
     return lessons
 
 
+def lay_out(folder: Path) -> tuple[list[str], list[str]]:
+    """Copy the notebooks. Gives the names of those copied, and of those that were there and are left alone."""
+    paths = [lesson.path for lesson in find_lessons()]
+    kept = [path.name for path in paths if (folder / path.name).exists()]
+    copied = [path for path in paths if path.name not in kept]
+    for path in copied:
+        store.write_bytes(folder / path.name, path.read_bytes())
+    return [path.name for path in copied], kept
+
+
 def select(lessons: Sequence[Lesson], profile: str, studies: Sequence[str], only: Sequence[str]) -> list[Lesson]:
     """The numbers in `only`, or else the lessons of `studies`: by default all for the demo, "people" otherwise."""
     known = list(dict.fromkeys(lesson.study for lesson in lessons if lesson.study))

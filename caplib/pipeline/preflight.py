@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from caplib import _pretrained
+from caplib.config import DINO
 from caplib.data import cifar
 from caplib.encoders.weights import hub_folder, is_on_hub
 from caplib.pipeline import disk, plan
@@ -31,6 +32,8 @@ def check(workspace: Workspace, needs: Collection[str]) -> None:
         if source_of(row, workspace.data).kind in ("bert", "elmo"):
             _pretrained.require(f"The row {row.title}, unless you pass --set vectors.{row.text.vectors}=,")
     disk.check(workspace, needs)  # it lists every photo, the side tasks' too
-    encoders = dict.fromkeys(each.encoder for each in ([base] * ("encoder" in needs) + planned))
-    for encoder in filter(is_on_hub, encoders):  # VGG16 is fetched by Keras, in the first lesson that uses it
+    encoders = [base.encoder] * ("encoder" in needs) + [each.encoder for each in planned] + [DINO] * ("dino" in needs)
+    for encoder in filter(
+        is_on_hub, dict.fromkeys(encoders)
+    ):  # VGG16 is fetched by Keras, in the first lesson that uses it
         hub_folder(encoder)

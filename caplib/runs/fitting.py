@@ -6,6 +6,7 @@ import time
 from typing import TYPE_CHECKING, Any
 
 import keras
+import numpy as np
 import pandas as pd
 
 from caplib import _provenance, store
@@ -41,8 +42,13 @@ def _cross_entropy(run: "Run") -> None:
     experiment, config, commit = run.experiment, run.experiment.training, _provenance.commit()
     train, validation = _batches(run, "train", config.batch_size), _batches(run, "validation", _VALIDATION_BATCH)
     coverage, options = run.vectors.coverage, _options(run)
+    inherited = Captioner.load(run._start_from).decoder.get_weights() if run._start_from else []
     with spread.scope():
         decoder = _untrained(run, train.features)
+        for variable, weights in zip(decoder.weights, inherited, strict=bool(inherited)):
+            grown = np.array(variable.numpy())  # by the new words, which come last
+            grown[tuple(map(slice, weights.shape))] = weights
+            variable.assign(grown)
         photos = {task: run.workspace._task_photos(task) for task in experiment.side_tasks}
         side = tasks.SideTasks(experiment, decoder, photos, run._cached)
         side.before_captions(run.folder / "tasks", **options)
@@ -76,7 +82,8 @@ def _self_critical(run: "Run") -> None:
 
     references = [[run._words(caption) for caption in example.captions] for example in run.corpus.train]
     batches = SampledBatches(decoder, run.vocabulary, features, references, experiment.self_critical)
-    options = _options(run) | {"logs": run._logs / "self-critical", "precision": experiment.precision}
+    options = _options(run)
+    options |= {"logs": run._logs / "self-critical", "precision": experiment.precision}
     start, rewards = cider(), fit_self_critical(decoder, batches, cider, run.folder, **options)
     facts = store.read_manifest(before.folder / store.MANIFEST)["training"]
     facts |= {"seconds": round(facts["seconds"] + float(rewards["seconds"].sum()), 1), "commit": commit}

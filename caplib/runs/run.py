@@ -16,6 +16,8 @@ from caplib.config import Experiment, SearchConfig, SelfCriticalConfig
 from caplib.data.examples import ImageId, photos_of
 from caplib.encoders.cache import Features
 from caplib.encoders.weights import cache_key
+from caplib.errors import CaplibError
+from caplib.model_folder import WEIGHTS, WORDS, ModelFolder
 from caplib.runs import fitting
 from caplib.runs.features import encoder_key, extract_features
 from caplib.runs.recording import record
@@ -30,16 +32,28 @@ __all__: list[str] = []
 
 
 class Run:
-    """Each method makes what it needs, or reuses it if the settings and the data are the same."""
+    """Each method makes what it needs, or reuses it if the settings and the data are the same.
 
-    def __init__(self, workspace: Workspace, experiment: Experiment, seed: int = 0) -> None:
+    With `start_from`, the folder of a model of the same shape, training begins with its words and weights.
+    """
+
+    def __init__(
+        self, workspace: Workspace, experiment: Experiment, seed: int = 0, *, start_from: Path | None = None
+    ) -> None:
+        self._start_from = start_from
         self.workspace, self.experiment, self.seed = workspace, experiment, seed
         self.corpus = workspace.corpus(experiment)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
         captions = (self._words(caption) for example in self.corpus.train for caption in example.captions)
-        return Vocabulary.fit(captions, self.experiment.text.min_count)
+        own = Vocabulary.fit(captions, self.experiment.text.min_count)
+        if not own.words:
+            raise CaplibError(
+                f"No word comes {self.experiment.text.min_count} times in the training captions. Lower text.min_count."
+            )
+        first = ModelFolder(self._start_from).vocabulary if self._start_from else Vocabulary(())
+        return Vocabulary([*first.words, *(word for word in own.words if word not in first)])
 
     @cached_property
     def vectors(self) -> WordVectors:
@@ -114,7 +128,8 @@ class Run:
         side = [split.content for task in experiment.side_tasks for split in self.workspace._task_photos(task)]
         shared = (side, experiment.tasks, experiment.alternate) if side else ()
         further = [experiment.self_critical] if experiment.self_critical.epochs else []
-        return store.fingerprint(self._encoder_key, examples, vectors, settings, *shared, *further)
+        start = [store.digest(self._start_from / name) for name in (WEIGHTS, WORDS)] if self._start_from else []
+        return store.fingerprint(self._encoder_key, examples, vectors, settings, *shared, *further, *start)
 
     @property
     def _fingerprint(self) -> str:
@@ -136,4 +151,5 @@ class Run:
             gc.collect()  # compiled steps are held by reference cycles
 
     def _before_self_critical(self) -> "Run":
-        return Run(self.workspace, replace(self.experiment, self_critical=SelfCriticalConfig()), self.seed)
+        experiment = replace(self.experiment, self_critical=SelfCriticalConfig())
+        return Run(self.workspace, experiment, self.seed, start_from=self._start_from)

@@ -80,7 +80,9 @@ def inspect(captions: Path, images: str | Path | None, lang: str) -> Inspection:
         if not said:
             problems.append(Problem("empty_caption", each, f'a caption of "{each.photo}" has no words.'))
         elif first is not each:
-            problems.append(Problem("duplicate_caption", each, f'"{each.photo}" has this caption at {first.place} too.'))
+            problems.append(
+                Problem("duplicate_caption", each, f'"{each.photo}" has this caption at {first.place} too.')
+            )
     problems += _twins(records, files)
     return Inspection(records, words, files, sorted(problems, key=lambda problem: problem.at.number))
 
@@ -118,7 +120,7 @@ def _twins(records: Sequence[Record], files: Mapping[str, Path]) -> Iterator[Pro
     for first, *others in (list(group.values()) for group in alike.values()):
         for each in others:
             if each.split and first.split and each.split != first.split:
-                told = f'"{each.photo}" is in the {each.split} set, and at {first.place} that photo is in the {first.split} set.'
+                told = f'"{each.photo}" is in the {each.split} set here, and in the {first.split} set at {first.place}.'
                 yield Problem("shared_between_splits", each, told)
             elif files.get(each.photo) != files.get(first.photo):
                 yield Problem("duplicate_photo", each, f'"{each.photo}" is a copy of "{first.photo}" at {first.place}.')

@@ -45,7 +45,9 @@ def record(
     if not given or any(isinstance(name, bool) or not isinstance(name, str | int | float) for name in given):
         raise CaplibError(f"{where}: no photo is named. Write its file name there, or delete the {unit}.")
     if not isinstance(caption, str):
-        raise CaplibError(f'{where}: the caption of "{given[0]}" is {caption!r:.60}. It must be text; write "" for none.')
+        raise CaplibError(
+            f'{where}: the caption of "{given[0]}" is {caption!r:.60}. It must be text; write "" for none.'
+        )
     if len(caption) > MAX_CAPTION:
         raise CaplibError(
             f'{where}: the caption of "{given[0]}" has {len(caption):,} characters, and the limit is {MAX_CAPTION:,}. '

@@ -1,0 +1,43 @@
+"""The command line: parse, call, print. Each command imports what it needs, so that `--help` answers at once."""
+
+import argparse
+import io
+import sys
+import warnings
+from collections.abc import Sequence
+
+from caplib import __version__
+from caplib.cli import course, machine, own, text
+from caplib.cli.parsing import Parser
+from caplib.errors import CaplibError
+
+__all__ = ["main"]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit 0 on success, 2 on a user's mistake, 1 when a part of the work fails otherwise, and 130 on Ctrl-C."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Windows would write a pipe in an encoding that lacks Arabic
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        arguments = _parser().parse_args(argv)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"caplib: note: {message}", file=sys.stderr)
+            return arguments.command(arguments) or 0
+    except CaplibError as error:
+        print(f"caplib: {error}", file=sys.stderr)
+    except OSError as error:
+        print(f"caplib: {error}. Check the path, its permissions and the free disk space.", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("\ncaplib: stopped. Finished work is kept, and the same command goes on from it.", file=sys.stderr)
+        return 130
+    return 2
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = Parser(prog="caplib", description="Caption photos, run the course, score captions and build the report.")
+    parser.add_argument("--version", action="version", version=f"caplib {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for group in (own, course, text, machine):
+        group.add_commands(commands)
+    return parser

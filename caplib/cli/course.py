@@ -1,0 +1,93 @@
+"""The commands that run the course and turn its results into a report."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from caplib.cli.parsing import MANY, add_settings, command
+from caplib.config import DISTRIBUTE, DISTRIBUTIONS
+
+__all__: list[str] = []
+
+_PUBLISHED = Path("report", "results")
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    from caplib.pipeline.available import runnable
+    from caplib.pipeline.execute import LessonError, run_lessons
+    from caplib.pipeline.lessons import find_lessons, select
+    from caplib.workspace import Workspace
+
+    workspace = Workspace(arguments.profile, arguments.data, arguments.seeds, dict(arguments.set))
+    if arguments.distribute:
+        os.environ[DISTRIBUTE] = arguments.distribute
+    lessons, skipped = runnable(workspace, select(find_lessons(), arguments.profile, arguments.study, arguments.only))
+    print(f"{skipped}\n" if skipped else "", end="")
+    try:
+        if not run_lessons(workspace, lessons):
+            return 0
+    except LessonError as error:
+        print(f"caplib: {error}", file=sys.stderr)
+        return 1
+    places = {
+        "Report": "report/report.pdf",
+        "Results": "results",
+        "Figures": "figures",
+        "Executed notebooks": "notebooks",
+    }
+    print(f"\n{skipped}" if skipped else "")
+    for label, place in places.items():
+        if (workspace.folder / place).exists():
+            print(f"{label + ':':20}{workspace.folder / place}")
+    return 0
+
+
+def _publish(arguments: argparse.Namespace) -> None:
+    from caplib.pipeline.publish import publish
+    from caplib.workspace import run_folder
+
+    source = run_folder(arguments.profile, dict(arguments.set)) / "results"
+    names = publish(source, arguments.results, with_photos=arguments.with_photos)
+    print(f"Copied {', '.join(names)} from {source} to {arguments.results}.")
+
+
+def _report(arguments: argparse.Namespace) -> None:
+    os.environ["MPLBACKEND"] = "agg"  # no window, whatever the desktop
+    from caplib.report import build_report
+
+    pdf = build_report(arguments.results, arguments.out)
+    print(f"Report:  {pdf}\nTables:  {pdf.parent / 'tables'}\nFigures: {pdf.parent.parent / 'figures'}")
+
+
+def add_commands(commands: Any) -> None:
+    run = command(commands, _run, "Run the notebooks through papermill, reusing finished work.")
+    run.add_argument("--profile", default="demo", help="demo (the default), mini or full")
+    run.add_argument("--data", metavar="DIR", help="the data folder of mini and full (default: `caplib fetch`'s)")
+    run.add_argument(
+        "--study", metavar="NAME", help="people, arabic or modern; by default all for the demo, else people", **MANY
+    )
+    run.add_argument("--only", metavar="NN", help="run just the lessons with these numbers", **MANY)
+    run.add_argument("--seeds", metavar="N", type=int, default=1, help="how many times to train each model (default 1)")
+    add_settings(run)
+    run.add_argument(
+        "--distribute", choices=DISTRIBUTIONS, help="train on all this machine's GPUs, or on several machines"
+    )
+
+    publish = command(commands, _publish, "Copy a run's finished results into a results folder.")
+    publish.add_argument("--profile", default="mini", help="the run's profile (default mini)")
+    add_settings(publish, "the settings that the run was given")
+    publish.add_argument(
+        "--with-photos", action="store_true", help="also copy the gallery of test photos; do not share it"
+    )
+
+    report = command(commands, _report, "Build figures, tables and a PDF from a results folder.")
+    report.add_argument(
+        "--out",
+        metavar="DIR",
+        type=Path,
+        help="gets figures/ and report/ (default: . for report/results, otherwise RESULTS-report)",
+    )
+    for each in (publish, report):
+        each.add_argument("--results", metavar="DIR", type=Path, default=_PUBLISHED, help=f"default {_PUBLISHED}")

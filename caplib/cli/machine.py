@@ -1,0 +1,48 @@
+"""The commands that prepare a machine."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from caplib.cli.parsing import command
+from caplib.fetch.sources import DATASETS
+
+__all__: list[str] = []
+
+
+def _fetch(arguments: argparse.Namespace) -> None:
+    from caplib.fetch.job import fetch
+
+    fetch(arguments.names, arguments.data, lambda text: print(text, flush=True), dry_run=arguments.dry_run)
+
+
+def _init(arguments: argparse.Namespace) -> None:
+    from caplib.pipeline.lessons import lay_out
+
+    copied, kept = lay_out(arguments.folder)
+    print(f"Copied {len(copied)} notebooks to {arguments.folder}. Open that folder with: jupyter lab")
+    if kept:
+        print(f"Left as they were: {', '.join(kept)}. Delete one to get it afresh.")
+
+
+def _doctor(arguments: argparse.Namespace) -> int:
+    from caplib.pipeline.doctor import examine
+
+    broken = False
+    for finding in examine(arguments.data):
+        print(finding, flush=True)
+        broken |= finding.state == "problem"
+    return int(broken)
+
+
+def add_commands(commands: Any) -> None:
+    fetch = command(commands, _fetch, "Download data sets into a data folder.")
+    fetch.add_argument("names", metavar="NAME", nargs="+", help=", ".join(DATASETS))
+    fetch.add_argument("--data", metavar="DIR", type=Path, help="the data folder (default: data in CAPLIB_HOME)")
+    fetch.add_argument("--dry-run", action="store_true", help="show sizes and terms, and download nothing")
+
+    init = command(commands, _init, "Lay out the notebooks in a folder, for you to edit.")
+    init.add_argument("folder", metavar="DIR", type=Path, help="a notebook that is already there is left alone")
+
+    doctor = command(commands, _doctor, "Check this machine, and say how to cure what is wrong.")
+    doctor.add_argument("--data", metavar="DIR", type=Path, help="the data folder (default: data in CAPLIB_HOME)")

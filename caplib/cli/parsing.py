@@ -1,0 +1,45 @@
+"""What the commands share."""
+
+import argparse
+import json
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from caplib.errors import CaplibError
+
+__all__: list[str] = []
+
+MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)  # an abbreviation would break when a flag is added
+
+    def error(self, message: str) -> NoReturn:
+        raise CaplibError(f"{message}. See `{self.prog} --help`.")
+
+
+def _setting(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f'"{text}" is not KEY=VALUE, as in training.epochs=5')
+    return key.strip(), value
+
+
+def command(commands: Any, function: Callable[[argparse.Namespace], Any], summary: str) -> argparse.ArgumentParser:
+    added = commands.add_parser(function.__name__.lstrip("_"), help=summary.replace("%", "%%"), description=summary)
+    added.set_defaults(command=function)
+    return added
+
+
+def add_settings(parser: argparse.ArgumentParser, summary: str = "change a setting, such as training.epochs=5") -> None:
+    parser.add_argument("--set", metavar="KEY=VALUE", type=_setting, help=summary, **MANY)
+
+
+def add_language(parser: argparse.ArgumentParser, default: str | None = "en") -> None:
+    parser.add_argument("--lang", choices=("en", "ar"), default=default, help="the captions' language (default en)")
+
+
+def show(value: Any) -> None:
+    print(value if isinstance(value, str) else json.dumps(value, indent=1))

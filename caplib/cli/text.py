@@ -1,0 +1,70 @@
+"""The commands that work on caption files: scoring, comparing and translating."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any
+
+from caplib.cli.parsing import MANY, add_language, command, show
+from caplib.config import CLEANINGS, TRANSLATION_LANGUAGES
+
+__all__: list[str] = []
+
+
+def _score(arguments: argparse.Namespace) -> None:
+    from caplib.evaluation.scoring import score, summary_text
+
+    options = {"lang": arguments.lang, "cleaning": arguments.cleaning, "meteor": not arguments.no_meteor}
+    scores = score(arguments.results, arguments.references, **options)
+    show(scores if arguments.json else summary_text(scores))
+
+
+def _compare(arguments: argparse.Namespace) -> None:
+    from caplib.evaluation.comparing import compare, comparison_text
+
+    found = compare(arguments.a, arguments.b, arguments.references, lang=arguments.lang, cleaning=arguments.cleaning)
+    show(found if arguments.json else comparison_text(found))
+
+
+def _translate(arguments: argparse.Namespace) -> None:
+    from caplib.translation.job import translate_file
+
+    def approve(bill: str) -> bool:
+        print(bill, flush=True)
+        if not arguments.yes and sys.stdin.isatty():
+            print("Send them? [y/N] ", end="", flush=True)
+            return sys.stdin.readline().strip().lower() in ("y", "yes")
+        return bool(arguments.yes)
+
+    translate_file(arguments.captions, arguments.out, arguments.translator or ["helsinki"], arguments.to, approve)
+    print(f"Wrote {arguments.out}. Its captions are machine translations.")
+
+
+def add_commands(commands: Any) -> None:
+    score = command(commands, _score, "Score captions with BLEU, METEOR, ROUGE-L and CIDEr.")
+    score.add_argument("results", metavar="RESULTS", help='JSON: [{"image_id": 42, "caption": "a dog"}, ...]')
+    score.add_argument("references", metavar="REFERENCES", help="a captions file in any format that `inspect` reads")
+    score.add_argument("--no-meteor", action="store_true", help="skip METEOR, which takes longest")
+
+    compare = command(commands, _compare, "Give A minus B with a 95% interval and a verdict.")
+    compare.add_argument("a", metavar="A", help="a results file, or an experiment's folder of seeds")
+    compare.add_argument("b", metavar="B", help="the same, on the same photos")
+    compare.add_argument("--references", metavar="FILE", help="needed for results files; folders are then scored anew")
+    for each in (score, compare):
+        add_language(each)
+        each.add_argument(
+            "--cleaning",
+            choices=CLEANINGS,
+            default="standard",
+            help="thesis drops one-letter words and numbers; unfolded leaves Arabic letters as written",
+        )
+        each.add_argument("--json", action="store_true", help="print only JSON, on pycocoevalcap's scale")
+
+    translate = command(commands, _translate, "Translate English captions, and merge several translators' output.")
+    translate.add_argument("captions", metavar="CAPTIONS", type=Path, help="COCO's JSON or a Flickr8k token file")
+    translate.add_argument("--out", metavar="FILE", type=Path, required=True, help="written in the format of CAPTIONS")
+    translate.add_argument(
+        "--translator", metavar="NAME", help="helsinki (the default), facebook, google, a hub model or a folder", **MANY
+    )
+    translate.add_argument("--to", choices=TRANSLATION_LANGUAGES, default="ar", help="the language (default ar)")
+    translate.add_argument("--yes", action="store_true", help="pay Google without being asked")

@@ -1,0 +1,3 @@
+"""Downloading the data sets into the layout that `--data` expects."""
+
+__all__: list[str] = []

@@ -1,0 +1,41 @@
+"""A saved model's folder, read and checked without Keras."""
+
+from pathlib import Path
+
+from caplib import store
+from caplib.config import DECODERS, DecoderConfig, SearchConfig
+from caplib.encoders.weights import is_known
+from caplib.errors import CaplibError
+from caplib.text import Vocabulary
+
+__all__: list[str] = []
+
+WEIGHTS, WORDS = "decoder.weights.h5", "vocabulary.json"
+MODEL_FILES = (store.MANIFEST, WORDS, WEIGHTS)
+
+
+class ModelFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = path = Path(path).expanduser()
+        if not path.is_dir():
+            raise CaplibError(f"There is no model folder at {path}. Check the path.")
+        for name in MODEL_FILES:
+            if not (path / name).is_file():
+                raise CaplibError(f"{path} is not a complete model: {name} is missing. Copy it whole, or train again.")
+        manifest = store.read_manifest(path / store.MANIFEST)
+        try:
+            self.encoder, saved = (manifest["encoder"]["name"], manifest["encoder"]["key"]), manifest["decoder"]
+            if not is_known(*self.encoder):
+                raise CaplibError(
+                    f"The model in {path} was made for another encoder, {self.encoder[0]} with the weights "
+                    f"{self.encoder[1]}, which this caplib lacks. Use the caplib that trained it, or train again."
+                )
+            self.vocabulary, self.search = Vocabulary(store.read_json(path / WORDS)), SearchConfig(**manifest["search"])
+            self.decoder: DecoderConfig = DECODERS[saved["kind"]](**saved["settings"])
+            self.word_width, self.feature_width = int(saved["word_width"]), int(saved["feature_width"])
+            self.lang: str = manifest.get("lang", "en")
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise self.damaged() from error
+
+    def damaged(self) -> CaplibError:
+        return CaplibError(f"The model in {self.path} is damaged: its files do not fit together. Copy it again.")

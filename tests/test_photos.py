@@ -1,0 +1,148 @@
+"""The photo loader, finding photos, and `caplib inspect`."""
+
+import json
+import shutil
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from caplib.data.own.photos import PhotoFolder
+from caplib.data.own.splitting import own_corpus
+from caplib.errors import CaplibError
+from caplib.images import load_photo, named_photos
+
+RAMP = np.add.outer(np.arange(48), 3 * np.arange(64)).astype("uint8")
+COLOUR = Image.fromarray(np.stack([RAMP, 255 - RAMP, RAMP // 2], axis=-1))
+
+
+def photo(path, shade=0):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.new("RGB", (8, 8), (shade, 0, 0)).save(path, "PNG")
+    return path
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode"),
+    [
+        ("JPEG", "CMYK"),
+        ("PNG", "RGBA"),
+        ("PNG", "P"),
+        ("WEBP", "RGB"),
+        ("TIFF", "CMYK"),
+        ("HEIF", "RGB"),
+        ("BMP", "RGB"),
+    ],
+)
+def test_every_format_gives_the_same_picture_whatever_its_extension(tmp_path, kind, mode):
+    (COLOUR.quantize() if mode == "P" else COLOUR.convert(mode)).save(tmp_path / "a.JPG", kind, quality=95)
+    assert np.abs(load_photo(tmp_path / "a.JPG", None).astype(int) - np.array(COLOUR)).mean() < 3
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF"])
+def test_a_photo_taken_sideways_is_turned_once(tmp_path, kind):
+    (exif := Image.Exif())[0x0112] = 6
+    COLOUR.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "a", kind, exif=exif.tobytes(), quality=95)
+    assert np.abs(load_photo(tmp_path / "a", None).astype(int) - np.array(COLOUR)).mean() < 3
+
+
+@pytest.mark.parametrize(
+    ("kind", "scale"), [("PNG", "uint8"), ("PNG", "uint16"), ("TIFF", "uint16"), ("PPM", "uint16")]
+)
+def test_grey_of_either_depth(tmp_path, kind, scale):
+    Image.fromarray(RAMP.astype(scale) * (np.iinfo(scale).max // 255)).save(tmp_path / "a", kind)
+    np.testing.assert_array_equal(load_photo(tmp_path / "a", None), np.stack([RAMP] * 3, axis=-1))
+
+
+def test_a_200_megapixel_photo_loads_and_a_larger_one_is_refused_by_its_header(tmp_path):
+    Image.new("L", (16320, 12240), 90).save(tmp_path / "phone.jpg")
+    assert (load_photo(tmp_path / "phone.jpg") == 90).all()
+    png = bytearray(photo(tmp_path / "huge.png").read_bytes())
+    png[16:24] = struct.pack(">II", 20_000, 20_000)
+    png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
+    (tmp_path / "huge.png").write_bytes(png)
+    with pytest.raises(CaplibError, match=r"huge\.png.*260 megapixels"):
+        load_photo(tmp_path / "huge.png")
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF"])
+def test_a_cut_off_photo_is_named(tmp_path, kind):
+    COLOUR.save(path := tmp_path / "cut.jpg", kind)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(CaplibError, match=r"cut\.jpg"):
+        load_photo(path)
+
+
+def test_ids_keep_photos_of_one_name_apart_and_hidden_files_are_skipped(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a/x.jpg", "a/b/x.jpg", "a/._x.jpg", "a/.git/y.jpg", "a/notes.txt", "c/x.jpg"):
+        photo(tmp_path / name)
+    assert list(named_photos(["a", "./c/x.jpg"])) == ["b/x.jpg", "x.jpg", "./c/x.jpg"]
+    assert list(named_photos(["a", "c"])) == ["a/b/x.jpg", "a/x.jpg", "c/x.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("name", "found"),
+    [
+        ("a/x.jpg", ["a/x.jpg"]),
+        ("x.jpg", ["a/x.jpg", "b/x.jpg"]),
+        ("c/x.jpg", []),
+        ("café.jpg", ["cafe\u0301.JPG"]),
+        ("C:/Users/me/photos/café.jpg", ["cafe\u0301.JPG"]),
+        ("y", ["b/y.png"]),
+    ],
+)
+def test_a_name_finds_its_photo_and_no_other(tmp_path, name, found):
+    for each in ("a/x.jpg", "b/x.jpg", "b/y.png", "cafe\u0301.JPG"):
+        photo(tmp_path / each)
+    assert PhotoFolder(tmp_path).matches(name) == [tmp_path / each for each in found]
+
+
+@pytest.fixture
+def album(tmp_path):
+    """Writes a captions file for twenty photos, with further rows."""
+    for number in range(20):
+        photo(tmp_path / "photos" / f"{number}.png", number)
+    shutil.copy(tmp_path / "photos" / "3.png", tmp_path / "photos" / "copy.png")
+    (tmp_path / "photos" / "broken.png").write_text("no photo")
+
+    def write(*more, split=""):
+        rows = ["image,caption,split", *(f"{number}.png,A dog.,{split}" for number in range(20)), *more]
+        (tmp_path / "captions.csv").write_text("\n".join(rows))
+        return tmp_path / "captions.csv", tmp_path / "photos"
+
+    return write
+
+
+def test_inspect_lists_every_problem_with_its_line(caplib, album):
+    more = ("gone.png,a cat,", "broken.png,a cat,", "0.png,...,", "1.png,a DOG,", "copy.png,a cat,", "2.png,a cat,test")
+    captions, photos = album(*more, split="train")
+    code, out, _ = caplib("inspect", captions, "--images", photos, "--json")
+    found = json.loads(out)
+    assert (code, found["images"], found["captions"], found["words"]) == (0, 23, 26, {"a": 25, "dog": 21, "cat": 4})
+    kinds = "missing_photo unreadable_photo empty_caption duplicate_caption duplicate_photo shared_between_splits"
+    assert [(problem["line"], problem["kind"]) for problem in found["problems"]] == list(enumerate(kinds.split(), 22))
+    assert 'line 22: "gone.png" is not in' in caplib("inspect", captions, "--images", photos)[1]
+
+
+def test_the_split_is_by_photo_and_a_copy_goes_with_its_original(album):
+    with pytest.warns(UserWarning, match="count as one"):
+        corpus = own_corpus(*album("copy.png,a cat,"), "en")
+    assert [len(examples) for examples in corpus.splits.values()] == [16, 2, 2]
+    assert {e.id: e.captions for some in corpus.splits.values() for e in some}["3.png"] == ("A dog.", "a cat")
+
+
+def test_given_splits_are_kept_and_a_leak_is_refused(album):
+    corpus = own_corpus(*album("4.png,a cat,test", "5.png,a cat,test", "6.png,a cat,test"), "en")
+    assert sorted(example.id for example in corpus.test) == ["4.png", "5.png", "6.png"]
+    with pytest.raises(CaplibError, match=r"line 22.*Keep it in one"):
+        own_corpus(*album("copy.png,a cat,test", split="train"), "en")
+
+
+def test_a_missing_photo_stops_training_unless_it_may_be_skipped(album):
+    with pytest.raises(CaplibError, match=r'line 22: "gone\.png".*--skip-missing'):
+        own_corpus(*album("gone.png,a cat,"), "en")
+    with pytest.warns(UserWarning, match="gone.png.*Left out"):
+        assert len(own_corpus(*album("gone.png,a cat,"), "en", skip_missing=True).train) == 16
