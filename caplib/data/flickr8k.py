@@ -8,7 +8,7 @@ from pathlib import Path
 
 from caplib import store
 from caplib.data.examples import Corpus, Example
-from caplib.errors import CaplibError, first_of
+from caplib.errors import CaplibError, InputWarning, first_of
 
 __all__: list[str] = []
 
@@ -19,7 +19,7 @@ _TOKEN_LINE = re.compile(r"(?P<photo>[^\t]+?)#(?P<index>\d+)(?:\s(?P<caption>.*)
 _MARKS_OF_A_NAME = re.compile(r"\t|#|\.(?:jpe?g|png)|^\d+_?\w*$", re.IGNORECASE)
 
 
-class BrokenLineWarning(UserWarning):
+class BrokenLineWarning(InputWarning):
     """A caption goes on in the next line."""
 
 

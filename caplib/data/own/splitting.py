@@ -8,7 +8,7 @@ from caplib import store
 from caplib.data.examples import Corpus, Example
 from caplib.data.own.inspection import UNUSABLE, inspect
 from caplib.data.own.record import Record
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, InputWarning
 
 __all__: list[str] = []
 
@@ -34,9 +34,13 @@ def own_corpus(captions: Path, images: Path, lang: str, *, skip_missing: bool = 
             raise CaplibError(f"{captions}, {problem.at.place}: {problem.message} Keep it in one.")
     for problem in found.problems[:_NOTES]:
         done = {"duplicate_photo": "They count as one", "duplicate_caption": "Kept"}.get(problem.kind, "Left out")
-        warnings.warn(f"{captions}, {problem.at.place}: {problem.message} {done}.", stacklevel=1)
+        warnings.warn(f"{captions}, {problem.at.place}: {problem.message} {done}.", InputWarning, stacklevel=1)
     if len(found.problems) > _NOTES:
-        warnings.warn(f"{len(found.problems) - _NOTES:,} more like these: `caplib inspect` lists them.", stacklevel=1)
+        warnings.warn(
+            f"{len(found.problems) - _NOTES:,} more like these: `caplib inspect` lists them.",
+            InputWarning,
+            stacklevel=1,
+        )
 
     wordless = {problem.at for problem in found.problems if problem.kind == "empty_caption"}
     photos: dict[str, list[Record]] = defaultdict(list)

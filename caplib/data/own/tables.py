@@ -10,7 +10,7 @@ from pathlib import Path
 from caplib import store
 from caplib.data.own.columns import Columns, find_columns
 from caplib.data.own.record import Record, key_of, record
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, InputWarning
 from caplib.images import SUFFIXES
 
 __all__: list[str] = []
@@ -103,7 +103,7 @@ def _records(path: Path, rows: Iterable[Row], start: tuple[int, Columns, int], d
     width, short = header or last + 1, 0
     for line, cells in rows:
         if line < first and not header:
-            warnings.warn(f"{path}, line {line}: names no photo; read as a title.", stacklevel=1)
+            warnings.warn(f"{path}, line {line}: names no photo; read as a title.", InputWarning, stacklevel=1)
         if line < first + bool(header):
             continue
         if any(cell.strip() for cell in cells[width:]):
