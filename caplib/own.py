@@ -133,7 +133,8 @@ def _for_size(corpus: Corpus, experiment: Experiment) -> dict[str, int]:
 def _write(run: Any, out: Path) -> None:
     """The manifest goes first and comes back last, so that a kill never leaves one model's parts with another's."""
     said, test = run.captions("test"), run.corpus.test[:_SHOWN]
-    shown = [(each.photo.name, each.photo, [f"Model: {said[each.id]}", f"Yours: {each.captions[0]}"]) for each in test]
+    model, yours = ("النموذج", "المرجع") if run.experiment.lang == "ar" else ("Model", "Yours")  # so lines read one way
+    shown = [(e.photo.name, e.photo, [f"{model}: {said[e.id]}", f"{yours}: {e.captions[0]}"]) for e in test]
     figures = {"curves": curves.training_curves({"Own model": [run.history()]}), "gallery": pictures.captioned(shown)}
     results = run.workspace.results / _NAME / f"seed{run.seed}"
     with tempfile.TemporaryDirectory(dir=out, prefix=".") as scratch:  # a full disk stops here, with `out` as it was

@@ -1,0 +1,67 @@
+"""Kills, and runs that share a cache."""
+
+import os
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from caplib import store
+from caplib.captioner import Captioner
+from caplib.data import flickr8k
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def start(demo, tmp_path_factory):
+    root = tmp_path_factory.mktemp("faults").resolve()
+    rows = (f"{each.id},{each.captions[0]}" for each in flickr8k.corpus(demo.data).train[:30])
+    store.write_text(root / "captions.csv", "\n".join(["image,caption", *rows]))
+
+    def started(name, home, kill_at=0):
+        command = [sys.executable, Path(__file__).with_name("killed.py"), root / name, str(kill_at)]
+        variables = os.environ | {"CAPLIB_HOME": str(root / home)}
+        return subprocess.Popen(
+            [*command, demo.data / flickr8k.PHOTOS], env=variables, stdout=subprocess.PIPE, text=True
+        )
+
+    started.root = root
+    return started
+
+
+def outcome(folder):
+    results = folder / "published" / "own" / "seed0"
+    scores = store.read_json(results / "scores.json")
+    return {
+        "weights": np.concatenate([each.ravel() for each in Captioner.load(folder / "model").decoder.get_weights()]),
+        "history": pd.read_csv(results / "history.csv").drop(columns="seconds").to_numpy(),
+        "rewards": [epoch["reward"] for epoch in scores["training"]["self_critical"]["history"]],
+        "files": [(results / name).read_text() for name in ("predictions.json", "per_photo.csv")],
+    }
+
+
+@pytest.fixture(scope="module")
+def unbroken(start):
+    assert start("unbroken", "unbroken-home").wait() == 0
+    return outcome(start.root / "unbroken")
+
+
+def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(start, unbroken):
+    rng, places = random.Random(0), []
+    for most in (6, 7, 7, 7, 7, 15, 24, 0):
+        process = start("killed", "killed-home", most and rng.randint(most - 2, most))
+        places.append(process.communicate()[0])
+    assert process.returncode == 0
+    assert all(any(stage in place for place in places) for stage in ("features", "checkpoint", "published")), places
+    np.testing.assert_equal(outcome(start.root / "killed"), unbroken)
+
+
+def test_two_runs_at_once_share_a_cache(start, unbroken):
+    assert [process.wait() for process in [start(name, "shared-home") for name in ("one", "two")]] == [0, 0]
+    for name in ("one", "two"):
+        np.testing.assert_equal(outcome(start.root / name), unbroken)
