@@ -143,6 +143,7 @@ def test_karpathys_splits_and_ids_are_kept_and_score_goes_by_id_or_name(tmp_path
         ("a.csv", "image,caption,comment\na.jpg,a dog,nice\n", '"caption" and "comment"'),
         ("a.csv", "image,file,caption\na.jpg,b.jpg,a dog\n", '"image" and "file"'),
         ("a.csv", "caption,image\na dog, running,a.jpg\n", "line 2: 3 cells"),
+        ("a.csv", "image,split\na.jpg,train\n", "holds captions"),
         ("a.csv", "image,caption\n,a dog\n", "line 2: no photo"),
         ("a.csv", "image,caption,split\na.jpg,a dog,tran\n", 'line 2.*"tran"'),
         ("a.csv", "image,caption\na.jpg," + "dog " * 2000, "line 2.*limit"),

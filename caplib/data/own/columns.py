@@ -35,6 +35,8 @@ def find_columns(header: Sequence[str], where: str) -> Columns | None:
     photos, ids, captions = matching(_PHOTO), matching(_ID), matching(_CAPTION)
     photos = [place for place in photos if names[place] != "name"] or photos  # beside "image", a name is a title
     ids = ids or ([] if photos else matching("id"))
+    if (photos or ids) and matching(_SPLIT) and not captions:  # or it would pass for a title, and splits for captions
+        raise CaplibError(f'{where}: none of {", ".join(header)} holds captions. Name their column "caption".')
     if not captions or not (photos or ids):
         return None
     kinds = {re.sub(r"s?#?\d*$", "", names[place]) for place in captions}
