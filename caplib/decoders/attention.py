@@ -8,8 +8,8 @@ from keras import layers, ops
 
 from caplib._arrays import Floats, rescaled
 from caplib.config import AttentionConfig
-from caplib.decoders.dense import MixedDense
 from caplib.decoders.dropout import HashedDropout
+from caplib.decoders.fast import LayerNorm, MixedConv, MixedDense
 
 __all__: list[str] = []
 
@@ -27,7 +27,7 @@ class AttentionDecoder(keras.Model):
     ) -> None:
         super().__init__(name="attention")
         self.config, self.feature_width = config, feature_width
-        self.shared = shared_encoder(config, feature_width)
+        self.shared = shared_encoder(config, feature_width, products)
         self.first_state = layers.Dense(config.width, activation="tanh", name="first_state")
         self.words = layers.Embedding(*word_vectors.shape, name="words")
         self.word_dropout = HashedDropout(config.dropout, name="word_dropout")
@@ -68,16 +68,17 @@ class AttentionDecoder(keras.Model):
         return self.advance(tokens, *self.start(features, training), training)[0]
 
 
-def shared_encoder(config: AttentionConfig, feature_width: int) -> keras.Model:
+def shared_encoder(config: AttentionConfig, feature_width: int, products: str = "float32") -> keras.Model:
     """The convolutions that captions share with the side tasks. Without any, one dense layer narrows each region."""
     features = keras.Input((config.side, config.side, feature_width))
     maps = HashedDropout(config.photo_dropout)(features)
-    convolutions = [layers.Conv2D(config.filters, 3, padding="same") for _ in range(config.convolutions)]
+    # Only the first is wide enough to gain from 16 bits.
+    convolutions = [MixedConv(config.filters, "float32" if n else products) for n in range(config.convolutions)]
     for place, layer in enumerate(convolutions or [layers.Dense(config.filters)]):
         # Without normalising, training on Flickr8k ends with one caption for every photo. BatchNorm would keep one
         # task's statistics for another's photos.
         shortcut = config.shortcuts and place > 0
         scale = keras.initializers.Constant(0.1 if shortcut else 1)  # at first, the shortcut carries nearly all
-        found = layers.ReLU()(layers.LayerNormalization(gamma_initializer=scale)(layer(maps)))
+        found = layers.ReLU()(LayerNorm(gamma_initializer=scale)(layer(maps)))
         maps = maps + found if shortcut else found
     return keras.Model(features, maps, name="shared")

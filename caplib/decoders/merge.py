@@ -8,8 +8,8 @@ from keras import layers, ops
 
 from caplib._arrays import Floats
 from caplib.config import MergeConfig
-from caplib.decoders.dense import MixedDense
 from caplib.decoders.dropout import HashedDropout
+from caplib.decoders.fast import MixedDense
 
 __all__: list[str] = []
 

@@ -8,8 +8,8 @@ from keras import layers, ops
 
 from caplib._arrays import Floats, rescaled
 from caplib.config import TransformerConfig
-from caplib.decoders.dense import MixedDense, affine
 from caplib.decoders.dropout import HashedDropout
+from caplib.decoders.fast import LayerNorm, MixedDense, affine
 
 __all__: list[str] = []
 
@@ -32,12 +32,12 @@ class TransformerDecoder(keras.Model):
         self.photo_dropout = HashedDropout(config.photo_dropout, name="photo_dropout")
         self.photo = MixedDense(width, products, name="photo")
         self.places = self.add_weight((places, width), keras.initializers.RandomNormal(stddev=0.02), name="places")
-        self.photo_norm = layers.LayerNormalization(epsilon=1e-5, name="photo_norm")
+        self.photo_norm = LayerNorm(epsilon=1e-5, name="photo_norm")
         self.words = layers.Embedding(count, word_width, name="words")
         self.widen = layers.Identity() if word_width == width else layers.Dense(width, name="widen")
         self.word_dropout = HashedDropout(config.dropout, name="word_dropout")
         self.blocks = [_Block(config, products, name=f"block{n}") for n in range(config.layers)]
-        self.last_norm = layers.LayerNormalization(epsilon=1e-5, name="last_norm")
+        self.last_norm = LayerNorm(epsilon=1e-5, name="last_norm")
         self.narrow = layers.Identity() if word_width == width else layers.Dense(word_width, name="narrow")
         self.word_bias = self.add_weight((count,), "zeros", name="word_bias")
         self((np.zeros((1, 1, places, feature_width), "float32"), np.ones((1, 1), "int32")))  # makes the weights
@@ -103,7 +103,7 @@ class _Block(keras.Layer):
     def __init__(self, config: TransformerConfig, products: str, name: str) -> None:
         super().__init__(name=name)
         width, self.heads, self.built = config.width, config.heads, True
-        self.norms = [layers.LayerNormalization(epsilon=1e-5) for _ in range(3)]
+        self.norms = [LayerNorm(epsilon=1e-5) for _ in range(3)]
         self.own, self.from_words = MixedDense(3 * width, products), MixedDense(width, products)
         self.query, self.from_photo = MixedDense(width, products), MixedDense(width, products)
         self.photo = MixedDense(2 * width, products)

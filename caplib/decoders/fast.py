@@ -1,4 +1,4 @@
-"""Dense layers that train in 16 bits. They are most of a decoder's arithmetic."""
+"""Keras's layers, made quicker to train. Dense layers and convolutions take their products in 16 bits."""
 
 from typing import Any
 
@@ -19,6 +19,33 @@ class MixedDense(layers.Dense):
 
     def call(self, inputs: Any, training: bool | None = None) -> Any:
         return self.activation(affine(inputs, self.kernel, self.bias, self.products if training else "float32"))
+
+
+class MixedConv(layers.Conv2D):
+    """A 3×3 convolution that keeps the size of its maps, and trains as one product in `products`."""
+
+    def __init__(self, filters: int, products: str = "float32", **options: Any) -> None:
+        super().__init__(filters, 3, padding="same", **options)
+        self.products = products
+
+    def call(self, inputs: Any, training: bool | None = None) -> Any:
+        if not training or self.products == "float32":
+            return super().call(inputs)
+        height, width, depth = inputs.shape[1:]
+        table = ops.reshape(ops.transpose(self.kernel, (2, 0, 1, 3)), (depth, -1))  # the nine taps side by side
+        taps = affine(ops.reshape(inputs, (-1, depth)), table, ops.zeros(9 * self.filters), self.products)
+        taps = ops.reshape(taps, (-1, height, width, 3, 3, self.filters))
+        taps = ops.pad(taps, ((0, 0), (1, 1), (1, 1), (0, 0), (0, 0), (0, 0)))
+        return sum(taps[:, i : i + height, j : j + width, i, j] for i in range(3) for j in range(3)) + self.bias
+
+
+class LayerNorm(layers.LayerNormalization):
+    """Over the last axis. Written out, it takes XLA fewer passes on a CPU."""
+
+    def call(self, inputs: Any) -> Any:
+        centred = inputs - ops.mean(inputs, axis=-1, keepdims=True)
+        spread = ops.mean(centred * centred, axis=-1, keepdims=True)
+        return centred * ops.rsqrt(spread + self.epsilon) * self.gamma + self.beta
 
 
 def affine(inputs: Any, kernel: Any, bias: Any, products: str) -> Any:
