@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
+PYTEST := $(BIN)/pytest --nbval-lax --nbval-current-env
+STUDY_TESTS := tests/test_attention.py
 
-.PHONY: setup demo lab test test-all lint bench bench-size bench-course
+.PHONY: setup demo lab test test-library test-studies test-all lint bench bench-size bench-course
 
 setup: $(READY)
 
@@ -25,13 +27,19 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The notebooks run first, in a scratch CAPLIB_HOME, and the tests that need a trained demo reuse their work.
-test: lint
-	$(BIN)/pytest --nbval-lax --nbval-current-env notebooks tests
+# Two halves side by side, each in a scratch CAPLIB_HOME. Tests that need a trained demo reuse the notebooks' work.
+test: setup
+	$(MAKE) --no-print-directory --jobs=2 test-library test-studies
+
+test-library: lint
+	$(PYTEST) notebooks/[0-6]*.ipynb tests $(addprefix --ignore=,$(STUDY_TESTS))
+
+test-studies: setup
+	$(PYTEST) notebooks/[7-9]*.ipynb $(STUDY_TESTS)
 
 test-all: lint
 	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[jax,arabic]'
-	$(BIN)/pytest --nbval-lax --nbval-current-env -m '' notebooks tests
+	$(PYTEST) -m '' notebooks tests
 
 .venv-peers/.installed: benchmarks/requirements.txt requirements.txt
 	$(PYTHON) -m venv .venv-peers

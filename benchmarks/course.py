@@ -64,7 +64,7 @@ def main(data: str = "", kept: str = "") -> None:
             "mini": lambda: run(home / "mini", *mini),
             "mini_again": lambda: run(home / "mini", *mini),
             "mini_two_more_seeds": lambda: run(home / "mini", *mini, "--seeds", "3"),
-            "flickr8k_three_seeds": lambda: run(home / "mini", *mini, "--seeds", "3", "--study", "modern"),
+            "flickr8k_three_seeds": lambda: run(home / "mini", *mini, "--seeds", "3", "--only", "80", "90"),
             "precision": lambda: precision(home / "mini", data),
         }
         file, made_with = (

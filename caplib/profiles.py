@@ -52,8 +52,8 @@ ARABIC_PROFILES = {
         encoder="resnet18",
         vectors=VectorsConfig(width=32, bert=""),
         decoder=AttentionConfig(side=4, filters=32, width=64, attention_width=32),
-        tasks=TasksConfig(epochs=10),
-        training=TrainingConfig(epochs=20),  # at the merge demo's higher rate, the convolutions collapse
+        tasks=TasksConfig(epochs=6),
+        training=TrainingConfig(epochs=9, learning_rate=4e-3, anneal=True, warmup=0.2),
     ),
     "mini": replace(
         _ARABIC,

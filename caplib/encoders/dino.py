@@ -26,7 +26,7 @@ class DinoEncoder(Encoder):
 
     @cached_property
     def _fast_trunk(self) -> Callable[[Floats], Floats]:
-        return compiled(self.trunk)
+        return compiled(self.trunk, xla=True)
 
 
 def dino_encoder(view: View, precision: str = "auto") -> Encoder:

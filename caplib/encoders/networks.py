@@ -149,11 +149,11 @@ def _vgg16() -> keras.Model:
         ) from error
 
 
-def compiled(fast: keras.Model) -> Callable[[Floats], Floats]:
+def compiled(fast: keras.Model, xla: bool = False) -> Callable[[Floats], Floats]:
+    """On a CPU, XLA's convolutions are slower than TensorFlow's own, and its attention is faster."""
     if devices.on_jax():
         return lambda inputs: np.asarray(fast.predict_on_batch(inputs))
     import tensorflow as tf
 
-    # Not XLA, whose convolutions are slower on a CPU than TensorFlow's own.
-    graph = tf.function(fast, autograph=False)
+    graph = tf.function(fast, autograph=False, jit_compile=xla)
     return lambda inputs: graph(inputs).numpy()

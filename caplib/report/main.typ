@@ -42,6 +42,7 @@
 #pad(x: 1cm, y: 0.6em, text(size: 9.5pt)[*Summary.* #paper.summary.join(" ")])
 
 #for section in paper.sections {
+  place.flush()
   heading(section.title)
   for item in section.blocks {
     if item.kind == "heading" {
