@@ -61,6 +61,12 @@ def available() -> bool:
     return java is not None and _runs(java)
 
 
+def start(lang: str) -> None:
+    """Let Java load while other work goes on, ahead of a score."""
+    if available():
+        _scorer(lang)
+
+
 def meteor_scores(
     references: Mapping[str, list[str]], captions: Mapping[str, list[str]], lang: str
 ) -> tuple[float, list[float]]:

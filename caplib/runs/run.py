@@ -17,6 +17,7 @@ from caplib.data.examples import ImageId, photos_of
 from caplib.encoders.cache import Features
 from caplib.encoders.weights import cache_key
 from caplib.errors import CaplibError
+from caplib.evaluation import meteor
 from caplib.model_folder import WEIGHTS, WORDS, ModelFolder
 from caplib.runs import fitting
 from caplib.runs.features import encoder_key, extract_features
@@ -98,6 +99,7 @@ class Run:
 
     def score(self) -> dict[str, Any]:
         """Caption and score the test photos, write the run's results folder, and give its scores.json."""
+        self._expect_score()
         captions, experiment = self.captions("test"), self.experiment
         training = store.read_manifest(self.folder / store.MANIFEST)["training"]
         facts = {"title": experiment.title or experiment.name, "training": training}
@@ -140,6 +142,10 @@ class Run:
 
     def _cached(self, photos: Sequence[Path], suffix: str = "") -> Features:
         return Features(cache_key(self._encoder_key + suffix, self.experiment.precision), photos)
+
+    def _expect_score(self) -> None:
+        if spread.leads() and not store.is_finished(self.folder, self._fingerprint):
+            meteor.start(self.experiment.lang)
 
     def _train_once(self) -> None:
         if not store.is_finished(self.folder, self._fingerprint):

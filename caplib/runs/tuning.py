@@ -25,6 +25,7 @@ def tune(
     tried, rows = [], []
     for number, (label, candidate) in enumerate(candidates.items(), 1):
         run = Run(workspace, replace(candidate, name=f"{candidate.name}-trial{number}"))
+        run._expect_score()
         loss, wanted = run.history()["val_loss"].min(), references_of(run.corpus.validation)
         for search in searches:
             said = run.captions("validation", search)

@@ -55,7 +55,7 @@ def rows(workspace: Workspace) -> dict[str, Experiment]:
         "arabic-both-alternating": (replace(both, alternate=True), f"{words} + both, alternating"),
     }
     if named.bert:
-        title = "BERT" if named.bert == ARABIC_BERT else "Another BERT"
+        title = "BERT" if named.bert == ARABIC_BERT else "BERT stand-in"
         found["arabic-bert"] = override(base, {"text.vectors": "bert"}), title
     if named.elmo:
         found["arabic-elmo"] = override(base, {"text.vectors": "elmo"}), "ELMo"
