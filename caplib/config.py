@@ -135,7 +135,10 @@ class AttentionConfig(_Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class TransformerConfig(_Checked):
-    """The transformer decoder, on a summary of the photo and `side` by `side` regions. A word sees `window` others."""
+    """The transformer decoder, on a summary of the photo and `side` by `side` regions. A word sees `window` others.
+
+    In training, each caption is denied the share `region_dropout` of the regions, drawn at random.
+    """
 
     side: int = _number(4, 1, 17)
     layers: int = _number(2, 1, 100)
@@ -145,6 +148,7 @@ class TransformerConfig(_Checked):
     window: int = _number(20, 1, 201)
     dropout: float = _number(0.1, 0, 1)
     photo_dropout: float = _number(0.0, 0, 1)
+    region_dropout: float = _number(0.0, 0, 1)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -37,11 +37,11 @@ def sample_search(
         totals = odds.cumsum(axis=1)
         return (totals < (1 - rng.random((len(odds), 1), "float32")) * totals[:, -1:]).sum(axis=1)
 
-    return _word_by_word(decoder, _take(decoder.start(features), np.arange(len(features)).repeat(copies)), config, draw)
+    return _word_by_word(decoder, _started(decoder, features, copies), config, draw)
 
 
 def _word_by_word(decoder: Any, start: Any, config: SearchConfig, choose: Callable[[Floats], Ints]) -> Ints:
-    (memory, state), rows = start, len(keras.tree.flatten(start)[0])
+    (memory, state), rows = start, len(keras.tree.flatten(start[1])[0])
     tokens = np.full((rows, config.max_words + 1), PAD, "int32")
     words, live = np.full(rows, START, "int32"), np.ones(rows, bool)
     for step in range(config.max_words + 1):
@@ -57,7 +57,7 @@ def beam_search(decoder: Any, features: Floats, config: SearchConfig) -> tuple[I
     """Follow each photo's K likeliest beginnings. Gives the best's tokens (B, max_words + 1) and score (B,)."""
     batch, beams, steps = len(features), config.beams, config.max_words + 1
     photo = np.arange(batch)
-    memory, state = _take(decoder.start(features), photo.repeat(beams))  # (B*K, ...)
+    memory, state = _started(decoder, features, beams)  # (B*K, ...)
     tokens = np.full((batch, beams, steps), PAD, "int32")
     words = np.full((batch, beams), START, "int32")
     scores = np.full((batch, beams), -np.inf, "float32")
@@ -124,6 +124,16 @@ def _next(decoder: Any, words: Ints, memory: Any, state: Any) -> tuple[Floats, A
     return np.asarray(logits, "float32")[:, 0], state
 
 
+def shares_memory(decoder: Any) -> bool:
+    """Whether a decoder takes one row of memory for all of a photo's captions, which saves copying it."""
+    return getattr(decoder, "shares_memory", False)
+
+
+def _started(decoder: Any, features: Floats, copies: int) -> tuple[Any, Any]:
+    (memory, state), rows = decoder.start(features), np.arange(len(features)).repeat(copies)
+    return memory if shares_memory(decoder) else _take(memory, rows), _take(state, rows)
+
+
 def _take(tree: Any, rows: Ints) -> Any:
     return keras.tree.map_structure(lambda array: np.asarray(array)[rows], tree)
 
@@ -132,6 +142,7 @@ class Compiled:
     """A Keras decoder whose two methods take and give NumPy arrays, and compile once for each batch size."""
 
     def __init__(self, decoder: keras.Model) -> None:
+        self.shares_memory = shares_memory(decoder)
         self._start = _Method(decoder, lambda features: decoder.start(features))
         self._advance = _Method(decoder, lambda inputs: decoder.advance(*inputs)[:2])
 

@@ -82,3 +82,19 @@ def test_settings_that_depend_on_each_other_are_judged_together():
         override(best, {"decoder.width": 90})
     with pytest.raises(CaplibError, match="temperature"):
         override(best, {"search.nucleus": 0.9})
+
+
+def test_a_photos_captions_share_one_row_of_memory():
+    decoder = TransformerDecoder(SMALL, VECTORS, 12)
+    shared, copied = (decoder((features, TOKENS)) for features in (FEATURES[:2], FEATURES[:2].repeat(3, axis=0)))
+    np.testing.assert_allclose(shared, copied, atol=1e-5)
+
+
+def test_training_keeps_the_summary_and_draws_regions_anew_for_each_photo():
+    decoder, same = TransformerDecoder(replace(SMALL, region_dropout=0.5), VECTORS, 12), FEATURES[[0] * 40]
+    whole, drawn = (np.array(decoder.start(same, training)[0][0]) for training in (False, True))
+    assert (whole.shape[1], drawn.shape[1]) == (5, 3)
+    gaps = np.abs(drawn[:, :, None] - whole[:, None]).max(axis=-1)  # (photos, kept places, all places)
+    assert gaps.min(axis=-1).max() < 1e-4
+    places = {tuple(sorted(row)) for row in gaps.argmin(axis=-1).tolist()}
+    assert len(places) > 3 and all(first == 0 < second < third for first, second, third in places)

@@ -23,6 +23,8 @@ class TransformerDecoder(keras.Model):
     of those. State is the number of words read, and each layer's keys and values of the last `window` of them.
     """
 
+    shares_memory = True  # a row of memory may serve several rows of tokens in turn, such as a photo's beams
+
     def __init__(
         self, config: TransformerConfig, word_vectors: Floats, feature_width: int, products: str = "float32"
     ) -> None:
@@ -30,7 +32,7 @@ class TransformerDecoder(keras.Model):
         self.config, self.feature_width, self.products = config, feature_width, products
         (count, word_width), width, places = word_vectors.shape, config.width, 1 + config.side**2
         self.photo_dropout = HashedDropout(config.photo_dropout, name="photo_dropout")
-        self.photo = MixedDense(width, products, name="photo")
+        self.photo, self.draws = MixedDense(width, products, name="photo"), keras.random.SeedGenerator()
         self.places = self.add_weight((places, width), keras.initializers.RandomNormal(stddev=0.02), name="places")
         self.photo_norm = LayerNorm(epsilon=1e-5, name="photo_norm")
         self.words = layers.Embedding(count, word_width, name="words")
@@ -44,13 +46,26 @@ class TransformerDecoder(keras.Model):
         self.words.embeddings.assign(rescaled(word_vectors, 0.5 / word_width**0.5))  # logits then start near zero
 
     def start(self, features: Tensor, training: bool = False) -> tuple[Tensor, Tensor]:
-        places, width = self.places.shape
+        features, where = features[:, 0], self.places  # (B, R, D)
+        if training and self.config.region_dropout:
+            drawn = self._drawn_places(ops.shape(features)[0])
+            features, where = ops.take_along_axis(features, drawn[..., None], axis=1), ops.take(where, drawn, axis=0)
+        places, width = features.shape[1], self.config.width
         rows = ops.reshape(self.photo_dropout(features, training=training), (-1, self.feature_width))  # (B*R, D)
-        photo = ops.reshape(self.photo(rows, training=training), (-1, places, width)) + self.places
+        photo = ops.reshape(self.photo(rows, training=training), (-1, places, width)) + where
         photo = ops.reshape(self.photo_norm(photo), (-1, width))
         memory = [ops.reshape(block.photo(photo, training=training), (-1, places, 2 * width)) for block in self.blocks]
-        batch = ops.shape(features)[0]
-        return memory, (ops.zeros((batch,), "int32"), [ops.zeros((batch, self.config.window, 2 * width))] * len(memory))
+        return memory, self._unread(ops.shape(features)[0], self.config.window)
+
+    def _drawn_places(self, batch: int) -> Tensor:
+        """For each photo, the summary's place and a random few of the regions'."""
+        regions = self.config.side**2
+        kept = max(1, round(regions * (1 - self.config.region_dropout)))
+        _, drawn = ops.top_k(keras.random.uniform((batch, regions), seed=self.draws), kept)
+        return ops.pad(drawn + 1, ((0, 0), (1, 0)))
+
+    def _unread(self, rows: int, room: int) -> Tensor:
+        return ops.zeros((rows,), "int32"), [ops.zeros((rows, room, 2 * self.config.width))] * len(self.blocks)
 
     def advance(
         self, tokens: Tensor, memory: Tensor, state: Tensor, training: bool = False
@@ -69,14 +84,16 @@ class TransformerDecoder(keras.Model):
             kept.append(cache)
         table, products = ops.transpose(self.words.embeddings), self.products if training else "float32"
         logits = affine(self.narrow(self.last_norm(hidden)), table, self.word_bias, products)
-        regions = ops.reshape(ops.mean(attention, axis=1)[..., 1:], (-1, length, config.side, config.side))
+        grid = (-1, length, config.side, config.side)
+        regions = None if training else ops.reshape(ops.mean(attention, axis=1)[..., 1:], grid)
         return ops.reshape(logits, (-1, length, self.words.input_dim)), (read + length, kept), regions
 
     def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:
         """The logits (B, T, V) of the word after each of the tokens (B, T)."""
         features, tokens = inputs
-        memory, (read, caches) = self.start(features, training)
-        return self.advance(tokens, memory, (read, [cache[:, :0] for cache in caches]), training)[0]  # none to cache
+        return self.advance(tokens, self.start(features, training)[0], self._unread(ops.shape(tokens)[0], 0), training)[
+            0
+        ]
 
 
 def positions(places: Tensor, width: int) -> Tensor:
@@ -119,7 +136,7 @@ class _Block(keras.Layer):
         own = ops.reshape(self.own(self.norms[0](hidden), training=training), (-1, length, 3 * width))
         pairs = ops.concatenate([cache, own[..., width:]], axis=1)
         hidden = add(self.from_words, attend(own[..., :width], pairs, self.heads, visible)[0])
-        queries = ops.reshape(self.query(self.norms[1](hidden), training=training), (-1, length, width))
+        queries = ops.reshape(self.query(self.norms[1](hidden), training=training), (ops.shape(photo)[0], -1, width))
         found, weights = attend(queries, photo, self.heads)
         hidden = add(self.from_photo, found)
         return add(self.down, self.up(self.norms[2](hidden), training=training)), pairs[:, length:], weights

@@ -81,7 +81,7 @@ def _self_critical(run: "Run") -> None:
         return score(said, wanted, lang=experiment.lang, cleaning=experiment.text.cleaning, meteor=False)["CIDEr"]
 
     references = [[run._words(caption) for caption in example.captions] for example in run.corpus.train]
-    batches = SampledBatches(decoder, run.vocabulary, features, references, experiment.self_critical)
+    batches = SampledBatches(decoder, run.vocabulary, features, references, experiment.self_critical, _mirrored(run))
     options = _options(run)
     options |= {"logs": run._logs / "self-critical", "precision": experiment.precision}
     start, rewards = cider(), fit_self_critical(decoder, batches, cider, run.folder, **options)
@@ -94,8 +94,11 @@ def _self_critical(run: "Run") -> None:
 def _batches(run: "Run", split: str, size: int) -> CaptionBatches:
     examples, drop = run.corpus.splits[split], run.experiment.text.cleaning == "thesis"
     captions = [[run.vocabulary.encode(run._words(c), drop_unknown=drop) for c in each.captions] for each in examples]
-    features, mirror = run.features(split), split == "train" and run.experiment.training.mirror
-    return CaptionBatches(features, captions, size, run._cached(photos_of(examples), MIRRORED) if mirror else None)
+    return CaptionBatches(run.features(split), captions, size, _mirrored(run) if split == "train" else None)
+
+
+def _mirrored(run: "Run") -> Any:
+    return run._cached(photos_of(run.corpus.train), MIRRORED) if run.experiment.training.mirror else None
 
 
 def _options(run: "Run") -> dict[str, Any]:

@@ -28,7 +28,10 @@ _STOP = ""  # the end mark as a word. Unscored, "a dog runs on a" would earn mor
 
 
 class SampledBatches:
-    """Each batch is drawn from the decoder as it is at that moment. `references[n]` holds photo n's, as words."""
+    """Each batch is drawn from the decoder as it is at that moment. `references[n]` holds photo n's, as words.
+
+    With `mirrored` features of the same photos, each batch takes half its rows from those.
+    """
 
     def __init__(
         self,
@@ -37,8 +40,9 @@ class SampledBatches:
         features: Any,
         references: Sequence[Sequence[Sequence[str]]],
         config: SelfCriticalConfig,
+        mirrored: Any = None,
     ) -> None:
-        self.features, self.config, self.rewards = features, config, list[float]()
+        self.features, self.mirrored, self.config, self.rewards = features, mirrored, config, list[float]()
         self._decoder, self._words = Compiled(decoder), [folded(token) for token in vocabulary.tokens]
         self._words[END] = _STOP
         self._reward = CiderReward([[[*map(folded, words), _STOP] for words in some] for some in references])
@@ -52,6 +56,8 @@ class SampledBatches:
         for start in range(0, len(order), config.batch_size):
             photos = order[start : start + config.batch_size]
             features = pad_rows(self.features[photos], config.batch_size)
+            if self.mirrored is not None:
+                features[: len(photos) : 2] = self.mirrored[photos[::2]]
             said = sample_search(self._decoder, features, search, rng, copies=config.samples)  # (B*S, max_words + 1)
             rewards = self.scored(photos, said)
             self.rewards += rewards.mean(axis=1).tolist()
@@ -59,7 +65,8 @@ class SampledBatches:
             tokens = np.pad(said, ((0, 0), (1, width)), constant_values=((0, 0), (START, PAD)))[:, : width + 1]
             real = tokens[:, 1:] != PAD
             weights = pad_rows(advantages(rewards).reshape(-1, 1), len(said)) * real / real.sum()
-            yield (features.repeat(config.samples, axis=0), tokens[:, :-1]), tokens[:, 1:], weights.astype("float32")
+            features = features if self._decoder.shares_memory else features.repeat(config.samples, axis=0)
+            yield (features, tokens[:, :-1]), tokens[:, 1:], weights.astype("float32")
 
     def scored(self, photos: Ints, said: Ints) -> Floats:
         """The rewards (B, S) of tokens (B*S, T)."""
