@@ -1,14 +1,21 @@
 """Training on several data sets at once. They all come from Flickr, so one's test photo may be in another."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from caplib._arrays import Floats
 from caplib.data import coco, flickr8k
-from caplib.data.examples import Corpus
+from caplib.data.examples import Corpus, Example
 from caplib.errors import CaplibError
+from caplib.images import load_photo
 
 __all__: list[str] = []
+
+_ALIKE = 0.9  # a resized copy of a photo is near 1, and two different photos seldom pass 0.7
 
 
 def flickr_id(name: str) -> str:
@@ -23,13 +30,33 @@ def held_out_ids(corpus: Corpus) -> set[str]:
 def flickr8k_with_coco(data: Path) -> Corpus:
     """Flickr8k, whose training set gains COCO's training pool less any photo that Flickr8k validates or tests on."""
     base, pool = flickr8k.corpus(data), coco.first_pool(data, "train")
-    examples, held_out = coco.read_pool(data, pool), held_out_ids(base)
-    path = data / "coco" / "annotations" / f"captions_{pool}.json"
-    images = coco.open_coco(path).imgs
-    if not all("flickr_url" in image for image in images.values()):
-        raise unmatched(path)
-    more = (example for example in examples if flickr_id(images[example.id]["flickr_url"]) not in held_out)
+    more = _not_among(data, pool, coco.read_pool(data, pool), (*base.validation, *base.test))
     return replace(base, train=(*base.train, *more))
+
+
+def unseen_people(data: Path, corpus: Corpus, count: int = 1000) -> tuple[Example, ...]:
+    """The first photos of people in COCO's validation pool that a corpus does not train on, under either set's name."""
+    pool, trained = coco.first_pool(data, "val"), {example.id for example in corpus.train}
+    people = [example for example in coco.read_pool(data, pool) if example.has_person and example.id not in trained]
+    return tuple(_not_among(data, pool, people, [e for e in corpus.train if isinstance(e.id, str)])[:count])
+
+
+def _not_among(data: Path, pool: str, examples: Sequence[Example], flickr: Sequence[Example]) -> list[Example]:
+    """Those of a COCO pool's examples that are none of the Flickr photos: by address, or without one by their look."""
+    images = coco.open_coco(data / "coco" / "annotations" / f"captions_{pool}.json").imgs
+    addresses, ids = {e.id: images[e.id].get("flickr_url") for e in examples}, {flickr_id(str(e.id)) for e in flickr}
+    shared = {number for number, address in addresses.items() if address and flickr_id(address) in ids}
+    if unnamed := [example for example in examples if not addresses[example.id]]:
+        others = _thumbnails(flickr)
+        shared |= {e.id for e, row in zip(unnamed, _thumbnails(unnamed), strict=True) if (others @ row).max() > _ALIKE}
+    return [example for example in examples if example.id not in shared]
+
+
+def _thumbnails(examples: Sequence[Example]) -> Floats:
+    """Rows whose products are correlations of small pictures' slopes. Brightness alone would match any two skies."""
+    small = np.array([load_photo(example.photo, side=16) for example in examples], "float32").mean(axis=-1)
+    slopes = np.hstack([np.diff(small, axis=axis).reshape(len(small), -1) for axis in (1, 2)])
+    return slopes / (np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-6)
 
 
 def unmatched(path: Path) -> CaplibError:
