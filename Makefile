@@ -4,7 +4,7 @@ READY := .venv/.installed
 PYTEST := $(BIN)/pytest --nbval-lax --nbval-current-env
 STUDY_TESTS := tests/test_attention.py
 
-.PHONY: setup demo lab test test-library test-studies test-all lint bench bench-size bench-course
+.PHONY: setup demo lab test test-library test-studies test-all lint bench bench-size bench-course bench-captioner pretrained
 
 setup: $(READY)
 
@@ -55,3 +55,9 @@ bench-size: setup
 
 bench-course: setup
 	$(BIN)/python -m benchmarks.course "$(DATA)"
+
+bench-captioner: setup
+	$(BIN)/python -m benchmarks.captioner "$(PHOTOS)"
+
+pretrained: setup
+	$(BIN)/python -m caplib.pipeline.ship "$(DATA)"

@@ -17,7 +17,7 @@ from caplib.encoders.networks import Encoder
 from caplib.encoders.saved import load_encoder
 from caplib.errors import CaplibError
 from caplib.images import SIDE, load_photo
-from caplib.model_folder import WEIGHTS, WORDS, ModelFolder
+from caplib.model_folder import WEIGHTS, WORDS, ModelFolder, pretrained_folder
 from caplib.search import Compiled, beam_search, sample_search
 from caplib.text import Vocabulary
 
@@ -34,7 +34,10 @@ def new_decoder(config: DecoderConfig, word_vectors: Floats, feature_width: int,
 
 
 class Captioner:
-    """A decoder with its vocabulary and the encoder that it was trained on. Get one from `load` or `Run.train`."""
+    """A decoder with its vocabulary and the encoder that it was trained on.
+
+    Get one from `pretrained`, `load` or `Run.train`.
+    """
 
     def __init__(
         self, decoder: Decoder, vocabulary: Vocabulary, encoder: tuple[str, str], search: SearchConfig
@@ -43,7 +46,13 @@ class Captioner:
         self._encoder_id = encoder
 
     @classmethod
+    def pretrained(cls, lang: str = "en") -> "Captioner":
+        """The captioner that comes with caplib, in "en" or "ar". Its encoder is downloaded once, at first use."""
+        return cls.load(pretrained_folder(lang))
+
+    @classmethod
     def load(cls, folder: str | Path) -> "Captioner":
+        """The model that `caplib train` or a lesson left in a folder."""
         saved = ModelFolder(folder)
         try:
             blank = np.zeros((len(saved.vocabulary), saved.word_width), "float32")

@@ -5,13 +5,21 @@ from pathlib import Path
 from caplib import store
 from caplib.config import DECODERS, DecoderConfig, SearchConfig
 from caplib.encoders.weights import is_known
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, unknown
 from caplib.text import Vocabulary
+from caplib.text.cleaning import LANGUAGES
 
 __all__: list[str] = []
 
 WEIGHTS, WORDS = "decoder.weights.h5", "vocabulary.json"
 MODEL_FILES = (store.MANIFEST, WORDS, WEIGHTS)
+
+
+def pretrained_folder(lang: str) -> Path:
+    """Where the package keeps its own captioner of a language."""
+    if lang not in LANGUAGES:
+        raise unknown("language", lang, LANGUAGES)
+    return Path(__file__).with_name("pretrained") / lang
 
 
 class ModelFolder:

@@ -24,9 +24,10 @@ from caplib.data.own.splitting import own_corpus
 from caplib.encoders.weights import View
 from caplib.errors import CaplibError, unknown
 from caplib.evaluation.results import FILES
-from caplib.model_folder import MODEL_FILES, ModelFolder
+from caplib.model_folder import MODEL_FILES, ModelFolder, pretrained_folder
 from caplib.plots import curves, pictures, style
 from caplib.profiles import MODERN_PROFILES
+from caplib.text.cleaning import LANGUAGES
 from caplib.workspace import Workspace
 
 __all__ = ["train_captioner"]
@@ -65,7 +66,12 @@ def train_captioner(
     skip_missing: bool = False,
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """What `caplib train` does. Leaves a model, its results and two figures in `out`, and gives its test scores."""
+    """What `caplib train` does. Leaves a model, its results and two figures in `out`, and gives its test scores.
+
+    `start_from` is a model's folder. Where no model has that name, "en" and "ar" are caplib's own captioners.
+    """
+    if start_from in LANGUAGES and not Path(start_from, store.MANIFEST).exists():
+        start_from = pretrained_folder(str(start_from))
     captions, images, out = (Path(path).expanduser() for path in (captions, images, out))
     start, settings = ModelFolder(start_from) if start_from else None, settings or {}
     if not 0 <= seed < 2**31:
@@ -91,8 +97,8 @@ def _experiment(lang: str | None, decoder: str | None, start: ModelFolder | None
     base = replace(MODERN_PROFILES["mini"], name=_NAME, title="Own model", self_critical=SelfCriticalConfig())
     if decoder and decoder not in _DECODERS:
         raise unknown("decoder", decoder, _DECODERS)
-    if (lang := lang or (start.lang if start else "en")) not in ("en", "ar"):
-        raise unknown("language", lang, ("en", "ar"))
+    if (lang := lang or (start.lang if start else "en")) not in LANGUAGES:
+        raise unknown("language", lang, LANGUAGES)
     changes: dict[str, Any] = {"training.batch_size": 32, "search.length_penalty": 0.5}
     base = replace(base, corpus="own-arabic" if lang == "ar" else "own", decoder=_DECODERS[decoder or "transformer"])
     if start:

@@ -97,14 +97,16 @@ class Workspace:
             self.record(name, {**measure(), "fingerprint": fingerprint})
         return store.read_manifest(path)
 
-    def show(self, figure: "Figure", name: str, *, for_report: bool = False) -> None:
+    def show(self, figure: "Figure", name: str, *, for_report: bool = False, real: bool = False) -> None:
         """Display a figure in the notebook and save it as PNG and PDF. The demo's figures are marked as such.
 
-        The report cannot redraw a figure that needs photos: `for_report` keeps a copy among the results.
+        The report cannot redraw a figure that needs photos: `for_report` keeps a copy among the results. A `real`
+        figure owes nothing to the demo's scenes, and is not marked.
         """
         from caplib.plots import style  # matplotlib is slow to import, and checking a command's arguments needs none
 
-        style.stamp(figure, self.profile)
+        if not real:
+            style.stamp(figure, self.profile)
         style.save(figure, self.figures / name, *([self.results / "figures" / name] if for_report else []))
         style.display(figure)
 

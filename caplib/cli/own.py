@@ -8,6 +8,7 @@ from typing import Any
 
 from caplib.cli.parsing import add_language, add_settings, command, show
 from caplib.config import DECODERS
+from caplib.errors import CaplibError
 
 __all__: list[str] = []
 
@@ -16,9 +17,14 @@ _FORMATS = "CSV, TSV, xlsx, JSON lines, COCO's or Karpathy's JSON, or a Flickr8k
 
 def _caption(arguments: argparse.Namespace) -> int:
     from caplib.images import named_photos
-    from caplib.model_folder import ModelFolder
+    from caplib.model_folder import ModelFolder, pretrained_folder
 
-    photos, model = named_photos(arguments.photos), ModelFolder(arguments.model)  # a slip is refused before Keras loads
+    photos = named_photos(arguments.photos)  # a slip is refused before Keras loads
+    model = ModelFolder(pretrained_folder(arguments.lang or "en") if arguments.model is None else arguments.model)
+    if arguments.lang not in (None, model.lang):
+        raise CaplibError(
+            f"The model in {model.path} writes {model.lang}, not {arguments.lang}. Drop --lang or --model."
+        )
     from caplib.captioner import Captioner
 
     entries = []
@@ -56,7 +62,8 @@ def _train(arguments: argparse.Namespace) -> None:
 def add_commands(commands: Any) -> None:
     caption = command(commands, _caption, "Caption photos.")
     caption.add_argument("photos", metavar="PHOTO_OR_DIR", nargs="+", help="photos, and folders to search for photos")
-    caption.add_argument("--model", metavar="DIR", required=True, help="a trained model's folder")
+    caption.add_argument("--model", metavar="DIR", help="a trained model's folder (default: caplib's own captioner)")
+    add_language(caption, None)
     caption.add_argument("--json", action="store_true", help="print only JSON, which `caplib score` reads")
 
     inspect = command(commands, _inspect, "Count a captions file's photos and words, and list what is wrong with it.")
@@ -71,7 +78,7 @@ def add_commands(commands: Any) -> None:
     train.add_argument("--out", metavar="DIR", type=Path, required=True, help="gets the model, scores and figures")
     add_language(train, None)
     train.add_argument("--decoder", choices=list(DECODERS), help="default transformer")
-    train.add_argument("--from", dest="start_from", metavar="MODEL", help="go on from this model's folder")
+    train.add_argument("--from", dest="start_from", metavar="MODEL", help="a model's folder, or en or ar for caplib's")
     train.add_argument("--seed", metavar="N", type=int, default=0, help="of the training; the split is split.seed's")
     train.add_argument("--skip-missing", action="store_true", help="leave out missing and unreadable photos")
     train.add_argument("--overwrite", action="store_true", help="replace a model that is in --out")

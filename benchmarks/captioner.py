@@ -1,0 +1,74 @@
+"""How soon, how fast and in how much memory the shipped captioner works. Writes captioner.json.
+
+`python -m benchmarks.captioner PHOTOS`, a folder of 2,000 photos or more. Each figure comes from a fresh process.
+"""
+
+import json
+import resource
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from caplib import _provenance, store
+
+_TURNS, _PHOTOS = 3, 512
+
+
+def first(photos: list[Path]) -> dict[str, float]:
+    """Seconds from Keras being imported to a caption, with the encoder already downloaded."""
+    import keras  # noqa: F401
+
+    began = time.perf_counter()
+    from caplib import Captioner
+
+    Captioner.pretrained().caption(photos[:1])
+    return {"seconds": time.perf_counter() - began}
+
+
+def rates(photos: list[Path]) -> dict[str, float]:
+    """Photos a second from their files, in turns with the encoder alone. Then the peak memory of a larger folder."""
+    from caplib import Captioner
+    from caplib.encoders import cache
+
+    captioner, some = Captioner.pretrained(), photos[:_PHOTOS]
+    shards = [some[start : start + cache.SHARD] for start in range(0, len(some), cache.SHARD)]
+    sides = {
+        "encoder": lambda: [cache.encode([captioner._encoder], shard) for shard in shards],
+        "captioner": lambda: captioner.caption(some),
+    }
+    captioner.caption(shards[0])  # compiles
+    turns: dict[str, list[float]] = {side: [] for side in sides}
+    for _ in range(_TURNS):
+        for side, work in sides.items():
+            began = time.perf_counter()
+            work()
+            turns[side].append(len(some) / (time.perf_counter() - began))
+    found = {side: statistics.median(each) for side, each in turns.items()}
+    found |= {"share": found["captioner"] / found["encoder"], f"peak_gb_{len(some)}_photos": _peak_gb()}
+    captioner.caption(photos[:2000])
+    return found | {"peak_gb_2000_photos": _peak_gb()}
+
+
+def _peak_gb() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9  # Linux counts in KiB
+
+
+def _fresh(folder: str, measure: str) -> dict[str, float]:
+    command = [sys.executable, "-m", "benchmarks.captioner", folder, measure]
+    said = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+    return {name: round(value, 2) for name, value in json.loads(said).items()}
+
+
+def main(folder: str, measure: str = "") -> None:
+    if measure:
+        print(json.dumps({"first": first, "rates": rates}[measure](sorted(Path(folder).glob("*.jpg")))))
+        return
+    found = {"hardware": _provenance.hardware(), "commit": _provenance.commit(), "folder": _fresh(folder, "rates")}
+    found["first_caption_seconds"] = [_fresh(folder, "first")["seconds"] for _ in range(_TURNS)]
+    store.write_json(Path(__file__).with_name("captioner.json"), found)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
