@@ -99,7 +99,7 @@ def _experiment(lang: str | None, decoder: str | None, start: ModelFolder | None
         raise unknown("decoder", decoder, _DECODERS)
     if (lang := lang or (start.lang if start else "en")) not in LANGUAGES:
         raise unknown("language", lang, LANGUAGES)
-    changes: dict[str, Any] = {"training.batch_size": 32, "search.length_penalty": 0.5}
+    changes: dict[str, Any] = {"training.batch_size": 32, "training.mirror": False, "search.length_penalty": 0.5}
     base = replace(base, corpus="own-arabic" if lang == "ar" else "own", decoder=_DECODERS[decoder or "transformer"])
     if start:
         if not decoder or isinstance(start.decoder, DECODERS[decoder]):

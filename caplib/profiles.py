@@ -66,13 +66,23 @@ ARABIC_PROFILES = {
     "full": _ARABIC,
 }
 
+_TRANSFORMER = TransformerConfig(side=8, region_dropout=0.7)
 _MODERN = Experiment(
     corpus="flickr8k-coco",
     encoder=DINO,
     text=TextConfig(cleaning="standard", vectors="learned"),
     vectors=VectorsConfig(width=256),
-    decoder=TransformerConfig(),
-    training=TrainingConfig(epochs=8, batch_size=64, anneal=True, warmup=0.2, weight_decay=0.1, label_smoothing=0.1),
+    decoder=_TRANSFORMER,
+    training=TrainingConfig(
+        epochs=12,
+        batch_size=64,
+        learning_rate=1.5e-3,
+        anneal=True,
+        warmup=0.1,
+        weight_decay=0.1,
+        label_smoothing=0.1,
+        mirror=True,
+    ),
     self_critical=SelfCriticalConfig(epochs=4),
 )
 # The top of the ladder. `full` differs from `mini` in its data alone.
@@ -80,8 +90,8 @@ MODERN_PROFILES = {
     "demo": replace(
         _MODERN,
         vectors=VectorsConfig(width=64),
-        decoder=TransformerConfig(layers=1, width=64, inner_width=128),
-        training=replace(_MODERN.training, batch_size=32, learning_rate=4e-3),
+        decoder=replace(_TRANSFORMER, layers=1, width=64, inner_width=128),
+        training=replace(_MODERN.training, batch_size=32, learning_rate=4e-3, mirror=False),
         self_critical=SelfCriticalConfig(epochs=2, learning_rate=3e-4),
     ),
     "mini": _MODERN,

@@ -17,7 +17,7 @@ def on_regions(workspace: Workspace, needs: Collection[str]) -> list[tuple[Exper
         chosen = rows.values() if "side-tasks" in needs else [rows[arabic.BASELINE]]
         planned += [(row, arabic.seeds_of(workspace, row.name)) for row in (*chosen, arabic.english(workspace))]
     if "ladder" in needs:
-        planned += [(rung, workspace.seeds) for rung in modern.ladder(workspace).values()]
+        planned += [(rung, modern.seeds_of(workspace, name)) for name, rung in modern.ladder(workspace).items()]
     if "arabic-best" in needs:
         planned.append((modern.arabic_best(workspace), workspace.seeds))
     return planned

@@ -9,33 +9,42 @@ from caplib.workspace import Workspace
 
 __all__ = ["arabic_best", "ladder"]
 
-BEST, ARABIC_BEST = "flickr8k-best", "arabic-best"
+BEST, ARABIC_BEST, ON_PEOPLE = "flickr8k-best", "arabic-best", "flickr8k-best-on-coco"
 RUNGS = {
     "ladder-merge": "Merge model",
     "ladder-features": "DINOv2 features",
     "ladder-attention": "Attention",
     "ladder-transformer": "Transformer",
     "ladder-data": "More photos",
+    "ladder-views": "More views",
     BEST: "Self-critical",
 }
+# Below "More views", a photo always looks the same, and longer training would only learn it by heart.
+_ONE_VIEW = {"decoder.side": 4, "decoder.region_dropout": 0, "training.mirror": False, "training.epochs": 8}
 
 
 def ladder(workspace: Workspace) -> dict[str, Experiment]:
     """The rungs by name, from the lowest. A new decoder brings its own word vectors and way of training."""
     best = _best(workspace)
-    more_data = replace(best, self_critical=SelfCriticalConfig())
+    more_views = replace(best, self_critical=SelfCriticalConfig())
+    more_data = workspace.changed(override(more_views, _ONE_VIEW))
     transformer = replace(more_data, corpus="flickr8k")
     merge = list(flickr8k.candidates(workspace).values())[0 if workspace.profile == "demo" else -1]
     width = best.decoder.width
     lstms = AttentionConfig(side=4, convolutions=0, filters=width, width=width, attention_width=width // 2)
     attention = workspace.changed(replace(transformer, decoder=lstms))
-    rungs = (merge, replace(merge, encoder=best.encoder), attention, transformer, more_data, best)
+    rungs = (merge, replace(merge, encoder=best.encoder), attention, transformer, more_data, more_views, best)
     return {name: replace(rung, name=name, title=RUNGS[name]) for name, rung in zip(RUNGS, rungs, strict=True)}
 
 
 def arabic_best(workspace: Workspace) -> Experiment:
     """The top rung on both of Flickr8k's Arabic caption files."""
     return replace(_best(workspace), name=ARABIC_BEST, title="Arabic transformer", corpus="flickr8k-arabic")
+
+
+def seeds_of(workspace: Workspace, name: str) -> range:
+    """The best models, and the rung that they go on from, get all of the workspace's seeds. The others get one."""
+    return workspace.seeds if name in ("ladder-views", BEST, ARABIC_BEST) else range(1)
 
 
 def searches(workspace: Workspace) -> list[SearchConfig]:

@@ -12,7 +12,7 @@ from caplib.evaluation.results import System
 from caplib.report.evidence import Evidence
 from caplib.report.paper import Paper, cite, table_ref
 from caplib.report.parts import shared
-from caplib.studies.modern import ARABIC_BEST, BEST, RUNGS
+from caplib.studies.modern import ARABIC_BEST, BEST, ON_PEOPLE, RUNGS
 
 __all__: list[str] = []
 
@@ -27,6 +27,14 @@ def write(paper: Paper, evidence: Evidence) -> None:
             paper.paragraph("Results", not_human_text(evidence.systems[BEST], human))
             paper.bullet("Limits", "A model that was trained on CIDEr is overrated by it.")
         shared.add_diagnostics(paper, "ladder", systems, where)
+    if people := evidence.take([ON_PEOPLE]):
+        place = "COCO's photos of people"
+        text = (
+            f"On {place}, none of which it trained on, the top rung scores CIDEr {shared.mean(people[0], 'CIDEr'):.1f}"
+        )
+        paper.paragraph("Results", f"{text} (", table_ref("scores_best_on_coco"), ").")
+        paper.table("Results", "scores_best_on_coco", tables.score_table(people), f"The top rung on {place}.")
+        shared.add_diagnostics(paper, "best_on_coco", people, place)
     if arabic := evidence.take([ARABIC_BEST]):
         paper.heading("Results", "The transformer in Arabic")
         bleu, cider = (shared.mean(arabic[0], metric) for metric in ("Bleu_4", "CIDEr"))
@@ -43,14 +51,14 @@ def _ladder(paper: Paper, rungs: Sequence[System], where: str) -> None:
         cite("dinov2"),
         ", attention, a transformer ",
         cite("vaswani"),
-        ", more photos, and self-critical training ",
+        ", more photos, more views of each, and self-critical training ",
         cite("rennie"),
         ".",
     )
     paper.heading("Method", "The ladder")
     paper.paragraph(
         "Method",
-        "Every rung trains on Flickr8k's training photos. The last two add COCO's training pool, less any photo that "
+        "Every rung trains on Flickr8k's training photos. The last three add COCO's training pool, less any photo that "
         "Flickr8k validates or tests on. Each chooses its search on the development set. The highest rung is as "
         f"follows. {shared.recipe(rungs[-1].facts['settings'])}",
     )

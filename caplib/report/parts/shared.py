@@ -38,6 +38,8 @@ def _model(settings: Mapping[str, Any]) -> str:
         maps += ", with shortcuts" * (decoder["shortcuts"] and decoder["convolutions"] > 1)
     if "heads" in decoder:
         maps = f", which gives a summary of the photo and {decoder['side']}×{decoder['side']} regions"
+        if dropped := decoder.get("region_dropout"):
+            maps += f", of which each training caption sees a random {1 - dropped:.0%}"
         kind = f"a transformer of {counted(decoder['layers'], 'layer')}, "
     words = "trained further" if decoder.get("train_words", True) else "frozen"
     return (
