@@ -65,8 +65,12 @@ def main(folder: str, measure: str = "") -> None:
     if measure:
         print(json.dumps({"first": first, "rates": rates}[measure](sorted(Path(folder).glob("*.jpg")))))
         return
-    found = {"hardware": _provenance.hardware(), "commit": _provenance.commit(), "folder": _fresh(folder, "rates")}
-    found["first_caption_seconds"] = [_fresh(folder, "first")["seconds"] for _ in range(_TURNS)]
+    found = {
+        "hardware": _provenance.hardware(),
+        "commit": _provenance.commit(),
+        "folder": _fresh(folder, "rates"),
+        "first_caption_seconds": [_fresh(folder, "first")["seconds"] for _ in range(_TURNS)],
+    }
     store.write_json(Path(__file__).with_name("captioner.json"), found)
 
 

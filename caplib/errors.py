@@ -20,7 +20,7 @@ def _format(message: Any, category: type[Warning], *place: Any, **options: Any) 
     return f"Note: {message}\n" if issubclass(category, InputWarning) else _usual(message, category, *place, **options)
 
 
-_usual, warnings.formatwarning = warnings.formatwarning, _format  # type: ignore[assignment]
+_usual, warnings.formatwarning = warnings.formatwarning, _format
 
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> CaplibError:

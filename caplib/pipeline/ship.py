@@ -25,6 +25,6 @@ def ship(workspace: Workspace, experiment: Experiment, target: Path) -> None:
 
 
 if __name__ == "__main__":
-    mini = Workspace("mini", *sys.argv[1:2])
+    mini = Workspace("mini", "".join(sys.argv[1:2]) or None)
     for best in (modern.ladder(mini)[modern.BEST], modern.arabic_best(mini)):
         ship(mini, best, pretrained_folder(best.lang))
