@@ -1,11 +1,14 @@
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 
 import keras
 import numpy as np
 import pytest
+from filelock import Timeout
 from PIL import Image
 
+from caplib import store
 from caplib.data import cifar
 from caplib.data.samples import sample_photos
 from caplib.encoders import cache, networks
@@ -115,6 +118,21 @@ def test_the_cache_encodes_each_photo_once_and_notices_an_edit(home, tmp_path, m
     Image.new("L", (4, 4), 99).save(photos[2])
     cache.extract([encoder], photos)
     assert cache.Features("mean", photos[::-1])[:][:, 0, 0, 0].tolist() == [7, 6, 5, 4, 99, 2, 1]
+
+
+def test_encoding_locks_out_jobs_on_the_same_features_and_no_others(home):
+    def is_free(key):
+        with suppress(Timeout), store.locked(home / "features" / key).acquire(blocking=False):
+            return True
+        return False
+
+    class Watching(MeanColour):
+        def finish(self, frozen):
+            self.free = {key: is_free(key) for key in ("mean", "other", "")}
+            return super().finish(frozen)
+
+    cache.extract([encoder := Watching()], PHOTOS[:1])
+    assert encoder.free == {"mean": False, "other": True, "": True}
 
 
 def test_a_broken_photo_is_named_and_finished_shards_stay(home, tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ import sys
 import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Protocol
 
@@ -65,7 +66,9 @@ def extract(encoders: Sequence[_Encoder], photos: Sequence[Path]) -> None:
 
     Several machines take turns at the shards.
     """
-    with spread.together(store.home() / "features"):
+    with ExitStack() as locks:
+        for key in sorted({encoder.cache_key for encoder in encoders}):  # in one order, so that no two jobs deadlock
+            locks.enter_context(spread.together(_folder(key)))
         wanted = {encoder.cache_key: missing(encoder.cache_key, photos) for encoder in encoders}
         todo = list(dict.fromkeys(photo for some in wanted.values() for photo in some))
         lacking = {key: set(some) for key, some in wanted.items()}
