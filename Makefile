@@ -4,7 +4,7 @@ READY := .venv/.installed
 PYTEST := $(BIN)/pytest --nbval-lax --nbval-current-env
 STUDY_TESTS := tests/test_attention.py
 
-.PHONY: setup demo lab test test-library test-studies test-all lint bench bench-size bench-course bench-captioner pretrained outputs site
+.PHONY: setup demo lab test test-library test-studies test-all lint bench bench-size bench-course bench-captioner pretrained
 
 setup: $(READY)
 
@@ -20,13 +20,6 @@ demo: setup
 # JUPYTER_PREFER_ENV_PATH makes the kernel "python3" this environment's, whatever else is installed.
 lab: setup
 	PATH="$(CURDIR)/$(BIN):$$PATH" JUPYTER_PREFER_ENV_PATH=1 $(BIN)/jupyter lab notebooks $(ARGS)
-
-outputs: setup
-	$(BIN)/python -m caplib.pipeline.outputs
-
-site: setup
-	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[site]'
-	$(BIN)/python -m sphinx -q -W -c docs/site -d build/doctrees . build/site
 
 lint: setup
 	$(BIN)/ruff check
@@ -45,7 +38,7 @@ test-studies: setup
 	$(PYTEST) notebooks/[7-9]*.ipynb $(STUDY_TESTS)
 
 test-all: lint
-	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[jax,arabic,site,browser]'
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[jax,arabic]'
 	$(PYTEST) -m '' notebooks tests
 
 .venv-peers/.installed: benchmarks/requirements.txt requirements.txt
