@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 PYTEST := $(BIN)/pytest --nbval-lax --nbval-current-env
+STUDY_LESSONS := $(sort $(wildcard notebooks/7*.ipynb notebooks/8[1-9]*.ipynb notebooks/9*.ipynb))
 STUDY_TESTS := tests/test_attention.py
 
 .PHONY: setup demo lab test test-library test-studies test-all lint bench bench-size bench-course bench-captioner pretrained
@@ -32,10 +33,10 @@ test: setup
 	$(MAKE) --no-print-directory --jobs=2 test-library test-studies
 
 test-library: lint
-	$(PYTEST) notebooks/[0-6]*.ipynb tests $(addprefix --ignore=,$(STUDY_TESTS))
+	$(PYTEST) $(filter-out $(STUDY_LESSONS),$(sort $(wildcard notebooks/*.ipynb))) tests $(addprefix --ignore=,$(STUDY_TESTS))
 
 test-studies: setup
-	$(PYTEST) notebooks/[7-9]*.ipynb $(STUDY_TESTS)
+	$(PYTEST) $(STUDY_LESSONS) $(STUDY_TESTS)
 
 test-all: lint
 	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[jax,arabic]'
