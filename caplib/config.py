@@ -191,7 +191,10 @@ class TrainingConfig(_Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class SelfCriticalConfig(_Checked):
-    """Further `epochs` on CIDEr itself, with `samples` captions of each of a batch's photos."""
+    """Further `epochs` on CIDEr itself, with `samples` captions of each of a batch's photos.
+
+    They are scored against the photo's first `references` captions, or with 0 against all.
+    """
 
     epochs: int = _number(0, 0)
     batch_size: int = _number(16, 1)
@@ -200,6 +203,7 @@ class SelfCriticalConfig(_Checked):
     max_words: int = _number(20, 1, 201)
     learning_rate: float = _number(5e-5, 1e-9)
     anneal: bool = False
+    references: int = _number(0, 0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -233,7 +237,8 @@ class Experiment(_Checked):
     `name` names its results folder, and `title`, if given, its row in tables. `corpus` is "coco-all", "coco-people",
     "flickr8k", "flickr8k-coco", "flickr8k-arabic" or "combined-arabic". `precision` is that of the products in encoding
     and training; "auto" is the fastest on the hardware. `side_tasks`, of "actions" and "objects", train before the
-    captions in that order, or with `alternate` between their batches.
+    captions in that order, or with `alternate` between their batches. `after` is an experiment with the same decoder,
+    whose model of the same seed gives the first weights of all but the words.
     """
 
     name: str = "experiment"
@@ -253,6 +258,7 @@ class Experiment(_Checked):
     training: TrainingConfig = TrainingConfig()
     self_critical: SelfCriticalConfig = SelfCriticalConfig()
     search: SearchConfig = SearchConfig()
+    after: "Experiment | None" = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -83,7 +83,7 @@ _MODERN = Experiment(
         label_smoothing=0.1,
         mirror=True,
     ),
-    self_critical=SelfCriticalConfig(epochs=4),
+    self_critical=SelfCriticalConfig(epochs=3, learning_rate=1e-4, anneal=True, max_words=16),
 )
 # The top of the ladder. `full` differs from `mini` in its data alone.
 MODERN_PROFILES = {

@@ -12,7 +12,7 @@ from caplib.text.vocabulary import END, PAD, START, UNKNOWN
 
 __all__ = ["beam_search", "greedy_search", "sample_search"]
 
-_NEVER = [PAD, START, UNKNOWN]
+NEVER = [PAD, START, UNKNOWN]
 _PASSES_TO_A_PARTITION = 20  # argmax is about that much faster than argpartition
 
 
@@ -111,7 +111,7 @@ def _log_probs(logits: Floats, said: Ints, config: SearchConfig) -> Floats:
     """Turn logits (N, V) into log-probabilities in place, minus infinity for what may not follow `said` (N, T)."""
     logits -= logits.max(axis=1, keepdims=True)
     logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
-    logits[:, np.arange(logits.shape[1]) != END if said.shape[1] == config.max_words else _NEVER] = -np.inf
+    logits[:, np.arange(logits.shape[1]) != END if said.shape[1] == config.max_words else NEVER] = -np.inf
     if 0 < config.no_repeat <= said.shape[1]:
         runs = np.lib.stride_tricks.sliding_window_view(said, config.no_repeat, axis=1)  # (N, runs, no_repeat)
         rows, places = np.nonzero((runs[:, :, :-1] == runs[:, -1:, 1:]).all(axis=2))  # that begin as the caption ends

@@ -60,6 +60,17 @@ def test_what_changes_training_changes_the_model_folder_and_nothing_else_does(ru
     assert Run(demo, replace(override(run.experiment, {"search.beams": 5}), name="mine")).folder == run.folder
 
 
+def test_a_model_starts_from_anothers_weights_and_keeps_its_own_words(run, demo):
+    still = {"training.epochs": 1, "training.learning_rate": 1e-9, "text.cleaning": "standard"}
+    later = Run(demo, replace(override(run.experiment, still), after=run.experiment))
+    assert later.folder != Run(demo, replace(later.experiment, after=None)).folder
+    ours, theirs = later.train(), run.train()
+    assert "a" in ours.vocabulary and "a" not in theirs.vocabulary
+    np.testing.assert_allclose(ours.decoder.photo.kernel, theirs.decoder.photo.kernel, atol=1e-5)
+    with pytest.raises(CaplibError, match="same encoder, decoder"):
+        Run(demo, override(later.experiment, {"decoder.width": 8})).train()
+
+
 def test_the_vocabulary_comes_from_training_text_alone(run, demo):
     other = Run(demo, run.experiment)
     odd = {

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from pycocoevalcap.cider.cider import Cider
 
-from caplib.config import MergeConfig, SelfCriticalConfig
+from caplib.config import MergeConfig, SearchConfig, SelfCriticalConfig
 from caplib.decoders import MergeDecoder
-from caplib.search import greedy_search
+from caplib.search import greedy_search, sample_search
 from caplib.text import Vocabulary
+from caplib.text.vocabulary import END, START, UNKNOWN
 from caplib.training.reward import CiderReward
-from caplib.training.self_critical import SampledBatches, advantages, fit_self_critical
+from caplib.training.self_critical import AsSampled, SampledBatches, advantages, fit_self_critical
 
 ANSWERS = ["dog runs", "cat sits", "bird flies", "fish swims"]
 VOCABULARY = Vocabulary(" ".join(ANSWERS).split())
@@ -44,6 +45,23 @@ def test_stopping_where_a_reference_stops_earns_reward():
     said = [VOCABULARY.encode(words)[1:] + [0] * (2 - len(words)) for words in (["runs"], ["dog"])]
     stopped, cut_short = batches.scored(np.array([0]), np.array(said * 16))[0, :2]
     assert stopped > 1.5 * cut_short > 0  # they differ in nothing else
+
+
+def test_the_loss_has_the_probabilities_that_words_are_drawn_with():
+    decoder, _ = sampled(1)
+    weights = decoder.get_weights()
+    weights[-1][[UNKNOWN, END]] = 5, 1.5  # the bias: a word that is never drawn is the likeliest
+    decoder.set_weights(weights)
+    drawn = sample_search(decoder, FEATURES[:1], SearchConfig(temperature=0.5), np.random.default_rng(0), 4000)[:, 0]
+    logits = AsSampled(decoder, 0.5)((FEATURES[:1], np.array([[START]])))
+    shares = np.bincount(drawn, minlength=len(VOCABULARY)) / len(drawn)
+    np.testing.assert_allclose(keras.ops.softmax(logits[0, 0]), shares, atol=0.03)
+
+
+def test_an_end_mark_that_was_forced_is_not_trained_on():
+    _, batches = sampled(1)
+    _, targets, weights = next(batches.epoch(np.random.default_rng(0)))
+    assert (targets[:, 3] == END).any() and weights[:, 2].any() and not weights[:, 3:].any()
 
 
 def test_reward_alone_teaches_the_known_answer_and_a_stopped_run_resumes_exactly(tmp_path):

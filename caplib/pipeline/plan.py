@@ -19,5 +19,6 @@ def on_regions(workspace: Workspace, needs: Collection[str]) -> list[tuple[Exper
     if "ladder" in needs:
         planned += [(rung, modern.seeds_of(workspace, name)) for name, rung in modern.ladder(workspace).items()]
     if "arabic-best" in needs:
+        planned += [(candidate, range(1)) for candidate in modern.arabic_candidates(workspace).values()]
         planned.append((modern.arabic_best(workspace), workspace.seeds))
     return planned

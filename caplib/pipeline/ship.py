@@ -4,7 +4,7 @@ Each is the first seed of its language's best experiment, with the search that v
 """
 
 import sys
-from pathlib import Path
+from collections.abc import Mapping
 
 from caplib import store
 from caplib.config import Experiment
@@ -16,9 +16,9 @@ from caplib.workspace import Workspace
 __all__: list[str] = []
 
 
-def ship(workspace: Workspace, experiment: Experiment, target: Path) -> None:
-    chosen, _ = tune(workspace, {experiment.title: experiment}, modern.searches(workspace))
-    source = Run(workspace, chosen).folder
+def ship(workspace: Workspace, candidates: Mapping[str, Experiment]) -> None:
+    chosen, _ = tune(workspace, candidates, modern.searches(workspace))
+    source, target = Run(workspace, chosen).folder, pretrained_folder(chosen.lang)
     for name in (WEIGHTS, WORDS):
         store.write_bytes(target / name, (source / name).read_bytes())
     store.write_json(target / store.MANIFEST, store.read_manifest(source / store.MANIFEST) | {"search": chosen.search})
@@ -26,5 +26,6 @@ def ship(workspace: Workspace, experiment: Experiment, target: Path) -> None:
 
 if __name__ == "__main__":
     mini = Workspace("mini", "".join(sys.argv[1:2]) or None)
-    for best in (modern.ladder(mini)[modern.BEST], modern.arabic_best(mini)):
-        ship(mini, best, pretrained_folder(best.lang))
+    english = modern.ladder(mini)[modern.BEST]
+    ship(mini, {english.title: english})
+    ship(mini, modern.arabic_candidates(mini))

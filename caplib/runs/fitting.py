@@ -43,8 +43,12 @@ def _cross_entropy(run: "Run") -> None:
     train, validation = _batches(run, "train", config.batch_size), _batches(run, "validation", _VALIDATION_BATCH)
     coverage, options = run.vectors.coverage, _options(run)
     inherited = Captioner.load(run._start_from).decoder.get_weights() if run._start_from else []
+    earlier = run._earlier.train().decoder.get_weights() if run._earlier else []
     with spread.scope():
         decoder = _untrained(run, train.features)
+        for variable, weights in zip(decoder.weights, earlier, strict=bool(earlier)):
+            if variable.shape == weights.shape:  # all but those that have a place for each word
+                variable.assign(weights)
         for variable, weights in zip(decoder.weights, inherited, strict=bool(inherited)):
             grown = np.array(variable.numpy())  # by the new words, which come last
             grown[tuple(map(slice, weights.shape))] = weights
@@ -71,16 +75,18 @@ def _self_critical(run: "Run") -> None:
     """Goes on from the model that cross-entropy left, and keeps the epoch whose greedy captions validate best."""
     experiment, before, commit = run.experiment, run._before_self_critical(), _provenance.commit()
     features, held_out, wanted = run.features("train"), run.features("validation"), references_of(run.corpus.validation)
-    weights = before.train().decoder.get_weights()
-    decoder = _untrained(run, features)
-    decoder.set_weights(weights)
+    kept = before.train().decoder
+    dropouts = {name: 0.0 for name in vars(experiment.decoder) if name.endswith("dropout")}  # sampling has none
+    decoder = _untrained(run, features, **dropouts)
+    decoder.set_weights(kept.get_weights())
     captioner, greedy = _captioner(run, decoder), SearchConfig(beams=1, max_words=experiment.self_critical.max_words)
 
     def cider() -> float:
         said = dict(zip(wanted, captioner.caption_features(held_out, greedy), strict=True))
         return score(said, wanted, lang=experiment.lang, cleaning=experiment.text.cleaning, meteor=False)["CIDEr"]
 
-    references = [[run._words(caption) for caption in example.captions] for example in run.corpus.train]
+    first = slice(experiment.self_critical.references or None)
+    references = [[run._words(caption) for caption in example.captions[first]] for example in run.corpus.train]
     batches = SampledBatches(decoder, run.vocabulary, features, references, experiment.self_critical, _mirrored(run))
     options = _options(run)
     options |= {"logs": run._logs / "self-critical", "precision": experiment.precision}
@@ -88,7 +94,8 @@ def _self_critical(run: "Run") -> None:
     facts = store.read_manifest(before.folder / store.MANIFEST)["training"]
     facts |= {"seconds": round(facts["seconds"] + float(rewards["seconds"].sum()), 1), "commit": commit}
     facts["self_critical"] = {"val_score_before": start, "history": rewards.to_dict("records")}
-    _save(run, decoder, before.history(), facts)
+    kept.set_weights(decoder.get_weights())
+    _save(run, kept, before.history(), facts)
 
 
 def _batches(run: "Run", split: str, size: int) -> CaptionBatches:
@@ -105,10 +112,11 @@ def _options(run: "Run") -> dict[str, Any]:
     return {"label": f"{run.experiment.name}, seed {run.seed}", "logs": run._logs, "seed": run.seed}
 
 
-def _untrained(run: "Run", features: Any) -> Decoder:
+def _untrained(run: "Run", features: Any, **changes: Any) -> Decoder:
     keras.utils.set_random_seed(run.seed)
     products = devices.number_format(run.experiment.precision)
-    return new_decoder(run.experiment.decoder, run.vectors.matrix, features.shape[-1], products)
+    config = dataclasses.replace(run.experiment.decoder, **changes) if changes else run.experiment.decoder
+    return new_decoder(config, run.vectors.matrix, features.shape[-1], products)
 
 
 def _captioner(run: "Run", decoder: Decoder) -> Captioner:

@@ -131,7 +131,19 @@ class Run:
         shared = (side, experiment.tasks, experiment.alternate) if side else ()
         further = [experiment.self_critical] if experiment.self_critical.epochs else []
         start = [store.digest(self._start_from / name) for name in (WEIGHTS, WORDS)] if self._start_from else []
+        start += [self._earlier._recipe] if self._earlier else []
         return store.fingerprint(self._encoder_key, examples, vectors, settings, *shared, *further, *start)
+
+    @cached_property
+    def _earlier(self) -> "Run | None":
+        ours, theirs = self.experiment, self.experiment.after
+        if theirs is None:
+            return None
+        if len({(encoder_key(self.workspace, e), e.decoder, e.text.vectors, e.vectors) for e in (ours, theirs)}) > 1:
+            raise CaplibError(
+                f"{ours.name} starts from {theirs.name}, so give both the same encoder, decoder and kind of vectors."
+            )
+        return Run(self.workspace, theirs, self.seed)
 
     @property
     def _fingerprint(self) -> str:
@@ -151,6 +163,8 @@ class Run:
         if not store.is_finished(self.folder, self._fingerprint):
             if self.experiment.self_critical.epochs:
                 self._before_self_critical()._train_once()
+            elif self._earlier:
+                self._earlier._train_once()
             with spread.together(self.folder):
                 if not store.is_finished(self.folder, self._fingerprint):  # another job may have done it meanwhile
                     fitting.fit_run(self)

@@ -21,6 +21,8 @@ RUNGS = {
 }
 # Below "More views", a photo always looks the same, and longer training would only learn it by heart.
 _ONE_VIEW = {"decoder.side": 4, "decoder.region_dropout": 0, "training.mirror": False, "training.epochs": 8}
+# A photo's first three Arabic captions are from the file that the test's references come from.
+_IN_ARABIC = {"training.epochs": 5, "self_critical.max_words": 12, "self_critical.references": 3}
 
 
 def ladder(workspace: Workspace) -> dict[str, Experiment]:
@@ -38,8 +40,18 @@ def ladder(workspace: Workspace) -> dict[str, Experiment]:
 
 
 def arabic_best(workspace: Workspace) -> Experiment:
-    """The top rung on both of Flickr8k's Arabic caption files."""
-    return replace(_best(workspace), name=ARABIC_BEST, title="Arabic transformer", corpus="flickr8k-arabic")
+    """The top rung on both of Flickr8k's Arabic caption files. It starts from the English "More views"."""
+    english, arabic = ladder(workspace)["ladder-views"], workspace.changed(override(_best(workspace), _IN_ARABIC))
+    arabic = replace(arabic, encoder=english.encoder, text=english.text, after=english)
+    return replace(arabic, name=ARABIC_BEST, title="Arabic transformer", corpus="flickr8k-arabic")
+
+
+def arabic_candidates(workspace: Workspace) -> dict[str, Experiment]:
+    """What `arabic-best` must beat on the dev set. The demo spares itself the first."""
+    best = arabic_best(workspace)
+    plain = replace(best, self_critical=SelfCriticalConfig())
+    alone = {"Arabic alone": replace(plain, after=None, training=_best(workspace).training)}
+    return (alone if workspace.profile != "demo" else {}) | {"After English": plain, "Then self-critical": best}
 
 
 def seeds_of(workspace: Workspace, name: str) -> range:

@@ -1,7 +1,8 @@
 """Self-critical training: sample captions, and make those likelier that score above the photo's other samples.
 
 That gradient is the cross-entropy's on the sampled words, each weighted by its caption's advantage. So the objective
-and the loop are the usual ones, and only the batches differ.
+and the loop are the usual ones. The probabilities in it must be those that the words were drawn with: otherwise the
+loss can fall without end, for instance by making a word likely that is never drawn.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +15,7 @@ import pandas as pd
 
 from caplib._arrays import Floats, Ints, pad_rows
 from caplib.config import SearchConfig, SelfCriticalConfig, TrainingConfig
-from caplib.search import Compiled, sample_search
+from caplib.search import NEVER, Compiled, sample_search
 from caplib.text.arabic import folded
 from caplib.text.vocabulary import END, PAD, START, Vocabulary
 from caplib.training.batches import Batch, bucket
@@ -25,6 +26,19 @@ from caplib.training.reward import CiderReward
 __all__: list[str] = []
 
 _STOP = ""  # the end mark as a word. Unscored, "a dog runs on a" would earn more than "a dog runs"
+
+
+class AsSampled(keras.Model):
+    """A decoder's logits as sampling uses them: at its temperature, and without the marks that are never said."""
+
+    def __init__(self, decoder: keras.Model, temperature: float) -> None:
+        super().__init__()
+        self.decoder, self.temperature, self.built = decoder, temperature, True
+
+    def call(self, inputs: Any, training: bool = False) -> Any:
+        logits = self.decoder(inputs, training=training)
+        barred = np.isin(np.arange(logits.shape[-1]), NEVER)
+        return logits / self.temperature - (1e4 * barred).astype("float32")
 
 
 class SampledBatches:
@@ -64,6 +78,7 @@ class SampledBatches:
             width = bucket(int((said != PAD).sum(axis=1).max()))
             tokens = np.pad(said, ((0, 0), (1, width)), constant_values=((0, 0), (START, PAD)))[:, : width + 1]
             real = tokens[:, 1:] != PAD
+            real[:, config.max_words :] = False  # an end mark there was forced, not drawn
             weights = pad_rows(advantages(rewards).reshape(-1, 1), len(said)) * real / real.sum()
             features = features if self._decoder.shares_memory else features.repeat(config.samples, axis=0)
             yield (features, tokens[:, :-1]), tokens[:, 1:], weights.astype("float32")
@@ -91,7 +106,7 @@ def fit_self_critical(
     """Leaves the decoder at the epoch that `judge` scores highest. Gives each epoch's "reward" and "val_score"."""
     config = batches.config
     training = TrainingConfig(epochs=config.epochs, learning_rate=config.learning_rate, anneal=config.anneal)
-    objective = caption_objective(decoder, training, len(batches), precision)
+    objective = caption_objective(AsSampled(decoder, config.temperature), training, len(batches), precision)
 
     def validate() -> dict[str, float]:
         return {"val_loss": -judge(), "reward": float(np.mean(batches.rewards))}

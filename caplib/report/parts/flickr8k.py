@@ -1,12 +1,6 @@
 """The merge model on Flickr8k, beside its published scores."""
 
-from collections.abc import Mapping
-from typing import Any
-
-import pandas as pd
-
-from caplib.evaluation.scoring import METRICS
-from caplib.evaluation.tables import Table, context
+from caplib.evaluation.tables import context
 from caplib.report.evidence import Evidence
 from caplib.report.paper import Paper, cite, table_ref
 from caplib.report.parts import shared
@@ -38,7 +32,12 @@ def write(paper: Paper, evidence: Evidence) -> None:
     if described := evidence.data("flickr8k").get("corpora"):
         paper.table("Method", "data_flickr8k", shared.data_table(described), "Flickr8k.")
     if tuning := evidence.data(f"tuning-{NAME}"):
-        paper.table("Method", "tuning_flickr8k", _trials(tuning, context([model])[1:]), "Every setting that was tried.")
+        paper.table(
+            "Method",
+            "tuning_flickr8k",
+            shared.trials_table(tuning, context([model])[1:]),
+            "Every setting that was tried.",
+        )
 
     paper.heading("Results", "Beside published scores")
     ours = {metric: shared.mean(model, metric) for metric in PUBLISHED}
@@ -55,13 +54,3 @@ def write(paper: Paper, evidence: Evidence) -> None:
     shared.add_scores(paper, "flickr8k", systems, where)
     shared.add_curves(paper, "flickr8k", systems)
     shared.add_diagnostics(paper, "flickr8k", systems, where)
-
-
-def _trials(tuning: Mapping[str, Any], notes: list[str]) -> Table:
-    rows = [
-        {"Candidate": trial["candidate"] + " (chosen)" * trial["chosen"], "Beams": str(trial["beams"])}
-        | {"Length penalty": f"{trial['length_penalty']:g}", "Loss": f"{trial['val_loss']:.3f}"}
-        | {METRICS[metric]: f"{100 * trial[metric]:.1f}" for metric in ("Bleu_4", "CIDEr")}
-        for trial in tuning["trials"]
-    ]
-    return Table(pd.DataFrame(rows), ("Development set, one seed, all words kept. Scores ×100.", *notes))

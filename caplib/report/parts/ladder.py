@@ -41,6 +41,9 @@ def write(paper: Paper, evidence: Evidence) -> None:
         text = f"In Arabic the transformer scores BLEU-4 {bleu:.1f} and CIDEr {cider:.1f}."
         paper.summary.append(text)
         paper.paragraph("Results", f"{text} {shared.recipe(arabic[0].facts['settings'])}")
+        if tuning := evidence.data(f"tuning-{ARABIC_BEST}"):
+            trials = shared.trials_table(tuning, tables.context(arabic)[1:])
+            paper.table("Results", "tuning_arabic_best", trials, "What was tried in Arabic.")
         shared.add_scores(paper, "arabic_best", arabic, f"{where}, in Arabic")
 
 

@@ -10,6 +10,7 @@ from caplib.config import ENCODERS
 from caplib.evaluation import tables
 from caplib.evaluation.comparing import compare_systems
 from caplib.evaluation.results import System
+from caplib.evaluation.scoring import METRICS
 from caplib.plots import corpora, curves, scores
 from caplib.report.paper import Paper, table_ref
 
@@ -53,7 +54,9 @@ def _training(settings: Mapping[str, Any]) -> str:
     stop = f", stopping after {training['patience']} without progress" if training["patience"] else ""
     extras = {"weight_decay": "Weight decay is {:g}.", "label_smoothing": "Label smoothing is {:g}."}
     extras["mirror"] = "Half the photos are mirrored."
+    earlier = settings.get("after")
     sentences = [
+        *([f'All but its words start from the weights of "{earlier["title"] or earlier["name"]}".'] if earlier else []),
         f"Adam trains it on batches of {training['batch_size']} whole captions at a rate of "
         f"{training['learning_rate']:g}{' that falls to zero' if training['anneal'] else ''}, for up to "
         f"{counted(training['epochs'], 'epoch')}{stop}.",
@@ -66,6 +69,8 @@ def _training(settings: Mapping[str, Any]) -> str:
             f"samples a photo at a temperature of {further['temperature']:g} and a rate of "
             f"{further['learning_rate']:g}, and keeps the epoch of best validation CIDEr."
         )
+        if further.get("references"):
+            sentences.append(f"Its reward uses each photo's first {counted(further['references'], 'caption')}.")
     return " ".join(sentences)
 
 
@@ -93,6 +98,16 @@ def data_table(described: corpora.Corpora) -> tables.Table:
             f"make up {facts['text_covered']:.1%} of the training text{vectors * (facts['vectors'] != 'learned')}."
         )
     return tables.Table(pd.DataFrame(rows), tuple(notes), text_columns=2)
+
+
+def trials_table(tuning: Mapping[str, Any], notes: list[str]) -> tables.Table:
+    rows = [
+        {"Candidate": trial["candidate"] + " (chosen)" * trial["chosen"], "Beams": str(trial["beams"])}
+        | {"Length penalty": f"{trial['length_penalty']:g}", "Loss": f"{trial['val_loss']:.3f}"}
+        | {METRICS[metric]: f"{100 * trial[metric]:.1f}" for metric in ("Bleu_4", "CIDEr")}
+        for trial in tuning["trials"]
+    ]
+    return tables.Table(pd.DataFrame(rows), ("Development set, one seed, all words kept. Scores ×100.", *notes))
 
 
 def add_scores(paper: Paper, name: str, systems: Sequence[System], where: str) -> None:
