@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from caplib.data.samples import sample_photos
 from caplib.pipeline.lessons import find_lessons
+from caplib.text.arabic import is_arabic
 
 pytestmark = pytest.mark.slow
 PROJECT = Path(__file__).parents[2]
@@ -17,6 +19,7 @@ PROJECT = Path(__file__).parents[2]
 def test_a_wheel_and_a_git_address_both_run_the_course_and_then_work_offline(tmp_path):
     variables = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
     variables["CAPLIB_HOME"] = str(tmp_path / "home")
+    cat = sample_photos()["cat"]
     programs = tmp_path / "env" / ("Scripts" if sys.platform == "win32" else "bin")
 
     def run(*command, **more):
@@ -35,4 +38,7 @@ def test_a_wheel_and_a_git_address_both_run_the_course_and_then_work_offline(tmp
         model, photo = (next(tmp_path.glob(f"home/{pattern}")) for pattern in ("models/*", "demo-data/*/coco/*/*.png"))
         said = run(programs / "caplib", "caption", photo, "--model", model, "--json", HF_HUB_OFFLINE=offline)
         assert json.loads(said)[0]["caption"]
+        for lang, word in (("en", "cat"), ("ar", "")):
+            said = run(programs / "caplib", "caption", cat, "--lang", lang, "--json", HF_HUB_OFFLINE=offline)
+            assert word in (caption := json.loads(said)[0]["caption"]) and is_arabic(caption) == (lang == "ar")
     assert "resnet18 is cached" in run(programs / "caplib", "doctor", JUPYTER_PREFER_ENV_PATH="1")

@@ -30,7 +30,7 @@ def write(paper: Paper, evidence: Evidence) -> None:
     )
     for name, caption in _CLASSIC.items():
         paper.picture("Background", evidence.picture(name), caption, width=0.72)
-    for name in ("classic_thresholds", "classic_keypoints"):
+    for name in ("classic_thresholds", "classic_keypoints", "pretrained_samples"):
         paper.copy(evidence.picture(name))
     paper.paragraph(
         "Background",
