@@ -1,6 +1,6 @@
 """How soon, how fast and in how much memory the shipped captioner works. Writes captioner.json.
 
-`python -m benchmarks.captioner PHOTOS`, a folder of 2,000 photos or more. Each figure comes from a fresh process.
+`python -m benchmarks.captioner PHOTOS`, a folder of 1,024 photos or more. Each figure comes from a fresh process.
 """
 
 import json
@@ -13,7 +13,7 @@ from pathlib import Path
 
 from caplib import _provenance, store
 
-_TURNS, _PHOTOS = 3, 512
+_TURNS, _PHOTOS, _MANY = 3, 256, 1024
 
 
 def first(photos: list[Path]) -> dict[str, float]:
@@ -47,8 +47,8 @@ def rates(photos: list[Path]) -> dict[str, float]:
             turns[side].append(len(some) / (time.perf_counter() - began))
     found = {side: statistics.median(each) for side, each in turns.items()}
     found |= {"share": found["captioner"] / found["encoder"], f"peak_gb_{len(some)}_photos": _peak_gb()}
-    captioner.caption(photos[:2000])
-    return found | {"peak_gb_2000_photos": _peak_gb()}
+    captioner.caption(photos[:_MANY])
+    return found | {f"peak_gb_{_MANY}_photos": _peak_gb()}
 
 
 def _peak_gb() -> float:
