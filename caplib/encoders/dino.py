@@ -20,6 +20,11 @@ __all__: list[str] = []
 class DinoEncoder(Encoder):
     """The trunk is the whole network. It gives a class token, which sums up the photo, and a token for each patch."""
 
+    @cached_property
+    def batch(self) -> int:
+        """On a CPU more photos a step are no faster, and each thread holds all their attention weights."""
+        return 64 if devices.gpu() else 2
+
     def finish(self, frozen: Floats) -> Floats:
         patches = math.isqrt(frozen.shape[1] - 1)
         return self._laid_out(frozen[:, 0], frozen[:, 1:].reshape(len(frozen), patches, patches, -1))
