@@ -22,7 +22,7 @@ class DinoEncoder(Encoder):
 
     @cached_property
     def batch(self) -> int:
-        """On a CPU more photos a step are no faster, and each thread holds all their attention weights."""
+        """Each thread holds its photos' attention weights. On a CPU, 8 is somewhat faster but takes over 2 GB."""
         return 64 if devices.gpu() else 2
 
     def finish(self, frozen: Floats) -> Floats:
