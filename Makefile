@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest --nbval-lax --nbval-current-env
 STUDY_LESSONS := $(sort $(wildcard notebooks/7*.ipynb notebooks/8[46]*.ipynb notebooks/9*.ipynb))
 STUDY_TESTS := tests/test_attention.py
 
-.PHONY: setup demo lab test test-library test-studies test-all lint bench bench-size bench-course bench-captioner pretrained
+.PHONY: setup demo lab test test-library test-studies test-all lint bench bench-size bench-course bench-captioner pretrained outputs site
 
 setup: $(READY)
 
@@ -21,6 +21,13 @@ demo: setup
 # JUPYTER_PREFER_ENV_PATH makes the kernel "python3" this environment's, whatever else is installed.
 lab: setup
 	PATH="$(CURDIR)/$(BIN):$$PATH" JUPYTER_PREFER_ENV_PATH=1 $(BIN)/jupyter lab notebooks $(ARGS)
+
+outputs: setup
+	$(BIN)/python -m caplib.pipeline.outputs
+
+site: setup
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[site]'
+	$(BIN)/python -m sphinx -q -W -c docs/site -d build/doctrees . build/site
 
 lint: setup
 	$(BIN)/ruff check
@@ -39,7 +46,7 @@ test-studies: setup
 	$(PYTEST) $(STUDY_LESSONS) $(STUDY_TESTS)
 
 test-all: lint
-	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[jax,arabic]'
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[jax,arabic,site,browser]'
 	$(PYTEST) -m '' notebooks tests
 
 .venv-peers/.installed: benchmarks/requirements.txt requirements.txt

@@ -10,8 +10,9 @@ import numpy as np
 from caplib import store
 from caplib._arrays import Floats, Pixels, pad_rows
 from caplib._progress import progress
-from caplib.config import AttentionConfig, DecoderConfig, MergeConfig, SearchConfig, TransformerConfig
+from caplib.config import AttentionConfig, CustomConfig, DecoderConfig, MergeConfig, SearchConfig, TransformerConfig
 from caplib.decoders import AttentionDecoder, MergeDecoder, TransformerDecoder
+from caplib.decoders.custom import CustomDecoder
 from caplib.encoders import cache
 from caplib.encoders.networks import Encoder
 from caplib.encoders.saved import load_encoder
@@ -24,9 +25,14 @@ from caplib.text import Vocabulary
 __all__ = ["Captioner"]
 
 _SEARCH_ROWS = 384  # photos times beams in one step
-_MODELS = {MergeConfig: MergeDecoder, AttentionConfig: AttentionDecoder, TransformerConfig: TransformerDecoder}
+_MODELS = {
+    MergeConfig: MergeDecoder,
+    AttentionConfig: AttentionDecoder,
+    TransformerConfig: TransformerDecoder,
+    CustomConfig: CustomDecoder,
+}
 
-Decoder = MergeDecoder | AttentionDecoder | TransformerDecoder
+Decoder = MergeDecoder | AttentionDecoder | TransformerDecoder | CustomDecoder
 
 
 def new_decoder(config: DecoderConfig, word_vectors: Floats, feature_width: int, products: str = "float32") -> Decoder:
@@ -51,16 +57,16 @@ class Captioner:
         return cls.load(pretrained_folder(lang))
 
     @classmethod
-    def load(cls, folder: str | Path) -> "Captioner":
-        """The model that `caplib train` or a lesson left in a folder."""
-        saved = ModelFolder(folder)
+    def load(cls, folder: str | Path, *, decoder: type | None = None) -> "Captioner":
+        """The model that `caplib train` or a lesson left in a folder. If its decoder is your own, pass the class."""
+        saved = ModelFolder(folder, decoder)
         try:
             blank = np.zeros((len(saved.vocabulary), saved.word_width), "float32")
-            decoder = new_decoder(saved.decoder, blank, saved.feature_width)
-            decoder.load_weights(saved.path / WEIGHTS)
+            network = new_decoder(saved.decoder, blank, saved.feature_width)
+            network.load_weights(saved.path / WEIGHTS)
         except (KeyError, TypeError, ValueError, OSError) as error:
             raise saved.damaged() from error
-        return cls(decoder, saved.vocabulary, saved.encoder, saved.search)
+        return cls(network, saved.vocabulary, saved.encoder, saved.search)
 
     def _save(self, folder: Path, **details: Any) -> None:
         with store.atomic(folder / WEIGHTS) as scratch:
@@ -72,7 +78,7 @@ class Captioner:
             decoder={
                 "kind": self.decoder.name,
                 "settings": self.decoder.config,
-                "word_width": self.decoder.words.output_dim,
+                "word_width": self.decoder.word_width,
                 "feature_width": self.decoder.feature_width,
             },
             search=self.search,

@@ -5,13 +5,16 @@ import math
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import InitVar, dataclass, field, replace
 from typing import Any
 
+from caplib._source import source_of
 from caplib.errors import CaplibError, unknown
+from caplib.store import fingerprint
 
 __all__ = [
     "AttentionConfig",
+    "CustomConfig",
     "Experiment",
     "MergeConfig",
     "SearchConfig",
@@ -156,7 +159,31 @@ class TransformerConfig(_Checked):
             raise CaplibError(f"width is {self.width}, which {self.heads} heads cannot share. Make it a multiple.")
 
 
-DecoderConfig = MergeConfig | AttentionConfig | TransformerConfig
+@dataclass(frozen=True)
+class CustomConfig(_Checked):
+    """A decoder of your own: a `keras.Layer` with `start` and `advance`, made by `model(word_vectors, feature_width)`.
+
+    It gets `side` by `side` regions of a photo, or with 0 one vector. Editing its source makes a new model.
+    """
+
+    model: InitVar[Any] = None
+    side: int = _number(0, 0, 8)
+    name: str = field(init=False)
+    source: str = field(init=False)
+
+    def __post_init__(self, model: Any) -> None:
+        if not isinstance(model, type) or not (hasattr(model, "start") and hasattr(model, "advance")):
+            raise CaplibError(
+                "CustomConfig takes a class that has the methods start and advance. Lesson 95 writes one."
+            )
+        vars(self).update(model=model, name=model.__name__, source=fingerprint(source_of(model)))
+        super().__post_init__()
+
+    def _build(self, word_vectors: Any, feature_width: int) -> Any:
+        return vars(self)["model"](word_vectors, feature_width)
+
+
+DecoderConfig = MergeConfig | AttentionConfig | TransformerConfig | CustomConfig
 DECODERS = {"merge": MergeConfig, "attention": AttentionConfig, "transformer": TransformerConfig}
 
 
@@ -272,7 +299,7 @@ class Experiment(_Checked):
                 raise unknown("side task", task, SIDE_TASKS)
         if self.side_tasks and not isinstance(self.decoder, AttentionConfig):
             raise CaplibError("Side tasks share the attention decoder's convolutions. Pass decoder=AttentionConfig().")
-        if self.fine_tuned and not isinstance(self.decoder, MergeConfig):
+        if self.fine_tuned and not isinstance(self.decoder, MergeConfig) and self.decoder.side:
             raise CaplibError("A fine-tuned encoder gives one vector a photo, and attention needs regions. Choose one.")
         if self.fine_tuned and self.encoder == DINO:
             raise CaplibError(f"{DINO} stays frozen, and this experiment fine-tunes. Use a ResNet or vgg16.")
@@ -289,6 +316,7 @@ def settings_of(experiment: Experiment) -> dict[str, Any]:
     """The settings that `--set` can change, by their dotted names."""
     nested = dataclasses.asdict(experiment)
     grouped = {f"{group}.{key}": value for group in _GROUPS for key, value in nested[group].items()}
+    grouped = {key: value for key, value in grouped.items() if key not in ("decoder.name", "decoder.source")}
     return {"encoder": experiment.encoder, "precision": experiment.precision, **grouped}
 
 

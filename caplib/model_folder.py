@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from caplib import store
-from caplib.config import DECODERS, DecoderConfig, SearchConfig
+from caplib.config import DECODERS, CustomConfig, DecoderConfig, SearchConfig
 from caplib.encoders.weights import is_known
 from caplib.errors import CaplibError, unknown
 from caplib.text import Vocabulary
@@ -23,7 +23,9 @@ def pretrained_folder(lang: str) -> Path:
 
 
 class ModelFolder:
-    def __init__(self, path: str | Path) -> None:
+    """A folder holds no code, so a model with a decoder of the user's own needs that class as `custom`."""
+
+    def __init__(self, path: str | Path, custom: type | None = None) -> None:
         self.path = path = Path(path).expanduser()
         if not path.is_dir():
             raise CaplibError(f"There is no model folder at {path}. Check the path.")
@@ -39,7 +41,15 @@ class ModelFolder:
                     f"{self.encoder[1]}, which this caplib lacks. Use the caplib that trained it, or train again."
                 )
             self.vocabulary, self.search = Vocabulary(store.read_json(path / WORDS)), SearchConfig(**manifest["search"])
-            self.decoder: DecoderConfig = DECODERS[saved["kind"]](**saved["settings"])
+            kind, settings = saved["kind"], saved["settings"]
+            if kind == "custom" and custom is None:
+                raise CaplibError(
+                    f"The model in {path} has a decoder that is not caplib's. In Python, define its class and call "
+                    f"Captioner.load(folder, decoder={settings['name']})."
+                )
+            self.decoder: DecoderConfig = (
+                CustomConfig(custom, settings["side"]) if kind == "custom" else DECODERS[kind](**settings)
+            )
             self.word_width, self.feature_width = int(saved["word_width"]), int(saved["feature_width"])
             self.lang: str = manifest.get("lang", "en")
         except (KeyError, TypeError, ValueError, AttributeError) as error:

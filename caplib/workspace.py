@@ -1,5 +1,6 @@
 """Which profile runs on which data, and where its output goes. Every lesson begins by making one."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -26,7 +27,8 @@ _CORPORA = ("coco-all", "coco-people", "flickr8k", "flickr8k-coco", "flickr8k-ar
 class Workspace:
     """A profile, a data folder, a number of seeds, and changed settings such as `{"training.epochs": 3}`.
 
-    Output goes to `$CAPLIB_HOME/runs/<profile>`, or to a folder beside it when settings are changed.
+    Output goes to `$CAPLIB_HOME/runs/<profile>`, or to a folder beside it when settings are changed. A
+    workspace with a `name` keeps its results, figures and report apart, and shares trained models and features.
     """
 
     def __init__(
@@ -35,14 +37,18 @@ class Workspace:
         data: str | Path | None = None,
         seeds: int = 1,
         settings: Mapping[str, Any] | None = None,
+        *,
+        name: str = "",
     ) -> None:
+        if not re.fullmatch(r"[\w-]*", name):
+            raise CaplibError(f'"{name}" cannot name a workspace\'s folder. Use letters, digits and hyphens.')
         self.settings = _typed(profile, settings or {})
         if isinstance(seeds, bool) or not isinstance(seeds, int) or not 1 <= seeds <= 100:
             raise CaplibError(f"seeds is {seeds!r}, but it must be a whole number from 1 to 100.")
         self.profile, self.seeds = profile, range(seeds)
         self._data = _checked_data(profile, data)
         self.base = self.changed(PROFILES[profile])
-        self.folder = run_folder(profile, self.settings)
+        self.folder = run_folder(profile, self.settings) / ("named" if name else "") / name
         self.results, self.figures = self.folder / "results", self.folder / "figures"
         self._corpora: dict[tuple[str, object], Corpus] = {}
         self._tasks: dict[str, tuple[Labelled, Labelled]] = {}

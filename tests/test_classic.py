@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -58,3 +60,22 @@ def test_sift_matches_survive_turning_and_scaling(angle, scale):
 def test_a_colour_photo_is_refused_with_the_cure():
     with pytest.raises(CaplibError, match=r"classic\.grey"):
         classic.canny(np.zeros((8, 8, 3)))
+
+
+@pytest.mark.parametrize("detect", [classic.sift, classic.surf])
+def test_a_blob_is_found_at_its_x_and_y(detect):
+    y, x = np.indices((160, 200))
+    found = detect(np.exp(-((x - 130) ** 2 + (y - 60) ** 2) / 50))
+    np.testing.assert_allclose(found.points[0], (130, 60), atol=1.5)
+    assert len(detect(np.zeros((64, 64))).points) == 0
+
+
+def test_repeatability_is_one_for_a_perfect_detector_and_low_for_one_that_ignores_the_image():
+    y, x = np.indices((101, 101))
+    image = np.exp(-((x - 65) ** 2 + (y - 40) ** 2) / 20)
+
+    def brightest(image):
+        return SimpleNamespace(points=np.array([np.unravel_index(image.argmax(), image.shape)[::-1]], float))
+
+    assert classic.repeatability(brightest, image, angle=70, scale=1.4) == 1
+    assert classic.repeatability(lambda _: brightest(image), image, angle=70) == 0

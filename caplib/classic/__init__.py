@@ -2,6 +2,6 @@
 
 from caplib.classic.canny import canny
 from caplib.classic.harris import harris_corners, harris_response
-from caplib.classic.keypoints import grey, match_under, sift
+from caplib.classic.keypoints import grey, match_under, repeatability, sift, surf
 
-__all__ = ["canny", "grey", "harris_corners", "harris_response", "match_under", "sift"]
+__all__ = ["canny", "grey", "harris_corners", "harris_response", "match_under", "repeatability", "sift", "surf"]

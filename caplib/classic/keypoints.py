@@ -1,10 +1,13 @@
-"""SIFT keypoints through OpenCV, and how well they match after a known rotation and scaling."""
+"""SIFT through OpenCV and SURF through mahotas, and how well keypoints survive a known change of the image."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from mahotas.features.surf import surf as mahotas_surf
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 from skimage.color import rgb2gray
 from skimage.util import img_as_float
 
@@ -16,7 +19,10 @@ __all__: list[str] = []
 
 @dataclass(frozen=True)
 class Keypoints:
-    """Positions (N, 2) as x and y, diameters in pixels, angles in degrees, and descriptors (N, 128)."""
+    """From the strongest: positions (N, 2) as x and y, diameters in pixels, angles in degrees, and descriptors.
+
+    SIFT's descriptors are (N, 128), and SURF's (N, 64).
+    """
 
     points: Floats
     sizes: Floats
@@ -41,12 +47,51 @@ def grey(photo: Pixels) -> Floats:
 
 def sift(image: Floats) -> Keypoints:
     found, descriptors = cv2.SIFT.create().detectAndCompute(np.round(255 * checked(image)).astype(np.uint8), None)
+    order = np.argsort([-point.response for point in found], kind="stable")
     return Keypoints(
-        np.array([point.pt for point in found]).reshape(-1, 2),
-        np.array([point.size for point in found]),
-        np.array([point.angle for point in found]),
-        np.asarray(descriptors, "float32") if found else np.zeros((0, 128), "float32"),
+        np.array([point.pt for point in found]).reshape(-1, 2)[order],
+        np.array([point.size for point in found])[order],
+        np.array([point.angle for point in found])[order],
+        np.asarray(descriptors, "float32")[order] if found else np.zeros((0, 128), "float32"),
     )
+
+
+def surf(image: Floats) -> Keypoints:
+    found = mahotas_surf(255 * checked(image), nr_octaves=4, nr_scales=6, initial_step_size=1, max_points=100_000)
+    sizes, angles = 2 * found[:, 2], np.degrees(found[:, 5]) % 360  # a row starts with y, x, scale, score, sign, angle
+    return Keypoints(found[:, 1::-1], sizes, angles, found[:, 6:].astype("float32"))
+
+
+def repeatability(
+    detect: Callable[[Floats], Keypoints],
+    image: Floats,
+    angle: float = 0,
+    scale: float = 1,
+    noise: float = 0,
+    count: int = 100,
+    tolerance: float = 3,
+) -> float:
+    """The share of keypoints that are found again after turning, scaling, and adding noise of that deviation.
+
+    Each view gives its `count` strongest keypoints in a disc that both show, so that finding more does not pay. One is
+    found again if it is within `tolerance` pixels of one from the other view, in the original's pixels.
+    """
+    moved, motion = _moved(image, angle, scale)
+    moved = np.clip(moved + np.random.default_rng(0).normal(0, noise, moved.shape), 0, 1)
+    centre, radius = (np.array(image.shape[::-1]) - 1) / 2, 0.45 * min(image.shape) / max(1, scale)
+    back = np.linalg.solve(motion[:, :2], (detect(moved).points - motion[:, 2]).T).T
+    kept = []
+    for points in (detect(image).points, back):
+        places = points[np.sort(np.unique(points, axis=0, return_index=True)[1])]  # SIFT repeats one for each angle
+        kept.append(places[np.linalg.norm(places - centre, axis=1) < radius][:count])
+    before, after = kept
+    return float(np.mean(KDTree(after).query(before)[0] <= tolerance)) if len(before) and len(after) else 0.0
+
+
+def _moved(image: Floats, angle: float, scale: float) -> tuple[Floats, Floats]:
+    height, width = checked(image).shape
+    motion = np.asarray(cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), angle, scale), float)
+    return np.asarray(cv2.warpAffine(checked(image), motion, (width, height)), float), motion
 
 
 def match_under(
@@ -57,9 +102,7 @@ def match_under(
     A match is kept if its distance is under `ratio` times the runner-up's, and is correct if it lands within
     `tolerance` pixels of where the motion took its keypoint.
     """
-    height, width = checked(image).shape
-    motion = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), angle, scale)
-    moved = np.asarray(cv2.warpAffine(checked(image), motion, (width, height)), float)
+    moved, motion = _moved(image, angle, scale)
     first, second = sift(image), sift(moved)
     enough = len(first.points) > 0 and len(second.points) > 1
     nearest = cv2.BFMatcher().knnMatch(first.descriptors, second.descriptors, k=2) if enough else []

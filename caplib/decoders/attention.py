@@ -26,7 +26,7 @@ class AttentionDecoder(keras.Model):
         self, config: AttentionConfig, word_vectors: Floats, feature_width: int, products: str = "float32"
     ) -> None:
         super().__init__(name="attention")
-        self.config, self.feature_width = config, feature_width
+        self.config, self.feature_width, self.word_width = config, feature_width, word_vectors.shape[1]
         self.shared = shared_encoder(config, feature_width, products)
         self.first_state = layers.Dense(config.width, activation="tanh", name="first_state")
         self.words = layers.Embedding(*word_vectors.shape, name="words")

@@ -23,7 +23,7 @@ class MergeDecoder(keras.Model):
         self, config: MergeConfig, word_vectors: Floats, feature_width: int, products: str = "float32"
     ) -> None:
         super().__init__(name="merge")
-        self.config, self.feature_width = config, feature_width
+        self.config, self.feature_width, self.word_width = config, feature_width, word_vectors.shape[1]
         l2 = keras.regularizers.L2(config.l2)
         self.photo_dropout = HashedDropout(config.photo_dropout, name="photo_dropout")
         self.photo = layers.Dense(config.width, activation="relu", kernel_regularizer=l2, name="photo")

@@ -31,6 +31,7 @@ class TransformerDecoder(keras.Model):
         super().__init__(name="transformer")
         self.config, self.feature_width, self.products = config, feature_width, products
         (count, word_width), width, places = word_vectors.shape, config.width, 1 + config.side**2
+        self.word_width = word_width
         self.photo_dropout = HashedDropout(config.photo_dropout, name="photo_dropout")
         self.photo, self.draws = MixedDense(width, products, name="photo"), keras.random.SeedGenerator()
         self.places = self.add_weight((places, width), keras.initializers.RandomNormal(stddev=0.02), name="places")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 
-from caplib.config import DINO, ENCODERS, AttentionConfig, Experiment, MergeConfig
+from caplib.config import DINO, ENCODERS, Experiment, MergeConfig, TransformerConfig
 from caplib.errors import CaplibError, unknown
 from caplib.store import fingerprint
 
@@ -36,9 +36,9 @@ class View:
 
     @classmethod
     def of(cls, experiment: Experiment) -> "View":
-        if isinstance(decoder := experiment.decoder, MergeConfig):
+        if isinstance(decoder := experiment.decoder, MergeConfig) or not decoder.side:
             return cls(experiment.encoder)
-        return cls(experiment.encoder, "maps" if isinstance(decoder, AttentionConfig) else "tokens", decoder.side)
+        return cls(experiment.encoder, "tokens" if isinstance(decoder, TransformerConfig) else "maps", decoder.side)
 
     @classmethod
     def named(cls, name: str, key: str) -> "View | None":

@@ -18,7 +18,7 @@ from caplib.vectors.sources import label
 __all__: list[str] = []
 
 ABSENT = "n/a"
-_BASELINES = ("shuffled", "fixed", "nearest", "human")
+_BASELINES = ("shuffled", "fixed", "nearest", "rules", "human")
 
 
 @dataclass(frozen=True)

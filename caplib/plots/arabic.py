@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
-from caplib._arrays import Floats
+from caplib._arrays import Floats, Pixels
 from caplib.images import load_photo
 from caplib.plots.style import COLOURS, GREY, WIDTH, subplots
 from caplib.text.arabic import is_arabic
@@ -27,11 +28,26 @@ def attention_maps(photos: Sequence[tuple[Path, Sequence[str], Floats]], columns
         first, *panels = (block[:, ::-1] if is_arabic("".join(words)) else block).flat
         first.imshow(pixels := load_photo(photo))
         for axis, word, weight in zip(panels, words, weights, strict=False):
-            edges = axis.imshow(pixels).get_extent()
-            veil = [[(0, 0, 0, 0.85 * (1 - each / weight.max())) for each in row] for row in weight]
-            axis.imshow(veil, extent=edges, interpolation="bilinear")
-            axis.set_title(word, fontsize=9)
+            _veiled(axis, pixels, word, weight)
     return figure
+
+
+def one_word(photo: Path, word: str, weights: Floats) -> Figure:
+    """One panel of `attention_maps`, beside its weights (H, W)."""
+    figure, (left, right) = subplots(1, 2)
+    _veiled(left, load_photo(photo), word, weights)
+    left.set_axis_off()
+    figure.colorbar(right.imshow(weights, vmin=0, cmap="gray"), label="Weight")
+    right.set(xlabel="Region's column", ylabel="Region's row", xticks=range(len(weights)), yticks=range(len(weights)))
+    right.grid(False)
+    return figure
+
+
+def _veiled(axis: Any, pixels: Pixels, word: str, weights: Floats) -> None:
+    edges = axis.imshow(pixels).get_extent()
+    veil = [[(0, 0, 0, 0.85 * (1 - each / weights.max())) for each in row] for row in weights]
+    axis.imshow(veil, extent=edges, interpolation="bilinear")
+    axis.set_title(word, fontsize=9)
 
 
 def neighbours(found: Mapping[str, Mapping[str, Sequence[str]]]) -> Figure:

@@ -1,9 +1,11 @@
-"""The four baselines of an experiment, scored and kept as experiments of their own."""
+"""The baselines of an experiment, scored and kept as experiments of their own."""
 
 from collections.abc import Callable
 
 from caplib import baselines
+from caplib.classic.rules import describe
 from caplib.config import Experiment
+from caplib.data.boxes import read_boxes
 from caplib.data.examples import references_of
 from caplib.runs.recording import Captioned, record
 from caplib.runs.run import Run
@@ -38,3 +40,11 @@ def score_baselines(workspace: Workspace, experiment: Experiment) -> None:
     keep(first, "fixed", "Best fixed sentence", fixed)
     keep(first, "nearest", "Nearest training photo", nearest)
     keep(first, "human", "One human against the rest", lambda: baselines.one_against_the_rest(corpus.test))
+
+
+def score_rules(workspace: Workspace, experiment: Experiment) -> None:
+    """Write the result <name>-rules, for an experiment on COCO."""
+    run = Run(workspace, experiment)
+    said = {photo: describe(boxes) for photo, boxes in read_boxes(workspace.data, run.corpus.test).items()}
+    facts = {"title": "Rules on labelled boxes", "baseline": "rules", "baseline_of": experiment.name, "trained": False}
+    record(run, f"{experiment.name}-rules", (list(said.values()), experiment), lambda: (said, run.corpus.test), facts)

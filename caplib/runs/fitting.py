@@ -12,8 +12,9 @@ import pandas as pd
 from caplib import _provenance, store
 from caplib.captioner import Captioner, Decoder, new_decoder
 from caplib.compute import devices, spread
-from caplib.config import SearchConfig
+from caplib.config import CustomConfig, SearchConfig
 from caplib.data.examples import photos_of, references_of
+from caplib.decoders.custom import check_decoder
 from caplib.encoders.weights import MIRRORED
 from caplib.evaluation import score
 from caplib.training import tasks
@@ -42,6 +43,8 @@ def _cross_entropy(run: "Run") -> None:
     experiment, config, commit = run.experiment, run.experiment.training, _provenance.commit()
     train, validation = _batches(run, "train", config.batch_size), _batches(run, "validation", _VALIDATION_BATCH)
     coverage, options = run.vectors.coverage, _options(run)
+    if isinstance(experiment.decoder, CustomConfig):
+        check_decoder(experiment.decoder, run.vectors.matrix, train.features.shape[-1])
     inherited = Captioner.load(run._start_from).decoder.get_weights() if run._start_from else []
     earlier = run._earlier.train().decoder.get_weights() if run._earlier else []
     with spread.scope():

@@ -73,7 +73,7 @@ class Run:
     def train(self) -> Captioner:
         """The model of the epoch with the least validation loss."""
         self._train_once()
-        captioner = Captioner.load(self.folder)
+        captioner = Captioner.load(self.folder, decoder=getattr(self.experiment.decoder, "model", None))
         captioner.search = self.experiment.search
         return captioner
 

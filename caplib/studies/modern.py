@@ -32,7 +32,7 @@ def ladder(workspace: Workspace) -> dict[str, Experiment]:
     more_data = workspace.changed(override(more_views, _ONE_VIEW))
     transformer = replace(more_data, corpus="flickr8k")
     merge = list(flickr8k.candidates(workspace).values())[0 if workspace.profile == "demo" else -1]
-    width = best.decoder.width
+    width = vars(best.decoder)["width"]
     lstms = AttentionConfig(side=4, convolutions=0, filters=width, width=width, attention_width=width // 2)
     attention = workspace.changed(replace(transformer, decoder=lstms))
     rungs = (merge, replace(merge, encoder=best.encoder), attention, transformer, more_data, more_views, best)

@@ -1,7 +1,14 @@
 """What a reader needs before any study."""
 
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+from scipy.stats import binomtest
+
+from caplib.evaluation.tables import Table
 from caplib.report.evidence import Evidence
-from caplib.report.paper import Paper, cite
+from caplib.report.paper import Paper, cite, table_ref
 
 __all__: list[str] = []
 
@@ -30,8 +37,12 @@ def write(paper: Paper, evidence: Evidence) -> None:
     )
     for name, caption in _CLASSIC.items():
         paper.picture("Background", evidence.picture(name), caption, width=0.72)
-    for name in ("classic_thresholds", "classic_keypoints", "pretrained_samples"):
+    for name in ("classic_thresholds", "classic_keypoints", "classic_repeatability", "pretrained_samples"):
         paper.copy(evidence.picture(name))
+    if learned := evidence.data("classic-learning"):
+        paper.paragraph("Background", table_ref("classic_learning"), " sets designed features beside learned ones.")
+        caption = "Naming a photo's main subject from designed and from learned features."
+        paper.table("Background", "classic_learning", learning_table(learned), caption)
     paper.paragraph(
         "Background",
         "A decoder turns those features into a sentence, one word at a time. In the merge architecture ",
@@ -39,3 +50,19 @@ def write(paper: Paper, evidence: Evidence) -> None:
         " a recurrent network reads only the words so far, and the photo joins its output just before the next word "
         "is chosen. It is small enough to train many times, which a sound comparison needs.",
     )
+
+
+def learning_table(facts: Mapping[str, Any]) -> Table:
+    """From lesson 25's count of right answers, for each kind of feature and each classifier."""
+
+    def accuracy(right: int) -> str:
+        low, high = binomtest(right, facts["tested"]).proportion_ci(method="wilson")
+        return f"{100 * right / facts['tested']:.0f} [{100 * low:.0f}, {100 * high:.0f}]"
+
+    notes = [
+        f"Accuracy in % on {facts['tested']} held-out photos, with 95% Wilson intervals, after training on "
+        f"{facts['trained']}. The classes are {', '.join(facts['classes'])}; guessing gives "
+        f"{100 / len(facts['classes']):.0f}. No classifier is tuned."
+    ]
+    notes += ["DEMO PROFILE: drawn scenes, not a result."] * (facts["profile"] == "demo")
+    return Table(pd.DataFrame(facts["right"]).map(accuracy).reset_index(names="Classifier"), tuple(notes))

@@ -33,6 +33,11 @@ def recipe(settings: Mapping[str, Any]) -> str:
 
 def _model(settings: Mapping[str, Any]) -> str:
     decoder, maps, kind = settings["decoder"], "", ""
+    if "source" in decoder:
+        return (
+            f"The encoder is {ENCODERS[settings['encoder']]}. The decoder is our own {decoder['name']}, which is given "
+            f"word vectors ({tables.vectors_name(settings)})."
+        )
     if "convolutions" in decoder:
         maps = f", whose maps of {decoder['side']}×{decoder['side']} regions pass through "
         maps += f"{counted(decoder['convolutions'], 'convolution')} of {decoder['filters']} filters"
@@ -161,6 +166,7 @@ def against_baselines(systems: Sequence[System]) -> str:
     verdicts = []
     for model in systems:
         rivals = [s for s in systems if s.facts.get("baseline_of") == model.name and s.protocol == model.protocol]
+        rivals = [rival for rival in rivals if rival.facts["baseline"] != "rules"]  # those read people's labels
         if rivals:
             found = compare_systems(model, max(rivals, key=lambda rival: mean(rival, "CIDEr")))
             verdicts.append(f"Against its strongest automatic baseline: {found['verdict']}")

@@ -1,0 +1,60 @@
+"""Stores the demo's outputs in a checkout's lessons, so that they read well without a kernel: `make outputs`."""
+
+import base64
+import io
+import json
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from caplib import store
+from caplib.pipeline.execute import run_lessons
+from caplib.pipeline.lessons import find_lessons
+from caplib.workspace import Workspace
+
+__all__: list[str] = []
+
+_WIDTH, _LARGE = 760, 40_000  # pixels; bytes from which a picture is tried as JPEG
+_KEPT = ("text/plain", "text/html", "image/png")  # a widget needs a kernel, and comes with a picture
+
+
+def store_outputs(executed: Path, lesson: Path) -> None:
+    """Copy the outputs of papermill's executed copy, less progress bars, timings and the home folder's path."""
+    ran, notebook = {cell["id"]: cell for cell in store.read_json(executed)["cells"]}, store.read_json(lesson)
+    for count, cell in enumerate((cell for cell in notebook["cells"] if cell["cell_type"] == "code"), 1):
+        outputs = [_slim(output, count) for output in ran[cell["id"]]["outputs"] if output.get("name") != "stderr"]
+        text = json.dumps(outputs).replace(json.dumps(str(store.home()))[1:-1], "~/.caplib")
+        cell.update(execution_count=count, outputs=json.loads(text))
+    store.write_json(lesson, notebook)
+
+
+def _slim(output: dict[str, Any], count: int) -> dict[str, Any]:
+    if "data" in output:
+        data = {kind: value for kind, value in output["data"].items() if kind in _KEPT}
+        if "image/png" in data:
+            data |= _picture(data.pop("image/png"))
+        output = output | {"data": data, "metadata": {}}
+    return output | ({"execution_count": count} if "execution_count" in output else {})
+
+
+def _picture(encoded: str) -> dict[str, str]:
+    picture = Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGB")
+    picture.thumbnail((_WIDTH, 10 * _WIDTH), Image.Resampling.LANCZOS)
+    forms = {"image/png": io.BytesIO()}
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(forms["image/png"], "png", optimize=True)
+    if forms["image/png"].tell() > _LARGE:
+        picture.save(forms.setdefault("image/jpeg", io.BytesIO()), "jpeg", quality=80, subsampling=0)
+    kind = min(forms, key=lambda kind: forms[kind].tell())
+    return {kind: base64.b64encode(forms[kind].getvalue()).decode()}
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["CAPLIB_HOME"] = scratch  # earlier runs would show in the tables
+        demo, lessons = Workspace(), find_lessons()
+        run_lessons(demo, lessons)
+        for each in lessons:
+            store_outputs(demo.folder / "notebooks" / each.path.name, each.path)

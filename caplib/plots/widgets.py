@@ -1,0 +1,61 @@
+"""Figures that a student can move. Each is also a plain picture, for a reader who has no kernel."""
+
+import base64
+import html
+import io
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import ipywidgets
+import matplotlib.pyplot as plt
+from IPython.display import display
+from matplotlib.figure import Figure
+
+from caplib.errors import CaplibError
+from caplib.plots import style
+
+__all__: list[str] = []
+
+
+def explore(draw: Callable[..., Figure], profile: str = "", **controls: ipywidgets.ValueWidget) -> None:
+    """Show `draw(name=value, ...)` under its controls, and draw it again whenever one changes."""
+    picture, message = ipywidgets.Image(format="png", layout={"width": "fit-content"}), ipywidgets.HTML()
+
+    def redraw(_change: Any = None) -> None:
+        try:
+            figure = draw(**{name: control.value for name, control in controls.items()})
+        except CaplibError as error:  # an error in a callback would only reach the log
+            message.value = html.escape(str(error))
+            return
+        style.stamp(figure, profile)
+        figure.savefig(content := io.BytesIO(), format="png")
+        plt.close(figure)
+        picture.value, message.value = content.getvalue(), ""
+
+    for name, control in controls.items():
+        control.description = control.description or name
+        if control.has_trait("continuous_update"):
+            control.continuous_update = False
+        control.observe(redraw, "value")
+    redraw()
+    box = ipywidgets.VBox([*controls.values(), message, picture])
+    still = {"image/png": base64.b64encode(picture.value).decode(), "text/plain": "A figure with controls"}
+    display(box._repr_mimebundle_() | still, raw=True)
+
+
+def with_upload(draw: Callable[[Path], Figure], photo: str | Path) -> None:
+    """Show `draw(photo)` under a button that takes another photo. That one is not kept."""
+
+    def uploaded(files: Any) -> Figure:
+        if not files:
+            return draw(Path(photo))
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, "uploaded")).write_bytes(files[0]["content"])
+            try:
+                return draw(path)
+            except CaplibError as error:
+                raise CaplibError(str(error).replace(str(path), files[0]["name"])) from error
+
+    explore(uploaded, files=ipywidgets.FileUpload(accept="image/*,.heic,.heif", description="Your photo"))

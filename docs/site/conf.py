@@ -1,0 +1,71 @@
+"""Sphinx's settings for `make site`. The checkout is the source folder, so the pages' links hold on both."""
+
+import ast
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).parents[2]
+
+project = html_title = "caplib"
+author = "The caplib authors"
+extensions = ["myst_nb", "sphinx.ext.autodoc"]
+root_doc = "README"
+include_patterns = ["README.md", "notebooks/*.ipynb", "docs/**.md", "docs/**.rst", "report/tables/*.md"]
+html_theme = "sphinx_book_theme"
+html_copy_source = False
+nb_execution_mode = "off"
+nb_merge_streams = True
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 3
+default_role = "code"
+autodoc_member_order = "bysource"
+autodoc_preserve_defaults = True
+
+_CONTENTS = """
+```{toctree}
+:caption: Lessons
+:hidden:
+:glob:
+notebooks/*
+```
+```{toctree}
+:caption: Manual
+:hidden:
+:glob:
+docs/*
+docs/site/reference
+```
+"""
+
+
+def _public_modules() -> list[str]:
+    """Those whose `__all__` names something."""
+    found = []
+    for path in sorted((ROOT / "caplib").rglob("*.py")):
+        statements = map(ast.unparse, ast.parse(path.read_text(encoding="utf-8")).body)
+        if any(statement.startswith("__all__ = ['") for statement in statements):
+            found.append(".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"))
+    return sorted(found)
+
+
+def _complete(_app: Any, page: str, source: list[str]) -> None:
+    if page == root_doc:
+        source[0] += _CONTENTS
+    elif page.startswith("report/"):
+        source[0] = f"---\norphan: true\n---\n# {Path(page).name.replace('_', ': ', 1).capitalize()}\n\n{source[0]}"
+    elif page == "docs/site/reference":
+        for module in _public_modules():
+            source[0] += (
+                f"\n{module}\n{'-' * len(module)}\n\n.. automodule:: {module}\n   :members:\n   :undoc-members:\n"
+            )
+
+
+def _open_at_readme(app: Any, _error: Any) -> None:
+    front = Path(app.outdir, "README.html")
+    if front.exists():
+        front.with_name("index.html").write_bytes(front.read_bytes())
+
+
+def setup(app: Any) -> None:
+    app.connect("source-read", _complete)
+    app.connect("build-finished", _open_at_readme)
