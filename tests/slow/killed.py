@@ -1,4 +1,7 @@
-"""Trains and publishes a tiny model: killed.py FOLDER N. It is killed just before its Nth file is put in place."""
+"""Trains and publishes a tiny model: killed.py FOLDER PHOTOS STAGE N.
+
+It is killed just before it puts in place the Nth file that has STAGE in its path.
+"""
 
 import os
 import signal
@@ -11,15 +14,14 @@ from caplib.evaluation import meteor
 from caplib.own import train_captioner
 from caplib.pipeline.publish import publish
 
-folder, left = Path(sys.argv[1]), int(sys.argv[2])
+folder, photos, stage, left = Path(sys.argv[1]), sys.argv[2], sys.argv[3], int(sys.argv[4])
 
 
 def count(event, arguments):
     global left
-    if event == "os.rename" and str(arguments[1]).startswith((str(folder), str(store.home()))):
+    if event == "os.rename" and stage in str(arguments[1]):
         left -= 1
         if not left:
-            print(arguments[1], flush=True)
             os.kill(os.getpid(), signal.SIGKILL)
 
 
@@ -27,5 +29,5 @@ cache.SHARD, meteor.available = 8, lambda: False
 settings = {"encoder": "resnet18", "decoder.layers": 1, "decoder.width": 16, "vectors.width": 16}
 settings |= {"training.epochs": 4, "training.batch_size": 8, "self_critical.epochs": 2, "self_critical.max_words": 6}
 sys.addaudithook(count)
-train_captioner(folder.parent / "captions.csv", sys.argv[3], folder / "model", settings=settings, overwrite=True)
+train_captioner(folder.parent / "captions.csv", photos, folder / "model", settings=settings, overwrite=True)
 publish(store.home() / "runs" / f"own-{store.fingerprint(str(folder / 'model'))[:6]}" / "results", folder / "published")

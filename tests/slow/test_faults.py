@@ -2,6 +2,7 @@
 
 import os
 import random
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -23,12 +24,9 @@ def start(demo, tmp_path_factory):
     rows = (f"{each.id},{each.captions[0]}" for each in flickr8k.corpus(demo.data).train[:30])
     store.write_text(root / "captions.csv", "\n".join(["image,caption", *rows]))
 
-    def started(name, home, kill_at=0):
-        command = [sys.executable, Path(__file__).with_name("killed.py"), root / name, str(kill_at)]
-        variables = os.environ | {"CAPLIB_HOME": str(root / home)}
-        return subprocess.Popen(
-            [*command, demo.data / flickr8k.PHOTOS], env=variables, stdout=subprocess.PIPE, text=True
-        )
+    def started(name, home, stage="", kill_at=0):
+        command = [sys.executable, Path(__file__).with_name("killed.py"), root / name, demo.data / flickr8k.PHOTOS]
+        return subprocess.Popen([*command, stage, str(kill_at)], env=os.environ | {"CAPLIB_HOME": str(root / home)})
 
     started.root = root
     return started
@@ -52,12 +50,14 @@ def unbroken(start):
 
 
 def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(start, unbroken):
-    rng, places = random.Random(0), []
-    for most in (6, 7, 7, 7, 7, 15, 24, 0):
-        process = start("killed", "killed-home", most and rng.randint(most - 2, most))
-        places.append(process.communicate()[0])
-    assert process.returncode == 0
-    assert all(any(stage in place for place in places) for stage in ("features", "checkpoint", "published")), places
+    rng = random.Random(0)
+    epoch = rng.randint(2, 4)  # of four, after which come two self-critical ones
+    kills = [("features", rng.randint(2, 4)), ("features", rng.randint(2, 4))]
+    kills += [("checkpoint", epoch), ("checkpoint", 7 - epoch)]  # the second falls in the last epoch of all
+    kills += [("results", rng.randint(1, 3)), ("published", rng.randint(1, 4))]
+    for stage, count in kills:
+        assert start("killed", "killed-home", stage, count).wait() == -signal.SIGKILL, (stage, count)
+    assert start("killed", "killed-home").wait() == 0
     np.testing.assert_equal(outcome(start.root / "killed"), unbroken)
 
 
