@@ -53,7 +53,7 @@ ARABIC_PROFILES = {
         vectors=VectorsConfig(width=32, bert=""),
         decoder=AttentionConfig(side=4, filters=32, width=64, attention_width=32),
         tasks=TasksConfig(epochs=6),
-        training=TrainingConfig(epochs=9, learning_rate=4e-3, anneal=True, warmup=0.2),
+        training=TrainingConfig(epochs=6, learning_rate=7e-3, anneal=True, warmup=0.2),
     ),
     "mini": replace(
         _ARABIC,
@@ -91,7 +91,7 @@ MODERN_PROFILES = {
         _MODERN,
         vectors=VectorsConfig(width=64),
         decoder=replace(_TRANSFORMER, layers=1, width=64, inner_width=128),
-        training=replace(_MODERN.training, batch_size=32, learning_rate=4e-3, mirror=False),
+        training=replace(_MODERN.training, epochs=6, batch_size=32, learning_rate=6e-3, mirror=False),
         self_critical=SelfCriticalConfig(epochs=2, learning_rate=3e-4),
     ),
     "mini": _MODERN,

@@ -29,9 +29,13 @@ _CANDIDATES = {
 
 
 def candidates(workspace: Workspace) -> dict[str, Experiment]:
-    """The settings that compete on the dev set to be `flickr8k-merge`. A workspace's own changes apply to all."""
+    """The settings that compete on the dev set to be `flickr8k-merge`. A workspace's own changes apply to all.
+
+    The demo spares itself the wide ones.
+    """
     base = replace(workspace.base, name=NAME, title="Merge model", corpus="flickr8k")
-    return {label: workspace.changed(override(base, _SHARED | changes)) for label, changes in _CANDIDATES.items()}
+    tried = list(_CANDIDATES.items())[: 2 if workspace.profile == "demo" else None]
+    return {label: workspace.changed(override(base, _SHARED | changes)) for label, changes in tried}
 
 
 def searches(workspace: Workspace) -> list[SearchConfig]:

@@ -20,7 +20,8 @@ RUNGS = {
     BEST: "Self-critical",
 }
 # Below "More views", a photo always looks the same, and longer training would only learn it by heart.
-_ONE_VIEW = {"decoder.side": 4, "decoder.region_dropout": 0, "training.mirror": False, "training.epochs": 8}
+_ONE_VIEW = {"decoder.side": 4, "decoder.region_dropout": 0, "training.mirror": False}
+_ONE_VIEW_EPOCHS = 8
 # A photo's first three Arabic captions are from the file that the test's references come from.
 _IN_ARABIC = {"training.epochs": 5, "self_critical.max_words": 12, "self_critical.references": 3}
 
@@ -29,7 +30,8 @@ def ladder(workspace: Workspace) -> dict[str, Experiment]:
     """The rungs by name, from the lowest. A new decoder brings its own word vectors and way of training."""
     best = _best(workspace)
     more_views = replace(best, self_critical=SelfCriticalConfig())
-    more_data = workspace.changed(override(more_views, _ONE_VIEW))
+    shorter = {"training.epochs": min(_ONE_VIEW_EPOCHS, best.training.epochs)}
+    more_data = workspace.changed(override(more_views, _ONE_VIEW | shorter))
     transformer = replace(more_data, corpus="flickr8k")
     merge = list(flickr8k.candidates(workspace).values())[0 if workspace.profile == "demo" else -1]
     width = vars(best.decoder)["width"]

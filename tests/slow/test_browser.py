@@ -45,13 +45,12 @@ def lab(tmp_path_factory):
 
     def run(lesson):
         page = browser.new_page(viewport={"width": 1300, "height": 900})
-        page.set_default_timeout(MINUTES)
         page.goto(f"http://127.0.0.1:{port}/lab/workspaces/{lesson[:2]}/tree/{lesson}.ipynb?token={token}")
         page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
-        for item in ("Run", "Run All Cells"):
-            page.get_by_role("menuitem", name=item, exact=True).click()
+        page.get_by_role("menuitem", name="Run", exact=True).click()
+        page.locator(".lm-Menu").get_by_text("Run All Cells", exact=True).click()
         page.locator(".jp-InputPrompt", has_text="*").first.wait_for()
-        page.locator(".jp-InputPrompt", has_text="*").first.wait_for(state="detached")
+        page.locator(".jp-InputPrompt", has_text="*").first.wait_for(state="detached", timeout=MINUTES)
         assert page.locator("[data-mime-type='application/vnd.jupyter.stderr']", has_text="Error").count() == 0
         return page
 
