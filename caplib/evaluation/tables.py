@@ -30,7 +30,7 @@ class Table:
     text_columns: int = 1
 
     def _repr_html_(self) -> str:
-        notes = "".join(f"<p><small>{html.escape(note)}</small></p>" for note in self.notes)
+        notes = f"<p><small>{html.escape(' '.join(self.notes))}</small></p>"
         return f'<div class="tex2jax_ignore mathjax_ignore">{self.cells.to_html(index=False, border=0)}{notes}</div>'
 
     def __repr__(self) -> str:
@@ -124,11 +124,15 @@ def context(systems: Sequence[System]) -> list[str]:
         encoders = " and ".join(dict.fromkeys(ENCODERS[s["encoder"]] for s in settings))
         vectors = " and ".join(dict.fromkeys(map(vectors_name, settings)))
         notes.append(f"Encoder: {encoders}. Word vectors: {vectors}.")
+    if any(system.facts.get("baseline") == "rules" for system in systems):
+        notes.append("The rules are given the boxes that people drew on the test photos.")
     if any(system.facts.get("reduced_photos") for system in systems):
         notes.append("The photos came reduced to 224×224, so scores are slightly below what the originals give.")
-    if any(system.facts.get("profile") == "demo" for system in systems):
-        notes.append("DEMO PROFILE: drawn scenes, not a result.")
-    return notes
+    return notes + demo_notes(*(system.facts.get("profile", "") for system in systems))
+
+
+def demo_notes(*profiles: str) -> list[str]:
+    return ["DEMO PROFILE: drawn scenes, not a result."] if "demo" in profiles else []
 
 
 def vectors_name(settings: Mapping[str, Any]) -> str:

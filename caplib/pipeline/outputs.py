@@ -8,7 +8,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
+import numpy as np
+from PIL import Image, ImageChops
 
 from caplib import store
 from caplib.pipeline.execute import run_lessons
@@ -17,7 +18,8 @@ from caplib.workspace import Workspace
 
 __all__: list[str] = []
 
-_WIDTH, _LARGE = 760, 40_000  # pixels; bytes from which a picture is tried as JPEG
+_WIDTH = 760
+_VISIBLE = 1  # the mean error, out of 255, from which a palette would spoil a picture
 _KEPT = ("text/plain", "text/html", "image/png")  # a widget needs a kernel, and comes with a picture
 
 
@@ -43,10 +45,10 @@ def _slim(output: dict[str, Any], count: int) -> dict[str, Any]:
 def _picture(encoded: str) -> dict[str, str]:
     picture = Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGB")
     picture.thumbnail((_WIDTH, 10 * _WIDTH), Image.Resampling.LANCZOS)
-    forms = {"image/png": io.BytesIO()}
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(forms["image/png"], "png", optimize=True)
-    if forms["image/png"].tell() > _LARGE:
-        picture.save(forms.setdefault("image/jpeg", io.BytesIO()), "jpeg", quality=80, subsampling=0)
+    forms, paletted = {"image/jpeg": io.BytesIO()}, picture.quantize(256, Image.Quantize.MAXCOVERAGE)
+    picture.save(forms["image/jpeg"], "jpeg", quality=80, subsampling=0)
+    if np.asarray(ImageChops.difference(picture, paletted.convert("RGB"))).mean() < _VISIBLE:
+        paletted.save(forms.setdefault("image/png", io.BytesIO()), "png", optimize=True)
     kind = min(forms, key=lambda kind: forms[kind].tell())
     return {kind: base64.b64encode(forms[kind].getvalue()).decode()}
 

@@ -4,6 +4,9 @@ import ast
 from pathlib import Path
 from typing import Any
 
+from docutils import nodes
+from docutils.utils.math.latex2mathml import tex2mathml
+
 ROOT = Path(__file__).parents[2]
 
 project = html_title = "caplib"
@@ -13,6 +16,8 @@ root_doc = "README"
 include_patterns = ["README.md", "notebooks/*.ipynb", "docs/**.md", "docs/**.rst", "report/tables/*.md"]
 html_theme = "sphinx_book_theme"
 html_copy_source = False
+html_static_path, html_css_files = ["site.css"], ["site.css"]
+html_math_renderer = "mathml"
 nb_execution_mode = "off"
 nb_merge_streams = True
 myst_enable_extensions = ["dollarmath"]
@@ -66,6 +71,13 @@ def _open_at_readme(app: Any, _error: Any) -> None:
         front.with_name("index.html").write_bytes(front.read_bytes())
 
 
+def _mathml(writer: Any, node: Any) -> None:
+    """Browsers set MathML themselves, so equations need no network."""
+    writer.body.append(tex2mathml(node.astext(), as_block=isinstance(node, nodes.math_block)))
+    raise nodes.SkipNode
+
+
 def setup(app: Any) -> None:
+    app.add_html_math_renderer("mathml", (_mathml, None), (_mathml, None))
     app.connect("source-read", _complete)
     app.connect("build-finished", _open_at_readme)

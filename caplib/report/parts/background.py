@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from scipy.stats import binomtest
 
-from caplib.evaluation.tables import Table
+from caplib.evaluation.tables import Table, demo_notes
 from caplib.report.evidence import Evidence
 from caplib.report.paper import Paper, cite, table_ref
 
@@ -64,5 +64,5 @@ def learning_table(facts: Mapping[str, Any]) -> Table:
         f"{facts['trained']}. The classes are {', '.join(facts['classes'])}; guessing gives "
         f"{100 / len(facts['classes']):.0f}. No classifier is tuned."
     ]
-    notes += ["DEMO PROFILE: drawn scenes, not a result."] * (facts["profile"] == "demo")
+    notes += demo_notes(facts["profile"])
     return Table(pd.DataFrame(facts["right"]).map(accuracy).reset_index(names="Classifier"), tuple(notes))

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from caplib.evaluation import gallery
+from caplib.evaluation import gallery, tables
 from caplib.evaluation.results import PREDICTIONS, System
 from caplib.plots import corpora, curves, diagrams
 from caplib.report.evidence import Evidence
@@ -99,20 +100,30 @@ def _fine_tuning(paper: Paper, evidence: Evidence) -> None:
     paper.heading("Results", "What fine-tuning does to the features")
     confusion = np.array(tuning["confusion"])
     text = f"). It is right on {np.trace(confusion) / confusion.sum():.0%} of held-out pictures; guessing gives 20%."
-    if probes:
-        plain, tuned = probes["plain"], probes["fine_tuned"]
-        text += (
-            f" On the study's photos, 90% of the features' variance lies in {plain['directions']} directions for the "
-            f"plain encoder and in {tuned['directions']} for the fine-tuned one. The training photo nearest to a "
-            f"validation photo holds {plain['objects_found']:.0%} of its objects, people apart, by the plain features "
-            f"and {tuned['objects_found']:.0%} by the fine-tuned ones."
-        )
-        if tuned["objects_found"] < plain["objects_found"]:
-            text += " Nothing in a five-class loss rewards remembering objects, and captions are mostly about them."
     paper.paragraph(
         "Results", "The fine-tuned encoder is first a classifier (", figure_ref("encoder_fine_tuning"), text
     )
     paper.chart("Results", "encoder_fine_tuning", curves.fine_tuning(tuning), "Fine-tuning on five classes of people.")
+    if probes:
+        text = " shows what each encoder's features keep of the study's photos."
+        if probes["fine_tuned"]["objects_found"] < probes["plain"]["objects_found"]:
+            text += " Nothing in a five-class loss rewards remembering objects, and captions are mostly about them."
+        paper.paragraph("Results", table_ref("features_people"), text)
+        paper.table("Results", "features_people", probes_table(probes), "The features before and after fine-tuning.")
+
+
+def probes_table(probes: Mapping[str, Any]) -> tables.Table:
+    """From lesson 30's `probe_features` of each encoder."""
+    rows = [
+        (title, str(found["width"]), str(found["directions"]), f"{100 * found['objects_found']:.0f}")
+        for title, found in (("Plain", probes["plain"]), ("Fine-tuned", probes["fine_tuned"]))
+    ]
+    note = (
+        "Directions: the principal components that hold 90% of the variance. Objects found: the share of a validation "
+        "photo's objects, people apart, that the nearest training photo has too."
+    )
+    cells = pd.DataFrame(rows, columns=["Encoder", "Width", "Directions", "Objects found %"])
+    return tables.Table(cells, (note, *tables.demo_notes(probes["profile"])))
 
 
 def _diagnostics(paper: Paper, systems: Sequence[System], models: Mapping[str, System]) -> None:
