@@ -1,5 +1,6 @@
 """Loading Keras: quietly, and after the choice of how work is spread has been read."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -10,9 +11,15 @@ from caplib.errors import CaplibError
 
 __all__: list[str] = []
 
+# Importing Keras and tracing a step make millions of lasting objects, which Python by default searches for garbage
+# so often that it takes a third of the time.
+_OBJECTS_BETWEEN_COLLECTIONS = 30_000
+
 
 def load() -> None:
     """Import Keras and, on several machines, join the others. JAX must do that before it computes anything."""
+    if 0 < gc.get_threshold()[0] < _OBJECTS_BETWEEN_COLLECTIONS:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     mode = distribution()
     if mode == "machines":
         os.environ.setdefault("KERAS_BACKEND", "jax")
