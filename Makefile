@@ -2,8 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 PYTEST := $(BIN)/pytest --nbval-lax --nbval-current-env
-STUDY_LESSONS := $(sort $(wildcard notebooks/7*.ipynb notebooks/8[46]*.ipynb notebooks/9*.ipynb))
-STUDY_TESTS := tests/test_attention.py
+STUDY_LESSONS := $(sort $(wildcard notebooks/65*.ipynb notebooks/7*.ipynb notebooks/8[46]*.ipynb notebooks/9*.ipynb))
+STUDY_TESTS := tests/test_attention.py tests/test_lessons.py
 
 .PHONY: setup demo lab test test-library test-studies test-all lint bench bench-size bench-course bench-captioner pretrained outputs site
 
