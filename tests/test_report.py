@@ -85,6 +85,15 @@ def test_the_committed_report_rebuilds_twice_alike_without_keras(tmp_path):
     assert text_of(tmp_path / "a" / "report" / "report.pdf") == text_of(PROJECT / "report" / "report.pdf")
 
 
+def test_an_experiment_and_its_yardstick_make_a_report_about_those_alone(tmp_path):
+    made_up.experiment(tmp_path / "results" / "model3", 0.3, title="Model 3")
+    made_up.experiment(tmp_path / "results" / "mine", 0.9, title="My idea")
+    text = squeezed(text_of(build_report(tmp_path / "results")))
+    assert text.startswith(squeezed("My idea against Model 3"))
+    assert squeezed("My idea scores higher than Model 3") in text.partition("1Question")[0]
+    assert "fine-tun" not in text
+
+
 def test_a_demo_report_is_marked_on_every_page_and_figure(tmp_path):
     made_up.experiment(tmp_path / "results" / "flickr8k-merge", 0.5, seeds=1, profile="demo")
     pdf = build_report(tmp_path / "results", tmp_path)

@@ -21,8 +21,9 @@ def build_report(results: str | Path, out: str | Path | None = None) -> Path:
         in_project = folder.parts[-2:] == ("report", "results")
         out = folder.parents[1] if in_project else folder.with_name(f"{folder.name}-report")
     paper = Paper(Path(out).expanduser(), evidence.profile)
+    studies = () if others.stand_alone(evidence) else (people, arabic, flickr8k, ladder)
     try:
-        for part in (background, people, arabic, flickr8k, ladder, others, trust):
+        for part in (background, *studies, others, trust):
             part.write(paper, evidence)
     except KeyError as error:
         raise CaplibError(

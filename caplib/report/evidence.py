@@ -12,22 +12,16 @@ __all__: list[str] = []
 
 
 class Evidence:
-    """Each part takes the experiments that it reports on. Whatever no study takes is a user's own."""
+    """Each part takes the experiments that it reports on."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.systems = folder, load_results(folder)
-        self._taken: set[str] = set()
         profiles = {system.facts.get("profile", "") for system in self.systems.values()}
         self.profile: str = "demo" if "demo" in profiles else min(profiles)
 
     def take(self, names: Sequence[str]) -> list[System]:
         """Those of the named experiments that are there, then their baselines."""
-        systems = with_baselines(self.systems, [name for name in names if name in self.systems])
-        self._taken |= {system.name for system in systems}
-        return systems
-
-    def left(self) -> list[str]:
-        return [name for name in self.systems if name not in self._taken]
+        return with_baselines(self.systems, [name for name in names if name in self.systems])
 
     def data(self, name: str) -> dict[str, Any]:
         """results/data/<name>.json, empty if the lesson that writes it has not run."""

@@ -12,17 +12,16 @@ from caplib.plots import corpora, curves, diagrams
 from caplib.report.evidence import Evidence
 from caplib.report.paper import Paper, cite, figure_ref, table_ref
 from caplib.report.parts import shared
-from caplib.studies.people import QUESTIONS
+from caplib.studies.people import NAMES, QUESTIONS
 
 __all__: list[str] = []
 
-_MODELS = ("model1", "model2", "model3", "model4")
 _WHERE = "the test photos of people"
 
 
 def write(paper: Paper, evidence: Evidence) -> None:
-    systems = evidence.take(_MODELS)
-    models = {system.name: system for system in systems if system.name in _MODELS}
+    systems = evidence.take(NAMES)
+    models = {system.name: system for system in systems if system.name in NAMES}
     if not models:
         return
     paper.title = "Does training on photos of people give better captions of people?"
@@ -33,7 +32,9 @@ def write(paper: Paper, evidence: Evidence) -> None:
         " asked whether a captioner describes them better if it specialises, and tried two ways: training only on "
         "photos with a person, and fine-tuning the image encoder to tell kinds of people apart. Model 1 does neither, "
         "Model 2 fine-tunes, Model 3 trains on people and Model 4 does both. The thesis found Model 3 slightly ahead "
-        "of Model 1, and Models 2 and 4 poor. We run the four again and ask whether the differences exceed chance.",
+        "of Model 1, and Models 2 and 4 poor. "
+        f"We run {'the four' if len(models) == len(NAMES) else ', '.join(m.title for m in models.values())} again and "
+        "ask whether the differences exceed chance.",
     )
     first = next(iter(models.values()))
     _method(paper, evidence, first.facts["settings"])
@@ -166,7 +167,10 @@ def _limits(paper: Paper, evidence: Evidence, settings: Mapping[str, Any]) -> No
                 "fewer people than the people arm, which may matter less when both see many.",
             )
     paper.bullet("Limits", "The test set holds only people, so it cannot show what specialising costs on other photos.")
-    paper.bullet("Limits", "The encoder was fine-tuned once. Intervals cover the decoders' seeds, and not that run's.")
+    if evidence.take(("model2", "model4")):
+        paper.bullet(
+            "Limits", "The encoder was fine-tuned once. Intervals cover the decoders' seeds, and not that run's."
+        )
     if settings["text"]["cleaning"] == "thesis":
         paper.bullet(
             "Limits",
