@@ -23,7 +23,7 @@ PUBLISHED = {
 NAMES = (BASELINE, "arabic-no-convolutions", "arabic-no-shortcuts", *list(PUBLISHED)[1:], "arabic-both-alternating")
 FIRST_PUBLISHED = 0.057  # BLEU-4 on our test set and references: ElJundi et al. 2020, as quoted by Alsayed et al. 2023
 
-# Each question is answered by the first experiment's score minus the second's.
+#: Each question is answered by the first experiment's score minus the second's.
 QUESTIONS = {
     "Both side tasks against none": (BOTH, CONTROL),
     "Both side tasks, batch by batch, against none": ("arabic-both-alternating", CONTROL),

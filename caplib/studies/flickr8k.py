@@ -8,7 +8,7 @@ from caplib.workspace import Workspace
 __all__ = ["PUBLISHED", "candidates", "searches"]
 
 NAME = "flickr8k-merge"
-# Tanti, Gatt and Camilleri's merge model with an LSTM of 128 on VGG features, from their results in mtanti/rnn-role.
+#: Tanti, Gatt and Camilleri's merge model with an LSTM of 128 on VGG features, from their results in mtanti/rnn-role.
 PUBLISHED = {"Bleu_1": 0.600, "Bleu_4": 0.179, "CIDEr": 0.460}
 
 _SHARED = {

@@ -8,7 +8,7 @@ from caplib.workspace import Workspace
 __all__ = ["QUESTIONS", "models"]
 
 NAMES = ("model1", "model2", "model3", "model4")
-# Each question is answered by the first model's score minus the second's.
+#: Each question is answered by the first model's score minus the second's.
 QUESTIONS = {
     "People against general photos, plain encoder": ("model3", "model1"),
     "People against general photos, fine-tuned encoder": ("model4", "model2"),
