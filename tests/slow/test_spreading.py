@@ -13,6 +13,8 @@ import pytest
 pytestmark = pytest.mark.slow
 TESTS = Path(__file__).parents[1]
 JAX = {"KERAS_BACKEND": "jax", "WITHOUT_TENSORFLOW": "1"}
+# oneDNN's rounding varies with the processor, and Adam enlarges it past the tolerance even on one device.
+TENSORFLOW = {"TF_ENABLE_ONEDNN_OPTS": "0"}
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +65,7 @@ def reports(home):
 @pytest.fixture(scope="module")
 def on_tensorflow(data, tmp_path_factory):
     home = tmp_path_factory.mktemp("tensorflow")
-    return alone(data, home) | {"home": home}
+    return alone(data, home, **TENSORFLOW) | {"home": home}
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +90,7 @@ def assert_same_training(got, wanted):
 
 
 def test_two_mirrored_devices_train_as_one_does(data, tmp_path, on_tensorflow):
-    mirrored = alone(data, tmp_path, CAPLIB_DISTRIBUTE="gpus")
+    mirrored = alone(data, tmp_path, CAPLIB_DISTRIBUTE="gpus", **TENSORFLOW)
     assert mirrored["tuning"]["device"] == "2 x CPU"
     assert_same_training(mirrored, on_tensorflow)
 
