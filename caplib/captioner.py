@@ -69,11 +69,10 @@ class Captioner:
         return cls(network, saved.vocabulary, saved.encoder, saved.search)
 
     def _save(self, folder: Path, **details: Any) -> None:
-        with store.atomic(folder / WEIGHTS) as scratch:
-            self.decoder.save_weights(scratch)
+        store.write_weights(folder / WEIGHTS, self.decoder)
         store.write_json(folder / WORDS, self.vocabulary.words, indent=None)
-        store.write_manifest(
-            folder / store.MANIFEST,
+        store.finish(
+            folder,
             encoder=dict(zip(("name", "key"), self._encoder_id, strict=True)),
             decoder={
                 "kind": self.decoder.name,

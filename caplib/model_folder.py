@@ -34,6 +34,11 @@ class ModelFolder:
                 raise CaplibError(f"{path} is not a complete model: {name} is missing. Copy it whole, or train again.")
         manifest = store.read_manifest(path / store.MANIFEST)
         try:
+            if not store.is_whole(path / WEIGHTS, manifest):
+                raise CaplibError(
+                    f"The model in {path} is damaged: {WEIGHTS} is cut off or has changed since it was saved. "
+                    "Copy the model again, or train again."
+                )
             self.encoder, saved = (manifest["encoder"]["name"], manifest["encoder"]["key"]), manifest["decoder"]
             if not is_known(*self.encoder):
                 raise CaplibError(

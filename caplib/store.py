@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import io
 import json
 import os
 import uuid
@@ -22,6 +23,7 @@ __all__ = ["home"]
 
 FORMAT = 1
 MANIFEST = "manifest.json"
+CHECKPOINT = "checkpoint.npz"
 MAX_TEXT_BYTES = 1_000_000_000  # twice COCO's largest annotation file
 
 
@@ -133,8 +135,20 @@ def write_csv(path: Path, table: "pd.DataFrame") -> None:
     write_text(path, table.to_csv(index=False, float_format="%.7g", lineterminator="\n"))
 
 
+class _WeightsInMemory(io.BytesIO):
+    def __str__(self) -> str:
+        return "memory.weights.h5"  # Keras tells the format from the name
+
+
+def write_weights(path: Path, model: Any) -> None:
+    """Save a Keras model's weights. They are laid out in memory, because HDF5 crashes when the disk fills."""
+    content = _WeightsInMemory()
+    model.save_weights(content)
+    write_bytes(path, content.getvalue())
+
+
 def write_manifest(path: Path, **details: Any) -> None:
-    """Declare an artefact complete. Call it last."""
+    """Write a JSON object with the format version."""
     write_json(path, {"format": FORMAT, **details})
 
 
@@ -142,13 +156,83 @@ def read_manifest(path: Path) -> dict[str, Any]:
     manifest = read_json(path)
     if not isinstance(manifest, dict) or not isinstance(manifest.get("format"), int):
         raise CaplibError(f"{path} was not written by caplib: it has no format version. Check the path.")
-    if manifest["format"] > FORMAT:
-        raise CaplibError(
-            f"{path} has format {manifest['format']}, and this caplib reads formats up to {FORMAT}. Upgrade caplib."
-        )
+    _check_format(path, manifest["format"])
     return manifest
 
 
+def _check_format(path: Path, found: int) -> None:
+    if found > FORMAT:
+        raise CaplibError(f"{path} has format {found}, and this caplib reads formats up to {FORMAT}. Upgrade caplib.")
+
+
+def cached_json(path: Path) -> Any:
+    """What a cached JSON file holds, or None if it is absent or damaged and must be made again.
+
+    A manifest of a newer format is refused, so that an older caplib never writes over it.
+    """
+    try:
+        value = json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    if isinstance(value, dict) and isinstance(value.get("format"), int):
+        _check_format(path, value["format"])
+    return value
+
+
+def cached_manifest(path: Path) -> dict[str, Any]:
+    """`cached_json` for a file that `write_manifest` wrote. It is empty if the file must be made again."""
+    manifest = cached_json(path)
+    return manifest if isinstance(manifest, dict) and isinstance(manifest.get("format"), int) else {}
+
+
+def finish(folder: Path, **details: Any) -> None:
+    """Declare the artefact in `folder` complete, with a digest of each of its files. Call it last."""
+    write_manifest(folder / MANIFEST, **details, digests={file.name: digest(file) for file in _files(folder)})
+
+
 def is_finished(folder: Path, wanted: str) -> bool:
-    """Whether `folder` holds a complete artefact with this fingerprint."""
-    return (folder / MANIFEST).exists() and read_manifest(folder / MANIFEST).get("fingerprint") == wanted
+    """Whether `folder` holds a complete and undamaged artefact with this fingerprint."""
+    manifest = cached_manifest(folder / MANIFEST)
+    if manifest.get("fingerprint") != wanted:
+        return False
+    names = manifest["digests"] if "digests" in manifest else _unrecorded_names(folder, manifest)
+    return all(is_whole(folder / name, manifest) for name in names)
+
+
+def is_whole(file: Path, manifest: dict[str, Any]) -> bool:
+    """Whether a file is as its manifest records it. Without a record, whether it can be read to its end."""
+    if not file.is_file():
+        return False
+    if recorded := manifest.get("digests", {}).get(file.name):
+        return digest(file) == recorded
+    try:
+        match file.suffix:
+            case ".h5":
+                import h5py  # type: ignore[import-untyped]
+
+                h5py.File(file, "r", locking=False).close()  # compares the file's length with its header
+            case ".npy":
+                import numpy as np
+
+                np.load(file, mmap_mode="r")
+            case ".json":
+                json.loads(file.read_bytes())
+            case ".csv":
+                content = file.read_bytes()
+                return content.endswith(b"\n") and content.count(b"\n") > 1
+    except (OSError, ValueError, EOFError):
+        return False
+    return True
+
+
+def _files(folder: Path) -> list[Path]:
+    return [file for file in sorted(folder.glob("[!.]*")) if file.is_file() and file.name not in (MANIFEST, CHECKPOINT)]
+
+
+def _unrecorded_names(folder: Path, manifest: dict[str, Any]) -> list[str]:
+    """The files of an artefact whose manifest, like those of caplib's first release, has no digests."""
+    if "decoder" in manifest:
+        return ["decoder.weights.h5", "vocabulary.json", *(["history.csv"] if "training" in manifest else [])]
+    if "confusion" in manifest:
+        return ["top.weights.h5"]
+    return ["matrix.npy"] if folder.parent.name == "vectors" else [file.name for file in _files(folder)]

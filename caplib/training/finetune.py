@@ -57,10 +57,9 @@ def _fine_tune(experiment: Experiment, key: str, train: Labelled, test: Labelled
     classifier.set_weights(shared.get_weights())
     if not spread.leads():
         return
-    with store.atomic(folder / saved.WEIGHTS) as scratch:
-        classifier.get_layer("top").save_weights(scratch)
-    store.write_manifest(
-        folder / store.MANIFEST,
+    store.write_weights(folder / saved.WEIGHTS, classifier.get_layer("top"))
+    store.finish(
+        folder,
         fingerprint=key,
         encoder=experiment.encoder,
         settings=config,

@@ -16,11 +16,11 @@ from caplib import store
 from caplib._progress import progress
 from caplib.compute import spread
 from caplib.errors import CaplibError
+from caplib.store import CHECKPOINT
 from caplib.training.batches import Batch
 
 __all__: list[str] = []
 
-CHECKPOINT = "checkpoint.npz"
 History = list[dict[str, float]]
 
 
