@@ -6,13 +6,14 @@ import hashlib
 import io
 import json
 import os
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from caplib.errors import CaplibError
 
@@ -69,10 +70,18 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def locked(folder: Path) -> FileLock:
-    """A lock that lets one process at a time build what `folder` holds. A kill releases it."""
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Let one process at a time build what `folder` holds. One that must wait says so. A kill releases the lock."""
     folder.mkdir(parents=True, exist_ok=True)
-    return FileLock(folder / ".lock")
+    lock = FileLock(folder / ".lock")
+    try:
+        held = lock.acquire(timeout=1)
+    except Timeout:
+        print(f"Waiting for another caplib run, which is using {folder}.", file=sys.stderr, flush=True)
+        held = lock.acquire()
+    with held:
+        yield
 
 
 def read_text(path: Path) -> str:

@@ -70,3 +70,17 @@ def test_a_cached_file_is_none_when_absent_or_damaged_but_a_newer_one_is_refused
     path.write_text('{"format": 99}')
     with pytest.raises(CaplibError, match="Upgrade"):
         store.is_finished(tmp_path, "abc")
+
+
+@pytest.mark.parametrize("model", ["first release"], indirect=True)
+def test_a_disk_that_fills_while_weights_are_saved_gives_an_error_and_keeps_the_model(model):
+    resource = pytest.importorskip("resource")
+    captioner, limits = Captioner.load(model), resource.getrlimit(resource.RLIMIT_FSIZE)
+    before = {file: file.read_bytes() for file in model.iterdir()}
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4000, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"^\[Errno \d+\] File too large$"):
+            captioner._save(model)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert {file: file.read_bytes() for file in model.iterdir()} == before

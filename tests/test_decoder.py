@@ -4,7 +4,7 @@ import pytest
 
 from caplib.config import MergeConfig, TrainingConfig
 from caplib.decoders import MergeDecoder
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, InputWarning
 from caplib.search import greedy_search
 from caplib.training import loop
 from caplib.training.batches import CaptionBatches
@@ -102,6 +102,28 @@ def test_a_killed_run_ends_exactly_as_an_unbroken_one(tmp_path):
     assert resumed_history.equals(history)
     for got, wanted in zip(resumed.get_weights(), whole.get_weights(), strict=True):
         np.testing.assert_array_equal(got, wanted)
+
+
+def test_a_damaged_checkpoint_means_starting_again(tmp_path):
+    _, history, _ = fit(tmp_path, epochs=2)
+    whole = (checkpoint := tmp_path / loop.CHECKPOINT).read_bytes()
+    third = len(whole) // 3
+    for damaged in (b"", whole[:third], whole[:third] + bytes(third) + whole[2 * third :]):
+        checkpoint.write_bytes(damaged)
+        with pytest.warns(InputWarning, match="starts again"):
+            assert fit(tmp_path, epochs=2)[1].equals(history)
+
+
+@pytest.mark.parametrize("long", [[], [1000], [130, 200, 200, 600, 1000, 1000, 1000, 3000]])
+def test_long_captions_do_not_widen_a_full_batch_and_every_word_counts_once(long):
+    lengths = [*range(3, 100), *long]
+    captions = [[[1, *[5] * length, 2]] for length in lengths]
+    batches = CaptionBatches(np.arange(1, len(lengths) + 1).reshape(-1, 1, 1, 1), captions, 16)
+    epoch = list(batches.epoch(np.random.default_rng(0)))
+    assert all(targets.size <= 16 * 128 or len(targets) == 1 for _, targets, _ in epoch)
+    rows = [(photo.item(), row) for (some, _), _, weights in epoch for photo, row in zip(some, weights, strict=True)]
+    assert {n: np.count_nonzero(row) - 1 for n, row in rows if n} == dict(enumerate(lengths, 1))
+    assert sum(row.sum() for _, row in rows) == pytest.approx(len(epoch)) and len(epoch) == len(batches)
 
 
 def test_training_stops_early_keeps_the_best_epoch_and_logs_to_tensorboard(tmp_path):

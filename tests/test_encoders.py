@@ -5,14 +5,13 @@ from dataclasses import replace
 import keras
 import numpy as np
 import pytest
-from filelock import Timeout
+from filelock import FileLock, Timeout
 from PIL import Image
 
-from caplib import store
 from caplib.data import cifar
 from caplib.data.samples import sample_photos
 from caplib.encoders import cache, networks
-from caplib.encoders.saved import load_encoder
+from caplib.encoders.saved import folder_of, load_encoder
 from caplib.errors import CaplibError
 from caplib.images import load_photo
 from caplib.runs import fine_tune
@@ -73,7 +72,7 @@ def test_folded_resnet_agrees_with_keras_hub(precision, least):
     assert cosines(features, wanted).min() > least
 
 
-def test_fine_tuning_moves_only_the_last_stage_and_never_batchnorm(demo, monkeypatch):
+def test_fine_tuning_moves_only_the_last_stage_never_batchnorm_and_mends_damage(demo, monkeypatch):
     from caplib.training import finetune
 
     made = []
@@ -88,6 +87,15 @@ def test_fine_tuning_moves_only_the_last_stage_and_never_batchnorm(demo, monkeyp
             np.testing.assert_array_equal(before, after)
         for before, after in zip(plain.top.layers[0].weights, encoder.top.layers[0].weights, strict=True):
             assert np.array_equal(before.numpy(), after.numpy()) == (before.name != "kernel"), before.path
+
+    weights = folder_of(key) / "top.weights.h5"
+    weights.write_bytes(weights.read_bytes()[:1000])
+    with pytest.raises(CaplibError, match="or is damaged"):
+        load_encoder("resnet18", key)
+    made.clear()
+    finetune.fine_tune(experiment, few, few, demo.folder / "scratch")
+    for first, again in zip(saved.top.get_weights(), load_encoder("resnet18", key).top.get_weights(), strict=True):
+        np.testing.assert_allclose(first, again, atol=1e-4)
 
 
 def test_the_demo_encoder_learns_its_five_classes(demo):
@@ -120,9 +128,24 @@ def test_the_cache_encodes_each_photo_once_and_notices_an_edit(home, tmp_path, m
     assert cache.Features("mean", photos[::-1])[:][:, 0, 0, 0].tolist() == [7, 6, 5, 4, 99, 2, 1]
 
 
+@pytest.mark.parametrize("suffix", ["npy", "json"])
+@pytest.mark.parametrize("kept", [0, 20, -2])
+def test_a_cut_off_shard_is_encoded_again_and_the_others_are_not(home, tmp_path, monkeypatch, suffix, kept):
+    monkeypatch.setattr(cache, "SHARD", 2)
+    photos, encoder = [tmp_path / f"{n}.png" for n in range(4)], MeanColour()
+    for n, photo in enumerate(photos):
+        Image.new("L", (4, 4), n + 1).save(photo)
+    cache.extract([encoder], photos)
+    file = min((home / "features" / "mean").glob(f"*.{suffix}"))
+    file.write_bytes(file.read_bytes()[:kept])
+    cache.extract([encoder], photos)
+    assert encoder.seen == 4 + 2
+    assert cache.Features("mean", photos)[:][:, 0, 0, 0].tolist() == [1, 2, 3, 4]
+
+
 def test_encoding_locks_out_jobs_on_the_same_features_and_no_others(home):
     def is_free(key):
-        with suppress(Timeout), store.locked(home / "features" / key).acquire(blocking=False):
+        with suppress(Timeout), FileLock(home / "features" / key / ".lock").acquire(blocking=False):
             return True
         return False
 

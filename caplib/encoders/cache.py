@@ -133,9 +133,10 @@ def _folder(key: str) -> Path:
 
 
 def _index(key: str) -> dict[str, tuple[Path, int]]:
+    """Each cached photo's shard and row. A damaged shard is left out, so its photos are encoded again."""
     index: dict[str, tuple[Path, int]] = {}
     for manifest in sorted(_folder(key).glob("[!.]*.json")):
-        shard = manifest.with_suffix(".npy")
-        if shard.exists():
-            index.update({digest: (shard, row) for row, digest in enumerate(store.read_manifest(manifest)["photos"])})
+        shard, photos = manifest.with_suffix(".npy"), store.cached_manifest(manifest).get("photos", ())
+        if store.is_whole(shard, {}):
+            index.update({digest: (shard, row) for row, digest in enumerate(photos)})
     return index

@@ -29,8 +29,8 @@ def load_encoder(name: str, key: str, precision: str = "auto") -> Encoder:
     folder = folder_of(key)
     if not store.is_finished(folder, key):
         raise CaplibError(
-            f"The fine-tuned encoder {key} is not in {folder.parent}. Copy its folder there from the machine that "
-            "trained it, or run the lesson on encoders."
+            f"The fine-tuned encoder {key} is not in {folder.parent}, or is damaged. Copy its folder there from the "
+            "machine that trained it, or run the lesson on encoders."
         )
     encoder = tunable_encoder(name, key, store.read_manifest(folder / store.MANIFEST)["settings"]["width"], precision)
     assert encoder.top is not None

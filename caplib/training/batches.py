@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from caplib._arrays import pad_rows
+from caplib._arrays import Ints, pad_rows
 from caplib.compute import spread
 from caplib.text.vocabulary import PAD
 
 __all__: list[str] = []
 
 Batch = tuple[Any, Any, Any]  # inputs, targets, and each target's weight in the loss
+_LONG = 128  # tokens. No batch has more places than one of `batch_size` such captions, unless it is a single caption
 
 
 def bucket(length: int) -> int:
@@ -20,12 +21,24 @@ def bucket(length: int) -> int:
     return max(8, -(-length // step) * step)
 
 
+def _spans(buckets: Ints, batch_size: int) -> list[tuple[slice, int]]:
+    """Cut captions, given by their buckets in rising order, into batches: each one's span and its rows once padded."""
+    short = int(np.sum(buckets <= _LONG))
+    spans = [(slice(start, min(start + batch_size, short)), batch_size) for start in range(0, short, batch_size)]
+    stop = len(buckets)
+    while stop > short:  # from the longest down, since a batch is as wide as its longest caption
+        rows = min(stop - short, max(1, batch_size * _LONG // int(buckets[stop - 1])))
+        spans.append((slice(stop - rows, stop), rows))
+        stop -= rows
+    return spans
+
+
 class CaptionBatches:
     """Batches of ((features, tokens), next tokens, weights).
 
     `captions[n]` holds photo n's encoded captions. Every real token has the same weight, whichever batch it is in,
     and padding has none, so the mean of an epoch's batch losses is the loss per token. With `mirrored` features of
-    the same photos, each batch takes half its rows from those.
+    the same photos, each batch takes half its rows from those. Very long captions go in batches of fewer rows.
     """
 
     def __init__(
@@ -36,17 +49,19 @@ class CaptionBatches:
         self.captions = [np.array(caption, "int32") for some in captions for caption in some]
         lengths = [len(caption) - 1 for caption in self.captions]
         self.buckets = np.array([bucket(length) for length in lengths])
+        self._spans = _spans(np.sort(self.buckets), batch_size)
         self.token_weight = len(self) / sum(lengths)
 
     def __len__(self) -> int:
-        return -(-len(self.captions) // self.batch_size)
+        return len(self._spans)
 
     def epoch(self, rng: np.random.Generator) -> Iterator[Batch]:
         order = rng.permutation(len(self.captions))
         order = order[np.argsort(self.buckets[order], kind="stable")]
-        for start in rng.permutation(len(self)) * self.batch_size:
-            everyones = order[start : start + self.batch_size]
-            rows, size = spread.my_rows(everyones, self.batch_size)
+        for batch in rng.permutation(len(self)):
+            span, padded_rows = self._spans[batch]
+            everyones = order[span]
+            rows, size = spread.my_rows(everyones, padded_rows)
             tokens = np.full((size, self.buckets[everyones].max() + 1), PAD, "int32")
             for place, row in enumerate(rows):
                 tokens[place, : len(self.captions[row])] = self.captions[row]

@@ -3,9 +3,11 @@
 import json
 import math
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol
+from zipfile import BadZipFile
 
 import keras
 import numpy as np
@@ -15,7 +17,7 @@ from tensorboard.summary import Writer
 from caplib import store
 from caplib._progress import progress
 from caplib.compute import spread
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, InputWarning
 from caplib.store import CHECKPOINT
 from caplib.training.batches import Batch
 
@@ -129,10 +131,17 @@ def _save(path: Path, variables: list[Any], history: History, best: list[Any]) -
 def _restore(path: Path, variables: list[Any]) -> tuple[History, list[Any]]:
     if not path.exists():
         return [], []
-    with np.load(path) as saved:
-        for n, variable in enumerate(variables):
-            variable.assign(saved[f"now{n}"])
-        return json.loads(str(saved["history"])), [saved[f"best{n}"] for n in range(saved["kept"])]
+    try:  # all is read, which tests the archive's checksums, before any variable changes
+        with path.open("rb") as file, np.load(file) as saved:
+            history = json.loads(str(saved["history"]))
+            now = [saved[f"now{n}"] for n in range(len(variables))]
+            best = [saved[f"best{n}"] for n in range(saved["kept"])]
+    except (BadZipFile, EOFError, KeyError, OSError, ValueError):
+        warnings.warn(f"{path} is damaged, so this training starts again from epoch 1.", InputWarning, stacklevel=1)
+        return [], []
+    for variable, value in zip(variables, now, strict=True):
+        variable.assign(value)
+    return history, best
 
 
 def log_to_tensorboard(folder: Path, history: History) -> None:
