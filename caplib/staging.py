@@ -26,7 +26,8 @@ class Destination:
     """A folder that caplib writes into.
 
     `vouch` is asked about each file that the ledger does not list, and says whether it may be replaced: caplib's
-    first release kept no ledger. `advice` ends the message of a refusal.
+    first release kept no ledger. `exempt` marks files that may be replaced whatever the ledger says, because caplib
+    also changes them in other ways. `advice` ends the message of a refusal.
 
     >>> out = Destination(Path("my-model"))
     >>> out.check(["curves.png", "manifest.json"])  # before the long work
@@ -37,6 +38,7 @@ class Destination:
     folder: Path
     vouch: Callable[[Path], bool] = lambda _: False
     advice: str = "Move or delete what you do not need there, or name another folder with --out."
+    exempt: Callable[[Path], bool] = lambda _: False
 
     def foreign(self, names: Iterable[str]) -> list[str]:
         """Those of the names under which the folder holds something that caplib did not write."""
@@ -48,7 +50,7 @@ class Destination:
                 found += blockers
             elif file.is_symlink() or file.is_dir():
                 found.append(name)
-            elif file.exists():
+            elif file.exists() and not self.exempt(file):
                 ours = store.digest(file) in ledger[name] if name in ledger else self.vouch(file)
                 found += [] if ours else [name]
         return sorted(set(found))

@@ -7,13 +7,17 @@ import sys
 from pathlib import Path
 
 import made_up
+import matplotlib.pyplot as plt
 import pytest
 from markdown_it import MarkdownIt
 from pypdf import PdfReader
 
+from caplib import store
+from caplib.errors import CaplibError
 from caplib.evaluation import compare
-from caplib.pipeline.publish import publish
+from caplib.plots import style
 from caplib.report import build_report
+from caplib.staging import LEDGER
 
 PROJECT = Path(__file__).parents[1]
 ODD = r"$x$ #let _y_ 5% \emph{z} <b>w</b> *v* [u] a|b @c & ~ ^ --"
@@ -106,19 +110,53 @@ def test_a_folder_without_results_is_refused(refused, tmp_path):
     assert "holds no results" in refused("report", "--results", tmp_path)
 
 
-def test_publishing_replaces_its_own_experiments_and_leaves_test_photos_behind(tmp_path):
-    source, target = tmp_path / "run", tmp_path / "published"
-    made_up.experiment(target / "model1", 0.2, seeds=3)
-    made_up.experiment(target / "other", 0.2, seeds=1)
-    made_up.experiment(source / "model1", 0.8, seeds=2)
-    (source / "figures").mkdir()
-    for name in ("gallery_test.png", "gallery_samples.png"):
-        (source / "figures" / name).write_bytes(b"picture")
-    assert publish(source, target) == ["model1"]
-    assert sorted(str(path.relative_to(target).as_posix()) for path in target.glob("*/*") if path.name != ".lock") == [
-        "figures/gallery_samples.png",
-        "model1/seed0",
-        "model1/seed1",
-        "other/seed0",
-    ]
-    assert files_in(target / "model1" / "seed1") == files_in(source / "model1" / "seed1")
+def test_a_users_own_files_are_never_replaced(own, refused, tmp_path):
+    mine = ("figures/scores_others.png", "report/report.pdf", "report/tables/scores_others.tex")
+    for name in mine:
+        store.write_text(tmp_path / name, "my own work")
+    before = files_in(tmp_path)
+    assert ", ".join(mine) in refused("report", "--results", own[0], "--out", tmp_path)
+    assert files_in(tmp_path) == before
+
+
+@pytest.fixture(scope="module")
+def changed(tmp_path_factory):
+    """Results whose report has other content under the names of `own`'s."""
+    results = tmp_path_factory.mktemp("changed") / "results"
+    made_up.experiment(results / "mine", 0.2, seeds=1, title="Second try")
+    return results
+
+
+@pytest.mark.parametrize("ledger", [True, False], ids=["with a ledger", "first release"])
+def test_an_earlier_report_is_rebuilt_unless_it_was_edited(own, changed, tmp_path, ledger):
+    out = shutil.copytree(own[1].parents[1], tmp_path / "out", ignore=lambda *_: [] if ledger else [LEDGER])
+    table, aside = out / "report" / "tables" / "scores_others.tex", tmp_path / "aside"
+    shutil.copy2(table, aside)
+    table.write_bytes(table.read_bytes() + b"% my note")
+    with pytest.raises(CaplibError, match=r"lost: report/tables/scores_others\.tex\. "):
+        build_report(changed, out)
+    aside.replace(table)
+    assert "Second try" in text_of(build_report(changed, out))
+
+
+def test_a_run_folders_report_is_rebuilt_after_a_lesson_redraws_a_figure(own, changed, home):
+    out = shutil.copytree(own[1].parents[1], home / "runs" / "mini")
+    figure = style.subplots()[0]
+    style.save(figure, out / "figures" / "scores_others")
+    plt.close(figure)
+    build_report(changed, out)
+    assert "Second try" in text_of(out / "figures" / "scores_others.pdf")
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_in_a_checkout_the_committed_report_is_rebuilt_and_an_edit_is_kept(changed, tmp_path):
+    shutil.copytree(changed, tmp_path / "report" / "results")
+    for name in ("caplib/report/main.typ", "report/report.pdf", "report/tables/scores_others.md"):
+        store.write_text(tmp_path / name, "as it was committed")
+    for command in (["init", "-q"], ["add", "."]):
+        subprocess.run(["git", *command], cwd=tmp_path, check=True)
+    (table := tmp_path / "report" / "tables" / "scores_others.md").write_text("edited")
+    with pytest.raises(CaplibError, match=r"lost: report/tables/scores_others\.md\. "):
+        build_report(tmp_path / "report" / "results")
+    table.write_text("as it was committed")
+    assert "Second try" in text_of(build_report(tmp_path / "report" / "results"))

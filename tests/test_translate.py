@@ -204,3 +204,25 @@ def test_bad_input_is_refused_before_anything_is_sent(service, command, refused,
     (tmp_path / "en.json").write_text('[{"image_id": 1, "caption": "a \\ud83d"}]', encoding="utf-8")
     assert "half an emoji" in refused("translate", tmp_path / "en.json", "--out", tmp_path / "ar.json")
     assert not service.paths
+
+
+def test_a_file_that_caplib_did_not_write_is_kept_and_nothing_is_sent(service, command, caplib, refused, tmp_path):
+    out = tmp_path / "out.txt"
+    out.write_text("0.jpg#0\tmy own translation\n")
+    assert "lost: out.txt" in refused(*command(["a dog"]), "--yes")
+    assert not service.paths and "my own" in out.read_text()
+    out.unlink()
+    assert caplib(*command(["a dog"]), "--yes")[0] == 0
+    out.write_text("0.jpg#0\tcorrected by hand\n")
+    assert "lost: out.txt" in refused(*command(["a dog"]), "--yes")
+    assert "corrected" in out.read_text()
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "sentences.sqlite"])
+def test_a_damaged_cache_is_made_again(service, command, caplib, tmp_path, name):
+    assert caplib(*command(), "--yes")[0] == 0
+    whole, (file,) = (tmp_path / "out.txt").read_bytes(), (tmp_path / "home").rglob(name)
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+    assert caplib(*command(), "--yes")[0] == 0
+    assert (tmp_path / "out.txt").read_bytes() == whole
+    assert len(service.billed) == (300 if name == "manifest.json" else 600)

@@ -49,8 +49,10 @@ def _publish(arguments: argparse.Namespace) -> None:
     from caplib.workspace import run_folder
 
     source = run_folder(arguments.profile, dict(arguments.set)) / "results"
-    names = publish(source, arguments.results, with_photos=arguments.with_photos)
+    names, discarded = publish(source, arguments.results, with_photos=arguments.with_photos, replace=arguments.replace)
     print(f"Copied {', '.join(names)} from {source} to {arguments.results}.")
+    if discarded:
+        print(f"Discarded the earlier {', '.join(discarded)}.")
 
 
 def _report(arguments: argparse.Namespace) -> None:
@@ -81,6 +83,7 @@ def add_commands(commands: Any) -> None:
     publish.add_argument(
         "--with-photos", action="store_true", help="also copy the gallery of test photos; do not share it"
     )
+    publish.add_argument("--replace", action="store_true", help="discard published results that differ from the run's")
 
     report = command(commands, _report, "Build figures, tables and a PDF from a results folder.")
     report.add_argument(

@@ -1,21 +1,25 @@
 """The results folder: <experiment>/seed<N>/ holds scores.json, per_photo.csv, predictions.json and history.csv."""
 
 import re
+import tempfile
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from caplib import store
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation.files import read_results
 from caplib.evaluation.scoring import MATCHES, METRICS, Scores
 
 __all__: list[str] = []
 
 SCORES, PER_PHOTO, PREDICTIONS, HISTORY = FILES = ("scores.json", "per_photo.csv", "predictions.json", "history.csv")
+EARLIER = "earlier"
 
 
 @dataclass(frozen=True)
@@ -59,25 +63,74 @@ def write_result(
     captions: Mapping[Any, str] | None,
     history: pd.DataFrame | None,
 ) -> None:
-    """Write one seed's files, scores.json last. Other seeds made with other settings or data are withdrawn."""
-    with store.locked(folder.parent):
-        for other in seed_folders(folder.parent):
-            if other == folder or store.read_manifest(other / SCORES).get("fingerprint") != facts["fingerprint"]:
-                remove_result(other)
-        store.write_csv(folder / PER_PHOTO, scores.per_photo.drop(columns=["Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4"]))
+    """Write one seed's files. Results that this one outdates move whole to earlier/<experiment>-<fingerprint>/."""
+    experiment = folder.parent
+    with store.locked(experiment), tempfile.TemporaryDirectory(dir=experiment, prefix=".") as scratch:
+        new = Path(scratch, "new")  # a full disk stops here, before anything has moved
+        store.write_csv(new / PER_PHOTO, scores.per_photo.drop(columns=["Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4"]))
         if captions is not None:
             entries = [{"image_id": image_id, "caption": caption} for image_id, caption in captions.items()]
-            store.write_json(folder / PREDICTIONS, entries, indent=None)
+            store.write_json(new / PREDICTIONS, entries, indent=None)
         if history is not None:
-            store.write_csv(folder / HISTORY, history)
-        store.write_manifest(folder / SCORES, **scores.summary, **facts)
+            store.write_csv(new / HISTORY, history)
+        store.write_manifest(new / SCORES, **scores.summary, **facts)
+        outdated = [seed for seed in seed_folders(experiment) if seed != folder and not same_experiment(seed, new)]
+        if folder.exists() and not repeats(new, folder):
+            outdated.append(folder)
+        _set_aside(outdated)
+        if not folder.exists():
+            new.rename(folder)
+            return
+        for name in reversed(FILES):  # scores.json last
+            if (new / name).exists():
+                (new / name).replace(folder / name)
 
 
-def remove_result(folder: Path) -> None:
-    for name in FILES:
-        (folder / name).unlink(missing_ok=True)
-    if not any(folder.iterdir()):
-        folder.rmdir()
+def _set_aside(seeds: list[Path]) -> None:
+    by_fingerprint: dict[str, list[Path]] = {}
+    for seed in sorted(seeds):
+        fingerprint = str(store.cached_manifest(seed / SCORES).get("fingerprint", "damaged"))
+        by_fingerprint.setdefault(re.sub(r"\W", "", fingerprint), []).append(seed)
+    for fingerprint, some in by_fingerprint.items():
+        experiment = some[0].parent
+        first = experiment.parent / EARLIER / f"{experiment.name}-{fingerprint}"
+        places = chain([first], (first.with_name(f"{first.name}-{n}") for n in count(2)))
+        place = next(place for place in places if not any((place / seed.name).exists() for seed in some))
+        place.mkdir(parents=True, exist_ok=True)
+        for seed in some:
+            seed.rename(place / seed.name)
+        warnings.warn(
+            f"{experiment.name} had results that are damaged, or have other settings, data or scores. They were "
+            f"moved to {place}: {', '.join(seed.name for seed in some)}.",
+            InputWarning,
+            stacklevel=1,
+        )
+
+
+def same_experiment(one: Path, other: Path) -> bool:
+    """Whether two seeds' folders were made with the same settings and data."""
+    ours, theirs = (store.cached_manifest(seed / SCORES) for seed in (one, other))
+    return all(ours.get(key) == theirs.get(key) for key in ("fingerprint", "protocol", "settings"))
+
+
+def repeats(new: Path, old: Path) -> bool:
+    """Whether a seed's folder has the settings, captions and scores of an older one, so that it can stand for it."""
+    ours, theirs = (store.cached_manifest(seed / SCORES) for seed in (new, old))
+    return (
+        same_experiment(new, old)
+        and all(theirs.get(metric) in (None, ours.get(metric)) for metric in METRICS)  # METEOR may have been skipped
+        and store.cached_json(old / PREDICTIONS) in (None, store.cached_json(new / PREDICTIONS))
+    )
+
+
+def kept_result(folder: Path) -> dict[str, Any]:
+    """A seed's scores.json. It is empty if that seed must be scored again, because a file is absent or damaged."""
+    summary = store.cached_manifest(folder / SCORES)
+    try:
+        _load_run(folder)
+    except CaplibError:
+        return {}
+    return summary if all(store.is_whole(folder / name, {}) for name in FILES if (folder / name).exists()) else {}
 
 
 def seed_folders(experiment: Path) -> list[Path]:

@@ -8,8 +8,10 @@ from collections.abc import Mapping
 
 from caplib import store
 from caplib.config import Experiment
-from caplib.model_folder import WEIGHTS, WORDS, pretrained_folder
+from caplib.evaluation.results import HISTORY
+from caplib.model_folder import WEIGHTS, WORDS, ModelFolder, pretrained_folder
 from caplib.runs import Run, tune
+from caplib.staging import Destination
 from caplib.studies import modern
 from caplib.workspace import Workspace
 
@@ -19,9 +21,14 @@ __all__: list[str] = []
 def ship(workspace: Workspace, candidates: Mapping[str, Experiment]) -> None:
     chosen, _ = tune(workspace, candidates, modern.searches(workspace))
     source, target = Run(workspace, chosen).folder, pretrained_folder(chosen.lang)
-    for name in (WEIGHTS, WORDS):
-        store.write_bytes(target / name, (source / name).read_bytes())
-    store.write_json(target / store.MANIFEST, store.read_manifest(source / store.MANIFEST) | {"search": chosen.search})
+    ModelFolder(source)  # refuses a damaged model
+    manifest = store.read_manifest(source / store.MANIFEST)
+    names = [name for name in manifest.get("digests", (WEIGHTS, WORDS)) if name != HISTORY]
+    manifest["digests"] = {name: store.digest(source / name) for name in names}
+    with Destination(target, exempt=lambda _: True).staged(last=[store.MANIFEST]) as stage:  # git has the old ones
+        for name in names:
+            store.write_bytes(stage / name, (source / name).read_bytes())
+        store.write_json(stage / store.MANIFEST, manifest | {"search": chosen.search})
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ GREY = "#6b6b6b"
 MARKERS = "osD^vP"
 DASHES = ("-", "--", "-.", ":")
 
+_DPI = 200
 _SETTINGS = {
     "font.family": "DejaVu Sans",  # comes with matplotlib, and has Arabic
     "font.size": 8,
@@ -64,9 +65,18 @@ def save(figure: Figure, *stems: Path) -> None:
     """Write each stem's .png and .pdf."""
     for kind, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
         content = io.BytesIO()
-        figure.savefig(content, format=kind, dpi=200, metadata=metadata)
+        figure.savefig(content, format=kind, dpi=_DPI, metadata=metadata)
         for stem in stems:
             store.write_bytes(stem.with_name(f"{stem.name}.{kind}"), content.getvalue())
+
+
+def looks_saved(file: Path) -> bool:
+    """Whether a file has the marks of `save`: matplotlib's own default is to name itself in a PNG, and date a PDF."""
+    content = file.read_bytes()
+    if file.suffix == ".pdf":
+        return b"/Creator (Matplotlib" in content and b"/CreationDate" not in content
+    dots_per_metre = round(_DPI / 0.0254).to_bytes(4)
+    return content[37:49] == b"pHYs" + 2 * dots_per_metre  # straight after the header, where "Software" would be
 
 
 def display(figure: Figure) -> None:

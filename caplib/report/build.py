@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from caplib.errors import CaplibError
+from caplib.report.destination import destination
 from caplib.report.evidence import Evidence
 from caplib.report.paper import Paper
 from caplib.report.parts import arabic, background, flickr8k, ladder, others, people, trust
@@ -14,19 +15,22 @@ def build_report(results: str | Path, out: str | Path | None = None) -> Path:
     """Write figures/, report/tables/ and report/report.pdf under `out`, and give the PDF's path.
 
     By default `out` is the folder above report/results, and for any other results folder NAME it is NAME-report.
+    If a file that you made or edited would be replaced, nothing is written and the error names the file.
     """
     folder = Path(results).expanduser().resolve()
     evidence = Evidence(folder)
     if out is None:
         in_project = folder.parts[-2:] == ("report", "results")
         out = folder.parents[1] if in_project else folder.with_name(f"{folder.name}-report")
-    paper = Paper(Path(out).expanduser(), evidence.profile)
+    out = Path(out).expanduser()
     studies = () if others.stand_alone(evidence) else (people, arabic, flickr8k, ladder)
-    try:
-        for part in (background, *studies, others, trust):
-            part.write(paper, evidence)
-    except KeyError as error:
-        raise CaplibError(
-            f"A file in {folder} lacks the entry {error}. Run the lessons and `caplib publish` again."
-        ) from error
-    return paper.typeset()
+    with destination(out).staged() as stage:
+        paper = Paper(stage, evidence.profile)
+        try:
+            for part in (background, *studies, others, trust):
+                part.write(paper, evidence)
+        except KeyError as error:
+            raise CaplibError(
+                f"A file in {folder} lacks the entry {error}. Run the lessons and `caplib publish` again."
+            ) from error
+        return out / paper.typeset().relative_to(stage)

@@ -12,6 +12,7 @@ import tenacity
 from caplib._progress import progress
 from caplib.config import TRANSLATION_LANGUAGES
 from caplib.errors import CaplibError, first_of, unknown
+from caplib.staging import Destination
 from caplib.translation import cache
 from caplib.translation.files import CaptionFile, one_line
 from caplib.translation.google import Google
@@ -31,17 +32,21 @@ def translate_file(
     """Write the merged translations to `out`. Before a paid call, `approve` is told how much would be sent."""
     file = CaptionFile(captions)
     file.check_target(out)
+    destination = Destination(out.parent, advice="Move that file away, or name another with --out.")
     translators = list({each.identity: each for each in (translator(name, language) for name in names)}.values())
     for each in sorted(translators, key=lambda each: each.paid):  # the question comes after every other check
         with cache.opened(each.identity) as known:
             left = _left(file.sentences, known)
         if not left:
             continue
+        destination.check([out.name])
         each.check()
         bill = f"{each.name} bills by the character, and would be sent {sum(map(len, left)):,} of them"
         if each.paid and not approve(f"{bill} in {len(left):,} sentences."):
             raise CaplibError(f"Nothing was sent to {each.name}. Pass --yes to pay for it.")
-    file.write(out, [(each.name, translate(each, file.sentences)) for each in translators])
+    translations = [(each.name, translate(each, file.sentences)) for each in translators]
+    with destination.staged() as stage:
+        file.write(stage / out.name, translations)
 
 
 def translator(name: str, language: str) -> Translator:
