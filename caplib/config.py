@@ -1,14 +1,16 @@
 """Every setting, as frozen dataclasses."""
 
+import copy
 import dataclasses
 import math
 import os
 import re
+import uuid
 from collections.abc import Mapping
 from dataclasses import InitVar, dataclass, field, replace
 from typing import Any
 
-from caplib._source import source_of
+from caplib._source import UNKNOWABLE, source_of
 from caplib.errors import CaplibError, unknown
 from caplib.store import fingerprint
 
@@ -28,6 +30,8 @@ DINO = "dinov2-small"
 ENCODERS = {"resnet18": "ResNet-18", "resnet50": "ResNet-50", "vgg16": "VGG16", DINO: "DINOv2-small"}  # and in print
 TRANSLATION_LANGUAGES = ("ar", "de")
 CLEANINGS = ("standard", "thesis", "unfolded")
+MOST_WORDS, MOST_WINDOW = 1000, 200
+_MOST_WEIGHTS = 500_000_000  # 8 GB, with their gradients and Adam's two moments
 SIDE_TASKS = ("actions", "objects")
 ARABIC_BERT = "bashar-talafha/multi-dialect-bert-base-arabic"
 # How training is spread. It says where work runs and not what is made, so it is no part of an experiment.
@@ -45,6 +49,19 @@ def _number(default: float, least: float, below: float = math.inf) -> Any:
     return field(default=default, metadata={"least": least, "below": below})
 
 
+def _size(default: int, least: int = 1, most: int = 4096) -> Any:
+    """A width or a batch size. The limit is far above any published captioner's, and stops a slip of the finger."""
+    return _number(default, least, most + 1)
+
+
+def _check_weights(count: int) -> None:
+    if count > _MOST_WEIGHTS:
+        raise CaplibError(
+            f"These sizes make a decoder of over {count // 10**6:,} million weights, and the limit is "
+            f"{_MOST_WEIGHTS // 10**6} million. Use fewer or narrower layers."
+        )
+
+
 def _choice(default: str, choices: tuple[str, ...]) -> Any:
     return field(default=default, metadata={"choices": choices})
 
@@ -58,7 +75,8 @@ class _Checked:
             if "choices" in rule and value not in rule["choices"]:
                 raise unknown(spec.name, value, rule["choices"])
             if "least" in rule and not rule["least"] <= value < rule["below"]:
-                upper = f" and below {rule['below']:g}" if rule["below"] < math.inf else ""
+                most = f"at most {rule['below'] - 1:,}" if spec.type is int else f"below {rule['below']:g}"
+                upper = f" and {most}" if rule["below"] < math.inf else ""
                 raise CaplibError(f"{spec.name} is {value}, but it must be at least {rule['least']:g}{upper}.")
 
 
@@ -76,9 +94,9 @@ class SplitConfig(_Checked):
 class FinetuneConfig(_Checked):
     """Fine-tuning of the encoder on CIFAR-100's five classes of people."""
 
-    width: int = _number(4096, 1)
+    width: int = _size(4096, most=8192)
     epochs: int = _number(30, 1)
-    batch_size: int = _number(32, 1)
+    batch_size: int = _size(32, most=8192)
     learning_rate: float = _number(1e-3, 1e-9)
     decay: float = _number(1e-6, 0)
     momentum: float = _number(0.9, 0, 1)
@@ -102,7 +120,7 @@ class TextConfig(_Checked):
 class VectorsConfig(_Checked):
     """Where pretrained Arabic vectors are, "" for nowhere, and the width of learned ones, word2vec and AraVec."""
 
-    width: int = _number(300, 1)
+    width: int = _size(300)
     aravec: str = ""
     bert: str = ARABIC_BERT
     elmo: str = ""
@@ -112,7 +130,7 @@ class VectorsConfig(_Checked):
 class MergeConfig(_Checked):
     """The merge decoder. The defaults are the thesis's."""
 
-    width: int = _number(128, 1)
+    width: int = _size(128)
     word_dropout: float = _number(0.5, 0, 1)
     photo_dropout: float = _number(0.0, 0, 1)
     l2: float = _number(1e-8, 0)
@@ -126,14 +144,18 @@ class AttentionConfig(_Checked):
     With `shortcuts`, each convolution after the first adds its output to its input.
     """
 
-    side: int = _number(7, 1, 8)
+    side: int = _number(7, 1, 17)
     convolutions: int = _number(6, 0, 100)
-    filters: int = _number(64, 1)
+    filters: int = _size(64)
     shortcuts: bool = True
-    width: int = _number(512, 1)
-    attention_width: int = _number(256, 1)
+    width: int = _size(512)
+    attention_width: int = _size(256)
     dropout: float = _number(0.2, 0, 1)
     photo_dropout: float = _number(0.0, 0, 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_weights(9 * self.convolutions * self.filters**2 + 12 * self.width**2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,10 +167,10 @@ class TransformerConfig(_Checked):
 
     side: int = _number(4, 1, 17)
     layers: int = _number(2, 1, 100)
-    width: int = _number(256, 2)
+    width: int = _size(256, 2)
     heads: int = _number(4, 1)
-    inner_width: int = _number(512, 1)
-    window: int = _number(20, 1, 201)
+    inner_width: int = _size(512, most=16384)
+    window: int = _number(20, 1, MOST_WINDOW + 1)
     dropout: float = _number(0.1, 0, 1)
     photo_dropout: float = _number(0.0, 0, 1)
     region_dropout: float = _number(0.0, 0, 1)
@@ -157,17 +179,19 @@ class TransformerConfig(_Checked):
         super().__post_init__()
         if self.width % self.heads:
             raise CaplibError(f"width is {self.width}, which {self.heads} heads cannot share. Make it a multiple.")
+        _check_weights(self.layers * self.width * (8 * self.width + 2 * self.inner_width))
 
 
 @dataclass(frozen=True)
 class CustomConfig(_Checked):
     """A decoder of your own: a `keras.Layer` with `start` and `advance`, made by `model(word_vectors, feature_width)`.
 
-    It gets `side` by `side` regions of a photo, or with 0 one vector. Editing its source makes a new model.
+    It gets `side` by `side` regions of a photo, or with 0 one vector. Changing the class, or any code or value
+    that it uses, makes a new model. If it reads files or the environment, each `CustomConfig` makes a new one.
     """
 
     model: InitVar[Any] = None
-    side: int = _number(0, 0, 8)
+    side: int = _number(0, 0, 17)
     name: str = field(init=False)
     source: str = field(init=False)
 
@@ -176,8 +200,19 @@ class CustomConfig(_Checked):
             raise CaplibError(
                 "CustomConfig takes a class that has the methods start and advance. Lesson 95 writes one."
             )
-        vars(self).update(model=model, name=model.__name__, source=fingerprint(source_of(model)))
+        vars(self).update(model=model, name=model.__name__, _identity=uuid.uuid4().hex)
+        vars(self).update(source=self._source_now())
         super().__post_init__()
+
+    def _source_now(self) -> str:
+        parts = source_of(vars(self)["model"])
+        return fingerprint(parts, vars(self)["_identity"] if any(UNKNOWABLE in part for part in parts) else None)
+
+    def _current(self) -> "CustomConfig":
+        """A copy that answers to the class as it is now: a value that it reads may have changed meanwhile."""
+        current = copy.copy(self)
+        vars(current).update(source=self._source_now())
+        return current
 
     def _build(self, word_vectors: Any, feature_width: int) -> Any:
         return vars(self)["model"](word_vectors, feature_width)
@@ -191,7 +226,7 @@ DECODERS = {"merge": MergeConfig, "attention": AttentionConfig, "transformer": T
 class TasksConfig(_Checked):
     """A side task's head, and its epochs when the tasks train in sequence."""
 
-    width: int = _number(64, 1)
+    width: int = _size(64)
     dropout: float = _number(0.2, 0, 1)
     epochs: int = _number(80, 1)
 
@@ -206,7 +241,7 @@ class TrainingConfig(_Checked):
     """
 
     epochs: int = _number(35, 1)
-    batch_size: int = _number(32, 1)
+    batch_size: int = _size(32, most=8192)
     learning_rate: float = _number(1e-3, 1e-9)
     patience: int = _number(0, 0)
     anneal: bool = False
@@ -224,10 +259,10 @@ class SelfCriticalConfig(_Checked):
     """
 
     epochs: int = _number(0, 0)
-    batch_size: int = _number(16, 1)
+    batch_size: int = _size(16, most=1024)
     samples: int = _number(5, 2, 101)
     temperature: float = _number(0.7, 0.01, 100)
-    max_words: int = _number(20, 1, 201)
+    max_words: int = _number(20, 1, MOST_WORDS + 1)
     learning_rate: float = _number(5e-5, 1e-9)
     anneal: bool = False
     references: int = _number(0, 0)
@@ -242,7 +277,7 @@ class SearchConfig(_Checked):
     """
 
     beams: int = _number(3, 1, 1001)
-    max_words: int = _number(20, 1, 201)
+    max_words: int = _number(20, 1, MOST_WORDS + 1)
     length_penalty: float = _number(0.0, 0, 10)
     no_repeat: int = _number(0, 0, 201)
     temperature: float = _number(0.0, 0, 100)
@@ -318,6 +353,45 @@ def settings_of(experiment: Experiment) -> dict[str, Any]:
     grouped = {f"{group}.{key}": value for group in _GROUPS for key, value in nested[group].items()}
     grouped = {key: value for key, value in grouped.items() if key not in ("decoder.name", "decoder.source")}
     return {"encoder": experiment.encoder, "precision": experiment.precision, **grouped}
+
+
+def settings_in_use(experiment: Experiment) -> dict[str, Any]:
+    """Those of its settings that bear on its model or its captions."""
+    decoder, search, vectors = experiment.decoder, experiment.search, experiment.text.vectors
+    drawn = experiment.corpus in ("coco-all", "coco-people", "own", "own-arabic")
+    only_if = {
+        "split": drawn,
+        "split.seed": drawn or experiment.corpus == "combined-arabic",
+        "finetune": experiment.fine_tuned,
+        "vectors.width": vectors in ("learned", "word2vec", "aravec"),
+        **{f"vectors.{kind}": vectors == kind for kind in ("aravec", "bert", "elmo")},
+        "decoder.shortcuts": getattr(decoder, "convolutions", 0) > 1,
+        "tasks": bool(experiment.side_tasks),
+        "tasks.epochs": bool(experiment.side_tasks) and not experiment.alternate,
+        "training.warmup": experiment.training.anneal,
+        "self_critical": experiment.self_critical.epochs > 0,
+        "self_critical.epochs": True,
+        **dict.fromkeys(("search.beams", "search.length_penalty"), not search.temperature),
+        **dict.fromkeys(("search.nucleus", "search.seed"), search.temperature > 0),
+    }
+    settings = settings_of(experiment).items()
+    return {key: value for key, value in settings if only_if.get(key, only_if.get(key.partition(".")[0], True))}
+
+
+def no_effect(key: str, where: str) -> CaplibError:
+    """The error for a setting that would change nothing."""
+    needs = {
+        "split": "Flickr8k's official split is fixed",
+        "finetune": "It is for Models 2 and 4",
+        "vectors": "It goes with the kind of vector that text.vectors names",
+        "decoder": "It is for another kind of decoder, or the study fixes it",
+        "tasks": "It is for the Arabic study's side tasks",
+        "training.warmup": "It needs training.anneal=true",
+        "self_critical": "It needs self_critical.epochs above 0",
+        "search": "Beams and their length penalty need a search.temperature of 0, and sampling one above 0",
+    }
+    reason = needs.get(key, needs.get(key.partition(".")[0], "The study fixes it"))
+    return CaplibError(f"The setting {key} would change nothing in {where}. {reason}. Leave it out.")
 
 
 def override(experiment: Experiment, changes: Mapping[str, Any]) -> Experiment:

@@ -37,6 +37,11 @@ PROFILES = {
     "full": Experiment(),
 }
 
+# `mini` stays small however much has been fetched: the COCO photos that join Flickr8k's, and the training and test
+# pictures of each class in a classifier's task.
+MINI_COCO_PHOTOS = 3500
+MINI_CLASS_SIZES = {"people": (300, 60), "objects": (24, 6), "actions": (60, 15)}
+
 _ARABIC = Experiment(
     corpus="combined-arabic",
     encoder="resnet50",

@@ -1,7 +1,9 @@
 """Which profile runs on which data, and where its output goes. Every lesson begins by making one."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,20 +16,21 @@ from caplib.data.examples import Labelled, photos_of
 from caplib.data.tasks import task_photos
 from caplib.encoders.weights import MIRRORED
 from caplib.errors import CaplibError, unknown
-from caplib.profiles import ARABIC_PROFILES, MODERN_PROFILES, PROFILES
+from caplib.profiles import ARABIC_PROFILES, MINI_CLASS_SIZES, MINI_COCO_PHOTOS, MODERN_PROFILES, PROFILES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 __all__ = ["Workspace"]
 
+_DATA = "data-folder.json"
 _CORPORA = ("coco-all", "coco-people", "flickr8k", "flickr8k-coco", "flickr8k-arabic", "combined-arabic")
 
 
 class Workspace:
     """A profile, a data folder, a number of seeds, and changed settings such as `{"training.epochs": 3}`.
 
-    Output goes to `$CAPLIB_HOME/runs/<profile>`, or to a folder beside it when settings are changed. A
+    Output goes to `$CAPLIB_HOME/runs/<profile>`, or to a folder beside it for other settings or other data. A
     workspace with a `name` keeps its results, figures and report apart, and shares trained models and features.
     """
 
@@ -48,8 +51,7 @@ class Workspace:
         self.profile, self.seeds = profile, range(seeds)
         self._data = _checked_data(profile, data)
         self.base = self.changed(PROFILES[profile])
-        self.folder = run_folder(profile, self.settings) / ("named" if name else "") / name
-        self.results, self.figures = self.folder / "results", self.folder / "figures"
+        self._name = name
         self._corpora: dict[tuple[str, object], Corpus] = {}
         self._tasks: dict[str, tuple[Labelled, Labelled]] = {}
 
@@ -58,9 +60,27 @@ class Workspace:
         """The data folder. The demo draws its own."""
         return self._data or demo_data()
 
-    def changed(self, experiment: Experiment) -> Experiment:
-        """The experiment under those of the workspace's changed settings that its decoder has."""
-        return override(experiment, {k: v for k, v in self.settings.items() if k in settings_of(experiment)})
+    @cached_property
+    def folder(self) -> Path:
+        """Where its output goes. The first data folder to use a run's folder keeps it."""
+        with store.locked(store.home() / "runs"):
+            folder = run_folder(self.profile, self.settings, self._data)
+            if self._data and not (folder / _DATA).exists():
+                store.write_manifest(folder / _DATA, data=str(self._data))
+        return folder / "named" / self._name if self._name else folder
+
+    @property
+    def results(self) -> Path:
+        return self.folder / "results"
+
+    @property
+    def figures(self) -> Path:
+        return self.folder / "figures"
+
+    def changed(self, experiment: Experiment, *, but: Collection[str] = ()) -> Experiment:
+        """The experiment under those of the workspace's changed settings that its decoder has, `but` for some."""
+        wanted = settings_of(experiment).keys() - but
+        return override(experiment, {key: value for key, value in self.settings.items() if key in wanted})
 
     def corpus(self, experiment: Experiment) -> Corpus:
         key = (experiment.corpus, experiment.split)
@@ -68,7 +88,9 @@ class Workspace:
             if experiment.corpus == "flickr8k":
                 self._corpora[key] = flickr8k.corpus(self.data)
             elif experiment.corpus == "flickr8k-coco":
-                self._corpora[key] = union.flickr8k_with_coco(self.data)
+                self._corpora[key] = union.flickr8k_with_coco(
+                    self.data, MINI_COCO_PHOTOS if self.profile == "mini" else None
+                )
             elif experiment.corpus == "flickr8k-arabic":
                 self._corpora[key] = arabic.flickr8k_corpus(self.data)
             elif experiment.corpus == "combined-arabic":
@@ -78,17 +100,21 @@ class Workspace:
                 self._corpora |= {(name, experiment.split): arm for name, arm in arms.items()}
             else:
                 raise unknown("corpus", experiment.corpus, _CORPORA)
+        if not self._corpora[key].files:
+            self._corpora[key] = replace(self._corpora[key], files=_caption_files(self.data, experiment.corpus))
         return self._corpora[key]
 
-    def _task_photos(self, task: str) -> tuple[Labelled, Labelled]:
+    def task_photos(self, task: str) -> tuple[Labelled, Labelled]:
+        """The training and test pictures of "people", "actions" or "objects", at the profile's size."""
         if task not in self._tasks:
-            self._tasks[task] = task_photos(self.data, task)
+            most = MINI_CLASS_SIZES[task] if self.profile == "mini" else (None, None)
+            self._tasks[task] = task_photos(self.data, task, most)
         return self._tasks[task]
 
     def _photos(self, experiment: Experiment) -> dict[str, list[Path]]:
         """The photos that an experiment encodes, by the suffix of their features' key."""
         corpus = self.corpus(experiment)
-        side = [photo for task in experiment.side_tasks for split in self._task_photos(task) for photo in split.photos]
+        side = [photo for task in experiment.side_tasks for split in self.task_photos(task) for photo in split.photos]
         mirrored = {MIRRORED: photos_of(corpus.train)} if experiment.training.mirror else {}
         return {"": photos_of(*corpus.splits.values()) + side, **mirrored}
 
@@ -99,7 +125,7 @@ class Workspace:
     def remember(self, name: str, inputs: object, measure: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
         """`record` what `measure` gives, unless it is there for the same `inputs`. Gives the record."""
         path, fingerprint = self.results / "data" / f"{name}.json", store.fingerprint(inputs)
-        if not path.exists() or store.read_manifest(path).get("fingerprint") != fingerprint:
+        if store.cached_manifest(path).get("fingerprint") != fingerprint:
             self.record(name, {**measure(), "fingerprint": fingerprint})
         return store.read_manifest(path)
 
@@ -120,9 +146,41 @@ class Workspace:
         return f"Workspace(profile={self.profile!r}, seeds={len(self.seeds)}, settings={self.settings})"
 
 
-def run_folder(profile: str, settings: Mapping[str, Any]) -> Path:
+def run_folder(profile: str, settings: Mapping[str, Any], data: str | Path | None = None) -> Path:
+    """The folder of the run with these settings on this data. `data` is needed only where there has been other data."""
     changes = _typed(profile, settings)
-    return store.home() / "runs" / (f"{profile}-{store.fingerprint(changes)[:6]}" if changes else profile)
+    first = store.home() / "runs" / (f"{profile}-{store.fingerprint(changes)[:6]}" if changes else profile)
+    if data:
+        wanted = str(Path(data).expanduser().resolve())
+        own = first.with_name(f"{first.name}-data-{store.fingerprint(wanted)[:6]}")
+        return own if own.exists() or _data_of(first) not in (None, wanted) else first
+    folders = [folder for folder in (first, *sorted(first.parent.glob(f"{first.name}-data-*"))) if folder.exists()]
+    if len(folders) > 1:
+        places = " and ".join(str(_data_of(folder)) for folder in folders)
+        raise CaplibError(f"The {profile} profile has been run on {places}. Say which, with --data DIR.")
+    return folders[0] if folders else first
+
+
+def _data_of(run: Path) -> str | None:
+    """A run without the note of its data has it among the parameters of its executed notebooks."""
+    if (run / _DATA).exists():
+        return store.read_manifest(run / _DATA)["data"]
+    for notebook in sorted(run.glob("notebooks/*.ipynb"), key=lambda path: -path.stat().st_mtime):
+        with suppress(CaplibError, KeyError):
+            return store.read_json(notebook)["metadata"]["papermill"]["parameters"]["data"]
+    return None
+
+
+def _caption_files(data: Path, corpus: str) -> tuple[Path, ...]:
+    def pools(*kinds: str) -> list[Path]:
+        return list(dict.fromkeys(coco.captions_file(data, kind) for kind in kinds))
+
+    if corpus.startswith("coco"):
+        return tuple(pools("train", "val"))
+    if not corpus.endswith("-arabic"):
+        return (data / flickr8k.TEXT / "Flickr8k.token.txt", *(pools("train") if corpus == "flickr8k-coco" else ()))
+    translated = sorted((data / arabic.TRANSLATED).glob("[!.]*")) if corpus == "combined-arabic" else []
+    return (*(data / flickr8k.TEXT / name for name in arabic.FILES), *filter(Path.is_file, translated))
 
 
 def _typed(profile: str, settings: Mapping[str, Any]) -> dict[str, Any]:

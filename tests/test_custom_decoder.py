@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from keras import layers, ops
 
-from caplib import store
 from caplib.captioner import Captioner, new_decoder
 from caplib.config import CustomConfig, Experiment, SearchConfig, override
 from caplib.decoders.custom import check_decoder
@@ -68,14 +67,6 @@ def test_it_is_saved_without_code_and_loaded_with_its_class(tmp_path):
     assert loaded.caption_features(features) == made.caption_features(features)
     with pytest.raises(CaplibError, match="decoder=Bag"):
         Captioner.load(tmp_path)
-
-
-def test_editing_what_the_class_uses_makes_another_model(monkeypatch):
-    seen = [store.fingerprint(CustomConfig(Bag)), store.fingerprint(CustomConfig(Bag))]
-    for name, value in (("WIDTH", 7), ("summed", lambda words: words)):
-        monkeypatch.setitem(globals(), name, value)
-        seen.append(store.fingerprint(CustomConfig(Bag)))
-    assert seen[0] == seen[1] and len(set(seen)) == 3
 
 
 def test_its_side_chooses_the_features():

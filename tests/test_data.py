@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from caplib.config import SplitConfig
+from caplib import workspace
+from caplib.config import Experiment, SplitConfig
 from caplib.data import coco, flickr8k
 from caplib.errors import CaplibError
 from caplib.images import load_photo
@@ -106,3 +107,15 @@ def test_sixteen_bit_and_transparent_photos_keep_their_look(tmp_path):
     Image.new("RGBA", (4, 4)).save(tmp_path / "clear.png")
     assert (load_photo(tmp_path / "deep.png") == 128).all()
     assert (load_photo(tmp_path / "clear.png") == 255).all()
+
+
+def test_mini_stays_small_however_much_has_been_fetched(demo, monkeypatch):
+    monkeypatch.setattr(workspace, "MINI_COCO_PHOTOS", 50)
+    monkeypatch.setattr(workspace, "MINI_CLASS_SIZES", dict.fromkeys(("people", "objects", "actions"), (3, 2)))
+    mini, full = (workspace.Workspace(profile, demo.data) for profile in ("mini", "full"))
+    for task in workspace.MINI_CLASS_SIZES:
+        train, test = mini.task_photos(task)
+        assert (len(train.photos), len(test.photos)) == (3 * len(train.classes), 2 * len(train.classes))
+        assert full.task_photos(task) == demo.task_photos(task)
+    union = Experiment(corpus="flickr8k-coco")
+    assert (len(mini.corpus(union).train), len(full.corpus(union).train)) == (240 + 50, 240 + 400)

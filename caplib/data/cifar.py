@@ -11,15 +11,15 @@ __all__: list[str] = []
 PEOPLE = ("baby", "boy", "girl", "man", "woman")
 
 
-def people(data: Path, split: str) -> Labelled:
-    """The five classes of people from "train" or "test"."""
-    return _labelled({name: _pictures(data, split, name) for name in PEOPLE})
+def people(data: Path, split: str, most: int | None = None) -> Labelled:
+    """The five classes of people from "train" or "test", with up to `most` pictures of each."""
+    return _labelled({name: _pictures(data, split, name)[:most] for name in PEOPLE})
 
 
-def objects(data: Path, split: str) -> Labelled:
+def objects(data: Path, split: str, most: int | None = None) -> Labelled:
     """Every class of the training folder, each cut to the size of the smallest, so that guessing favours none."""
     names = sorted(folder.name for folder in (data / "cifar100" / "train").glob("[!.]*/")) or PEOPLE
-    found = {name: _pictures(data, split, name) for name in names}
+    found = {name: _pictures(data, split, name)[:most] for name in names}
     least = min(map(len, found.values()))
     return _labelled({name: some[:least] for name, some in found.items()})
 

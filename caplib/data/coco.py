@@ -41,6 +41,10 @@ def first_pool(data: Path, kind: str) -> str:
     return next((pool for pool in found if pool.startswith(kind)), found[0])
 
 
+def captions_file(data: Path, kind: str) -> Path:
+    return data / "coco" / "annotations" / f"captions_{first_pool(data, kind)}.json"
+
+
 def read_pool(data: Path, pool: str) -> tuple[Example, ...]:
     """Every captioned photo of a pool with its labelled objects, in order of id."""
     files = [data / "coco" / "annotations" / f"{kind}_{pool}.json" for kind in ("captions", "instances")]

@@ -28,11 +28,15 @@ class Example:
 
 @dataclass(frozen=True)
 class Corpus:
-    """Three sets of examples. Making one checks that they share no photo and that every photo is on disk."""
+    """Three sets of examples, and the files that their captions came from.
+
+    Making one checks that the sets share no photo and that every photo is on disk.
+    """
 
     train: tuple[Example, ...]
     validation: tuple[Example, ...]
     test: tuple[Example, ...]
+    files: tuple[Path, ...] = ()
 
     def __post_init__(self) -> None:
         seen: set[ImageId] = set()
@@ -60,6 +64,12 @@ class Labelled:
     def content(self) -> tuple[list[str], tuple[int, ...]]:
         """What a fingerprint takes of it."""
         return [store.digest(photo) for photo in self.photos], self.labels
+
+
+def at_most(examples: Sequence[Example], count: int | None) -> list[Example]:
+    """A draw that is the same on every machine, in the order given."""
+    drawn = set(sorted((example.id for example in examples), key=store.fingerprint)[:count])
+    return [example for example in examples if example.id in drawn]
 
 
 def photos_of(*sets: Iterable[Example]) -> list[Path]:

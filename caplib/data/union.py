@@ -9,7 +9,7 @@ import numpy as np
 
 from caplib._arrays import Floats
 from caplib.data import coco, flickr8k
-from caplib.data.examples import Corpus, Example
+from caplib.data.examples import Corpus, Example, at_most
 from caplib.errors import CaplibError
 from caplib.images import load_photo
 
@@ -27,10 +27,13 @@ def held_out_ids(corpus: Corpus) -> set[str]:
     return {flickr_id(str(example.id)) for example in (*corpus.validation, *corpus.test)}
 
 
-def flickr8k_with_coco(data: Path) -> Corpus:
-    """Flickr8k, whose training set gains COCO's training pool less any photo that Flickr8k validates or tests on."""
+def flickr8k_with_coco(data: Path, most: int | None = None) -> Corpus:
+    """Flickr8k, whose training set gains COCO's training pool, or `most` photos of it.
+
+    Any photo that Flickr8k validates or tests on is left out.
+    """
     base, pool = flickr8k.corpus(data), coco.first_pool(data, "train")
-    more = _not_among(data, pool, coco.read_pool(data, pool), (*base.validation, *base.test))
+    more = _not_among(data, pool, at_most(coco.read_pool(data, pool), most), (*base.validation, *base.test))
     return replace(base, train=(*base.train, *more))
 
 

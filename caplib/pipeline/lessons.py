@@ -12,11 +12,14 @@ __all__: list[str] = []
 
 @dataclass(frozen=True)
 class Lesson:
-    """A notebook. Its metadata, under "caplib", gives its study (none: it joins every run) and what it needs."""
+    """A notebook. Its metadata, under "caplib", gives its study (none: it joins every run), the data that it
+    needs, and whose experiments it runs.
+    """
 
     path: Path
     study: str | None
     needs: frozenset[str]
+    experiments: str = ""
 
     @property
     def number(self) -> str:
@@ -30,7 +33,9 @@ def find_lessons() -> list[Lesson]:
     lessons = []
     for path in sorted(folder.glob("[0-9][0-9]_*.ipynb")):
         about = store.read_json(path).get("metadata", {}).get("caplib", {})
-        lessons.append(Lesson(path, about.get("study"), frozenset(about.get("needs", ()))))
+        lessons.append(
+            Lesson(path, about.get("study"), frozenset(about.get("needs", ())), about.get("experiments", ""))
+        )
     if not lessons:
         raise CaplibError(f"There are no notebooks in {folder}. Install caplib again.")
     return lessons

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from caplib import baselines
 from caplib.config import Experiment
+from caplib.data import coco
 from caplib.data.examples import photos_of, references_of
 from caplib.data.union import unseen_people
 from caplib.encoders import cache
@@ -17,14 +18,15 @@ __all__: list[str] = []
 
 
 def score_on_people(workspace: Workspace, experiment: Experiment, name: str) -> None:
-    """Write the results <name> and <name>-human. It writes none if COCO has one pool only, which was trained on."""
+    """Write the results <name> and <name>-human. It writes none if all those photos were trained on."""
     people = unseen_people(workspace.data, workspace.corpus(experiment))
     if len(people) < 2:
         return
     photos = photos_of(people)
     for seed in workspace.seeds:
         run = Run(workspace, experiment, seed)
-        run.corpus, inputs = replace(run.corpus, test=people), (run._recipe, experiment)
+        inputs, pool = (run._recipe, experiment), coco.captions_file(workspace.data, "val")
+        run.corpus = replace(run.corpus, test=people, files=tuple(dict.fromkeys([*run.corpus.files, pool])))
 
         def captioned(run: Run = run) -> Captioned:
             captioner = run.train()

@@ -7,8 +7,6 @@ from typing import Any
 
 from caplib.compute import spread
 from caplib.config import Experiment
-from caplib.data import cifar
-from caplib.data.examples import Labelled
 from caplib.encoders import cache
 from caplib.encoders.saved import load_encoder
 from caplib.encoders.weights import View, cache_key
@@ -19,13 +17,17 @@ __all__: list[str] = []
 
 
 def encoder_key(workspace: Workspace, experiment: Experiment) -> str:
-    return finetune.tuned_key(experiment, *_people(workspace)) if experiment.fine_tuned else View.of(experiment).key
+    return (
+        finetune.tuned_key(experiment, *workspace.task_photos("people"))
+        if experiment.fine_tuned
+        else View.of(experiment).key
+    )
 
 
 def fine_tune(workspace: Workspace, experiment: Experiment) -> dict[str, Any]:
     """Fine-tune the experiment's encoder unless that is done. Gives its "history", "classes" and "confusion"."""
     logs = workspace.folder / "tensorboard" / "fine-tuning"
-    manifest = finetune.fine_tune(experiment, *_people(workspace), logs)
+    manifest = finetune.fine_tune(experiment, *workspace.task_photos("people"), logs)
     if spread.leads():
         workspace.record("finetune", manifest)
     return manifest
@@ -46,7 +48,3 @@ def extract_features(workspace: Workspace, experiments: Iterable[Experiment]) ->
             if experiment.fine_tuned:
                 fine_tune(workspace, experiment)
         cache.extract([load_encoder(name, key, precision) for key in wanted], photos[name, precision, suffix])
-
-
-def _people(workspace: Workspace) -> tuple[Labelled, Labelled]:
-    return cifar.people(workspace.data, "train"), cifar.people(workspace.data, "test")

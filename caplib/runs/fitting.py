@@ -14,6 +14,7 @@ from caplib.captioner import Captioner, Decoder, new_decoder
 from caplib.compute import devices, spread
 from caplib.config import CustomConfig, SearchConfig
 from caplib.data.examples import photos_of, references_of
+from caplib.data.seen import SEEN
 from caplib.decoders.custom import check_decoder
 from caplib.encoders.weights import MIRRORED
 from caplib.evaluation import score
@@ -56,7 +57,7 @@ def _cross_entropy(run: "Run") -> None:
             grown = np.array(variable.numpy())  # by the new words, which come last
             grown[tuple(map(slice, weights.shape))] = weights
             variable.assign(grown)
-        photos = {task: run.workspace._task_photos(task) for task in experiment.side_tasks}
+        photos = {task: run.workspace.task_photos(task) for task in experiment.side_tasks}
         side = tasks.SideTasks(experiment, decoder, photos, run._cached)
         side.before_captions(run.folder / "tasks", **options)
         objective = caption_objective(decoder, config, len(train), experiment.precision)
@@ -79,8 +80,7 @@ def _self_critical(run: "Run") -> None:
     experiment, before, commit = run.experiment, run._before_self_critical(), _provenance.commit()
     features, held_out, wanted = run.features("train"), run.features("validation"), references_of(run.corpus.validation)
     kept = before.train().decoder
-    dropouts = {name: 0.0 for name in vars(experiment.decoder) if name.endswith("dropout")}  # sampling has none
-    decoder = _untrained(run, features, **dropouts)
+    decoder = _untrained(run, features)
     decoder.set_weights(kept.get_weights())
     captioner, greedy = _captioner(run, decoder), SearchConfig(beams=1, max_words=experiment.self_critical.max_words)
 
@@ -115,11 +115,10 @@ def _options(run: "Run") -> dict[str, Any]:
     return {"label": f"{run.experiment.name}, seed {run.seed}", "logs": run._logs, "seed": run.seed}
 
 
-def _untrained(run: "Run", features: Any, **changes: Any) -> Decoder:
+def _untrained(run: "Run", features: Any) -> Decoder:
     keras.utils.set_random_seed(run.seed)
     products = devices.number_format(run.experiment.precision)
-    config = dataclasses.replace(run.experiment.decoder, **changes) if changes else run.experiment.decoder
-    return new_decoder(config, run.vectors.matrix, features.shape[-1], products)
+    return new_decoder(run.experiment.decoder, run.vectors.matrix, features.shape[-1], products)
 
 
 def _captioner(run: "Run", decoder: Decoder) -> Captioner:
@@ -134,6 +133,7 @@ def _save(run: "Run", decoder: Decoder, history: pd.DataFrame, facts: dict[str, 
         "hardware": _provenance.hardware(),
         "finished": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
     }
+    run._seen.write(run.folder / SEEN)
     store.write_csv(run.folder / "history.csv", history)
     details = {"lang": run.experiment.lang, "text": dataclasses.asdict(run.experiment.text), "training": facts}
     _captioner(run, decoder)._save(run.folder, fingerprint=run._fingerprint, **details)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Protocol
 
 import pandas as pd
@@ -11,9 +12,10 @@ from caplib import __version__, _provenance, store
 from caplib.config import Experiment
 from caplib.data import Corpus, Example
 from caplib.data.examples import ImageId, references_of
+from caplib.errors import CaplibError
 from caplib.evaluation import meteor
 from caplib.evaluation.diagnostics import diagnose
-from caplib.evaluation.results import SCORES, write_result
+from caplib.evaluation.results import SCORES, load_system, write_result
 from caplib.evaluation.scoring import evaluate, score
 from caplib.images import SIDE
 from caplib.workspace import Workspace
@@ -28,6 +30,9 @@ class _Run(Protocol):
     experiment: Experiment
     corpus: Corpus
     seed: int
+
+    @property
+    def _origin(self) -> dict[str, str]: ...
 
 
 def record(
@@ -44,8 +49,14 @@ def record(
     test = [(e.id, store.digest(e.photo), e.captions, sorted(e.objects or ())) for e in run.corpus.test]
     fingerprint = store.fingerprint(inputs, test)
     folder = run.workspace.results / name / f"seed{run.seed}"
-    kept = store.read_manifest(folder / SCORES) if (folder / SCORES).exists() else {}
-    if kept.get("fingerprint") != fingerprint or (kept["METEOR"] is None and meteor.available()):
+    origin = {
+        "fingerprint": fingerprint,
+        "captions_files": [_described(file, run.workspace.data) for file in run.corpus.files],
+        "started_from": run._origin or None,
+    }
+    kept = store.cached_manifest(folder / SCORES)
+    current = all(kept.get(key) == value for key, value in origin.items()) and _is_whole(folder)
+    if not current or (kept["METEOR"] is None and meteor.available()):
         captions, examples = make()
         cleaning, lang = run.experiment.text.cleaning, run.experiment.lang
         with Image.open(examples[0].photo) as photo:
@@ -57,7 +68,7 @@ def record(
             "profile": run.workspace.profile,
             "reduced_photos": reduced,
             "settings": run.experiment,
-            "fingerprint": fingerprint,
+            **origin,
             "version": __version__,
             "commit": _provenance.commit(),
             "hardware": _provenance.hardware(),
@@ -68,3 +79,21 @@ def record(
             facts["unfolded"] = score(captions, references_of(examples), lang=lang, cleaning="unfolded", meteor=False)
         write_result(folder, scores, facts, captions if keep_captions else None, history)
     return store.read_manifest(folder / SCORES)
+
+
+def _described(file: Path, data: Path) -> dict[str, str]:
+    """A file's name, from the data folder if it lies there, and a digest of its bytes."""
+    name = file.relative_to(data) if file.is_relative_to(data) else file
+    files = sorted(file.rglob("[!.]*.txt")) if file.is_dir() else []
+    return {
+        "name": name.as_posix(),
+        "digest": store.fingerprint([*map(store.digest, files)]) if files else store.digest(file),
+    }
+
+
+def _is_whole(result: Path) -> bool:
+    try:
+        load_system(result)
+    except CaplibError:
+        return False
+    return all(store.is_whole(file, {}) for file in result.glob("[!.]*") if file.is_file())

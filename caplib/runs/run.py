@@ -1,6 +1,8 @@
 """One experiment with one seed."""
 
 import gc
+import shutil
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -12,14 +14,16 @@ import pandas as pd
 from caplib import store
 from caplib.captioner import Captioner
 from caplib.compute import spread
-from caplib.config import Experiment, SearchConfig, SelfCriticalConfig
+from caplib.config import CustomConfig, Experiment, SearchConfig, SelfCriticalConfig
 from caplib.data.examples import ImageId, photos_of
+from caplib.data.seen import SEEN, SeenPhotos
 from caplib.encoders.cache import Features
 from caplib.encoders.weights import cache_key
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation import meteor
-from caplib.model_folder import WEIGHTS, WORDS, ModelFolder
-from caplib.runs import fitting
+from caplib.lineage import held_out_from, seen_by
+from caplib.model_folder import WEIGHTS, WORDS, ModelFolder, pretrained_folder
+from caplib.runs import code, fitting
 from caplib.runs.features import encoder_key, extract_features
 from caplib.runs.recording import record
 from caplib.text import Vocabulary
@@ -36,14 +40,20 @@ class Run:
     """Each method makes what it needs, or reuses it if the settings and the data are the same.
 
     With `start_from`, the folder of a model of the same shape, training begins with its words and weights.
+    No photo that this model or `experiment.after` has trained on validates or tests.
     """
 
     def __init__(
         self, workspace: Workspace, experiment: Experiment, seed: int = 0, *, start_from: Path | None = None
     ) -> None:
-        self._start_from = start_from
+        if isinstance(experiment.decoder, CustomConfig):
+            experiment = replace(experiment, decoder=experiment.decoder._current())
+        self._start_from, self._edits = Path(start_from) if start_from else None, code.training_edits(experiment)
         self.workspace, self.experiment, self.seed = workspace, experiment, seed
         self.corpus = workspace.corpus(experiment)
+        if self._start_from or experiment.after:
+            ancestor = f"The starting model {self._origin['name']}"
+            self.corpus = held_out_from(self.corpus, self._inherited, ancestor)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -88,10 +98,9 @@ class Run:
         """The model's caption for each photo of a split."""
         search, examples = search or self.experiment.search, self.corpus.splits[split]
         photos = [store.digest(example.photo) for example in examples]
-        kept = self.folder / "captions" / f"{store.fingerprint(search, photos)}.json"
-        if kept.exists():
-            captions = store.read_json(kept)
-        else:
+        kept = self.folder / "captions" / f"{store.fingerprint(search, photos, *code.search_edits())}.json"
+        self._train_once()
+        if (captions := store.cached_json(kept)) is None:
             captions = self._captioner.caption_features(self.features(split), search)
             if spread.leads():
                 store.write_json(kept, captions)
@@ -103,10 +112,37 @@ class Run:
         captions, experiment = self.captions("test"), self.experiment
         training = store.read_manifest(self.folder / store.MANIFEST)["training"]
         facts = {"title": experiment.title or experiment.name, "training": training}
-        inputs = (self._recipe, experiment)
-        return record(
+        inputs = (self._recipe, experiment, *code.search_edits())
+        scores = record(
             self, experiment.name, inputs, lambda: (captions, self.corpus.test), facts, history=self.history()
         )
+        if "degenerate" in scores:
+            warnings.warn(f"{experiment.name}, seed {self.seed}: {scores['degenerate']}", InputWarning, stacklevel=1)
+        return scores
+
+    @cached_property
+    def _origin(self) -> dict[str, str]:
+        """The starting model's name and fingerprint, if there is one."""
+        if self._start_from:
+            model = ModelFolder(self._start_from)
+            name = model.lang if model.path == pretrained_folder(model.lang) else str(self._start_from)
+            return {
+                "name": name,
+                "fingerprint": store.read_manifest(model.path / store.MANIFEST).get("fingerprint", ""),
+            }
+        if self._earlier:
+            return {"name": self._earlier.experiment.name, "fingerprint": self._earlier._fingerprint}
+        return {}
+
+    @cached_property
+    def _inherited(self) -> SeenPhotos:
+        seen = seen_by(ModelFolder(self._start_from)) if self._start_from else SeenPhotos()
+        return seen | self._earlier._seen if self._earlier else seen
+
+    @cached_property
+    def _seen(self) -> SeenPhotos:
+        side = [photo for task in self.experiment.side_tasks for photo in self.workspace.task_photos(task)[0].photos]
+        return self._inherited | SeenPhotos.of(photos_of(self.corpus.train) + side)
 
     @cached_property
     def _captioner(self) -> Captioner:
@@ -127,12 +163,14 @@ class Run:
         examples = [[(store.digest(e.photo), e.captions) for e in split] for split in (corpus.train, corpus.validation)]
         vectors = source_of(experiment, self.workspace.data).fingerprint
         settings = (experiment.precision, experiment.text, experiment.decoder, experiment.training)
-        side = [split.content for task in experiment.side_tasks for split in self.workspace._task_photos(task)]
+        side = [split.content for task in experiment.side_tasks for split in self.workspace.task_photos(task)]
         shared = (side, experiment.tasks, experiment.alternate) if side else ()
         further = [experiment.self_critical] if experiment.self_critical.epochs else []
         start = [store.digest(self._start_from / name) for name in (WEIGHTS, WORDS)] if self._start_from else []
         start += [self._earlier._recipe] if self._earlier else []
-        return store.fingerprint(self._encoder_key, examples, vectors, settings, *shared, *further, *start)
+        return store.fingerprint(
+            self._encoder_key, examples, vectors, settings, *shared, *further, *start, *self._edits
+        )
 
     @cached_property
     def _earlier(self) -> "Run | None":
@@ -161,14 +199,21 @@ class Run:
 
     def _train_once(self) -> None:
         if not store.is_finished(self.folder, self._fingerprint):
+            decoder = self.experiment.decoder
+            changed = isinstance(decoder, CustomConfig) and decoder != decoder._current()
+            if changed or self._edits != code.training_edits(self.experiment):
+                raise CaplibError("The model's code has changed since this Run was made. Make the Run again.")
             if self.experiment.self_critical.epochs:
                 self._before_self_critical()._train_once()
             elif self._earlier:
                 self._earlier._train_once()
             with spread.together(self.folder):
                 if not store.is_finished(self.folder, self._fingerprint):  # another job may have done it meanwhile
+                    shutil.rmtree(self.folder / "captions", ignore_errors=True)  # of a model that was damaged
                     fitting.fit_run(self)
             gc.collect()  # compiled steps are held by reference cycles
+        if spread.leads() and not (self.folder / SEEN).exists():  # the first release kept none
+            self._seen.write(self.folder / SEEN)
 
     def _before_self_critical(self) -> "Run":
         experiment = replace(self.experiment, self_critical=SelfCriticalConfig())

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from caplib.config import ARABIC_BERT, ENCODERS, Experiment, override
 from caplib.profiles import ARABIC_PROFILES
+from caplib.studies.study import Study
 from caplib.workspace import Workspace
 
 __all__ = ["QUESTIONS", "rows", "seeds_of"]
@@ -23,6 +24,8 @@ PUBLISHED = {
 NAMES = (BASELINE, "arabic-no-convolutions", "arabic-no-shortcuts", *list(PUBLISHED)[1:], "arabic-both-alternating")
 FIRST_PUBLISHED = 0.057  # BLEU-4 on our test set and references: ElJundi et al. 2020, as quoted by Alsayed et al. 2023
 
+_FIXED = ("text.cleaning", "text.vectors")
+
 #: Each question is answered by the first experiment's score minus the second's.
 QUESTIONS = {
     "Both side tasks against none": (BOTH, CONTROL),
@@ -38,8 +41,8 @@ def rows(workspace: Workspace) -> dict[str, Experiment]:
 
     Below `full`, word2vec stands in for an AraVec that is not named, and in `mini` ResNet-18 stands in for VGG16.
     """
-    profile, own = workspace.profile, {"text.cleaning": "standard", "text.vectors": "learned"}
-    base = override(workspace.changed(ARABIC_PROFILES[profile]), own)
+    profile = workspace.profile
+    base = workspace.changed(ARABIC_PROFILES[profile], but=_FIXED)
     named = base.vectors
     kind, words = ("aravec", "AraVec") if named.aravec or profile == "full" else ("word2vec", "word2vec")
     control = override(base, {"text.vectors": kind})
@@ -73,3 +76,6 @@ def english(workspace: Workspace) -> Experiment:
 def seeds_of(workspace: Workspace, name: str) -> range:
     """The rows that the verdicts rest on get all of the workspace's seeds, and the others one."""
     return workspace.seeds if name in (BASELINE, CONTROL, BOTH) else range(1)
+
+
+STUDY = Study("the Arabic study", rows, QUESTIONS, _FIXED, switches=("vectors.aravec", "vectors.bert", "vectors.elmo"))

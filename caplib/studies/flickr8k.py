@@ -1,8 +1,11 @@
 """The merge model on Flickr8k's official split, where published scores exist to stand beside."""
 
 from dataclasses import replace
+from typing import Any
 
 from caplib.config import Experiment, SearchConfig, override
+from caplib.profiles import PROFILES
+from caplib.studies.study import Study
 from caplib.workspace import Workspace
 
 __all__ = ["PUBLISHED", "candidates", "searches"]
@@ -20,7 +23,7 @@ _SHARED = {
     "training.patience": 0,
 }
 _FREER = {"decoder.train_words": True, "decoder.word_dropout": 0.2, "decoder.photo_dropout": 0.5}
-_CANDIDATES = {
+_CANDIDATES: dict[str, dict[str, Any]] = {
     "The thesis's layers": {},
     "Trained words, photo dropout": _FREER,
     "The same, twice as wide": _FREER | {"decoder.width": 256, "training.learning_rate": 3e-3},
@@ -33,15 +36,29 @@ def candidates(workspace: Workspace) -> dict[str, Experiment]:
 
     The demo spares itself the wide ones.
     """
-    base = replace(workspace.base, name=NAME, title="Merge model", corpus="flickr8k")
-    tried = list(_CANDIDATES.items())[: 2 if workspace.profile == "demo" else None]
-    return {label: workspace.changed(override(base, _SHARED | changes)) for label, changes in tried}
+    found: dict[Experiment, str] = {}
+    for label, changes in tried(workspace.profile).items():
+        ours = [f"{key}={value}" for key, value in workspace.settings.items() if changes.get(key, value) != value]
+        label += f", but {' and '.join(ours)}" if ours else ""
+        found.setdefault(workspace.changed(unchanged(workspace.profile, changes)), label)
+    return {label: candidate for candidate, label in found.items()}
+
+
+def tried(profile: str) -> dict[str, dict[str, Any]]:
+    return dict(list(_CANDIDATES.items())[: 2 if profile == "demo" else None])
+
+
+def unchanged(profile: str, changes: dict[str, Any]) -> Experiment:
+    return override(replace(PROFILES[profile], name=NAME, title="Merge model", corpus="flickr8k"), _SHARED | changes)
 
 
 def searches(workspace: Workspace) -> list[SearchConfig]:
     """The ways of searching that are tried with each candidate."""
-    tried = (
+    pairs = (
         {"search.beams": beams, "search.length_penalty": penalty}
         for beams, penalty in ((1, 0), (3, 0), (3, 0.5), (3, 1), (5, 0.5), (5, 1))
     )
-    return list(dict.fromkeys(workspace.changed(override(workspace.base, changes)).search for changes in tried))
+    return list(dict.fromkeys(workspace.changed(override(workspace.base, changes)).search for changes in pairs))
+
+
+STUDY = Study("the merge model on Flickr8k", candidates)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from caplib.config import Experiment
+from caplib.studies.study import Study
 from caplib.workspace import Workspace
 
 __all__ = ["QUESTIONS", "models"]
@@ -24,3 +25,6 @@ def models(workspace: Workspace) -> dict[str, Experiment]:
     model3 = replace(model1, name="model3", title="Model 3", corpus="coco-people")
     model4 = replace(model3, name="model4", title="Model 4", fine_tuned=True)
     return {model.name: model for model in (model1, model2, model3, model4)}
+
+
+STUDY = Study("the people study", models, QUESTIONS)

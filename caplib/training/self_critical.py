@@ -29,14 +29,17 @@ _STOP = ""  # the end mark as a word. Unscored, "a dog runs on a" would earn mor
 
 
 class AsSampled(keras.Model):
-    """A decoder's logits as sampling uses them: at its temperature, and without the marks that are never said."""
+    """A decoder's logits as sampling uses them: at its temperature, and without the marks that are never said.
+
+    The decoder runs as it does outside training, so that no dropout of any kind is on.
+    """
 
     def __init__(self, decoder: keras.Model, temperature: float) -> None:
         super().__init__()
         self.decoder, self.temperature, self.built = decoder, temperature, True
 
     def call(self, inputs: Any, training: bool = False) -> Any:
-        logits = self.decoder(inputs, training=training)
+        logits = self.decoder(inputs, training=False)
         barred = np.isin(np.arange(logits.shape[-1]), NEVER)
         return logits / self.temperature - (1e4 * barred).astype("float32")
 

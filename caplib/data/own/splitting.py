@@ -2,13 +2,15 @@
 
 import warnings
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 
 from caplib import store
-from caplib.data.examples import Corpus, Example
-from caplib.data.own.inspection import UNUSABLE, inspect
+from caplib.data.examples import Corpus, Example, photos_of
+from caplib.data.own.inspection import UNUSABLE, Inspection
 from caplib.data.own.record import Record
-from caplib.errors import CaplibError, InputWarning
+from caplib.data.seen import SeenPhotos
+from caplib.errors import CaplibError, InputWarning, first_of
 
 __all__: list[str] = []
 
@@ -16,15 +18,48 @@ _HELD_OUT, _MOST_HELD_OUT = 0.1, 5000  # for validation, and as many again for t
 _NOTES = 20  # beyond this, `caplib inspect` is the place to read them
 
 
-def own_corpus(captions: Path, images: Path, lang: str, *, skip_missing: bool = False, seed: int = 0) -> Corpus:
-    """Splits that the file gives are kept, and a set that it lacks is drawn from the training photos.
+def own_corpus(
+    captions: Path, found: Inspection, *, skip_missing: bool, split: Mapping[str, int], seen: SeenPhotos
+) -> Corpus:
+    """Sets that the file gives are kept, and a set that it lacks is drawn from the training photos.
 
-    Copies of a photo are one photo, with the captions of all.
+    `split` may give "train", "validation" and "test" a size, and the draw a "seed". No photo that the starting model
+    has `seen` validates or tests, and no copy of a photo is in two sets.
     """
-    found = inspect(captions, images, lang)
+    _check(captions, found, skip_missing)
+    sets = _given_sets(captions, found, split.get("seed", 0))
+    if "seed" in split and len(split) == 1 and sets["validation"] and sets["test"]:
+        raise CaplibError(f"{captions} gives all three sets, so split.seed has nothing to draw. Leave it out.")
+    everything = [example for examples in sets.values() for example in examples]
+    old = {example.id for example, known in zip(everything, seen.includes(everything), strict=True) if known}
+    usual = min(_MOST_HELD_OUT, max(2, min(round(_HELD_OUT * len(everything)), (len(everything) - len(old)) // 2)))
+    for name in ("test", "validation"):
+        new = [example for example in sets[name] or sets["train"] if example.id not in old]
+        if len(new) < 2 and old:
+            raise CaplibError(
+                f"The starting model has trained on {len(old):,} of the {len(everything):,} photos in {captions}, "
+                f"which leaves too few for the {name} set: a score on those would mean nothing. Add photos that are "
+                "new to it, or leave out --from."
+            )
+        if split.get(name, 0) > len(new):
+            raise CaplibError(f"split.{name} is {split[name]:,}, and only {len(new):,} photos can be in that set.")
+        sets[name] = new[: split.get(name, len(new) if sets[name] else usual)]
+        taken = {example.id for example in sets[name]}
+        sets["train"] = [example for example in sets["train"] if example.id not in taken]
+    if old:
+        _note(f"The starting model has trained on {len(old):,} of these photos. None of them validates or tests.")
+    sets["validation"] = _without_copies(sets["validation"], sets["test"], "validation")
+    sets["train"] = _without_copies(sets["train"], sets["test"] + sets["validation"], "training")[: split.get("train")]
+    if min(map(len, sets.values())) < 2:
+        sizes = ", ".join(f"{len(examples)} for {name}" for name, examples in sets.items())
+        raise CaplibError(f"{captions} has too few different photos: {sizes}. Each set needs two or more.")
+    return Corpus(tuple(sets["train"]), tuple(sets["validation"]), tuple(sets["test"]), (captions,))
+
+
+def _check(captions: Path, found: Inspection, skip_missing: bool) -> None:
     unusable = [problem for problem in found.problems if problem.kind in UNUSABLE]
     if unusable and not (skip_missing and found.files):
-        rest = f", or pass --skip-missing to train on the other {len(found.files):,}" * bool(found.files)
+        rest = f", or pass --skip-missing to train on the other {len(found.files):,}" if found.files else ""
         raise CaplibError(
             f"{captions}, {unusable[0].at.place}: {unusable[0].message} Photos that cannot be used: {len(unusable):,}, "
             f"which `caplib inspect` lists. Check --images{rest}."
@@ -34,14 +69,13 @@ def own_corpus(captions: Path, images: Path, lang: str, *, skip_missing: bool = 
             raise CaplibError(f"{captions}, {problem.at.place}: {problem.message} Keep it in one.")
     for problem in found.problems[:_NOTES]:
         done = {"duplicate_photo": "They count as one", "duplicate_caption": "Kept"}.get(problem.kind, "Left out")
-        warnings.warn(f"{captions}, {problem.at.place}: {problem.message} {done}.", InputWarning, stacklevel=1)
+        _note(f"{captions}, {problem.at.place}: {problem.message} {done}.")
     if len(found.problems) > _NOTES:
-        warnings.warn(
-            f"{len(found.problems) - _NOTES:,} more like these: `caplib inspect` lists them.",
-            InputWarning,
-            stacklevel=1,
-        )
+        _note(f"{len(found.problems) - _NOTES:,} more like these: `caplib inspect` lists them.")
 
+
+def _given_sets(captions: Path, found: Inspection, seed: int) -> dict[str, list[Example]]:
+    """Each in the order of the draw. Files with the same bytes are one photo, with the captions of all."""
     wordless = {problem.at for problem in found.problems if problem.kind == "empty_caption"}
     photos: dict[str, list[Record]] = defaultdict(list)
     for each in found.records:
@@ -49,15 +83,19 @@ def own_corpus(captions: Path, images: Path, lang: str, *, skip_missing: bool = 
             photos[store.digest(found.files[each.photo])].append(each)
     sets: dict[str, list[Example]] = {"train": [], "validation": [], "test": []}
     for digest in sorted(photos, key=lambda digest: store.fingerprint(seed, digest)):
-        first, split = photos[digest][0], max(each.split for each in photos[digest]) or "train"
-        sets[split].append(Example(first.id, found.files[first.photo], tuple(each.caption for each in photos[digest])))
-    size = min(_MOST_HELD_OUT, max(2, round(_HELD_OUT * len(photos))))
-    for split in ("test", "validation"):
-        if not sets[split]:
-            sets[split], sets["train"] = sets["train"][:size], sets["train"][size:]
-    if min(map(len, sets.values())) < 2:
-        sizes = ", ".join(f"{len(examples)} for {split}" for split, examples in sets.items())
-        raise CaplibError(f"{captions} has too few different photos: {sizes}. Each set needs two or more.")
+        first, name = photos[digest][0], max(each.split for each in photos[digest]) or "train"
+        sets[name].append(Example(first.id, found.files[first.photo], tuple(each.caption for each in photos[digest])))
     if len({example.id for examples in sets.values() for example in examples}) < len(photos):
         raise CaplibError(f"{captions} gives one id to different photos. Give each its own, or delete the ids.")
-    return Corpus(**{split: tuple(examples) for split, examples in sets.items()})
+    return sets
+
+
+def _without_copies(examples: list[Example], held_out: list[Example], name: str) -> list[Example]:
+    copies = SeenPhotos.of(photos_of(held_out)).includes(examples)
+    if names := [example.photo.name for example, copy in zip(examples, copies, strict=True) if copy]:
+        _note(f"{first_of(names)} looks like a copy of a held-out photo, and is left out of the {name} set.")
+    return [example for example, copy in zip(examples, copies, strict=True) if not copy]
+
+
+def _note(text: str) -> None:
+    warnings.warn(text, InputWarning, stacklevel=1)

@@ -1,0 +1,105 @@
+"""Which photos a model has trained on, known by a perceptual hash that survives resizing and saving again.
+
+A hash has 255 bits for the photo's coarse pattern of light and dark, and the mean colours of a 4 by 4 grid. No picture
+can be recognised from it. In Flickr8k, resized copies differ in under 15 bits, and different photos in over 60.
+"""
+
+import base64
+import functools
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.fft import dctn
+
+from caplib import store
+from caplib._arrays import Pixels
+from caplib._progress import progress
+from caplib.data.examples import Example
+from caplib.errors import CaplibError
+from caplib.images import load_photo
+
+__all__: list[str] = []
+
+SEEN = "training_photos.json"
+
+_SIDE, _FREQUENCIES, _GRID = 64, 16, 4
+_PATTERN_BYTES, _BYTES = _FREQUENCIES**2 // 8, _FREQUENCIES**2 // 8 + 3 * _GRID**2
+# How far a copy may lie. A photo of one colour has no pattern to go by, and resizing does not change its colour.
+_BITS, _COLOUR, _PLAIN_COLOUR = 32, 8, 2
+_BLOCK = 64
+
+
+@dataclass(frozen=True)
+class SeenPhotos:
+    """`hashes` has a row for each photo. `names` are the ids of photos whose hashes were not kept."""
+
+    hashes: Pixels = field(default_factory=lambda: np.zeros((0, _BYTES), "uint8"))
+    names: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, photos: Sequence[Path]) -> "SeenPhotos":
+        return cls(_hashes(photos))
+
+    @classmethod
+    def read(cls, path: Path) -> "SeenPhotos":
+        try:
+            saved = store.read_manifest(path)
+            hashes = np.frombuffer(base64.b64decode(saved["hashes"]), "uint8").reshape(saved["photos"], _BYTES)
+            return cls(hashes, frozenset(saved["names"]))
+        except (KeyError, TypeError, ValueError) as error:
+            raise CaplibError(f"{path} is damaged. Copy the model again.") from error
+
+    def write(self, path: Path) -> None:
+        hashes = base64.b64encode(self.hashes.tobytes()).decode()
+        store.write_manifest(path, photos=len(self.hashes), names=sorted(self.names), hashes=hashes)
+
+    def __or__(self, other: "SeenPhotos") -> "SeenPhotos":
+        return SeenPhotos(np.unique(np.vstack([self.hashes, other.hashes]), axis=0), self.names | other.names)
+
+    def includes(self, examples: Sequence[Example]) -> list[bool]:
+        """For each example, whether its photo is one of these, at any size."""
+        named = [str(example.id) in self.names or example.photo.name in self.names for example in examples]
+        if not len(self.hashes):
+            return named
+        copies = _has_copy(_hashes([example.photo for example in examples]), self.hashes)
+        return [by_name or by_look for by_name, by_look in zip(named, copies, strict=True)]
+
+
+def _has_copy(asked: Pixels, known: Pixels) -> list[bool]:
+    signs, colours = _signs(known), known[:, _PATTERN_BYTES:].astype("int16")
+    found = []
+    for start in range(0, len(asked), _BLOCK):
+        block = asked[start : start + _BLOCK]
+        differing_bits = (signs.shape[1] - _signs(block) @ signs.T) / 2  # (block, known)
+        for row, differing in zip(block, differing_bits, strict=True):
+            allowed = _COLOUR if row[:_PATTERN_BYTES].any() else _PLAIN_COLOUR
+            colour_gaps = np.abs(colours[differing <= _BITS] - row[_PATTERN_BYTES:]).max(axis=1)
+            found.append(bool((colour_gaps <= allowed).any()))
+    return found
+
+
+def _signs(hashes: Pixels) -> NDArray[np.float32]:
+    return np.unpackbits(hashes[:, :_PATTERN_BYTES], axis=1).astype("float32") * 2 - 1
+
+
+def _hashes(photos: Sequence[Path]) -> Pixels:
+    rows = []
+    with ThreadPoolExecutor(4) as pool, progress("Hashing photos", len(photos), "photo") as bar:
+        for row in pool.map(lambda photo: _hash(photo, store.digest(photo)), photos):
+            rows.append(row)
+            bar.update()
+    return np.frombuffer(b"".join(rows), "uint8").reshape(len(photos), _BYTES)
+
+
+@functools.cache
+def _hash(photo: Path, _digest: str) -> bytes:
+    pixels = load_photo(photo, _SIDE).astype("float32")
+    waves = dctn(pixels @ [0.299, 0.587, 0.114], norm="ortho")[:_FREQUENCIES, :_FREQUENCIES]
+    waves[0, 0] = 0  # the mean brightness, which the colours hold
+    pattern = np.packbits(waves > 1)  # not above 0, where the noise of a plain photo would decide
+    colours = pixels.reshape(_GRID, _SIDE // _GRID, _GRID, _SIDE // _GRID, 3).mean(axis=(1, 3))
+    return pattern.tobytes() + colours.round().astype("uint8").tobytes()

@@ -1,0 +1,44 @@
+"""What a starting model has trained on, and a corpus that does not validate or test on any of it."""
+
+import warnings
+from dataclasses import replace
+
+from caplib import store
+from caplib.data import Corpus
+from caplib.data.seen import SEEN, SeenPhotos
+from caplib.errors import CaplibError, InputWarning
+from caplib.model_folder import ModelFolder, pretrained_folder
+from caplib.text.cleaning import LANGUAGES
+
+__all__: list[str] = []
+
+
+def seen_by(model: ModelFolder) -> SeenPhotos:
+    """The photos that a model and its ancestors trained on."""
+    if (model.path / SEEN).exists():
+        return SeenPhotos.read(model.path / SEEN)
+    if not (model.path / "split.json").exists():
+        raise CaplibError(
+            f"The model in {model.path} has no {SEEN}, so caplib cannot keep its training photos out of the test. "
+            "Copy the model whole, or run its lesson again, which adds the file."
+        )
+    # The first release kept only the ids. A model that began as one of ours begins with its words.
+    seen = SeenPhotos(names=frozenset(map(str, store.read_json(model.path / "split.json")["train"])))
+    for ours in (ModelFolder(pretrained_folder(lang)) for lang in LANGUAGES):
+        if model.vocabulary.words[: len(ours.vocabulary.words)] == ours.vocabulary.words:
+            seen |= seen_by(ours)
+    return seen
+
+
+def held_out_from(corpus: Corpus, seen: SeenPhotos, model: str) -> Corpus:
+    """The corpus, less those validation and test photos that `model` has seen."""
+    kept = {}
+    for name in ("validation", "test"):
+        examples = corpus.splits[name]
+        kept[name] = tuple(e for e, known in zip(examples, seen.includes(examples), strict=True) if not known)
+        if left_out := len(examples) - len(kept[name]):
+            told = f"{model} has trained on {left_out:,} of the {len(examples):,} {name} photos"
+            if len(kept[name]) < 2:
+                raise CaplibError(f"{told}, which leaves too few. Start from another model, or use other photos.")
+            warnings.warn(f"{told}. They are left out.", InputWarning, stacklevel=1)
+    return replace(corpus, validation=kept["validation"], test=kept["test"])

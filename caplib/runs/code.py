@@ -1,0 +1,28 @@
+"""The modules of caplib that decide what a model learns and says. A student who edits one gets a new model."""
+
+from caplib._source import edits
+from caplib.config import DECODERS, Experiment
+
+__all__: list[str] = []
+
+_TEXT = ("text.arabic", "text.cleaning", "text.ptb", "text.vocabulary")
+_TRAINING = ("decoders.dropout", "decoders.fast", "training.batches", "training.loop", "training.objectives", *_TEXT)
+_SELF_CRITICAL = ("search", "training.reward", "training.self_critical")
+_DECODERS = {config: f"decoders.{name}" for name, config in DECODERS.items()}
+
+WATCHED = tuple(f"caplib.{name}" for name in (*_TRAINING, *_SELF_CRITICAL, *_DECODERS.values(), "training.tasks"))
+
+
+def training_edits(experiment: Experiment) -> list[str]:
+    """A decoder of the user's own may build on any of ours."""
+    kind = type(experiment.decoder)
+    modules = [*_TRAINING, *([_DECODERS[kind]] if kind in _DECODERS else _DECODERS.values())]
+    if experiment.self_critical.epochs:
+        modules += _SELF_CRITICAL
+    if experiment.side_tasks:
+        modules.append("training.tasks")
+    return edits(*(f"caplib.{name}" for name in modules))
+
+
+def search_edits() -> list[str]:
+    return edits("caplib.search")

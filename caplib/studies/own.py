@@ -1,0 +1,64 @@
+"""The model that `caplib train` fits to a user's own photos and captions."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from caplib.config import (
+    MOST_WINDOW,
+    MOST_WORDS,
+    AttentionConfig,
+    DecoderConfig,
+    Experiment,
+    MergeConfig,
+    SelfCriticalConfig,
+    TransformerConfig,
+    override,
+)
+from caplib.data import Corpus
+from caplib.errors import unknown
+from caplib.profiles import MODERN_PROFILES
+from caplib.studies.study import Study
+from caplib.text.cleaning import LANGUAGES, readable
+
+__all__: list[str] = []
+
+_STEPS = 1000
+_DECODERS: dict[str, DecoderConfig] = {
+    "merge": MergeConfig(width=256, word_dropout=0.2, photo_dropout=0.3, train_words=True),
+    "attention": AttentionConfig(side=4, convolutions=0, filters=256, width=256, attention_width=128),
+    "transformer": MODERN_PROFILES["mini"].decoder,
+}
+
+
+def experiment(lang: str = "en", decoder: str = "transformer") -> Experiment:
+    if decoder not in _DECODERS:
+        raise unknown("decoder", decoder, _DECODERS)
+    if lang not in LANGUAGES:
+        raise unknown("language", lang, LANGUAGES)
+    base = replace(MODERN_PROFILES["mini"], name="own", title="Own model", self_critical=SelfCriticalConfig())
+    base = replace(base, corpus="own-arabic" if lang == "ar" else "own", decoder=_DECODERS[decoder])
+    return override(base, {"training.batch_size": 32, "training.mirror": False, "search.length_penalty": 0.5})
+
+
+def fitted_to(corpus: Corpus, experiment: Experiment) -> dict[str, Any]:
+    """A small set keeps its rare words and gets more epochs. Long captions get room for 99 in 100 of them."""
+    captions = [caption for example in corpus.train for caption in example.captions]
+    steps = math.ceil(len(captions) / experiment.training.batch_size)
+    lengths = [len(readable(caption, experiment.text.cleaning, experiment.lang)) for caption in captions]
+    words = min(MOST_WORDS, max(experiment.search.max_words, int(np.quantile(lengths, 0.99, method="higher"))))
+    changes = {
+        "text.min_count": 1 if len(captions) < 2_000 else 2 if len(captions) < 10_000 else 5,
+        "training.epochs": min(60, max(experiment.training.epochs, _STEPS // steps)),
+        "search.max_words": words,
+        "self_critical.max_words": words,
+    }
+    if isinstance(experiment.decoder, TransformerConfig):
+        changes["decoder.window"] = min(MOST_WINDOW, max(experiment.decoder.window, words))
+    return changes
+
+
+_FIXED = ("text.vectors",)
+STUDY = Study("your own model", lambda workspace: {"own": workspace.changed(experiment(), but=_FIXED)}, fixed=_FIXED)
