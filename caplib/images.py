@@ -20,6 +20,7 @@ SIDE = 224
 MAX_PIXELS = 260_000_000  # a phone's largest photos have 200 million
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".avif", ".bmp", ".gif")
 
+_BITS_PER_SAMPLE, _SAMPLE_FORMAT = 258, 339  # TIFF tags
 _LARGE, _ONE_LARGE_PHOTO = 30_000_000, threading.Lock()  # pixels from which threads take turns, to bound memory
 
 pillow_heif.register_heif_opener()
@@ -54,14 +55,14 @@ def load_photo(path: str | Path, side: int | None = SIDE) -> Pixels:
         ) from error
 
 
-def find_photos(folder: Path) -> list[Path]:
-    """The photos in a folder and below it, in order of path. Hidden files and folders are skipped."""
+def find_files(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> list[Path]:
+    """The photos, or other files, in a folder and below it, in order of path. Hidden files and folders are skipped."""
     photos, walked = [], set()
     for place, folders, files in os.walk(folder, onerror=_stop, followlinks=True):
         walked.add(os.path.realpath(place))
         visible = (name for name in sorted(folders) if not name.startswith(".") and name != "__MACOSX")
         folders[:] = [name for name in visible if os.path.realpath(Path(place, name)) not in walked]  # links may loop
-        photos += [Path(place, name) for name in files if name.lower().endswith(SUFFIXES) and not name.startswith(".")]
+        photos += [Path(place, name) for name in files if name.lower().endswith(suffixes) and not name.startswith(".")]
     return sorted(photos)
 
 
@@ -74,7 +75,7 @@ def named_photos(given: Sequence[str]) -> dict[str, Path]:
     for name in dict.fromkeys(given):
         if not (path := Path(name).expanduser()).is_dir():
             found.append((name, name, path))
-        elif photos := find_photos(path):
+        elif photos := find_files(path):
             found += [(photo.relative_to(path).as_posix(), photo.as_posix(), photo) for photo in photos]
         else:
             raise CaplibError(f"There are no photos in {name}. Wanted files that end in {', '.join(SUFFIXES)}.")
@@ -88,9 +89,35 @@ def _stop(error: OSError) -> None:
     raise error
 
 
+def _eight_bits(values: np.ndarray, bits: int) -> Pixels:
+    """Grey levels from numbers of any type.
+
+    A file does not say which number is white: scanners keep 12 bits in 16, and floats end at 1 or at 255. White is
+    therefore the least of the usual limits that holds the picture. With negative numbers, black is minus that.
+    """
+    floats = values.dtype.kind == "f"
+    grey = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0, neginf=0)
+    grey[grey < -1e30] = 0  # how maps mark a place without data
+    low, peak = float(grey.min()), float(np.abs(grey).max())
+    if floats:  # filters overshoot a little
+        white = next((limit for limit in (1, 255, 4095, 65535) if peak <= 1.25 * limit), peak)
+    else:
+        limits = [2**n for n in (8, 12, 16) if n < bits]
+        white = next((limit for limit in limits if peak < limit), 2**bits if peak > 2 ** (bits - 4) else peak)
+    black = -white if low < -0.1 * peak else 0
+    grey -= black
+    grey *= (255 if floats else 256) / ((white - black) or 1)
+    return (grey.round() if floats else grey).clip(0, 255).astype(np.uint8)
+
+
 def _as_rgb(photo: Image.Image) -> Image.Image:
-    if photo.mode.startswith("I"):  # 16 bits, which Pillow would clip at 255, leaving a white photo
-        photo = Image.fromarray((np.asarray(photo) >> 8).astype(np.uint8))
+    tags = getattr(photo, "tag_v2", {})
+    signed = tags.get(_SAMPLE_FORMAT, (1,))[0] == 2
+    if photo.mode.startswith(("I", "F")) or (signed and photo.mode == "L"):  # Pillow would clip these at 0 and 255
+        values = np.asarray(photo)
+        if values.dtype.kind != "f":  # Pillow takes all 8-bit numbers as unsigned, and all 32-bit ones as signed
+            values = values.astype(f"{'i' if signed else 'u'}{values.itemsize}")
+        photo = Image.fromarray(_eight_bits(values, tags.get(_BITS_PER_SAMPLE, (16,))[0] - signed))
     if photo.has_transparency_data:
         clear = photo if photo.mode == "RGBA" else photo.convert("RGBA")
         photo = Image.new("RGB", clear.size, "white")

@@ -6,13 +6,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from caplib.cli.parsing import add_language, add_settings, command, show
+from caplib.cli.parsing import add_fields, add_language, add_settings, command, fields_of, show
 from caplib.config import DECODERS
 from caplib.errors import CaplibError
 
 __all__: list[str] = []
 
-_FORMATS = "CSV, TSV, xlsx, JSON lines, COCO's or Karpathy's JSON, or a Flickr8k token file"
+_FORMATS = "CSV, TSV, xlsx, Parquet, JSON, JSON lines, a Flickr8k token file, or a folder with a .txt for each photo"
 
 
 def _caption(arguments: argparse.Namespace) -> int:
@@ -43,7 +43,7 @@ def _caption(arguments: argparse.Namespace) -> int:
 def _inspect(arguments: argparse.Namespace) -> None:
     from caplib.data.own.inspection import inspect_captions, inspection_text
 
-    found = inspect_captions(arguments.captions, arguments.images, arguments.lang)
+    found = inspect_captions(arguments.captions, arguments.images, arguments.lang, **fields_of(arguments))
     show(found if arguments.json else inspection_text(found))
 
 
@@ -70,6 +70,7 @@ def add_commands(commands: Any) -> None:
     inspect.add_argument("captions", metavar="CAPTIONS", type=Path, help=_FORMATS)
     inspect.add_argument("--images", metavar="DIR", type=Path, help="the photos' folder, to check them too")
     add_language(inspect)
+    add_fields(inspect, "CAPTIONS")
     inspect.add_argument("--json", action="store_true", help="print only JSON")
 
     train = command(commands, _train, "Train a captioner on your own photos and captions.")

@@ -41,5 +41,17 @@ def add_language(parser: argparse.ArgumentParser, default: str | None = "en") ->
     parser.add_argument("--lang", choices=("en", "ar"), default=default, help="the captions' language (default en)")
 
 
+def add_fields(parser: argparse.ArgumentParser, whose: str, prefix: str = "") -> None:
+    for role, holds in (("photo", "names the photo"), ("caption", "holds the caption")):
+        parser.add_argument(
+            f"--{prefix}{role}-field", metavar="NAME", help=f"the column or key of {whose} that {holds}"
+        )
+
+
+def fields_of(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The options that `add_fields` adds, as keywords."""
+    return {name: value for name, value in vars(arguments).items() if name.endswith("_field")}
+
+
 def show(value: Any) -> None:
     print(value if isinstance(value, str) else json.dumps(value, indent=1))

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from caplib.cli.parsing import MANY, add_language, command, show
+from caplib.cli.parsing import MANY, add_fields, add_language, command, fields_of, show
 from caplib.config import CLEANINGS, TRANSLATION_LANGUAGES
 
 __all__: list[str] = []
@@ -15,14 +15,15 @@ def _score(arguments: argparse.Namespace) -> None:
     from caplib.evaluation.scoring import score, summary_text
 
     options = {"lang": arguments.lang, "cleaning": arguments.cleaning, "meteor": not arguments.no_meteor}
-    scores = score(arguments.results, arguments.references, **options)
+    scores = score(arguments.results, arguments.references, **options, **fields_of(arguments))
     show(scores if arguments.json else summary_text(scores))
 
 
 def _compare(arguments: argparse.Namespace) -> None:
     from caplib.evaluation.comparing import compare, comparison_text
 
-    found = compare(arguments.a, arguments.b, arguments.references, lang=arguments.lang, cleaning=arguments.cleaning)
+    options = {"lang": arguments.lang, "cleaning": arguments.cleaning, **fields_of(arguments)}
+    found = compare(arguments.a, arguments.b, arguments.references, **options)
     show(found if arguments.json else comparison_text(found))
 
 
@@ -42,7 +43,9 @@ def _translate(arguments: argparse.Namespace) -> None:
 
 def add_commands(commands: Any) -> None:
     score = command(commands, _score, "Score captions with BLEU, METEOR, ROUGE-L and CIDEr.")
-    score.add_argument("results", metavar="RESULTS", help='JSON: [{"image_id": 42, "caption": "a dog"}, ...]')
+    score.add_argument(
+        "results", metavar="RESULTS", help='one caption a photo: [{"image_id": 42, "caption": "a dog"}, ...]'
+    )
     score.add_argument("references", metavar="REFERENCES", help="a captions file in any format that `inspect` reads")
     score.add_argument("--no-meteor", action="store_true", help="skip METEOR, which takes longest")
 
@@ -50,12 +53,14 @@ def add_commands(commands: Any) -> None:
     compare.add_argument("a", metavar="A", help="a results file, or an experiment's folder of seeds")
     compare.add_argument("b", metavar="B", help="the same, on the same photos")
     compare.add_argument("--references", metavar="FILE", help="needed for results files; folders are then scored anew")
-    for each in (score, compare):
-        add_language(each)
+    for each, lang, cleaning in ((score, "en", "standard"), (compare, None, None)):  # folders have their own
+        add_language(each, lang)
+        add_fields(each, "the references")
+        add_fields(each, "the results", "results-")
         each.add_argument(
             "--cleaning",
             choices=CLEANINGS,
-            default="standard",
+            default=cleaning,
             help="thesis drops one-letter words and numbers; unfolded leaves Arabic letters as written",
         )
         each.add_argument("--json", action="store_true", help="print only JSON, on pycocoevalcap's scale")

@@ -15,7 +15,8 @@ __all__: list[str] = []
 TEXT = Path("flickr8k", "Flickr8k_text")
 PHOTOS = Path("flickr8k", "Flicker8k_Dataset")  # spelt so by its publisher
 
-_TOKEN_LINE = re.compile(r"(?P<photo>[^\t]+?)#(?P<index>\d+)(?:\s(?P<caption>.*))?")
+# Flickr8k-CN puts a tag before the number: photo.jpg#enc#0.
+_TOKEN_LINE = re.compile(r"(?P<photo>[^\t]+?)#(?P<index>(?:[A-Za-z]+#)?\d+)(?:\s(?P<caption>.*))?")
 _MARKS_OF_A_NAME = re.compile(r"\t|#|\.(?:jpe?g|png)|^\d+_?\w*$", re.IGNORECASE)
 
 

@@ -3,11 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+from caplib.data.own.columns import FieldNotFoundError, Fields
 from caplib.errors import CaplibError, first_of
-from caplib.evaluation.files import References, read_references
+from caplib.evaluation.files import References, ReferenceSet
 from caplib.evaluation.intervals import RESAMPLED, RESAMPLES, Interval, interval, resampled_scores
 from caplib.evaluation.results import PREDICTIONS, SCORES, System, load_system
-from caplib.evaluation.scoring import METRICS, describe, evaluate
+from caplib.evaluation.scoring import METRICS, TREATMENTS, describe, evaluate
+from caplib.text import clean
 
 __all__: list[str] = []
 
@@ -19,16 +21,33 @@ def compare(
     b: str | Path,
     references: References | None = None,
     *,
-    lang: str = "en",
-    cleaning: str = "standard",
+    lang: str | None = None,
+    cleaning: str | None = None,
+    photo_field: str | None = None,
+    caption_field: str | None = None,
+    results_photo_field: str | None = None,
+    results_caption_field: str | None = None,
 ) -> dict[str, Any]:
     """What `caplib compare --json` prints: A minus B on each metric with a 95% interval, and a verdict from CIDEr.
 
     A and B are results files or experiment folders. Without `references`, folders keep the scores that they hold.
-    With them, everything is scored anew.
+    With them, everything is scored anew, in English and with the standard cleaning unless told. The fields are as
+    in `score`. Those of the results apply to each file that has them.
     """
-    known = None if references is None else read_references(references)
-    first, second = (_system(Path(side), known, lang, cleaning) for side in (a, b))
+    paths = [Path(side).expanduser() for side in (a, b)]
+    for path in paths:
+        if not path.exists():
+            raise CaplibError(f"{path} does not exist. Pass a results file or an experiment's folder.")
+    fields = Fields(photo_field, caption_field, lang or "en")
+    results_fields = Fields(results_photo_field, results_caption_field, results=True)
+    if references is None:
+        first, second = (_stored(path, lang, cleaning) for path in paths)
+        for unused in (fields, results_fields):
+            for role in unused.named:
+                raise CaplibError(f"{unused.option(role)} applies only with --references. Pass that, or leave it out.")
+    else:
+        clean("", cleaning := cleaning or "standard", fields.lang)  # refuses an unknown one before any file is read
+        first, second = _scored(paths, ReferenceSet(references, fields), fields.lang, cleaning, results_fields)
     names = (str(a), str(b)) if first.name == second.name else (first.name, second.name)
     return compare_systems(first, second, names)
 
@@ -93,17 +112,42 @@ def _verdict(a: str, b: str, result: dict[str, Any], single: list[str]) -> str:
     return text
 
 
-def _system(path: Path, references: References | None, lang: str, cleaning: str) -> System:
-    if not path.exists():
-        raise CaplibError(f"{path} does not exist. Pass a results file or an experiment's folder.")
-    if references is None:
-        if path.is_dir() and (any(path.glob(f"**/{SCORES}")) or not any(path.glob(f"seed*/{PREDICTIONS}"))):
-            return load_system(path)
+def _stored(path: Path, lang: str | None, cleaning: str | None) -> System:
+    """A folder with the scores that it holds, which must be of the language and cleaning if those are given."""
+    if not path.is_dir() or (not any(path.glob(f"**/{SCORES}")) and any(path.glob(f"seed*/{PREDICTIONS}"))):
         raise CaplibError(f"{path} holds captions that are not scored yet. Pass --references FILE.")
+    system = load_system(path)
+    fitting = [name for (a, b), (name, _) in TREATMENTS.items() if lang in (None, a) and cleaning in (None, b)]
+    if (lang or cleaning) and system.protocol["tokenizer"] not in fitting:
+        asked = " ".join(f"--{name} {value}" for name, value in (("lang", lang), ("cleaning", cleaning)) if value)
+        raise CaplibError(
+            f"{path} holds scores from the {system.protocol['tokenizer']} tokenizer, which {asked} cannot change. "
+            "Pass --references FILE to score its captions anew."
+        )
+    return system
+
+
+def _scored(paths: list[Path], references: ReferenceSet, lang: str, cleaning: str, fields: Fields) -> list[System]:
+    systems, lacking = [], []
+    for path in paths:
+        try:
+            systems.append(_system(path, references, lang, cleaning, fields))
+        except FieldNotFoundError as error:
+            lacking.append(error)
+            if len(lacking) == len(paths):
+                raise
+            try:
+                systems.append(_system(path, references, lang, cleaning, Fields()))
+            except CaplibError:
+                raise error from None
+    return systems
+
+
+def _system(path: Path, references: ReferenceSet, lang: str, cleaning: str, fields: Fields) -> System:
     files = [*path.glob(PREDICTIONS), *sorted(path.glob(f"seed*/{PREDICTIONS}"))] if path.is_dir() else [path]
     if not files:
         raise CaplibError(f"{path} holds no seed0/{PREDICTIONS} to score. If it holds scores, leave out --references.")
-    runs = tuple(evaluate(file, references, lang=lang, cleaning=cleaning, meteor=False) for file in files)
+    runs = tuple(evaluate(f, references, lang=lang, cleaning=cleaning, meteor=False, fields=fields) for f in files)
     for file, run in zip(files, runs, strict=True):
         if run.summary["protocol"] != runs[0].summary["protocol"]:
             raise CaplibError(f"{file} and {files[0]} caption different photos. Seeds must share one test set.")

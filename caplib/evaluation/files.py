@@ -1,18 +1,22 @@
-"""Reading results and references, and matching their ids."""
+"""Reading results and references, and pairing them by photo."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+import warnings
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
 from typing import Any
 
-from caplib import store
-from caplib.data.own import read_captions
-from caplib.data.own.record import MAX_CAPTION, key_of
-from caplib.errors import CaplibError, first_of
+from caplib.data.own.columns import Fields
+from caplib.data.own.formats import read_records
+from caplib.data.own.photos import Names
+from caplib.data.own.record import Record, Rejected
+from caplib.errors import CaplibError, InputWarning, first_of
 
 __all__: list[str] = []
 
 _ORDER = "Results come first, then references."
+_AS_WRITTEN = Fields()
 
 Results = str | Path | Mapping[Any, str]
 References = str | Path | Mapping[Any, Sequence[str]]
@@ -22,67 +26,115 @@ def name_of(source: object, otherwise: str) -> str:
     return str(source) if isinstance(source, str | Path) else otherwise
 
 
-def read_results(results: Results) -> dict[str, str]:
-    """One caption a photo, from a file in COCO's results format or from a mapping."""
+def result_records(results: Results, fields: Fields = _AS_WRITTEN) -> list[Record]:
+    """One caption a photo, from a mapping or any file that `read_captions` takes."""
     name = name_of(results, "The results")
-    given = (
-        caption_records(store.read_json(Path(results)), name, _ORDER)
-        if isinstance(results, str | Path)
-        else results.items()
-    )
-    pairs = checked_captions(given, name)
-    if not pairs:
-        raise CaplibError(f'{name}: no captions. Wanted a list such as [{{"image_id": 42, "caption": "a dog"}}].')
-    if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
-        raise CaplibError(f"{name}: duplicate image_id {first_of(repeated)}. Keep one caption for each photo.")
-    return dict(pairs)
+    records = read_records(results, replace(fields, results=True), name)
+    if not records:
+        raise CaplibError(
+            f'{name}: no captions. Wanted a list such as [{{"image_id": 42, "caption": "a dog"}}]. {_ORDER}'
+        )
+    seen, repeated = set(), dict[str, None]()
+    for each in records:
+        if (each.id, each.photo) in seen:
+            repeated[each.id] = None
+        seen.add((each.id, each.photo))
+    if repeated:
+        raise CaplibError(
+            f"{name}: duplicate image_id {first_of(list(repeated))}. Keep one caption for each photo. {_ORDER}"
+        )
+    return records
+
+
+def read_results(results: Results) -> dict[str, str]:
+    return {each.id: each.caption for each in result_records(results)}
+
+
+class ReferenceSet:
+    """Each photo's references, under one key: its id or, where it has none of its own, its file name."""
+
+    def __init__(self, references: References, fields: Fields = _AS_WRITTEN) -> None:
+        self.name = name_of(references, "the references")
+        records = read_records(references, fields, "The references")
+        if not records:
+            raise CaplibError(f"There are no captions in {self.name}. Give each photo's id or name with its captions.")
+        self._by_id: dict[str, list[str]] = defaultdict(list)  # the photos' names
+        pairs = dict.fromkeys((each.photo, each.id) for each in records)
+        for photo, image_id in pairs:
+            if image_id != photo:
+                self._by_id[image_id].append(photo)
+        self._keys: dict[str, str] = {}
+        for photo, image_id in sorted(pairs, key=lambda pair: pair[0] == pair[1]):  # a row with an id comes first
+            self._keys.setdefault(photo, image_id if len(self._by_id.get(image_id, ())) == 1 else photo)
+        for image_id, photos in self._by_id.items():
+            if image_id in self._keys and len(photos) == 1:  # another row gives the id alone
+                self._keys[image_id] = self._keys[photos[0]]
+        self._names = Names(self._keys)
+        self.records: dict[str, list[Record]] = defaultdict(list)
+        for each in records:
+            self.records[self._keys[each.photo]].append(each)
+
+    def pair(self, results: Sequence[Record], name: str) -> dict[str, str]:
+        """The results' captions, by the keys of their photos."""
+        by_id = any(each.id in self._by_id for each in results)
+        paired, absent = dict[str, Record](), []
+        for each in results:
+            if (key := self._key_of(each, by_id, f"{name}, {each.place}")) is None:
+                absent.append(each.id)
+            elif (first := paired.setdefault(key, each)) is not each:
+                raise CaplibError(
+                    f'{name}, {each.place}: "{each.photo}" is the same photo as "{first.photo}" at {first.place}. '
+                    "Keep one caption for each photo."
+                )
+        if absent:
+            raise CaplibError(
+                f'{name}: image_id {first_of(absent)} is not in {self.name}, whose ids look like '
+                f'"{next(iter(self.records))}". Pass the references of the same data set and split.'
+            )
+        return {key: each.caption for key, each in paired.items()}
+
+    def _key_of(self, result: Record, by_id: bool, where: str) -> str | None:
+        numbered = self._find(result.id, by_id, where)
+        if result.photo == result.id:
+            return numbered
+        named = self._find(result.photo, by_id, where)
+        if named == numbered or (numbered is None and not self._by_id):
+            return named
+        if named is None and numbered is not None and self._could_be_named(numbered, result.photo):
+            return numbered
+        known = f'is "{self.records[numbered][0].photo}" in' if numbered else "is not in"
+        raise CaplibError(
+            f'{where}: image_id and file_name disagree. The id "{result.id}" {known} {self.name}, and the result names '
+            f'"{result.photo}". Name the field that is right with --results-photo-field.'
+        )
+
+    def _find(self, name: str, by_id: bool, where: str) -> str | None:
+        """Among results that go by id, an unknown number is not taken for a file name without its extension."""
+        if name in self._by_id:
+            photos = self._by_id[name]
+        else:
+            photos = [] if by_id and name.isdigit() and name not in self._keys else self._names.matches(name)
+        if len(photos) > 1:
+            raise CaplibError(
+                f'{where}: "{name}" could be "{photos[0]}" or "{photos[1]}" in {self.name}. Give its whole file name.'
+            )
+        return self._keys[photos[0]] if photos else None
+
+    def _could_be_named(self, key: str, name: str) -> bool:
+        """COCO's releases put different prefixes before the same file name."""
+        known = self.records[key][0]
+        ours, theirs = PurePosixPath(known.photo).stem, PurePosixPath(name).stem
+        unnamed = known.photo == known.id and "." not in known.photo
+        return unnamed or (min(len(ours), len(theirs)) > 8 and (ours.endswith(theirs) or theirs.endswith(ours)))
 
 
 def read_references(references: References) -> dict[str, list[str]]:
-    """Each photo's captions, from a mapping or any file that `read_captions` takes.
-
-    A photo that has both an id and a file name goes by either.
-    """
-    grouped, names = defaultdict(list), {}
-    if isinstance(references, str | Path):
-        for each in read_captions(references):
-            grouped[each.id].append(each.caption)
-            names[each.photo] = each.id
-    else:
-        given = [(i, c) for i, some in references.items() for c in ([some] if isinstance(some, str) else some)]
-        for key, caption in checked_captions(given, "The references"):
-            grouped[key].append(caption)
-    if not grouped:
-        raise CaplibError("The references hold no caption. Pass each photo's id with its captions.")
-    return {**grouped, **{name: grouped[key] for name, key in names.items() if name not in grouped}}
+    """Each photo's captions, less the rejected ones."""
+    records = ReferenceSet(references).records
+    return {key: [each.caption for each in some if not isinstance(each, Rejected)] for key, some in records.items()}
 
 
-def caption_records(records: Any, name: str, hint: str = "Is it a file of captions?") -> list[tuple[Any, Any]]:
-    shape = '{"image_id": 42, "caption": "a dog"}'
-    if not isinstance(records, list):
-        raise CaplibError(f"{name}: wanted a list of entries such as {shape}. {hint}")
-    for number, record in enumerate(records, 1):
-        for field in ("image_id", "caption"):
-            if not isinstance(record, dict) or field not in record:
-                raise CaplibError(f'{name}, entry {number}: no "{field}". Each entry must be like {shape}.')
-        if isinstance(record["image_id"], bool) or not isinstance(record["image_id"], int | float | str):
-            raise CaplibError(
-                f"{name}, entry {number}: image_id is {record['image_id']!r}. It must be a number or text."
-            )
-    return [(record["image_id"], record["caption"]) for record in records]
-
-
-def checked_captions(pairs: Iterable[tuple[Any, Any]], name: str) -> list[tuple[str, str]]:
-    checked = []
-    for image_id, caption in pairs:
-        if not isinstance(caption, str):
-            raise CaplibError(
-                f'{name}: the caption of "{image_id}" is {caption!r:.60}. It must be text; write "" for none.'
-            )
-        if len(caption) > MAX_CAPTION:
-            raise CaplibError(
-                f'{name}: the caption of "{image_id}" has {len(caption):,} characters, and the limit is '
-                f"{MAX_CAPTION:,}. Shorten it."
-            )
-        checked.append((key_of(image_id), caption))
-    return checked
+def note_left_out(source: str, records: Sequence[Record], why: str) -> None:
+    first = min(records, key=lambda each: each.number)
+    note = f'{source}, {first.place}: a reference of "{first.photo}" {why}. Such references left out: {len(records):,}.'
+    warnings.warn(note, InputWarning, stacklevel=1)

@@ -1,6 +1,7 @@
 """BLEU, METEOR, ROUGE-L and CIDEr from pycocoevalcap's own scorers, with the protocol that they were run under."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +12,11 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from caplib import store
-from caplib.errors import CaplibError, first_of
+from caplib.data.own.columns import Fields
+from caplib.data.own.record import Rejected, has_words
+from caplib.errors import CaplibError, InputWarning, first_of
 from caplib.evaluation import meteor as java
-from caplib.evaluation.files import References, Results, name_of, read_references, read_results
+from caplib.evaluation.files import References, ReferenceSet, Results, name_of, note_left_out, result_records
 from caplib.text import clean
 from caplib.text.arabic import mostly_arabic
 
@@ -28,7 +31,7 @@ METRICS = {f"Bleu_{n}": f"BLEU-{n}" for n in (1, 2, 3, 4)} | {
 MATCHES = [f"matches_{n}" for n in (1, 2, 3, 4)]
 
 # The tokenizer, and what it does to the references, by language and cleaning.
-_TREATMENTS = {
+TREATMENTS = {
     ("en", "standard"): ("ptb", "all words kept"),
     ("en", "thesis"): ("thesis", "one-letter words and numbers dropped"),
     ("ar", "standard"): ("arabic", "diacritics dropped and letters folded"),
@@ -46,40 +49,60 @@ class Scores:
 
 
 def score(
-    results: Results, references: References, *, lang: str = "en", cleaning: str = "standard", meteor: bool = True
+    results: Results,
+    references: References,
+    *,
+    lang: str = "en",
+    cleaning: str = "standard",
+    meteor: bool = True,
+    photo_field: str | None = None,
+    caption_field: str | None = None,
+    results_photo_field: str | None = None,
+    results_caption_field: str | None = None,
 ) -> dict[str, Any]:
     """What `caplib score --json` prints. Each argument is a file, or a mapping from ids to captions.
 
-    METEOR is None when `meteor` is false, and None with a "hint" when there is no Java.
+    METEOR is None when `meteor` is false, and None with a "hint" when there is no Java. `photo_field` and
+    `caption_field` name the columns or keys of the references, and the other two those of the results.
     """
-    return evaluate(results, references, lang=lang, cleaning=cleaning, meteor=meteor).summary
+    clean("", cleaning, lang)  # refuses an unknown language or cleaning before any file is read
+    known = ReferenceSet(references, Fields(photo_field, caption_field, lang))
+    fields = Fields(results_photo_field, results_caption_field)
+    return evaluate(results, known, lang=lang, cleaning=cleaning, meteor=meteor, fields=fields).summary
 
 
 def evaluate(
-    results: Results, references: References, *, lang: str = "en", cleaning: str = "standard", meteor: bool = True
+    results: Results,
+    references: References | ReferenceSet,
+    *,
+    lang: str = "en",
+    cleaning: str = "standard",
+    meteor: bool = True,
+    fields: Fields | None = None,
 ) -> Scores:
-    clean("", cleaning, lang)  # refuses an unknown language or cleaning before any file is read
-    captions, known = read_results(results), read_references(references)
-    ours, theirs = name_of(results, "The results"), name_of(references, "the references")
-    if absent := [key for key in captions if key not in known]:
+    """`fields` are those of the results."""
+    known = references if isinstance(references, ReferenceSet) else ReferenceSet(references, Fields(lang=lang))
+    ours = name_of(results, "The results")
+    captions = known.pair(result_records(results, fields or Fields()), ours)
+    wanted, left_out = _usable_references(known, captions, cleaning, lang)
+    if len(wanted) < 2:
         raise CaplibError(
-            f'{ours}: image_id {first_of(absent)} is not in {theirs}, whose ids look like "{next(iter(known))}". '
-            "Pass the references of the same data set and split."
+            f"{ours}: {'only one photo' if wanted else 'no photo'} to score. CIDEr weighs words by how few photos use "
+            "them, so it is undefined for a single photo. Score two or more."
         )
-    if len(captions) == 1:
-        raise CaplibError(
-            f'{ours}: only one photo, "{next(iter(captions))}". CIDEr weighs words by how few photos use them, '
-            "so it is undefined for a single photo. Score two or more."
-        )
-    said = {key: [" ".join(clean(caption, cleaning, lang))] for key, caption in captions.items()}
-    wanted = {key: [" ".join(clean(caption, cleaning, lang)) for caption in known[key]] for key in captions}
-    if empty := [key for key in wanted if not any(wanted[key])]:
-        raise CaplibError(f"Photo {first_of(empty)} has no words in {theirs}. Give it a caption, or leave it out.")
+    said = {key: [" ".join(clean(captions[key], cleaning, lang))] for key in wanted}
     if lang == "en" and mostly_arabic(some[0] for some in wanted.values()):  # it would give plausible, wrong numbers
-        raise CaplibError(f"The captions in {theirs} are Arabic, and the language is set to English. Pass --lang ar.")
+        raise CaplibError(
+            f"The captions in {known.name} are Arabic, and the language is set to English. Pass --lang ar."
+        )
 
     scores = score_tokenized(said, wanted, lang, meteor)
-    tokenizer, treatment = _TREATMENTS[lang, cleaning]
+    if left_out:
+        scores.summary["left_out"] = left_out
+    if len(different := {some[0] for some in said.values()}) == 1:
+        fault = "the same" if any(different) else "empty"
+        scores.summary["degenerate"] = f"All {len(said):,} captions are {fault}, so they say nothing about the photos."
+    tokenizer, treatment = TREATMENTS[lang, cleaning]
     scores.summary["protocol"] = {
         "tokenizer": tokenizer,
         "references": treatment,
@@ -88,6 +111,36 @@ def evaluate(
         "fingerprint": store.fingerprint({key: sorted(some) for key, some in wanted.items()}),
     }
     return scores
+
+
+def _usable_references(
+    known: ReferenceSet, photos: Iterable[str], cleaning: str, lang: str
+) -> tuple[dict[str, list[str]], dict[str, int]]:
+    """The photos' cleaned references, and the counts of what was left out.
+
+    A photo whose references are all rejected is not scored: its data set says that it cannot be described.
+    """
+    wanted, rejected, wordless, undescribed = dict[str, list[str]](), [], [], []
+    for key in photos:
+        accepted = [each for each in known.records[key] if not isinstance(each, Rejected)]
+        rejected += [each for each in known.records[key] if isinstance(each, Rejected)]
+        if not accepted:
+            undescribed.append(key)
+            continue
+        cleaned = [" ".join(clean(each.caption, cleaning, lang)) for each in accepted]
+        wanted[key] = [text for text in cleaned if has_words(text)]
+        wordless += [each for each, text in zip(accepted, cleaned, strict=True) if not has_words(text)]
+    if empty := [key for key, some in wanted.items() if not some]:
+        raise CaplibError(f"Photo {first_of(empty)} has no words in {known.name}. Give it a caption, or leave it out.")
+    if rejected:
+        note_left_out(known.name, rejected, "is flagged as rejected or canned")
+    if wordless:
+        note_left_out(known.name, wordless, "has no words")
+    if undescribed:
+        note = f"Photo {first_of(undescribed)} has only rejected references in {known.name}, and is not scored."
+        warnings.warn(note, InputWarning, stacklevel=1)
+    counts = {"rejected_references": len(rejected), "wordless_references": len(wordless), "photos": len(undescribed)}
+    return wanted, {what: count for what, count in counts.items() if count}
 
 
 def score_tokenized(said: Tokenized, wanted: Tokenized, lang: str, meteor: bool) -> Scores:
@@ -124,6 +177,5 @@ def summary_text(summary: Mapping[str, Any]) -> str:
     lines = [
         f"{name:8}{'n/a' if summary[key] is None else f'{100 * summary[key]:.1f}':>7}" for key, name in METRICS.items()
     ]
-    return "\n".join(
-        [*lines, f"Scores x100. Protocol: {describe(summary['protocol'])}.", summary.get("hint", "")]
-    ).strip()
+    notes = [summary[key] for key in ("degenerate", "hint") if key in summary]
+    return "\n".join([*lines, f"Scores x100. Protocol: {describe(summary['protocol'])}.", *notes])

@@ -13,6 +13,8 @@ from caplib.text import clean
 
 __all__: list[str] = []
 
+_PHOTOS_A_POOL = 5_000
+
 
 def official_tokens(captions: Sequence[str]) -> list[list[str]]:
     """What pycocoevalcap's PTBTokenizer gives. It is run here on a pipe, since it would write into site-packages."""
@@ -27,8 +29,9 @@ def official_tokens(captions: Sequence[str]) -> list[list[str]]:
 
 
 def english_captions(data: Path) -> list[str]:
-    """Every caption of COCO and Flickr8k in a data folder, and of any results and references in its published/."""
-    captions = [c for pool in coco.pools(data) for example in coco.read_pool(data, pool) for c in example.captions]
+    """The captions in a data folder: of each COCO pool's first 5,000 photos, of Flickr8k, and in published/."""
+    photos = [example for pool in coco.pools(data) for example in coco.read_pool(data, pool)[:_PHOTOS_A_POOL]]
+    captions = [caption for example in photos for caption in example.captions]
     for path in [
         *data.glob(f"{flickr8k.TEXT.as_posix()}/Flickr8k.token.txt"),
         *data.glob("published/*.references.json"),

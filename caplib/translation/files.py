@@ -1,5 +1,6 @@
 """A caption file as sentences to translate, and the same file with translations in their place."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -7,8 +8,9 @@ from typing import Any
 
 from caplib import store
 from caplib.data.flickr8k import read_tokens
+from caplib.data.own.markers import without_markers
+from caplib.data.own.record import HALF_A_PAIR, record
 from caplib.errors import CaplibError
-from caplib.evaluation.files import caption_records, checked_captions
 
 __all__: list[str] = []
 
@@ -30,12 +32,14 @@ class CaptionFile:
         else:
             tokens = read_tokens(path).items()
             self._entries = [{"image_id": photo, "caption": text} for photo, some in tokens for text in some.values()]
-        pairs = checked_captions(caption_records(self._entries, str(path)), str(path))
-        self.sentences = list(dict.fromkeys(one_line(caption) for _, caption in pairs if caption.strip()))
+        _check_entries(self._entries, path)
+        self.sentences = list(dict.fromkeys(filter(None, map(_sentence, self._entries))))
         if not self.sentences:
             raise CaplibError(f"{path} has no captions to translate. Is it the right file?")
-        if broken := next((photo for photo, caption in pairs if re.search("[\ud800-\udfff]", caption)), None):
-            raise CaplibError(f'{path}: a caption of "{broken}" holds half an emoji, as a \\u escape. Delete that.')
+        text = json.dumps(self._content, ensure_ascii=False)
+        if broken := HALF_A_PAIR.search(text):  # the output could not be written, after all the work
+            before = text[max(0, broken.start() - 40) : broken.start()]
+            raise CaplibError(f"{path} holds half an emoji, as a \\u escape, after {before!r}. Delete that.")
         if 2 * sum(not re.search("[A-Za-z]", sentence) for sentence in self.sentences) > len(self.sentences):
             raise CaplibError(f"{path}: most captions have no Latin letter. Pass a file of English captions.")
 
@@ -50,8 +54,7 @@ class CaptionFile:
     def write(self, out: Path, translations: Translations) -> None:
         """Each caption once for each translator, in the translators' order. An empty caption stays empty."""
         entries = [
-            entry
-            | {"caption": found.get(one_line(entry["caption"]), ""), "english": entry["caption"], "translator": name}
+            entry | {"caption": found.get(_sentence(entry), ""), "english": entry["caption"], "translator": name}
             for name, found in translations
             for entry in self._entries
         ]
@@ -62,6 +65,21 @@ class CaptionFile:
             store.write_json(out, self._content | {"annotations": numbered}, indent=None)
         else:
             store.write_json(out, entries)
+
+
+def _sentence(entry: Mapping[str, Any]) -> str:
+    return without_markers(one_line(entry["caption"]))
+
+
+def _check_entries(entries: Any, path: Path) -> None:
+    shape = '{"image_id": 42, "caption": "a dog"}'
+    if not isinstance(entries, list):
+        raise CaplibError(f"{path}: wanted a list of entries such as {shape}. Is it a file of captions?")
+    for number, entry in enumerate(entries, 1):
+        for field in ("image_id", "caption"):
+            if not isinstance(entry, dict) or field not in entry:
+                raise CaplibError(f'{path}, entry {number}: no "{field}". Each entry must be like {shape}.')
+        record(path, "entry", number, entry["image_id"], entry["caption"])  # refuses what is no id or no caption
 
 
 def _token_lines(entries: Iterable[Mapping[str, Any]]) -> Iterable[str]:

@@ -11,9 +11,9 @@ from caplib import store
 from caplib._progress import progress
 from caplib.data.own.formats import read_captions
 from caplib.data.own.photos import PhotoFolder
-from caplib.data.own.record import Record
+from caplib.data.own.record import Record, has_words
 from caplib.errors import CaplibError
-from caplib.images import load_photo
+from caplib.images import find_files, load_photo
 from caplib.text import clean
 from caplib.text.arabic import mostly_arabic
 
@@ -39,9 +39,19 @@ class Inspection:
     problems: Sequence[Problem]
 
 
-def inspect_captions(captions: str | Path, images: str | Path | None = None, lang: str = "en") -> dict[str, Any]:
-    """What `caplib inspect --json` prints. Without `images`, no photo is looked for."""
-    found = inspect(Path(captions), images, lang)
+def inspect_captions(
+    captions: str | Path,
+    images: str | Path | None = None,
+    lang: str = "en",
+    *,
+    photo_field: str | None = None,
+    caption_field: str | None = None,
+) -> dict[str, Any]:
+    """What `caplib inspect --json` prints. Photos are looked for in `images`, or beside their sidecar files."""
+    captions = Path(captions).expanduser()
+    if images is None and captions.is_dir() and find_files(captions):
+        images = captions
+    found = inspect(captions, images, lang, photo_field=photo_field, caption_field=caption_field)
     return {
         "images": len({found.files.get(each.photo, each.photo) for each in found.records}),
         "captions": sum(bool(each.caption) for each in found.records),
@@ -68,16 +78,24 @@ def inspection_text(found: Mapping[str, Any]) -> str:
     )
 
 
-def inspect(captions: Path, images: str | Path | None, lang: str) -> Inspection:
-    records, words, problems = read_captions(captions), Counter[str](), list[Problem]()
+def inspect(
+    captions: Path,
+    images: str | Path | None,
+    lang: str,
+    *,
+    photo_field: str | None = None,
+    caption_field: str | None = None,
+) -> Inspection:
+    records = read_captions(captions, photo_field=photo_field, caption_field=caption_field, lang=lang)
+    words, problems = Counter[str](), list[Problem]()
     if lang == "en" and mostly_arabic(each.caption for each in records if each.caption):
         raise CaplibError(f"The captions in {captions} are Arabic, and the language is set to English. Pass --lang ar.")
     files = _files(records, PhotoFolder(Path(images).expanduser()), problems) if images is not None else {}
     seen: dict[tuple[object, str], Record] = {}
     for each in records:
         words.update(said := clean(each.caption, lang=lang))
-        first = seen.setdefault((files.get(each.photo, each.photo), " ".join(said)), each)
-        if not said:
+        first = seen.setdefault((files.get(each.photo, each.photo), text := " ".join(said)), each)
+        if not has_words(text):
             problems.append(Problem("empty_caption", each, f'a caption of "{each.photo}" has no words.'))
         elif first is not each:
             problems.append(
@@ -108,6 +126,9 @@ def _files(records: Sequence[Record], folder: PhotoFolder, problems: list[Proble
             else:
                 files[name] = found
             bar.update()
+    for name, other in folder.misled(files).items():
+        told = f'"{name}" fits {files.pop(name)} only if its folder is ignored, and "{other}" is from another folder.'
+        problems.append(Problem("ambiguous_photo", firsts[name], told))
     return files
 
 
@@ -116,7 +137,7 @@ def _twins(records: Sequence[Record], files: Mapping[str, Path]) -> Iterator[Pro
     digests = {name: store.digest(file) for name, file in files.items()}
     alike: dict[str, dict[tuple[object, str], Record]] = defaultdict(dict)
     for each in records:
-        alike[digests.get(each.photo, each.photo)].setdefault((files.get(each.photo), each.split), each)
+        alike[digests.get(each.photo, each.photo)].setdefault((each.photo, each.split), each)
     for first, *others in (list(group.values()) for group in alike.values()):
         for each in others:
             if each.split and first.split and each.split != first.split:
@@ -124,3 +145,6 @@ def _twins(records: Sequence[Record], files: Mapping[str, Path]) -> Iterator[Pro
                 yield Problem("shared_between_splits", each, told)
             elif files.get(each.photo) != files.get(first.photo):
                 yield Problem("duplicate_photo", each, f'"{each.photo}" is a copy of "{first.photo}" at {first.place}.')
+            elif each.photo != first.photo:
+                told = f'"{each.photo}" is the same file as "{first.photo}" at {first.place}.'
+                yield Problem("duplicate_photo", each, told)

@@ -1,44 +1,128 @@
-"""Finding the photo that a caption file names."""
+"""Finding the photo that a name stands for, in a folder or among the references."""
 
+import functools
+import os
+import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import combinations
 from pathlib import Path, PurePosixPath
 
+import numpy as np
+
 from caplib.errors import CaplibError
-from caplib.images import find_photos
+from caplib.images import SUFFIXES, find_files, load_photo
 
 __all__: list[str] = []
 
+_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # of the files that Label Studio stores
+
+
+class Names:
+    """A name fits a known path that ends as the name does, or with which the name ends. Letter case is ignored."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._exact = dict.fromkeys(paths)
+
+    @functools.cached_property
+    def _index(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+        whole, ends = defaultdict(list), defaultdict(list)
+        for path in self._exact:
+            whole[path.casefold()].append(path)
+            found = _ends(path)
+            for end in {*found, *map(_stem, found), _UPLOAD_PREFIX.sub("", found[-1])}:
+                ends[end].append(path)
+        return whole, ends
+
+    def within(self, name: str) -> list[str]:
+        """The paths that the name is, or is the end of. It may lack the extension."""
+        if name in self._exact:
+            return [name]
+        (whole, ends), key = self._index, _ends(name)[0]
+        return whole.get(key) or ends.get(key) or []
+
+    def matches(self, name: str) -> list[str]:
+        """The best fits. More than one means that the name is ambiguous."""
+        if found := self.within(name):
+            return found
+        whole, ends = self._index[0], _ends(name)
+        return next((whole[end] for end in (*ends[1:], *map(_stem, ends)) if end in whole), [])
+
 
 class PhotoFolder:
-    """A name fits a photo whose path below the folder ends as the name does, or with which the name ends."""
-
     def __init__(self, folder: Path) -> None:
         if not folder.is_dir():
             raise CaplibError(f"The photo folder {folder} does not exist or is not a folder. Check --images.")
-        self.folder, self.photos = folder, find_photos(folder)
-        self._exact = {unicodedata.normalize("NFC", p.relative_to(folder).as_posix()): p for p in self.photos}
-        self._whole: dict[str, list[Path]] = defaultdict(list)
-        self._ends: dict[str, list[Path]] = defaultdict(list)
-        for name, photo in self._exact.items():
-            self._whole[name.casefold()].append(photo)
-            for end in _ends(name):
-                self._ends[end].append(photo)
-                self._ends[end.rpartition(".")[0]].append(photo)  # a name may lack its extension
+        self.folder, photos = folder, find_files(folder, SUFFIXES)
+        self._files = {unicodedata.normalize("NFC", photo.relative_to(folder).as_posix()): photo for photo in photos}
+        self._names = Names(self._files)
 
     def matches(self, name: str) -> list[Path]:
-        """The best fits. More than one means that the name is ambiguous."""
-        if name in self._exact:
-            return [self._exact[name]]
-        ends = _ends(name)
-        if found := self._whole.get(ends[0]) or self._ends.get(ends[0]):
-            return found
-        if ".." not in PurePosixPath(name).parts and len(name.encode()) < 255 and (self.folder / name).is_file():
+        """The best fits. More than one means that the name is ambiguous; a link and its target are one."""
+        found = self._names.within(name)
+        if not found and ".." not in PurePosixPath(name).parts and os.path.isfile(self.folder / name):  # noqa: PTH113
             return [self.folder / name]  # of an extension that is no photo's, or named by its full path
-        return next((self._whole[end] for end in ends[1:] if end in self._whole), [])
+        files = [self._files[path] for path in found or self._names.matches(name)]
+        if len(files) > 1:
+            return list({file.resolve(): file for file in reversed(files)}.values())[::-1]
+        if files and not found and (other := self._outside(name)) and not _same_picture(files[0], other):
+            return [files[0], other]
+        return files
+
+    def misled(self, files: Mapping[str, Path]) -> dict[str, str]:
+        """The names that reached another name's photo only because their folders were ignored, each with that name.
+
+        "cats/0.jpg" and "dogs/0.jpg" cannot both be 0.jpg. The one that the photo's own path bears out keeps it.
+        The other's folder is then known to be elsewhere, with all its photos.
+        """
+        by_file, rivals = defaultdict(list), {}
+        for name, file in files.items():
+            by_file[file].append(name)
+        for file, names in by_file.items():
+            for pair in combinations(names[:20], 2):
+                for name, other in (pair, pair[::-1]) if not same_name(*pair) else ():
+                    if not self._bears_out(file, name):
+                        rivals[name] = other
+            rivals |= {name: names[0] for name in names[20:] if not self._bears_out(file, name)}
+        folders = {name.rpartition("/")[0]: other for name, other in rivals.items()}
+        for name, file in files.items() if folders else ():
+            if (folder := name.rpartition("/")[0]) in folders and not self._bears_out(file, name):
+                rivals.setdefault(name, folders[folder])
+        return rivals
+
+    def _bears_out(self, file: Path, name: str) -> bool:
+        """Whether the name is the end of the file's path, or at least names the folder that it is in."""
+        folders = PurePosixPath(name.casefold()).parts[-2:-1]
+        return not folders or folders[0] in (
+            file.absolute().parent.name.casefold(),
+            file.resolve().parent.name.casefold(),
+        )
+
+    def _outside(self, name: str) -> Path | None:
+        """The file that the whole name stands for in a folder above this one."""
+        above = Path(os.path.abspath(self.folder)).parents  # noqa: PTH100
+        return next((place / name for place in above if os.path.isfile(place / name)), None)  # noqa: PTH113
+
+
+def same_name(one: str, other: str) -> bool:
+    """Whether two names can be spellings of one path, because one is the end of the other."""
+    return bool(Names([one]).matches(other) or Names([other]).matches(one))
+
+
+def _same_picture(one: Path, other: Path) -> bool:
+    """True also for a smaller copy."""
+    try:
+        return one.samefile(other) or np.abs(load_photo(one, 16).astype(int) - load_photo(other, 16)).mean() < 4
+    except CaplibError:
+        return True  # only one can be used, and the one in the folder is checked later
 
 
 def _ends(name: str) -> list[str]:
     """Longest first: "a/b.jpg", then "b.jpg"."""
     parts = PurePosixPath(name.casefold()).parts
     return ["/".join(parts[start:]) for start in range(len(parts))] or [""]
+
+
+def _stem(name: str) -> str:
+    return name.rpartition(".")[0] if name.endswith(SUFFIXES) else name

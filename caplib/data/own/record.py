@@ -1,5 +1,6 @@
 """A caption as a file gives it."""
 
+import re
 import unicodedata
 from dataclasses import dataclass
 
@@ -8,8 +9,10 @@ from caplib.errors import CaplibError
 __all__: list[str] = []
 
 MAX_CAPTION = 5_000  # characters; ROUGE-L's time grows with the square
-_SPLITS = {"train": "train", "training": "train", "restval": "train", "test": "test", "testing": "test", "": ""}
-_SPLITS |= dict.fromkeys(("val", "valid", "validation", "dev"), "validation")
+SPLITS = {"train": "train", "training": "train", "restval": "train", "test": "test", "testing": "test", "": ""}
+SPLITS |= dict.fromkeys(("val", "valid", "validation", "dev"), "validation")
+_LETTER, _BRACKET = re.compile(r"[^\W_]"), re.compile("-[lr][rsc]b-")
+HALF_A_PAIR = re.compile("[\ud800-\udfff]")  # what is left of an emoji that was cut in two; UTF-8 cannot store it
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,29 +34,59 @@ class Record:
         return f"{self.unit} {self.number}"
 
 
+@dataclass(frozen=True, slots=True)
+class Rejected(Record):
+    """A caption that its own file flags as rejected or canned."""
+
+
 def key_of(image_id: object) -> str:
     """One spelling for an id, so that 42, 42.0 and "42" are the same photo."""
     if isinstance(image_id, float) and image_id.is_integer():
         image_id = int(image_id)
-    return unicodedata.normalize("NFC", str(image_id).strip())
+    key = str(image_id).strip()
+    return key if key.isascii() else unicodedata.normalize("NFC", key.encode(errors="backslashreplace").decode())
+
+
+def has_words(cleaned: str) -> bool:
+    """Whether a cleaned caption holds a letter or a digit. Cleaning keeps signs such as "*", and "(" as "-lrb-"."""
+    return bool(_LETTER.match(cleaned) or _LETTER.search(_BRACKET.sub("", cleaned)))
+
+
+def is_blank(value: object) -> bool:
+    """pandas writes NaN for a missing value, and only NaN differs from itself."""
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or (isinstance(value, float) and value != value)
 
 
 def record(
-    source: object, unit: str, number: int, photo: object, caption: object, image_id: object = None, split: object = ""
+    source: object,
+    unit: str,
+    number: int,
+    photo: object,
+    caption: object,
+    image_id: object = None,
+    split: object = "",
+    kind: type[Record] = Record,
 ) -> Record:
-    where, given = f"{source}, {unit} {number}", [name for name in (photo, image_id) if name not in (None, "")]
-    if not given or any(isinstance(name, bool) or not isinstance(name, str | int | float) for name in given):
-        raise CaplibError(f"{where}: no photo is named. Write its file name there, or delete the {unit}.")
+    given = [name for name in (photo, image_id) if name is not None and not is_blank(name)]
+    if not given or type(given[0]) not in (str, int, float) or type(given[-1]) not in (str, int, float):
+        raise CaplibError(
+            f"{source}, {unit} {number}: no photo is named. Write one file name or id there, or delete the {unit}."
+        )
+    name = key_of(given[0]).replace("\\", "/").removeprefix("./")
     if not isinstance(caption, str):
         raise CaplibError(
-            f'{where}: the caption of "{given[0]}" is {caption!r:.60}. It must be text; write "" for none.'
+            f'{source}, {unit} {number}: the caption of "{name}" is {caption!r:.60}. It must be text; '
+            'write "" for none.'
         )
     if len(caption) > MAX_CAPTION:
         raise CaplibError(
-            f'{where}: the caption of "{given[0]}" has {len(caption):,} characters, and the limit is {MAX_CAPTION:,}. '
-            "Shorten it."
+            f'{source}, {unit} {number}: the caption of "{name}" has {len(caption):,} characters, and the limit is '
+            f"{MAX_CAPTION:,}. Shorten it."
         )
-    if (named := str(split or "").strip().lower()) not in _SPLITS:
-        raise CaplibError(f'{where}: the split is "{named:.60}". Write train, val or test.')
-    name, text = key_of(given[0]).replace("\\", "/"), unicodedata.normalize("NFC", " ".join(caption.split()))
-    return Record(name, key_of(given[1]) if given[1:] else name, text, _SPLITS[named], unit, number)
+    if (named := str(split or "").strip().lower()) not in SPLITS:
+        raise CaplibError(f'{source}, {unit} {number}: the split is "{named:.60}". Write train, val or test.')
+    if not caption.isascii():
+        caption = unicodedata.normalize("NFC", HALF_A_PAIR.sub(" ", caption))
+    return kind(name, key_of(given[1]) if given[1:] else name, " ".join(caption.split()), SPLITS[named], unit, number)

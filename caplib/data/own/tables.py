@@ -1,66 +1,88 @@
-"""Captions in rows: CSV with any usual delimiter, and Excel's xlsx."""
+"""Captions in rows: finding a table's header, and reading CSV with any usual delimiter."""
 
 import re
 import warnings
-import zipfile
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
-from caplib import store
-from caplib.data.own.columns import Columns, find_columns
-from caplib.data.own.record import Record, key_of, record
+from caplib.data.own.columns import PHOTO_ENDING, SAMPLE, TAG, Columns, Fields, find_columns, is_photo_file, no_columns
+from caplib.data.own.record import Record
+from caplib.data.own.rows import records_of
 from caplib.errors import CaplibError, InputWarning
-from caplib.images import SUFFIXES
 
 __all__: list[str] = []
 
-Row = tuple[int, list[str]]  # the line on which it starts, and its cells
+Line = tuple[int, list[str]]  # the line on which a row starts, and its cells
 
+TOP = 50  # rows in which the header must be
 _DELIMITERS = "\t|;,"
-_TOP = 50  # rows in which the header must be
-_NAME = rf"(?:{'|'.join(map(re.escape, SUFFIXES))})(?:#\d+)?"  # how a photo's name ends; a token file numbers it
-_PHOTO = re.compile(rf"[^\t|]+{_NAME}", re.IGNORECASE)
-_ANOTHER_ROW = re.compile(rf"\n.*{_NAME}", re.IGNORECASE)
+_ANOTHER_ROW = re.compile(rf"\n.*{PHOTO_ENDING}", re.IGNORECASE)
+_TAG = re.compile(rf"(?<=\S){TAG}$")
 
 
-def read_delimited(path: Path, text: str) -> list[Record]:
-    found = {}
-    for delimiter in _DELIMITERS:
-        if start := _start(list(islice(_rows(text, delimiter), _TOP)), str(path)):
-            found[delimiter] = start
+@dataclass(frozen=True)
+class Start:
+    """A table's first line below any title, its columns, and its header's width: 0 if it has no header."""
+
+    line: int
+    columns: Columns
+    header: int
+
+    @property
+    def last_column(self) -> int:
+        used = self.columns
+        return max(int(at or 0) for at in (used.photo, used.id, used.split, used.folder, *used.captions, *used.flags))
+
+
+def read_delimited(path: Path, text: str, fields: Fields) -> list[Record]:
+    tops = {delimiter: list(islice(_rows(text, delimiter), TOP + SAMPLE)) for delimiter in _DELIMITERS}
+    found = {delimiter: start for delimiter, top in tops.items() if (start := find_start(top, fields, path))}
     if not found:
-        raise _no_columns(path)
-    delimiter = min(found, key=lambda each: (not found[each][2], found[each][0]))  # a header wins, then the earliest
-    return _records(path, _rows(text, delimiter, path), found[delimiter], delimiter)
+        raise no_header(tops.values(), fields, path)
+    delimiter = min(found, key=lambda each: (not found[each].header, found[each].line))  # a header wins
+    return table_records(path, _rows(text, delimiter, path), found[delimiter], fields, delimiter)
 
 
-def read_xlsx(path: Path) -> list[Record]:
-    import openpyxl
-
-    try:
-        with zipfile.ZipFile(path) as archive:
-            store.check_size(path, sum(member.file_size for member in archive.infolist()))
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # about styles that it cannot read
-            sheets = {}
-            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                sheet.reset_dimensions()  # some programs write a wrong size
-                cells = (["" if value is None else key_of(value) for value in row] for row in sheet.values)
-                sheets[sheet.title] = [row for row in enumerate(cells, 1) if any(row[1])]
-    except OSError as error:
-        raise CaplibError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
-        raise CaplibError(f"{path} is empty, cut off or not an xlsx file. Save it again as xlsx or CSV.") from error
-    found = {title: start for title, rows in sheets.items() if (start := _start(rows[:_TOP], str(path)))}
-    if not found:
-        raise _no_columns(path)
-    if len(found) > 1:
-        raise CaplibError(f"{path} has captions on several sheets: {', '.join(found)}. Put them all on one.")
-    ((title, start),) = found.items()
-    return _records(path, sheets[title], start)
+def find_start(rows: Sequence[Line], fields: Fields, path: Path) -> Start | None:
+    values = [_filled(cells) for _, cells in rows]
+    for place, (line, cells) in enumerate(rows[:TOP]):
+        filled = values[place]
+        photos = [key for key, cell in filled.items() if is_photo_file(cell)]
+        if len(photos) == 1 and len(filled) > 1:
+            others = [key for key in filled if key != photos[0]]
+            bare = len(others) == 1 and not fields.named
+            return Start(line, Columns(photos[0], None, (others[0],)), 0) if bare else None
+        below = values[place + 1 : place + 1 + SAMPLE]
+        header = {0: ""} | filled  # pandas gives its index no name
+        if not photos and (columns := find_columns(header, below, fields, f"{path}, line {line}")):
+            return Start(line, columns, len(cells))
+    return None
 
 
-def _rows(text: str, delimiter: str, path: Path | None = None) -> Iterator[Row]:
+def no_header(tops: Iterable[Sequence[Line]], fields: Fields, path: Path) -> CaplibError:
+    """The error for the row that looks most like a header: the first that is as wide as the rows below it."""
+
+    def likeliest(top: Sequence[Line]) -> tuple[int, int, list[dict[int, str]]]:
+        values = [_filled(cells) for _, cells in top]
+        usual = sorted(map(len, values))[len(values) // 2]
+        first = next(place for place, row in enumerate(values) if len(row) >= usual)
+        return usual, top[first][0], values[first:]
+
+    _, line, rows = max((likeliest(top) for top in tops if top), key=lambda found: found[0], default=(0, 1, [{}]))
+    return no_columns(rows[0], rows[1:], fields, f"{path}, line {line}")
+
+
+def table_records(path: Path, rows: Iterable[Line], start: Start, fields: Fields, delimiter: str = "") -> list[Record]:
+    return records_of(_body(path, rows, start, delimiter), start.columns, fields, path, "line")
+
+
+def _filled(cells: Sequence[str]) -> dict[int, str]:
+    return {place: cell.strip() for place, cell in enumerate(cells) if cell and cell.strip()}
+
+
+def _rows(text: str, delimiter: str, path: Path | None = None) -> Iterator[Line]:
     """The rows that hold anything. Given `path`, a quotation that does not end is an error.
 
     The csv module would drop the quotes of `"Stop" says a sign`, or join it to the rows below, and Flickr30k has such.
@@ -84,50 +106,29 @@ def _rows(text: str, delimiter: str, path: Path | None = None) -> Iterator[Row]:
             cells, first = [], line
 
 
-def _start(rows: Sequence[Row], name: str) -> tuple[int, Columns, int] | None:
-    """The first line below any title, the columns, and the header's width: 0 if there is none."""
+def _body(path: Path, rows: Iterable[Line], start: Start, delimiter: str) -> Iterator[tuple[int, dict[int, str]]]:
+    """The rows below the header, each with a cell for every caption column."""
+    columns, width, short = start.columns, start.header or start.last_column + 1, 0
+    names = [int(place) for place in (columns.photo, columns.id) if place is not None]
+    captions = [int(place) for place in columns.captions]
     for line, cells in rows:
-        if columns := find_columns(cells, f"{name}, line {line}"):
-            return line, columns, len(cells)
-        filled = [place for place, cell in enumerate(cells) if cell.strip()]
-        photos = [place for place in filled if _PHOTO.fullmatch(cells[place].strip())]
-        if len(photos) == 1 and len(filled) > 1:
-            others = [place for place in filled if place != photos[0]]
-            return (line, Columns(photos[0], None, (others[0],)), 0) if len(others) == 1 else None
-    return None
-
-
-def _records(path: Path, rows: Iterable[Row], start: tuple[int, Columns, int], delimiter: str = "") -> list[Record]:
-    (first, columns, header), records = start, list[Record]()
-    last = max(place or 0 for place in (columns.photo, columns.id, columns.split, *columns.captions))
-    width, short = header or last + 1, 0
-    for line, cells in rows:
-        if line < first and not header:
+        if line < start.line and not start.header:
             warnings.warn(f"{path}, line {line}: names no photo; read as a title.", InputWarning, stacklevel=1)
-        if line < first + bool(header):
+        if line < start.line + bool(start.header):
             continue
-        if any(cell.strip() for cell in cells[width:]):
-            if delimiter not in (",", ";") or columns.captions != (width - 1,):
+        if len(cells) > width and any(cell.strip() for cell in cells[width:]):
+            if delimiter not in (",", ";") or captions != [width - 1]:
                 raise CaplibError(
-                    f"{path}, line {line}: {len(cells)} cells, where {width} are wanted. Put the caption in double "
-                    "quotes, or give the further column a name in the header."
+                    f"{path}, line {line}: {max(_filled(cells)) + 1} cells, where {width} are wanted. Put the caption "
+                    "in double quotes, or give the further column a name in the header."
                 )
             cells = [*cells[: width - 1], delimiter.join(cells[width - 1 :])]  # typed without quotes
-        short = line if delimiter and len(cells) <= min(columns.captions) else 0
-        photo, image_id, split, *captions = (
-            cells[place].strip() if place is not None and place < len(cells) else ""
-            for place in chain((columns.photo, columns.id, columns.split), columns.captions)
-        )
-        photo, image_id = (re.sub(r"#\d+$", "", name) for name in (photo, image_id))
-        captions = [caption for caption in captions if caption] or [""]
-        records += [record(path, "line", line, photo, caption, image_id, split) for caption in captions]
+        short = line if delimiter and len(cells) <= captions[0] else 0
+        row = dict(enumerate(cells))
+        row.setdefault(captions[0], "")
+        for place in names:
+            if "#" in row.get(place, ""):
+                row[place] = _TAG.sub("", row[place].strip())
+        yield line, row
     if short:
         raise CaplibError(f"{path}, line {short}: the last row has no caption. If the file is cut off, save it again.")
-    return records
-
-
-def _no_columns(path: Path) -> CaplibError:
-    return CaplibError(
-        f"{path}: cannot tell which column names the photo and which holds the caption. Give it a header such as "
-        '"image,caption". A JSON file needs a name that ends in .json or .jsonl.'
-    )

@@ -1,0 +1,49 @@
+"""The captions in one cell: a single one, a list, or a list that pandas, NumPy or JSON has written out as text."""
+
+import ast
+import json
+import re
+import warnings
+from typing import Any
+
+from caplib.errors import CaplibError
+
+__all__: list[str] = []
+
+_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'""", re.DOTALL)
+_LIST = re.compile(
+    rf"\[\s*+(?:(?:{_QUOTED.pattern}|None|null|nan)[\s,]*+)*+\]|\((?:(?:{_QUOTED.pattern}),\s*+)++(?:{_QUOTED.pattern})?\)",
+    re.DOTALL,
+)
+_STRUCTURE = re.compile(r"""\[\s*[\[{]?\s*["'].*\]|\{\s*["'].*\}""", re.DOTALL)
+_CAPTION_KEYS = ("caption", "raw", "text", "generated_text")
+
+
+def captions_in(value: Any, where: str) -> list[Any]:
+    """What is neither text nor a list is handed on as it is, for `record` to refuse."""
+    if isinstance(value, str):
+        text = value.strip()
+        if not text.startswith(("[", "(", "{")):
+            return [value]
+        if _LIST.fullmatch(text):  # NumPy writes no commas, and Python would then join the items into one
+            return [_parsed(item, where) for item in _QUOTED.findall(text)]
+        return captions_in(_parsed(text, where), where) if _STRUCTURE.fullmatch(text) else [value]
+    if isinstance(value, list):
+        return [caption for item in value for caption in captions_in(item, where)]
+    if isinstance(value, dict) and len(keys := [key for key in _CAPTION_KEYS if key in value]) == 1:
+        return captions_in(value[keys[0]], where)
+    return [value]
+
+
+def _parsed(text: str, where: str) -> Any:
+    try:
+        try:
+            return json.loads(text)
+        except ValueError:
+            with warnings.catch_warnings(action="ignore"):  # about backslashes that escape nothing
+                return ast.literal_eval(text.replace("\n", " "))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError) as error:
+        raise CaplibError(
+            f"{where}: {text!r:.60} looks like a list of captions, but cannot be read as one. Give each caption a "
+            "row of its own."
+        ) from error
