@@ -54,7 +54,7 @@ def _train(arguments: argparse.Namespace) -> None:
 
     names = ("lang", "decoder", "start_from", "skip_missing", "overwrite", "seed")
     options = {name: getattr(arguments, name) for name in names}
-    options["settings"] = dict(arguments.set)
+    options |= {"settings": dict(arguments.set), **fields_of(arguments)}
     print(summary_text(train_captioner(arguments.captions, arguments.images, arguments.out, **options)))
     print(f"The model, its scores, curves.png and gallery.png are in {arguments.out}.")
 
@@ -78,6 +78,7 @@ def add_commands(commands: Any) -> None:
     train.add_argument("--images", metavar="DIR", type=Path, required=True, help="the photos' folder")
     train.add_argument("--out", metavar="DIR", type=Path, required=True, help="gets the model, scores and figures")
     add_language(train, None)
+    add_fields(train, "CAPTIONS")
     train.add_argument("--decoder", choices=list(DECODERS), help="default transformer")
     train.add_argument("--from", dest="start_from", metavar="MODEL", help="a model's folder, or en or ar for caplib's")
     train.add_argument("--seed", metavar="N", type=int, default=0, help="of the training; the split is split.seed's")

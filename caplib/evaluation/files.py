@@ -88,7 +88,7 @@ class ReferenceSet:
                 )
         if absent:
             raise CaplibError(
-                f'{name}: image_id {first_of(absent)} is not in {self.name}, whose ids look like '
+                f"{name}: image_id {first_of(absent)} is not in {self.name}, whose ids look like "
                 f'"{next(iter(self.records))}". Pass the references of the same data set and split.'
             )
         return {key: each.caption for key, each in paired.items()}
