@@ -196,7 +196,7 @@ def cached_manifest(path: Path) -> dict[str, Any]:
 
 def finish(folder: Path, **details: Any) -> None:
     """Declare the artefact in `folder` complete, with a digest of each of its files. Call it last."""
-    write_manifest(folder / MANIFEST, **details, digests={file.name: digest(file) for file in _files(folder)})
+    write_manifest(folder / MANIFEST, **details, digests={file.name: digest(file) for file in artefact_files(folder)})
 
 
 def is_finished(folder: Path, wanted: str) -> bool:
@@ -234,7 +234,8 @@ def is_whole(file: Path, manifest: dict[str, Any]) -> bool:
     return True
 
 
-def _files(folder: Path) -> list[Path]:
+def artefact_files(folder: Path) -> list[Path]:
+    """The files that a manifest describes: all but itself, the checkpoint and hidden ones."""
     return [file for file in sorted(folder.glob("[!.]*")) if file.is_file() and file.name not in (MANIFEST, CHECKPOINT)]
 
 
@@ -244,4 +245,4 @@ def _unrecorded_names(folder: Path, manifest: dict[str, Any]) -> list[str]:
         return ["decoder.weights.h5", "vocabulary.json", *(["history.csv"] if "training" in manifest else [])]
     if "confusion" in manifest:
         return ["top.weights.h5"]
-    return ["matrix.npy"] if folder.parent.name == "vectors" else [file.name for file in _files(folder)]
+    return ["matrix.npy"] if folder.parent.name == "vectors" else [file.name for file in artefact_files(folder)]

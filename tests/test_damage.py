@@ -8,6 +8,7 @@ import pytest
 from caplib import store
 from caplib.captioner import Captioner
 from caplib.errors import CaplibError
+from caplib.training.loop import log_to_tensorboard
 
 STORED = Path(__file__).parent / "stored" / "format1"
 
@@ -84,3 +85,14 @@ def test_a_disk_that_fills_while_weights_are_saved_gives_an_error_and_keeps_the_
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert {file: file.read_bytes() for file in model.iterdir()} == before
+
+
+def test_a_disk_that_fills_while_the_log_is_written_gives_the_same_error(tmp_path):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10, limits[1]))
+    try:
+        with pytest.raises(OSError, match="File too large"):
+            log_to_tensorboard(tmp_path, [{"epoch": 1, "loss": 2.0}])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)

@@ -13,6 +13,7 @@ from caplib.evaluation.results import kept_result, load_results
 from caplib.pipeline.publish import publish
 from caplib.plots import style
 from caplib.staging import LEDGER
+from caplib.workspace import Workspace
 
 
 def files_in(folder):
@@ -138,6 +139,16 @@ def test_publishing_never_replaces_a_users_own_file(tmp_path, name):
     with pytest.raises(CaplibError, match=f"lost: {name}"):
         publish(source, target, replace=True)
     assert files_in(target) == {name: b'{"mine": 1}'}
+
+
+def test_publishing_takes_the_run_of_the_data_folder_that_is_named(home, tmp_path, caplib, refused):
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+        made_up.experiment(Workspace("mini", tmp_path / name).results / name, 0.5, seeds=1)
+    command = ("publish", "--results", tmp_path / "published")
+    assert "--data" in refused(*command)
+    assert caplib(*command, "--data", tmp_path / "second")[0] == 0
+    assert list(load_results(tmp_path / "published")) == ["second"]
 
 
 def test_a_damaged_result_is_not_published(tmp_path):

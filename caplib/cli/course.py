@@ -48,7 +48,7 @@ def _publish(arguments: argparse.Namespace) -> None:
     from caplib.pipeline.publish import publish
     from caplib.workspace import run_folder
 
-    source = run_folder(arguments.profile, dict(arguments.set)) / "results"
+    source = run_folder(arguments.profile, dict(arguments.set), arguments.data) / "results"
     names, discarded = publish(source, arguments.results, with_photos=arguments.with_photos, replace=arguments.replace)
     print(f"Copied {', '.join(names)} from {source} to {arguments.results}.")
     if discarded:
@@ -79,6 +79,7 @@ def add_commands(commands: Any) -> None:
 
     publish = command(commands, _publish, "Copy a run's finished results into a results folder.")
     publish.add_argument("--profile", default="mini", help="the run's profile (default mini)")
+    publish.add_argument("--data", metavar="DIR", help="the run's data folder, if the profile was run on several")
     add_settings(publish, "the settings that the run was given")
     publish.add_argument(
         "--with-photos", action="store_true", help="also copy the gallery of test photos; do not share it"

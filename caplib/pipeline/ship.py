@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from caplib import store
 from caplib.config import Experiment
 from caplib.evaluation.results import HISTORY
-from caplib.model_folder import WEIGHTS, WORDS, ModelFolder, pretrained_folder
+from caplib.model_folder import ModelFolder, pretrained_folder
 from caplib.runs import Run, tune
 from caplib.staging import Destination
 from caplib.studies import modern
@@ -23,7 +23,7 @@ def ship(workspace: Workspace, candidates: Mapping[str, Experiment]) -> None:
     source, target = Run(workspace, chosen).folder, pretrained_folder(chosen.lang)
     ModelFolder(source)  # refuses a damaged model
     manifest = store.read_manifest(source / store.MANIFEST)
-    names = [name for name in manifest.get("digests", (WEIGHTS, WORDS)) if name != HISTORY]
+    names = [file.name for file in store.artefact_files(source) if file.name != HISTORY]
     manifest["digests"] = {name: store.digest(source / name) for name in names}
     with Destination(target, exempt=lambda _: True).staged(last=[store.MANIFEST]) as stage:  # git has the old ones
         for name in names:

@@ -1,5 +1,6 @@
 """The training loop. A checkpoint after every epoch makes a killed run end exactly as an unbroken one."""
 
+import io
 import json
 import math
 import time
@@ -12,7 +13,9 @@ from zipfile import BadZipFile
 import keras
 import numpy as np
 import pandas as pd
-from tensorboard.summary import Writer
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.plugins.scalar.summary_v2 import scalar_pb
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from caplib import store
 from caplib._progress import progress
@@ -149,11 +152,15 @@ def log_to_tensorboard(folder: Path, history: History) -> None:
     if not spread.leads():
         return
     for split, prefix in (("train", ""), ("validation", "val_")):
-        for stale in (folder / split).glob("events.*"):
-            stale.unlink()
-        writer = Writer(str(folder / split))
+        content = io.BytesIO()  # TensorBoard's own writer meets a full disk with a traceback
+        log, now = RecordWriter(content), time.time()
+        log.write(Event(wall_time=now, file_version="brain.Event:2").SerializeToString())
         for row in history:
             for name in ("loss", "accuracy", "reward"):
                 if prefix + name in row:
-                    writer.add_scalar(name, row[prefix + name], step=int(row["epoch"]))
-        writer.close()
+                    summary = scalar_pb(name, row[prefix + name])
+                    log.write(Event(wall_time=now, step=int(row["epoch"]), summary=summary).SerializeToString())
+        for stale in (folder / split).glob("events.*"):
+            stale.unlink()
+        (folder / split).mkdir(parents=True, exist_ok=True)
+        (folder / split / f"events.out.tfevents.{now:.6f}").write_bytes(content.getvalue())
