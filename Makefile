@@ -1,17 +1,19 @@
-PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 PYTEST := $(BIN)/pytest --nbval-lax --nbval-current-env
 STUDY_LESSONS := $(sort $(wildcard notebooks/65*.ipynb notebooks/7*.ipynb notebooks/8[46]*.ipynb notebooks/9*.ipynb))
 STUDY_TESTS := tests/test_attention.py tests/test_lessons.py
 
-.PHONY: setup demo lab test test-library test-studies test-all lint bench bench-size bench-course bench-captioner pretrained outputs site
+.PHONY: setup demo lab test test-library test-studies test-all lint bench bench-size bench-course bench-captioner pretrained outputs site FORCE
 
 setup: $(READY)
 
-$(READY): requirements.txt pyproject.toml
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "caplib needs Python 3.11 or later: make PYTHON=python3.11")'
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+# Checked every time, since an upgrade of the system can change the Python under an environment.
+# `make PYTHON=/path/to/python` chooses the interpreter of a new one.
+.venv/pyvenv.cfg .venv-peers/pyvenv.cfg: FORCE
+	@PYTHON="$(PYTHON)" sh tools/make-venv.sh $(@D)
+
+$(READY): requirements.txt pyproject.toml .venv/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[test]'
 	touch $@
 
@@ -49,8 +51,7 @@ test-all: lint
 	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[jax,arabic,site,browser]'
 	$(PYTEST) -m '' notebooks tests
 
-.venv-peers/.installed: benchmarks/requirements.txt requirements.txt
-	$(PYTHON) -m venv .venv-peers
+.venv-peers/.installed: benchmarks/requirements.txt requirements.txt .venv-peers/pyvenv.cfg
 	.venv-peers/bin/python -m pip install --quiet --constraint requirements.txt --requirement $<
 	touch $@
 
