@@ -13,7 +13,6 @@ from ipykernel.kernelspec import write_kernel_spec
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from papermill.exceptions import PapermillExecutionError
-from traitlets import default
 
 from caplib import store
 from caplib.config import distribution
@@ -96,8 +95,8 @@ def _manager_of(kernels: KernelSpecManager) -> type[AsyncKernelManager]:
         def _kernel_spec_manager_default(self) -> KernelSpecManager:
             return kernels
 
-        @default("transport_encryption")
-        def _encrypted(self) -> str:
+        # traitlets finds this by its name, so a jupyter-client that lacks the setting ignores it.
+        def _transport_encryption_default(self) -> str:
             return "auto" if zmq.has("curve") else "disabled"
 
     return Manager

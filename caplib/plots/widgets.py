@@ -42,7 +42,8 @@ def explore(draw: Callable[..., Figure], profile: str = "", **controls: ipywidge
     redraw()
     box = ipywidgets.VBox([*controls.values(), message, picture])
     still = {"image/png": base64.b64encode(picture.value).decode(), "text/plain": "A figure with controls"}
-    display(box._repr_mimebundle_() | still, raw=True)
+    view = {"version_major": 2, "version_minor": 0, "model_id": box.model_id}  # the same in ipywidgets 7 and 8
+    display({"application/vnd.jupyter.widget-view+json": view} | still, raw=True)
 
 
 def with_upload(draw: Callable[[Path], Figure], photo: str | Path) -> None:
@@ -51,11 +52,20 @@ def with_upload(draw: Callable[[Path], Figure], photo: str | Path) -> None:
     def uploaded(files: Any) -> Figure:
         if not files:
             return draw(Path(photo))
+        name, content = _first_upload(files)
         with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder, "uploaded")).write_bytes(files[0]["content"])
+            (path := Path(folder, "uploaded")).write_bytes(content)
             try:
                 return draw(path)
             except CaplibError as error:
-                raise CaplibError(str(error).replace(str(path), files[0]["name"])) from error
+                raise CaplibError(str(error).replace(str(path), name)) from error
 
     explore(uploaded, files=ipywidgets.FileUpload(accept="image/*,.heic,.heif", description="Your photo"))
+
+
+def _first_upload(files: Any) -> tuple[str, bytes]:
+    """Its name and bytes. Colab's ipywidgets 7 gives a dictionary by name, and ipywidgets 8 a tuple."""
+    if isinstance(files, dict):
+        name = next(iter(files))
+        return name, files[name]["content"]
+    return files[0]["name"], files[0]["content"]
