@@ -1,7 +1,10 @@
 """`caplib init` and `caplib doctor`."""
 
 import shutil
+import sys
 from types import SimpleNamespace
+
+import pytest
 
 from caplib.pipeline import doctor
 from caplib.pipeline.lessons import find_lessons
@@ -27,3 +30,13 @@ def test_doctor_gives_each_problem_its_cure(caplib, home, monkeypatch):
     assert code == 1 and all(cure in line for cure, line in zip(cures, problems, strict=True))
     assert "Install a Java" in out and "caplib fetch" in out
     assert not home.exists()
+
+
+@pytest.mark.parametrize(("second", "clash"), [("nvidia_nccl_cu13", True), ("nvidia-cudnn-cu12", False)])
+def test_doctor_notices_packages_for_two_cuda_versions(tmp_path, monkeypatch, second, clash):
+    for name in ("nvidia-nccl-cu12", second):
+        (folder := tmp_path / f"{name.replace('-', '_')}-2.0.dist-info").mkdir()
+        (folder / "METADATA").write_text(f"Name: {name}\nVersion: 2.0\n")
+    monkeypatch.setattr(sys, "path", [str(tmp_path)])
+    found = [each.text for each in doctor._cuda() if each.state == "problem"]
+    assert len(found) == clash and all("nvidia-nccl-cu12, nvidia-nccl-cu13" in text for text in found)

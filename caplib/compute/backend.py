@@ -1,11 +1,14 @@
 """Loading Keras: quietly, and after the choice of how work is spread has been read."""
 
+import faulthandler
 import gc
 import os
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from caplib._causes import cause_of
 from caplib.config import DISTRIBUTE, distribution
 from caplib.errors import CaplibError
 
@@ -29,6 +32,8 @@ def load() -> None:
     except ModuleNotFoundError as error:
         cure = "pip install -e '.[jax]'" if error.name == "jax" else "pip install -e ."
         raise CaplibError(f"Keras needs {error.name}, which is missing. In caplib's folder, run: {cure}") from error
+    except Exception as error:  # most often of a compiled library
+        raise CaplibError(f"Keras does not load ({cause_of(error)}). Run `caplib doctor`.") from error
     if mode and (wanted := {"gpus": "tensorflow", "machines": "jax"}[mode]) != keras.backend.backend():
         raise CaplibError(
             f"{DISTRIBUTE}={mode} needs the {wanted} backend, and Keras runs on {keras.backend.backend()}. "
@@ -46,15 +51,25 @@ def load() -> None:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """TensorFlow's C++ prints notices while it loads, before it reads any setting that would silence them."""
-    if sys.__stderr__ is None:  # a program without a console
+    """TensorFlow's C++ prints notices while it loads, before it reads any setting that would silence them.
+
+    They are held back, and shown if loading fails. With TF_CPP_MIN_LOG_LEVEL=0, nothing is held back.
+    """
+    if sys.__stderr__ is None or os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "0":  # None: a program without a console
         yield
         return
-    kept, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nowhere, 2)
-    try:
-        yield
-    finally:
-        os.dup2(kept, 2)
-        os.close(kept)
-        os.close(nowhere)
+    with tempfile.TemporaryFile() as held, os.fdopen(os.dup(2), "wb") as console:
+        report_crashes = not faulthandler.is_enabled()
+        if report_crashes:  # a crash takes the held text with it, and would otherwise leave no word at all
+            faulthandler.enable(console)
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        except Exception:
+            held.seek(0)
+            console.write(held.read())
+            raise
+        finally:
+            os.dup2(console.fileno(), 2)
+            if report_crashes:
+                faulthandler.disable()

@@ -1,5 +1,6 @@
 """The device that Keras found, and the number format that is fastest on it."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import keras
@@ -8,6 +9,8 @@ from caplib import _provenance
 from caplib.compute import spread
 
 __all__: list[str] = []
+
+_restore_tf32 = ExitStack()  # while TF32 is turned off, this holds what turns it on again
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,34 @@ def device() -> str:
     return one if spread.replicas() == 1 else f"{spread.replicas()} x {one}"
 
 
+def set_tf32(precision: str) -> None:
+    """Turn TF32 off for "float32", and put it back as it was for any other precision.
+
+    Recent NVIDIA GPUs round the inputs of a float32 product to TF32's 10 bits, unless the process turns that off.
+    """
+    _restore_tf32.close()
+    if precision != "float32":
+        return
+    if on_jax():
+        import jax
+
+        setting = "jax_default_matmul_precision"
+        _restore_tf32.callback(jax.config.update, setting, getattr(jax.config, setting))
+        jax.config.update(setting, "highest")
+    else:
+        import tensorflow as tf
+
+        config = tf.config.experimental
+        _restore_tf32.callback(config.enable_tensor_float_32_execution, config.tensor_float_32_execution_enabled())
+        config.enable_tensor_float_32_execution(False)
+
+
 def number_format(precision: str) -> str:
-    """The setting `precision`, with "auto" settled: 16 bits wherever the hardware multiplies them natively."""
+    """The setting `precision`, with "auto" settled: 16 bits wherever the hardware multiplies them natively.
+
+    Whatever computes asks for its format first, so this is also where TF32 follows the setting.
+    """
+    set_tf32(precision)
     if precision != "auto":
         return precision
     if found := gpu():

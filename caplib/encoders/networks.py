@@ -10,6 +10,7 @@ import numpy as np
 from keras import layers
 
 from caplib._arrays import Floats, Pixels
+from caplib._causes import cause_of
 from caplib.compute import devices
 from caplib.encoders.folding import folded
 from caplib.encoders.weights import MIRRORED, View, cache_key, hub_folder, is_on_hub, plain_key
@@ -144,7 +145,7 @@ def _vgg16() -> keras.Model:
         return keras.applications.VGG16(weights="imagenet")
     except Exception as error:  # Keras raises a bare Exception when a download fails
         raise CaplibError(
-            f"Cannot download the vgg16 weights ({error}). Check the network, or put "
+            f"Cannot download or read the vgg16 weights ({cause_of(error)}). Check the network, or put "
             "vgg16_weights_tf_dim_ordering_tf_kernels.h5 in ~/.keras/models, or pass --set encoder=resnet50."
         ) from error
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 
+from caplib._causes import cause_of
 from caplib.config import DINO, ENCODERS, Experiment, MergeConfig, TransformerConfig
 from caplib.errors import CaplibError, unknown
 from caplib.store import fingerprint
@@ -79,7 +80,7 @@ def hub_folder(name: str) -> Path:
         files = [hf_hub_download(repository, file, revision=commit) for file in HUB_FILES]
     except Exception as error:  # the hub client lets through errors of several HTTP libraries
         raise CaplibError(
-            f"Cannot download the {name} weights, {repository} on the Hugging Face hub ({type(error).__name__}). "
+            f"Cannot download the {name} weights, {repository} on the Hugging Face hub ({cause_of(error)}). "
             "Check the network and that HF_HUB_OFFLINE is unset, or copy the folder "
             f"models--{repository.replace('/', '--')} from ~/.cache/huggingface/hub on a machine that has it."
         ) from error

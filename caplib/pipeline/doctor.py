@@ -2,12 +2,15 @@
 
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 
 from huggingface_hub import try_to_load_from_cache
@@ -24,6 +27,7 @@ __all__: list[str] = []
 
 _DEMO_BYTES = 1e9
 _PROBE = "from caplib.compute import devices; import keras; print(keras.backend.backend(), 'on', devices.device())"
+_TORCH_PROBE = "import caplib.compute, torch; print(torch.__version__, 'loads beside Keras')"
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Finding:
 def examine(data: Path | None) -> Iterator[Finding]:
     yield Finding("ok", "caplib", f"{__version__}, Python {platform.python_version()}, {platform.system()}")
     yield from _packages()
+    yield from _cuda()
     yield _kernel()
     yield Finding("ok", "Java", "found") if meteor.available() else Finding("note", "Java", meteor.HINT)
     yield _disk()
@@ -62,6 +67,21 @@ def _packages() -> Iterator[Finding]:
                 )
     shown = ("keras", "keras-hub", "tensorflow", "numpy", "jupyterlab")
     yield Finding("ok", "Packages", ", ".join(f"{name} {versions[name]}" for name in shown if versions.get(name)))
+
+
+def _cuda() -> Iterator[Finding]:
+    """NVIDIA's packages of one library for two CUDA versions write the same files, so one of their users breaks."""
+    builds = defaultdict(set)
+    for package in metadata.distributions():
+        if found := re.fullmatch(r"nvidia-(.+)-cu\d+", (package.name or "").replace("_", "-")):
+            builds[found[1]].add(found[0])
+    if clashing := sorted(name for names in builds.values() if len(names) > 1 for name in names):
+        yield Finding(
+            "problem",
+            "CUDA",
+            f"Packages for two CUDA versions overwrite each other's files: {', '.join(clashing)}. Make a new "
+            "environment with PyTorch's CPU build, as docs/install.md shows.",
+        )
 
 
 def _kernel() -> Finding:
@@ -92,7 +112,7 @@ def _data(data: Path | None) -> Iterator[Finding]:
         yield Finding("problem", "Data", f"{data} is not a folder. Check --data.")
         return
     data = data or store.data_home()
-    wanted = [name for name in DATASETS if name not in ("coco2014", "coco2017", "flickr30k")]
+    wanted = [name for name in DATASETS if name not in ("coco2014", "coco2017", "flickr30k", "aravec")]
     if there := [name for name in wanted if holds(data, name)]:
         yield Finding("ok", "Data", f"{data} has {', '.join(there)}, or data that serves in their place")
     if absent := [name for name in wanted if name not in there]:
@@ -109,13 +129,26 @@ def _weights() -> Iterator[Finding]:
 
 
 def _keras() -> Iterator[Finding]:
-    """In a process of its own, since a broken TensorFlow can crash as it loads."""
-    done = subprocess.run([sys.executable, "-c", _PROBE], capture_output=True, encoding="utf-8", errors="replace")
-    if done.returncode:
-        cause = (done.stderr.strip().splitlines() or [f"exit {done.returncode}"])[-1]
-        yield Finding("problem", "Keras", f"It does not load ({cause}). Install caplib in a new environment.")
+    keras = _probe("Keras", _PROBE)
+    yield keras
+    if keras.state != "ok":
         return
-    yield Finding("ok", "Keras", done.stdout.strip())
-    if "GPU" not in done.stdout:
+    if "GPU" not in keras.text:
         cure = "For an NVIDIA card on Linux, install caplib with its gpu extra"
-        yield Finding("note", "GPU", f"None is in use, and only `full` needs one. {cure}.")
+        why = "If you have, run with TF_CPP_MIN_LOG_LEVEL=0 to see what TensorFlow lacks"
+        yield Finding("note", "GPU", f"None is in use, and only `full` needs one. {cure}. {why}.")
+    if find_spec("torch"):
+        yield _probe("PyTorch", _TORCH_PROBE)
+
+
+def _probe(subject: str, program: str) -> Finding:
+    """In a process of its own and with every notice shown, since a broken library can crash as it loads."""
+    loud = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "0"}
+    done = subprocess.run(
+        [sys.executable, "-c", program], env=loud, capture_output=True, encoding="utf-8", errors="replace"
+    )
+    if not done.returncode:
+        return Finding("ok", subject, done.stdout.strip())
+    cause = ": ".join([f"exit {done.returncode}", *done.stderr.strip().splitlines()[-1:]])
+    cure = "Install caplib in a new environment, as docs/install.md shows"
+    return Finding("problem", subject, f"It does not load ({cause}). {cure}.")

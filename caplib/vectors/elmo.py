@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from caplib import _pretrained, store
 from caplib._arrays import Floats
+from caplib._causes import cause_of
 from caplib._progress import progress
 from caplib.errors import CaplibError
 
@@ -26,8 +27,7 @@ def embed(folder: Path, words: Sequence[str]) -> dict[str, Floats]:
     if absent := [name for name in _FILES if not (folder / name).is_file()]:
         raise CaplibError(f"{folder} lacks ELMo's {absent[0]}. Unpack the zip, and pass the folder that holds it.")
     _pretrained.require("ELMo")
-    import torch
-
+    torch = _pretrained.imported("torch")
     try:
         letters, lexicon = (_dictionary(folder / name) for name in _FILES[:2])
         weights = {
@@ -48,7 +48,7 @@ def embed(folder: Path, words: Sequence[str]) -> dict[str, Floats]:
         raise
     except Exception as error:  # of unpickling, or of arrays that do not fit together
         raise CaplibError(
-            f"The files in {folder} are not those of one ELMoForManyLangs model ({type(error).__name__}). "
+            f"The files in {folder} are not those of one ELMoForManyLangs model ({cause_of(error)}). "
             "Unpack the zip again."
         ) from error
     return rows
