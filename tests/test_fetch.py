@@ -1,19 +1,11 @@
 """`caplib fetch`, against a server on this machine whose archives have the real ones' layout."""
 
-import hashlib
-import io
-import tarfile
-import threading
-import zipfile
-from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
 import numpy as np
 import pytest
+from loopback import cifar_archive, serving, zipped
 
 from caplib.data import arabic, cifar, coco, flickr8k
 from caplib.data.tasks import task_photos
-from caplib.fetch import job
 from caplib.fetch.sources import DATASETS
 from caplib.images import load_photo
 from caplib.pipeline.available import runnable
@@ -22,23 +14,6 @@ from caplib.vectors import glove
 from caplib.workspace import Workspace
 
 ARAVEC = "full_uni_sg_300_twitter.zip"
-
-
-def zipped(files):
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-        for name, data in files.items():
-            archive.writestr(name, data)
-    return content.getvalue()
-
-
-def cifar_archive():
-    red = np.array([[0, label, *[255] * 1024, *[0] * 2048] for label in range(5)], "uint8").tobytes()
-    files = {"train.bin": red * 2, "test.bin": red, "fine_label_names.txt": "\n".join(cifar.PEOPLE).encode()}
-    with tarfile.open(fileobj=(content := io.BytesIO()), mode="w:gz") as archive:
-        for name, data in files.items():
-            (member := tarfile.TarInfo(f"cifar-100-binary/{name}")).size = len(data)
-            archive.addfile(member, io.BytesIO(data))
-    return content.getvalue()
 
 
 def published():
@@ -62,7 +37,7 @@ def published():
             {"Flickr8k.token.txt": english} | {f"Flickr_8k.{s}Images.txt": f"{s}.jpg" for s in splits}
         ),
         **dict.fromkeys(arabic.FILES, said.encode()),
-        "cifar-100-binary.tar.gz": cifar_archive(),
+        "cifar-100-binary.tar.gz": cifar_archive(cifar.PEOPLE),
         "Stanford40_JPEGImages.zip": zipped({"JPEGImages/cooking_001.jpg": "x"}),
         "Stanford40_ImageSplits.zip": zipped({f"ImageSplits/{s}.txt": "cooking_001.jpg" for s in ("train", "test")}),
         "glove.6B.zip": zipped({f"glove.6B.{width}d.txt": "dog 1 2" for width in (50, 100, 200, 300)}),
@@ -70,41 +45,10 @@ def published():
     }
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        content, start = self.server.files.get(self.path[1:]), int(self.headers.get("Range", "bytes=0-")[6:-1])
-        self.server.asked.append(start)
-        if content is None:
-            return self.send_error(404)
-        self.send_response(206 if "Range" in self.headers else 200)
-        self.send_header("Content-Length", len(content) - start)
-        if "Range" in self.headers:
-            self.send_header("Content-Range", f"bytes {start}-{len(content) - 1}/{len(content)}")
-        self.end_headers()
-        self.wfile.write(content[start : self.server.drop_at])
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def server(monkeypatch, home):
-    """Every address of every data set is turned to this server."""
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    server.files, server.asked, server.drop_at = published(), [], None
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-
-    def here(each):
-        md5 = each.md5 and hashlib.md5(server.files[each.name]).hexdigest()
-        return replace(each, url=f"http://127.0.0.1:{server.server_port}/{each.name}", megabytes=3, md5=md5)
-
-    for name, dataset in DATASETS.items():
-        monkeypatch.setitem(DATASETS, name, replace(dataset, downloads=tuple(map(here, dataset.downloads))))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(job, "_RETRIES", 0)
-    yield server
-    server.shutdown()
-    server.server_close()
+    with serving(published(), monkeypatch) as server:
+        yield server
 
 
 def test_what_is_fetched_is_what_the_readers_expect_and_is_fetched_once(caplib, server, home):
@@ -143,6 +87,35 @@ def test_a_dropped_connection_resumes_where_it_stopped(caplib, server, home):
     assert caplib("fetch", "aravec")[0] == 0
     assert server.asked[-1] > 1_000_000
     assert (home / "data" / "vectors" / ARAVEC).read_bytes() == server.files[ARAVEC]
+
+
+@pytest.mark.parametrize("resumes", [False, True], ids=["ignores Range", "now has a shorter file"])
+def test_a_download_that_cannot_be_resumed_starts_again(caplib, server, home, resumes):
+    server.drop_at, server.resumes = 2_000_000, resumes
+    assert caplib("fetch", "aravec")[0] == 2
+    server.drop_at = None
+    if resumes:
+        server.files[ARAVEC] = zipped({"short.mdl": "x"})
+    assert caplib("fetch", "aravec")[0] == 0
+    assert (home / "data" / "vectors" / ARAVEC).read_bytes() == server.files[ARAVEC]
+    assert not list(home.rglob("*.part"))
+
+
+def test_a_server_that_always_breaks_and_never_resumes_is_given_up(caplib, server, monkeypatch):
+    monkeypatch.setattr("caplib.fetch.job._RETRIES", 1)
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    server.drop_at, server.resumes = 2_000_000, False
+    code, _, error = caplib("fetch", "aravec")
+    assert code == 2 and "cannot resume" in error and "save it as" in error
+
+
+@pytest.mark.parametrize("first", [None, b"<html>", bytes(3_000_000)], ids=["404", "web page", "breaks off"])
+def test_glove_comes_from_its_mirror_when_the_first_address_fails(caplib, server, home, first):
+    server.files |= {"mirror/glove.6B.zip": server.files["glove.6B.zip"], "glove.6B.zip": first}
+    server.drop_at = 2_000_000
+    assert caplib("fetch", "glove")[0] == 0
+    assert (home / "data" / "vectors" / "glove.6B.50d.txt").read_text() == "dog 1 2"
+    assert server.asked == [0, 0] and not list(home.rglob("*.part"))
 
 
 @pytest.mark.parametrize(

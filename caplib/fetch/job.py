@@ -9,6 +9,7 @@ import gdown
 import requests
 
 from caplib import store
+from caplib._causes import cause_of
 from caplib._progress import progress
 from caplib.errors import CaplibError, unknown
 from caplib.fetch.sources import DATASETS, Download
@@ -17,6 +18,10 @@ from caplib.fetch.unpacking import DamagedError, unpack
 __all__: list[str] = []
 
 _RETRIES, _TIMEOUT = 3, 60
+
+
+class _AddressError(Exception):
+    """One address did not give the file. The message is a sentence that says why."""
 
 
 def fetch(names: Sequence[str], data: Path | None, say: Callable[[str], object], *, dry_run: bool = False) -> None:
@@ -33,8 +38,7 @@ def fetch(names: Sequence[str], data: Path | None, say: Callable[[str], object],
             todo = [download for download in downloads if not _is_done(download, data)]
             _check_room(todo, data)
             for download in todo:
-                say(f"Fetching {download.url}")
-                _fetch(download, data)
+                _fetch(download, data, say)
         say(f"The data is in {data}.")
     for name in names:
         if DATASETS[name].afterwards:
@@ -44,7 +48,8 @@ def fetch(names: Sequence[str], data: Path | None, say: Callable[[str], object],
 def _is_done(download: Download, data: Path) -> bool:
     """It was unpacked to the end, and nothing of it has been deleted since."""
     receipt = data / ".downloads" / f"{download.name}.json"
-    return receipt.exists() and all((data / name).exists() for name in store.read_manifest(receipt)["files"])
+    files = store.cached_manifest(receipt).get("files")
+    return files is not None and all((data / name).exists() for name in files)
 
 
 def _check_room(downloads: Sequence[Download], data: Path) -> None:
@@ -57,16 +62,33 @@ def _check_room(downloads: Sequence[Download], data: Path) -> None:
         )
 
 
-def _fetch(download: Download, data: Path) -> None:
+def _fetch(download: Download, data: Path, say: Callable[[str], object]) -> None:
     file, staging = data / ".downloads" / download.name, data / ".downloads" / "unpacking"
-    by_hand = f"Try again, or get it some other way and save it as {file}."
-    try:
-        if not file.exists():
-            _download(download, file)
-    except (requests.RequestException, gdown.exceptions.DownloadError) as error:
-        response = getattr(error, "response", None)
-        cause = f"the server answers {response.status_code}" if response is not None else "the connection fails"
-        raise CaplibError(f"Cannot download {download.url}: {cause}. What has arrived is kept. {by_hand}") from error
+    # Each address has its own partial file, so that two servers' bytes are never joined.
+    targets = {download.url: file}
+    targets |= {url: file.with_name(f"mirror{number}-{file.name}") for number, url in enumerate(download.mirrors, 1)}
+    failures = []
+    for url, target in targets.items():
+        say(f"Fetching {url}")
+        try:
+            if not file.exists():
+                _download(url, target, download.megabytes)
+                target.replace(file)
+            _stage(file, url, download, staging)
+            break
+        except _AddressError as error:
+            failures.append(str(error))
+    else:
+        raise CaplibError(f"{' '.join(failures)} Try again, or get it some other way and save it as {file}.")
+    names = [Path(download.into, each.relative_to(staging)) for each in staging.rglob("*") if each.is_file()]
+    _move(staging, data / download.into)
+    store.write_manifest(file.with_name(f"{file.name}.json"), files=[name.as_posix() for name in names])
+    file.unlink(missing_ok=True)
+    for target in targets.values():
+        _forget_partial(target)
+
+
+def _stage(file: Path, url: str, download: Download, staging: Path) -> None:
     shutil.rmtree(staging, ignore_errors=True)
     staging.mkdir()
     try:
@@ -75,21 +97,35 @@ def _fetch(download: Download, data: Path) -> None:
         unpack(file, download, staging)
     except DamagedError as error:
         file.unlink()
-        raise CaplibError(f"What came from {download.url} {error}, and is deleted. {by_hand}") from error
-    names = [Path(download.into, each.relative_to(staging)) for each in staging.rglob("*") if each.is_file()]
-    _move(staging, data / download.into)
-    store.write_manifest(file.with_name(f"{file.name}.json"), files=[name.as_posix() for name in names])
-    file.unlink(missing_ok=True)
+        raise _AddressError(f"What came from {url} {error}, and is deleted.") from error
 
 
-def _download(download: Download, file: Path) -> None:
-    with progress(download.name, download.megabytes, "MB") as bar:
+def _download(url: str, file: Path, megabytes: int) -> None:
+    """Resume if the server can, and otherwise start again from the first byte."""
+    for _ in range(_RETRIES + 2):
+        try:
+            return _resume(url, file, megabytes)
+        except (requests.RequestException, gdown.exceptions.DownloadError) as error:
+            if "requested byte range" in str(error):  # gdown has no class for this error
+                _forget_partial(file)
+                continue
+            response = getattr(error, "response", None)
+            if response is not None:
+                raise _AddressError(f"Cannot download {url}: the server answers {response.status_code}.") from error
+            raise _AddressError(
+                f"Cannot download {url}: the connection fails ({cause_of(error)}). What has arrived is kept."
+            ) from error
+    raise _AddressError(f"Cannot download {url}: the connection keeps breaking, and the server cannot resume.")
+
+
+def _resume(url: str, file: Path, megabytes: int) -> None:
+    with progress(file.name, megabytes, "MB") as bar:
 
         def show(done: int, _: int | None) -> None:
             bar.update(done // 10**6 - bar.n)
 
         gdown.download(
-            download.url,
+            url,
             str(file),
             quiet=True,
             resume=True,
@@ -98,6 +134,11 @@ def _download(download: Download, file: Path) -> None:
             timeout=_TIMEOUT,
             progress=show,
         )
+
+
+def _forget_partial(file: Path) -> None:
+    for partial in file.parent.glob(f"{file.name}*.part"):
+        partial.unlink()
 
 
 def _md5(file: Path) -> str:

@@ -11,7 +11,7 @@ class Download:
     """A file that goes `into` a folder below the data folder.
 
     Of a zip, the entries that match `keep` are unpacked, and `proof` is a pattern that one of them must match.
-    Without a proof, the file is kept as it is.
+    Without a proof, the file is kept as it is. The `mirrors` are tried in turn when `url` fails.
     """
 
     url: str
@@ -20,6 +20,7 @@ class Download:
     proof: str = ""
     keep: str = "*"
     md5: str = ""
+    mirrors: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -99,7 +100,16 @@ DATASETS = {
     "glove": Dataset(
         "Public Domain Dedication and License 1.0. Cite Pennington et al. 2014.",
         "vectors/glove.*",
-        (Download("https://nlp.stanford.edu/data/glove.6B.zip", 863, "vectors", "*.50d.txt", "glove.6B.[15]*0d.txt"),),
+        (
+            Download(
+                "https://nlp.stanford.edu/data/glove.6B.zip",
+                863,
+                "vectors",
+                "*.50d.txt",
+                "glove.6B.[15]*0d.txt",
+                mirrors=("https://huggingface.co/stanfordnlp/glove/resolve/main/glove.6B.zip",),
+            ),
+        ),
     ),
     "aravec": Dataset(
         "Free to use, say its authors. Cite Soliman et al. 2017. It holds a pickle, and loading one can run any code.",
