@@ -1,17 +1,22 @@
 import gzip
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from gensim.models import Word2Vec
 
 from caplib.config import override
+from caplib.data import flickr8k
+from caplib.data.arabic import FILES
 from caplib.errors import CaplibError
+from caplib.evaluation.tables import vectors_name
+from caplib.pipeline import disk
 from caplib.profiles import ARABIC_PROFILES
 from caplib.studies import arabic
 from caplib.text import Vocabulary
 from caplib.vectors import aravec, word_vectors
-from caplib.vectors.sources import SENTENCES, Source, neighbours, source_of
+from caplib.vectors.sources import SENTENCES, Source, aravec_stand_in, neighbours, source_of
 from caplib.workspace import Workspace
 
 WORDS = Vocabulary(["امرأة", "إلى", "زرافة"])
@@ -68,6 +73,62 @@ def test_the_stand_in_learns_from_the_sentences_and_is_trained_once(tmp_path, ho
     np.testing.assert_array_equal(vectors(tmp_path, "word2vec").matrix, first.matrix)
 
 
+def write_flickr8k(data, held_out="زرافة زرافة"):
+    (text := data / flickr8k.TEXT).mkdir(parents=True, exist_ok=True)
+    (text / "Flickr_8k.trainImages.txt").write_bytes(b"1.jpg\r\n")
+    for name, caption in zip(FILES, ("امرأة تمشي إلى البيت", "امرأة تركض إلى البحر"), strict=True):
+        lines = f"1.jpg#0\t{caption}\r\n11.jpg#0\t{held_out}\r\n{held_out}\r\n"
+        (text / name).write_bytes(lines.encode("utf-8-sig"))
+
+
+def test_without_sentences_the_stand_in_learns_from_the_training_captions_alone(tmp_path, home):
+    with pytest.raises(CaplibError, match="caplib fetch flickr8k flickr8k-arabic"):
+        vectors(tmp_path, "word2vec")
+    write_flickr8k(tmp_path)
+    assert vectors(tmp_path, "word2vec").missing == ("زرافة",)
+    experiment = override(ARABIC_PROFILES["mini"], {"text.vectors": aravec_stand_in(tmp_path)})
+    assert "training captions (stand-in" in vectors_name({"text": vars(experiment.text)})
+    first = source_of(experiment, tmp_path).fingerprint
+    write_flickr8k(tmp_path, held_out="كلب")
+    assert source_of(experiment, tmp_path).fingerprint == first
+    (tmp_path / flickr8k.TEXT / "Flickr_8k.trainImages.txt").write_text("11.jpg")
+    assert source_of(experiment, tmp_path).fingerprint != first
+
+
+def test_a_folder_with_sentences_keeps_the_first_releases_fingerprint(tmp_path):
+    write_flickr8k(tmp_path)
+    (tmp_path / SENTENCES).parent.mkdir()
+    (tmp_path / SENTENCES).write_bytes(b"sentences")
+    control = arabic.rows(Workspace("mini", tmp_path))["arabic-control"]
+    assert (control.text.vectors, source_of(control, tmp_path).fingerprint) == ("word2vec", "b7ceb920ecd50e17")
+
+
+@pytest.mark.parametrize("name", ["matrix.npy", "manifest.json"])
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda whole: whole[:-9], lambda whole: whole[:-40] + bytes(40)])
+def test_a_damaged_cache_is_rebuilt(tmp_path, home, name, damage):
+    write_flickr8k(tmp_path)
+    first = vectors(tmp_path, "word2vec").matrix
+    file = next(home.glob(f"vectors/*/{name}"))
+    file.write_bytes(damage(whole := file.read_bytes()))
+    np.testing.assert_array_equal(vectors(tmp_path, "word2vec").matrix, first)
+    assert file.read_bytes() == whole
+
+
+def test_aravec_is_unpacked_in_the_home_and_counts_in_its_disk_check(tmp_path, home, monkeypatch):
+    model, _ = saved(tmp_path / "model")
+    size = sum(file.stat().st_size for file in model.parent.iterdir())
+    path = shutil.make_archive(tmp_path / "grams", "zip", model.parent)
+    plain, named = (Workspace("mini", tmp_path, settings=each) for each in ({}, {"vectors.aravec": path}))
+    assert disk.needed(named, {"arabic"}) - disk.needed(plain, {"arabic"}) == size
+    with monkeypatch.context() as full, pytest.raises(CaplibError, match="Unpacking AraVec needs"):
+        full.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=size - 1))
+        vectors(tmp_path, "aravec", aravec=path)
+    loaded, load = [], Word2Vec.load
+    monkeypatch.setattr(Word2Vec, "load", lambda file: loaded.append(file) or load(file))
+    vectors(tmp_path, "aravec", aravec=path)
+    assert loaded[0].startswith(str(home)) and not list(home.rglob("*.mdl*"))
+
+
 def test_neighbours_go_by_cosine_and_leave_out_words_without_a_vector():
     matrix = np.array([[0, 0]] * 4 + [[1, 0], [50, 50], [0.1, 0.01], [0, 0], [-1, 0]], "float32")
     assert neighbours(matrix, Vocabulary("abcde"), "a") == ["c", "b", "e"]
@@ -78,7 +139,7 @@ def test_rows_without_weights_are_left_out_and_stand_ins_are_named(tmp_path):
     rows = arabic.rows(Workspace("mini", tmp_path, settings={"vectors.bert": "someone/other-bert"}))
     assert "stand-in" in source_of(rows["arabic-bert"], tmp_path).name
     assert "stand-in" in rows["arabic-vgg"].title
-    assert rows["arabic-control"].text.vectors == "word2vec"
+    assert "stand-in for AraVec" in vectors_name({"text": vars(rows["arabic-control"].text)})
     assert arabic.rows(Workspace("full", tmp_path))["arabic-control"].text.vectors == "aravec"
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from caplib.errors import CaplibError
 from caplib.fetch.sources import DATASETS
 from caplib.pipeline.lessons import Lesson
-from caplib.vectors.sources import SENTENCES
 from caplib.workspace import Workspace
 
 __all__: list[str] = []
@@ -17,7 +16,7 @@ _SETS = {
     "cifar100": ["cifar100"],
     "vectors": ["glove"],
     "flickr8k": ["flickr8k"],
-    "arabic": ["flickr8k", "flickr8k-arabic", "aravec"],
+    "arabic": ["flickr8k", "flickr8k-arabic"],
     "side-tasks": ["stanford40", "cifar100"],
     "ladder": ["flickr8k", "coco-val2017", "glove"],
     "arabic-best": ["flickr8k", "flickr8k-arabic"],
@@ -25,8 +24,8 @@ _SETS = {
 
 
 def holds(data: Path, name: str) -> bool:
-    """Any COCO pool will do for the smallest, and text to train word2vec on will do for AraVec."""
-    others = {"coco-val2017": "coco/annotations/captions_*.json", "aravec": SENTENCES.as_posix()}
+    """Any COCO pool will do for the smallest."""
+    others = {"coco-val2017": "coco/annotations/captions_*.json"}
     return DATASETS[name].is_in(data) or (name in others and any(data.glob(others[name])))
 
 
@@ -34,7 +33,7 @@ def runnable(workspace: Workspace, lessons: Sequence[Lesson]) -> tuple[list[Less
     """The lessons whose data is there, and a message about the rest. Only `mini` skips any."""
     if workspace.profile != "mini":
         return list(lessons), ""
-    named = {"aravec": workspace.settings.get("vectors.aravec"), "glove": workspace.settings.get("text.vectors")}
+    named = {"glove": workspace.settings.get("text.vectors")}
     wanted = {lesson: [name for need in sorted(lesson.needs) for name in _SETS.get(need, ())] for lesson in lessons}
     lacking = {
         name for some in wanted.values() for name in some if not (named.get(name) or holds(workspace.data, name))

@@ -14,6 +14,7 @@ from caplib.data.examples import photos_of
 from caplib.encoders.weights import View
 from caplib.errors import CaplibError
 from caplib.pipeline import plan
+from caplib.vectors import aravec
 from caplib.workspace import Workspace
 
 __all__: list[str] = []
@@ -32,7 +33,7 @@ _MAP_DEPTHS = {"resnet18": 512, "resnet50": 2048, "vgg16": 512, DINO: 384}
 
 def needed(workspace: Workspace, needs: Collection[str]) -> float:
     """Bytes under `$CAPLIB_HOME` at the fullest moment of a run that starts from nothing."""
-    total = _OUTPUT + _on_regions(workspace, needs)
+    total = _OUTPUT + _on_regions(workspace, needs) + _aravec(workspace, needs)
     if "encoder" not in needs:
         return total
     base, total = workspace.base, total + _SEED * len(workspace.seeds)
@@ -58,12 +59,21 @@ def check(workspace: Workspace, needs: Collection[str]) -> None:
         folders = home.glob(f"*/{workspace.base.encoder}-*")
         counted |= {folder for folder in folders if not re.search("-(maps|tokens)", folder.name)}
     kept = (file for folder in counted for file in folder.glob("[!.]*"))
-    wanted = max(_OUTPUT, needed(workspace, needs) - sum(file.stat().st_size for file in kept if file.exists()))
+    done = sum(file.stat().st_size for file in kept if file.exists())
+    if any(home.glob("vectors/aravec-*/matrix.npy")):  # should it be unpacked again after all, that checks for itself
+        done += _aravec(workspace, needs)
+    wanted = max(_OUTPUT, needed(workspace, needs) - done)
     if (free := shutil.disk_usage(home).free) < wanted:
         raise CaplibError(
             f"This run needs {wanted / 1e9:.1f} GB in {home}, and {free / 1e9:.1f} GB is free. Make room, or set "
             "CAPLIB_HOME to a folder on a larger disk."
         )
+
+
+def _aravec(workspace: Workspace, needs: Collection[str]) -> int:
+    named = workspace.base.vectors.aravec
+    used = "arabic" in needs or ("vectors" in needs and workspace.base.text.vectors == "aravec")
+    return aravec.scratch_bytes(Path(named).expanduser()) if named and used else 0
 
 
 def _on_regions(workspace: Workspace, needs: Collection[str]) -> float:

@@ -9,6 +9,7 @@ from caplib.data import cifar
 from caplib.encoders.weights import hub_folder, is_on_hub
 from caplib.pipeline import disk, plan
 from caplib.studies import arabic
+from caplib.vectors import bert
 from caplib.vectors.sources import source_of
 from caplib.workspace import Workspace
 
@@ -27,13 +28,18 @@ def check(workspace: Workspace, needs: Collection[str]) -> None:
     if "vectors" in needs:
         source_of(base, workspace.data)
     planned = [experiment for experiment, _ in plan.on_regions(workspace, needs)]
-    for row in (*planned, *(arabic.rows(workspace).values() if "arabic" in needs else ())):
+    rows = [*planned, *(arabic.rows(workspace).values() if "arabic" in needs else ())]
+    for row in rows:
         workspace.corpus(row)
         if source_of(row, workspace.data).kind in ("bert", "elmo"):
             _pretrained.require(f"The row {row.title}, unless you pass --set vectors.{row.text.vectors}=,")
+            _pretrained.imported("torch")
     disk.check(workspace, needs)  # it lists every photo, the side tasks' too
     encoders = [base.encoder] * ("encoder" in needs) + [each.encoder for each in planned] + [DINO] * ("dino" in needs)
     for encoder in filter(
         is_on_hub, dict.fromkeys(encoders)
     ):  # VGG16 is fetched by Keras, in the first lesson that uses it
         hub_folder(encoder)
+    for row in rows:
+        if (source := source_of(row, workspace.data)).kind == "bert":
+            bert.check(source.place)

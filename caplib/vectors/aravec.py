@@ -1,13 +1,15 @@
 """word2vec through gensim: AraVec's files, and a stand-in that is trained here. Both have folded keys."""
 
-import gzip
-import tempfile
+import shutil
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from caplib import store
 from caplib._arrays import Floats
+from caplib._causes import cause_of
 from caplib.errors import CaplibError
 from caplib.text import clean
 from caplib.text.arabic import folded
@@ -20,22 +22,32 @@ def files_of(path: Path) -> list[Path]:
     return [file for file in path.parent.glob("*") if file == path or file.name.startswith(f"{path.name}.")]
 
 
+def scratch_bytes(path: Path) -> int:
+    """The disk that `read` takes for a while, to unpack a zip."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return sum(entry.file_size for entry in archive.infolist())
+    except (zipfile.BadZipFile, OSError):
+        return 0
+
+
 def read(path: Path, words: Sequence[str], width: int) -> dict[str, Floats]:
     """From NAME.mdl, or from the zip that holds it. A .mdl file is a pickle, and loading one can run any code."""
     from gensim.models import Word2Vec
 
-    with tempfile.TemporaryDirectory() as scratch:
+    with _scratch(scratch_bytes(path)) as scratch:
         try:
             if zipfile.is_zipfile(path):
                 with zipfile.ZipFile(path) as archive:
                     archive.extractall(scratch)
-                (model,) = Path(scratch).rglob("[!.]*.mdl")
+                (model,) = scratch.rglob("[!.]*.mdl")
             else:
                 model = path
             vectors = Word2Vec.load(str(model)).wv
         except Exception as error:  # unpickling raises whatever the bytes lead to
             raise CaplibError(
-                f"Cannot read {path} as AraVec ({error}). Pass its zip, or NAME.mdl with its .npy files beside it."
+                f"Cannot read {path} as AraVec ({cause_of(error)}). Pass its zip, or NAME.mdl with its .npy files "
+                "beside it."
             ) from error
     if vectors.vectors.shape != (len(vectors), vectors.vector_size):
         raise CaplibError(
@@ -50,17 +62,34 @@ def read(path: Path, words: Sequence[str], width: int) -> dict[str, Floats]:
     return _rows(vectors, words)
 
 
-def train(path: Path, words: Sequence[str], width: int) -> dict[str, Floats]:
-    """Skip-gram on a gzipped file with a sentence on each line. One worker makes it the same every time."""
+def train(sentences: Sequence[str], words: Sequence[str], width: int) -> dict[str, Floats]:
+    """Skip-gram. One worker makes it the same every time."""
     from gensim.models import Word2Vec
 
+    cleaned = [clean(sentence, lang="ar") for sentence in sentences]
     try:
-        with gzip.open(path, "rt", encoding="utf-8-sig") as lines:
-            sentences = [clean(line, lang="ar") for line in lines]
-        vectors = Word2Vec(sentences, vector_size=width, sg=1, min_count=2, epochs=5, seed=0, workers=1).wv
-    except (OSError, EOFError, UnicodeDecodeError, RuntimeError) as error:
-        raise CaplibError(f"Cannot train on {path} ({error}). Wanted sentences in UTF-8, gzipped.") from error
+        vectors = Word2Vec(cleaned, vector_size=width, sg=1, min_count=2, epochs=5, seed=0, workers=1).wv
+    except RuntimeError:  # no word comes twice
+        return {}
     return _rows(vectors, words)
+
+
+@contextmanager
+def _scratch(size: int) -> Iterator[Path]:
+    """An empty folder with room for `size` bytes. The system's temporary folder is often small, or held in memory."""
+    folder = store.home() / "vectors" / ".scratch"
+    unpacked = folder / "unpacked"
+    with store.locked(folder):
+        shutil.rmtree(unpacked, ignore_errors=True)  # what a killed run left
+        if (free := shutil.disk_usage(folder).free) < size:
+            raise CaplibError(
+                f"Unpacking AraVec needs {size / 1e9:.1f} GB in {store.home()}, and {free / 1e9:.1f} GB is free. Make "
+                "room, or set CAPLIB_HOME to a folder on a larger disk."
+            )
+        try:
+            yield unpacked
+        finally:
+            shutil.rmtree(unpacked, ignore_errors=True)
 
 
 def _rows(vectors: Any, words: Sequence[str]) -> dict[str, Floats]:

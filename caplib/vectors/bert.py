@@ -7,10 +7,19 @@ import numpy as np
 from caplib import _pretrained
 from caplib._arrays import Floats
 from caplib._progress import progress
+from caplib.errors import CaplibError
 
 __all__: list[str] = []
 
 _BATCH = 128
+
+
+def check(source: str) -> None:
+    """Fail at once, before the large download, on a model that cannot be had."""
+    try:
+        _pretrained.load("AutoTokenizer", source, "BERT")
+    except CaplibError as error:
+        raise CaplibError(f"{error} To go on without BERT, pass --set vectors.bert=") from error
 
 
 def embed(source: str, words: Sequence[str]) -> dict[str, Floats]:

@@ -13,12 +13,18 @@ from caplib._arrays import Floats
 from caplib.config import ARABIC_BERT, Experiment
 from caplib.errors import CaplibError
 from caplib.text.vocabulary import MARKS, Vocabulary
-from caplib.vectors import aravec, bert, elmo, glove
+from caplib.vectors import aravec, bert, elmo, glove, sentences
+from caplib.vectors.sentences import FLICKR8K_TEXT, SENTENCES
 
 __all__: list[str] = []
 
-SENTENCES = Path("vectors", "arabic_sentences.txt.gz")
-_NAMES = {"aravec": "AraVec", "word2vec": "word2vec (stand-in for AraVec)", "bert": "BERT", "elmo": "ELMo"}
+_NAMES = {
+    "aravec": "AraVec",
+    "word2vec": "word2vec (stand-in for AraVec)",
+    "word2vec-captions": "word2vec of the training captions (stand-in for AraVec)",
+    "bert": "BERT",
+    "elmo": "ELMo",
+}
 _WANTED = {"aravec": "AraVec's zip or .mdl file", "bert": "a BERT's name or folder", "elmo": "Arabic ELMo's folder"}
 
 
@@ -49,6 +55,8 @@ class Source:
         place = Path(self.place)
         if self.kind == "glove":
             return store.digest(place)
+        if self.kind == "word2vec-captions":
+            return store.fingerprint(self.kind, sentences.training_captions(place), self.width)
         files = [] if not self.place else place.glob("[!.]*") if place.is_dir() else aravec.files_of(place)
         digests = [store.digest(file) for file in sorted(files) if file.is_file()]
         return store.fingerprint(self.kind, digests or self.place, self.width)
@@ -61,15 +69,25 @@ def label(name: str, bert_model: str) -> str:
     return _NAMES.get(name, name)
 
 
+def aravec_stand_in(data: Path) -> str:
+    """The kind of word2vec that a data folder can give: of its own Arabic sentences, or of the training captions."""
+    return "word2vec" if (data / SENTENCES).is_file() else "word2vec-captions"
+
+
 def source_of(experiment: Experiment, data: Path) -> Source:
     """Where an experiment's vectors come from. Pickled files are never looked for: the user names them."""
     kind, config = experiment.text.vectors, experiment.vectors
     if kind == "learned":
         return Source(kind, width=config.width)
-    if kind == "word2vec":
-        if not (data / SENTENCES).is_file():
-            raise CaplibError(f"{data} has no {SENTENCES} to train word2vec on. Add it, or --set vectors.aravec=FILE.")
+    if kind == "word2vec" and aravec_stand_in(data) == "word2vec":
         return Source(kind, str(data / SENTENCES), config.width)
+    if kind in ("word2vec", "word2vec-captions"):
+        if not sentences.has_training_captions(data / FLICKR8K_TEXT):
+            raise CaplibError(
+                f"{data} has no Arabic text to train word2vec on. Run `caplib fetch flickr8k flickr8k-arabic` with "
+                "this --data."
+            )
+        return Source("word2vec-captions", str(data / FLICKR8K_TEXT), config.width)
     if kind not in _WANTED:
         return Source("glove", str(glove.vectors_file(data, kind)))
     if not (named := getattr(config, kind)):
@@ -104,7 +122,7 @@ def _kept(source: Source, vocabulary: Vocabulary) -> Floats:
         if not store.is_finished(folder, fingerprint):
             with store.atomic(folder / "matrix.npy") as scratch:
                 np.save(scratch, _matrix(source, vocabulary))
-            store.write_manifest(folder / store.MANIFEST, fingerprint=fingerprint)
+            store.finish(folder, fingerprint=fingerprint)
     return np.load(folder / "matrix.npy")
 
 
@@ -116,7 +134,9 @@ def _matrix(source: Source, vocabulary: Vocabulary) -> Floats:
         case "aravec":
             rows = aravec.read(place, words, source.width)
         case "word2vec":
-            rows = aravec.train(place, words, source.width)
+            rows = aravec.train(sentences.from_file(place), words, source.width)
+        case "word2vec-captions":
+            rows = aravec.train(sentences.training_captions(place), words, source.width)
         case "bert":
             rows = bert.embed(source.place, words)
         case "elmo":

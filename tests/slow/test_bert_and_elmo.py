@@ -5,7 +5,7 @@ import pytest
 
 from caplib.errors import CaplibError
 from caplib.text import Vocabulary
-from caplib.vectors import word_vectors
+from caplib.vectors import bert, word_vectors
 from caplib.vectors.sources import Source
 
 pytestmark = pytest.mark.slow
@@ -22,6 +22,22 @@ def test_bert_gives_a_word_one_vector_whatever_else_is_in_the_batch(tmp_path, ho
     few, more = (word_vectors(source, Vocabulary(["رجل", "كلب", *rest])) for rest in ([], ["كلبانها", "زرافة"]))
     np.testing.assert_allclose(few.matrix[4] - few.matrix[5], more.matrix[4] - more.matrix[5], atol=1e-5)
     assert (few.coverage, more.missing) == (1, ("زرافة",))
+
+
+def test_a_bert_of_the_older_layout_loads_and_an_absent_one_names_the_way_on(tmp_path, home):
+    """Models from before safetensors have a vocab.txt and a pytorch_model.bin, here with a head that is not used."""
+    import torch
+    from transformers import BertConfig, BertForMaskedLM
+
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "رجل", "كلب"]
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+    (config := BertConfig(vocab_size=len(pieces), **sizes)).save_pretrained(folder := tmp_path / "bert")
+    (folder / "vocab.txt").write_text("\n".join(pieces), encoding="utf-8")
+    torch.save(BertForMaskedLM(config).state_dict(), folder / "pytorch_model.bin")
+    bert.check(str(folder))
+    assert word_vectors(Source("bert", str(folder)), Vocabulary(["رجل", "كلب"])).coverage == 1
+    with pytest.raises(CaplibError, match=r"--set vectors\.bert="):
+        bert.check(str(tmp_path / "absent"))
 
 
 LETTERS = ["<oov>", "<pad>", "<bow>", "<eow>", "<bos>", "<eos>", *"رجلكب"]
