@@ -68,7 +68,7 @@ def train_captioner(
         raise CaplibError(f"seed is {seed}, but it must be at least 0 and below {2**31}.")
     experiment = _experiment(lang, decoder, start, settings)
     destination = _destination(out, overwrite, captions)
-    found = inspect(captions, images, experiment.lang)
+    found = inspect(captions, images, experiment.lang, photo_field=photo_field, caption_field=caption_field)
     split = {key.removeprefix("split."): settings_of(experiment)[key] for key in settings if key.startswith("split.")}
     seen = seen_by(start) if start else SeenPhotos()
     corpus = own_corpus(captions, found, skip_missing=skip_missing, split=split, seen=seen)

@@ -65,7 +65,7 @@ class Workspace:
         """Where its output goes. The first data folder to use a run's folder keeps it."""
         with store.locked(store.home() / "runs"):
             folder = run_folder(self.profile, self.settings, self._data)
-            if self._data and not (folder / _DATA).exists():
+            if self._data and not store.cached_manifest(folder / _DATA):
                 store.write_manifest(folder / _DATA, data=str(self._data))
         return folder / "named" / self._name if self._name else folder
 
@@ -163,8 +163,8 @@ def run_folder(profile: str, settings: Mapping[str, Any], data: str | Path | Non
 
 def _data_of(run: Path) -> str | None:
     """A run without the note of its data has it among the parameters of its executed notebooks."""
-    if (run / _DATA).exists():
-        return store.read_manifest(run / _DATA)["data"]
+    if noted := store.cached_manifest(run / _DATA).get("data"):
+        return noted
     for notebook in sorted(run.glob("notebooks/*.ipynb"), key=lambda path: -path.stat().st_mtime):
         with suppress(CaplibError, KeyError):
             return store.read_json(notebook)["metadata"]["papermill"]["parameters"]["data"]

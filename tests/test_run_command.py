@@ -45,6 +45,8 @@ def course(tmp_path, monkeypatch, home):
         ("--set training.learning_rate=nan", "learning_rate"),
         ("--set training.anneal=maybe", "true or false"),
         ("--set epochs", "KEY=VALUE"),
+        ("--only 40 --set decoder.layers=3", "decoder.layers would change nothing"),
+        ("--set decoder.width=1000000", "at most 4,096"),
         ("--seeds 0", "from 1 to"),
         ("--study peple", 'Did you mean "people"'),
         ("--only 99", "Unknown lesson"),

@@ -18,6 +18,7 @@ def _run(arguments: argparse.Namespace) -> int:
     from caplib.pipeline.available import runnable
     from caplib.pipeline.execute import LessonError, run_lessons
     from caplib.pipeline.lessons import find_lessons, select
+    from caplib.pipeline.settings import settings_checked
     from caplib.workspace import Workspace
 
     workspace = Workspace(arguments.profile, arguments.data, arguments.seeds, dict(arguments.set))
@@ -26,8 +27,9 @@ def _run(arguments: argparse.Namespace) -> int:
     lessons, skipped = runnable(workspace, select(find_lessons(), arguments.profile, arguments.study, arguments.only))
     print(f"{skipped}\n" if skipped else "", end="")
     try:
-        if not run_lessons(workspace, lessons):
-            return 0
+        with settings_checked(workspace, lessons):
+            if not run_lessons(workspace, lessons):
+                return 0
     except LessonError as error:
         print(f"caplib: {error}", file=sys.stderr)
         return 1

@@ -1,10 +1,13 @@
 """Which of a run's lessons each changed setting applies to."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from caplib.config import no_effect
 from caplib.pipeline.lessons import Lesson
 from caplib.studies import arabic, flickr8k, modern, own, people
+from caplib.studies.study import CHECKED
 from caplib.workspace import Workspace
 
 __all__: list[str] = []
@@ -17,6 +20,18 @@ STUDIES = {
     "ladder": modern.STUDY,
     "own": own.STUDY,
 }
+
+
+@contextmanager
+def settings_checked(workspace: Workspace, lessons: Sequence[Lesson]) -> Iterator[None]:
+    """Say where each setting applies. Within this, a lesson accepts the settings that are meant for the others."""
+    for key, numbers in lessons_by_setting(workspace, lessons).items():
+        print(f"{key} applies to lessons {', '.join(numbers)}.")
+    os.environ[CHECKED] = "1"
+    try:
+        yield
+    finally:
+        del os.environ[CHECKED]
 
 
 def lessons_by_setting(workspace: Workspace, lessons: Sequence[Lesson]) -> dict[str, list[str]]:

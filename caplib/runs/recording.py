@@ -12,10 +12,9 @@ from caplib import __version__, _provenance, store
 from caplib.config import Experiment
 from caplib.data import Corpus, Example
 from caplib.data.examples import ImageId, references_of
-from caplib.errors import CaplibError
 from caplib.evaluation import meteor
 from caplib.evaluation.diagnostics import diagnose
-from caplib.evaluation.results import SCORES, load_system, write_result
+from caplib.evaluation.results import SCORES, kept_result, write_result
 from caplib.evaluation.scoring import evaluate, score
 from caplib.images import SIDE
 from caplib.workspace import Workspace
@@ -54,8 +53,8 @@ def record(
         "captions_files": [_described(file, run.workspace.data) for file in run.corpus.files],
         "started_from": run._origin or None,
     }
-    kept = store.cached_manifest(folder / SCORES)
-    current = all(kept.get(key) == value for key, value in origin.items()) and _is_whole(folder)
+    kept = kept_result(folder)
+    current = all(kept.get(key) == value for key, value in origin.items())
     if not current or (kept["METEOR"] is None and meteor.available()):
         captions, examples = make()
         cleaning, lang = run.experiment.text.cleaning, run.experiment.lang
@@ -89,11 +88,3 @@ def _described(file: Path, data: Path) -> dict[str, str]:
         "name": name.as_posix(),
         "digest": store.fingerprint([*map(store.digest, files)]) if files else store.digest(file),
     }
-
-
-def _is_whole(result: Path) -> bool:
-    try:
-        load_system(result)
-    except CaplibError:
-        return False
-    return all(store.is_whole(file, {}) for file in result.glob("[!.]*") if file.is_file())

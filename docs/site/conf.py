@@ -13,7 +13,7 @@ project = html_title = "caplib"
 author = "The caplib authors"
 extensions = ["myst_nb", "sphinx.ext.autodoc"]
 root_doc = "README"
-include_patterns = ["README.md", "notebooks/*.ipynb", "docs/**.md", "docs/**.rst", "report/tables/*.md"]
+include_patterns = ["README.md", "CHANGELOG.md", "notebooks/*.ipynb", "docs/**.md", "docs/**.rst", "report/tables/*.md"]
 html_theme = "sphinx_book_theme"
 html_copy_source = False
 html_static_path, html_css_files = ["site.css"], ["site.css"]
@@ -39,6 +39,7 @@ notebooks/*
 :glob:
 docs/*
 docs/site/reference
+CHANGELOG
 ```
 """
 
