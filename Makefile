@@ -25,7 +25,7 @@ lab: setup
 	PATH="$(CURDIR)/$(BIN):$$PATH" JUPYTER_PREFER_ENV_PATH=1 $(BIN)/jupyter lab notebooks $(ARGS)
 
 outputs: setup
-	$(BIN)/python -m caplib.pipeline.outputs
+	$(BIN)/python -m tools.store_outputs
 
 site: setup
 	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[site]'
@@ -69,4 +69,4 @@ bench-captioner: setup
 	$(BIN)/python -m benchmarks.captioner "$(PHOTOS)"
 
 pretrained: setup
-	$(BIN)/python -m caplib.pipeline.ship "$(DATA)"
+	$(BIN)/python -m tools.ship_captioners "$(DATA)"

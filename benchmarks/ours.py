@@ -17,7 +17,7 @@ from caplib.text import Vocabulary
 def prepare(folder: Path, precision: str) -> Job:
     """Write what both sides read: photos, results files, and a decoder trained until its captions end by themselves."""
     from caplib.data.samples import sample_photos
-    from caplib.encoders.weights import hub_folder
+    from caplib.encoders.specs import hub_folder
 
     def job() -> tuple[int, Any]:
         generated.write_photos(folder, list(sample_photos().values()))
@@ -27,7 +27,7 @@ def prepare(folder: Path, precision: str) -> Job:
         for _ in range(6):
             epoch()
         np.savez(folder / "decoder.npz", *decoder.get_weights())
-        from caplib.compute import devices
+        from caplib.training import devices
 
         return 1, {"precision": devices.number_format(precision), "device": devices.device()}
 
@@ -85,7 +85,7 @@ def _forget_tokens() -> None:
 
 
 def _trainer(precision: str, config: TrainingConfig) -> tuple[Any, Job]:
-    from caplib.compute import devices
+    from caplib.training import devices
     from caplib.decoders import MergeDecoder
     from caplib.training import loop
     from caplib.training.batches import CaptionBatches

@@ -22,7 +22,7 @@ _OBJECTS, _OUTLINE = 7, 50  # labelled objects a photo and numbers in each outli
 
 def write_data(data: Path, photos: int) -> None:
     """COCO's layout with `mini`'s proportions, and a feature cache for it. Each photo is one pixel."""
-    from caplib.encoders.weights import plain_key
+    from caplib.encoders.specs import plain_key
 
     topics, captions = generated.topics_and_captions(photos, 5)
     pools = {"train": range(photos * 2 // 3), "val": range(photos * 2 // 3, photos)}

@@ -18,8 +18,6 @@ import numpy as np
 
 from caplib.store import fingerprint
 
-__all__: list[str] = []
-
 UNKNOWABLE = "(depends on something that cannot be followed)"
 # The versions of caplib's own modules that train the same models as the first release. tools/pin_code.py writes it.
 PINS = Path(__file__).with_name("pinned_code.json")

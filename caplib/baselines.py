@@ -13,8 +13,6 @@ from caplib.data.examples import ImageId, references_of
 from caplib.evaluation import score
 from caplib.text import clean
 
-__all__: list[str] = []
-
 _SHORTLIST, _JUDGES, _BLOCK = 20, 1000, 2048
 
 

@@ -15,7 +15,7 @@ from caplib.decoders import AttentionDecoder, MergeDecoder, TransformerDecoder
 from caplib.decoders.custom import CustomDecoder
 from caplib.encoders import cache
 from caplib.encoders.networks import Encoder
-from caplib.encoders.saved import load_encoder
+from caplib.encoders.loading import load_encoder
 from caplib.errors import CaplibError
 from caplib.images import SIDE, load_photo
 from caplib.model_folder import WEIGHTS, WORDS, ModelFolder, pretrained_folder

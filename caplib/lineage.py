@@ -10,8 +10,6 @@ from caplib.errors import CaplibError, InputWarning
 from caplib.model_folder import ModelFolder, pretrained_folder
 from caplib.text.cleaning import LANGUAGES
 
-__all__: list[str] = []
-
 
 def seen_by(model: ModelFolder) -> SeenPhotos:
     """The photos that a model and its ancestors trained on."""

@@ -4,12 +4,10 @@ from pathlib import Path
 
 from caplib import store
 from caplib.config import DECODERS, CustomConfig, DecoderConfig, SearchConfig
-from caplib.encoders.weights import is_known
+from caplib.encoders.specs import is_known
 from caplib.errors import CaplibError, unknown
 from caplib.text import Vocabulary
 from caplib.text.cleaning import LANGUAGES
-
-__all__: list[str] = []
 
 WEIGHTS, WORDS = "decoder.weights.h5", "vocabulary.json"
 MODEL_FILES = (store.MANIFEST, WORDS, WEIGHTS)

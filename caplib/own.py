@@ -13,7 +13,7 @@ from caplib.data import Corpus
 from caplib.data.own.inspection import inspect
 from caplib.data.own.splitting import own_corpus
 from caplib.data.seen import SEEN, SeenPhotos
-from caplib.encoders.weights import View
+from caplib.encoders.specs import View
 from caplib.errors import CaplibError
 from caplib.evaluation.results import FILES, SCORES
 from caplib.lineage import seen_by

@@ -16,8 +16,6 @@ from caplib.config import (
     VectorsConfig,
 )
 
-__all__: list[str] = []
-
 # A profile is Model 1 at one of three sizes. Every other experiment is a change to it.
 PROFILES = {
     "demo": Experiment(

@@ -15,8 +15,6 @@ from pathlib import Path
 from caplib import store
 from caplib.errors import CaplibError
 
-__all__: list[str] = []
-
 LEDGER = ".caplib-files.json"
 _NAMED = 10  # files in one message
 

@@ -14,7 +14,7 @@ from caplib.data import Corpus, arabic, coco, flickr8k, union
 from caplib.data.demo import demo_data
 from caplib.data.examples import Labelled, photos_of
 from caplib.data.tasks import task_photos
-from caplib.encoders.weights import MIRRORED
+from caplib.encoders.specs import MIRRORED
 from caplib.errors import CaplibError, unknown
 from caplib.profiles import ARABIC_PROFILES, MINI_CLASS_SIZES, MINI_COCO_PHOTOS, MODERN_PROFILES, PROFILES
 

@@ -11,8 +11,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 
-from caplib.fetch import job
-from caplib.fetch.sources import DATASETS
+from caplib.data.fetch import job
+from caplib.data.fetch.sources import DATASETS
 
 
 def zipped(files):

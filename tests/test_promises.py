@@ -7,7 +7,7 @@ from stored import record
 from caplib import store
 from caplib.captioner import Captioner
 from caplib.encoders.cache import Features
-from caplib.encoders.weights import plain_key
+from caplib.encoders.specs import plain_key
 from caplib.report import build_report
 
 FORMATS = [record.HERE / f"format{number}" for number in range(1, store.FORMAT + 1)]

@@ -10,8 +10,6 @@ from caplib._arrays import Floats
 from caplib.classic.gradients import gradients, smoothed
 from caplib.errors import CaplibError
 
-__all__: list[str] = []
-
 Mask = NDArray[np.bool_]
 
 

@@ -6,8 +6,6 @@ from scipy import ndimage
 from caplib._arrays import Floats
 from caplib.errors import CaplibError
 
-__all__: list[str] = []
-
 
 def checked(image: Floats) -> Floats:
     image = np.asarray(image, float)

@@ -6,8 +6,6 @@ from skimage.feature import peak_local_max
 from caplib._arrays import Floats, Ints
 from caplib.classic.gradients import checked, gradients
 
-__all__: list[str] = []
-
 
 def harris_response(image: Floats, sigma: float = 1.5, k: float = 0.05) -> Floats:
     """det(M) - k trace(M)^2 at each pixel: positive at a corner, negative along an edge, near zero where flat."""

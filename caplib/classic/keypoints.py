@@ -14,8 +14,6 @@ from skimage.util import img_as_float
 from caplib._arrays import Floats, Pixels
 from caplib.classic.gradients import checked
 
-__all__: list[str] = []
-
 
 @dataclass(frozen=True)
 class Keypoints:

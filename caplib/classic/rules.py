@@ -6,8 +6,6 @@ from itertools import groupby
 
 from caplib.data.boxes import Box
 
-__all__: list[str] = []
-
 _RIDDEN = {"horse", "bicycle", "motorcycle", "elephant", "skateboard", "surfboard", "snowboard"}
 _SAT_ON = {"bench", "chair", "couch", "bed"}
 _EVERYDAY = {"dining table": "table", "sports ball": "ball", "potted plant": "plant", "skis": "pair of skis"}

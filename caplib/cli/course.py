@@ -9,16 +9,14 @@ from typing import Any
 from caplib.cli.parsing import MANY, add_settings, command
 from caplib.config import DISTRIBUTE, DISTRIBUTIONS
 
-__all__: list[str] = []
-
 _PUBLISHED = Path("report", "results")
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    from caplib.pipeline.available import runnable
-    from caplib.pipeline.execute import LessonError, run_lessons
-    from caplib.pipeline.lessons import find_lessons, select
-    from caplib.pipeline.settings import settings_checked
+    from caplib.course.available import runnable
+    from caplib.course.execute import LessonError, run_lessons
+    from caplib.course.lessons import find_lessons, select
+    from caplib.course.settings import settings_checked
     from caplib.workspace import Workspace
 
     workspace = Workspace(arguments.profile, arguments.data, arguments.seeds, dict(arguments.set))
@@ -47,7 +45,7 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def _publish(arguments: argparse.Namespace) -> None:
-    from caplib.pipeline.publish import publish
+    from caplib.course.publish import publish
     from caplib.workspace import run_folder
 
     source = run_folder(arguments.profile, dict(arguments.set), arguments.data) / "results"

@@ -5,19 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from caplib.cli.parsing import command
-from caplib.fetch.sources import DATASETS
-
-__all__: list[str] = []
+from caplib.data.fetch.sources import DATASETS
 
 
 def _fetch(arguments: argparse.Namespace) -> None:
-    from caplib.fetch.job import fetch
+    from caplib.data.fetch.job import fetch
 
     fetch(arguments.names, arguments.data, lambda text: print(text, flush=True), dry_run=arguments.dry_run)
 
 
 def _init(arguments: argparse.Namespace) -> None:
-    from caplib.pipeline.lessons import lay_out
+    from caplib.course.lessons import lay_out
 
     copied, kept = lay_out(arguments.folder)
     print(f"Copied {len(copied)} notebooks to {arguments.folder}. Open that folder with: jupyter lab")
@@ -26,7 +24,7 @@ def _init(arguments: argparse.Namespace) -> None:
 
 
 def _doctor(arguments: argparse.Namespace) -> int:
-    from caplib.pipeline.doctor import examine
+    from caplib.course.doctor import examine
 
     broken = False
     for finding in examine(arguments.data):

@@ -10,8 +10,6 @@ from caplib.cli.parsing import add_fields, add_language, add_settings, command, 
 from caplib.config import DECODERS
 from caplib.errors import CaplibError
 
-__all__: list[str] = []
-
 _FORMATS = "CSV, TSV, xlsx, Parquet, JSON, JSON lines, a Flickr8k token file, or a folder with a .txt for each photo"
 
 

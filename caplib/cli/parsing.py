@@ -7,8 +7,6 @@ from typing import Any, NoReturn
 
 from caplib.errors import CaplibError
 
-__all__: list[str] = []
-
 MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 
 

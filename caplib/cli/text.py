@@ -8,8 +8,6 @@ from typing import Any
 from caplib.cli.parsing import MANY, add_fields, add_language, command, fields_of, show
 from caplib.config import CLEANINGS, TRANSLATION_LANGUAGES
 
-__all__: list[str] = []
-
 
 def _score(arguments: argparse.Namespace) -> None:
     from caplib.evaluation.scoring import score, summary_text

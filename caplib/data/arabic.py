@@ -16,8 +16,6 @@ from caplib.errors import CaplibError, first_of
 from caplib.text import clean
 from caplib.text.arabic import has_diacritics, mostly_arabic
 
-__all__: list[str] = []
-
 REFERENCES, REVISED = FILES = ("Flickr8k.arabic.full.txt", "flickr8k-rev.txt")
 TRANSLATED = Path("arabic")  # what `caplib translate` wrote, under the names of the English files
 SHARE = 0.7  # of the combined training photos, as published

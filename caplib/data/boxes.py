@@ -9,8 +9,6 @@ from caplib.data import coco
 from caplib.data.examples import Example, ImageId, Labelled
 from caplib.errors import CaplibError
 
-__all__: list[str] = []
-
 
 @dataclass(frozen=True)
 class Box:

@@ -6,8 +6,6 @@ from pathlib import Path
 from caplib.data.examples import Labelled
 from caplib.errors import CaplibError
 
-__all__: list[str] = []
-
 PEOPLE = ("baby", "boy", "girl", "man", "woman")
 
 

@@ -7,8 +7,6 @@ from pathlib import Path
 from caplib import store
 from caplib.errors import CaplibError, first_of
 
-__all__: list[str] = []
-
 ImageId = int | str
 
 

@@ -10,8 +10,6 @@ from caplib import store
 from caplib.data.examples import Corpus, Example
 from caplib.errors import CaplibError, InputWarning, first_of
 
-__all__: list[str] = []
-
 TEXT = Path("flickr8k", "Flickr8k_text")
 PHOTOS = Path("flickr8k", "Flicker8k_Dataset")  # spelt so by its publisher
 

@@ -22,8 +22,6 @@ from caplib.data.examples import Example
 from caplib.errors import CaplibError
 from caplib.images import load_photo
 
-__all__: list[str] = []
-
 SEEN = "training_photos.json"
 
 _SIDE, _FREQUENCIES, _GRID = 64, 16, 4

@@ -8,8 +8,6 @@ from caplib.data.examples import Labelled
 from caplib.data.flickr8k import numbered_lines
 from caplib.errors import CaplibError, first_of
 
-__all__: list[str] = []
-
 STANFORD40 = Path("stanford40")
 
 

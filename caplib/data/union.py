@@ -13,8 +13,6 @@ from caplib.data.examples import Corpus, Example, at_most
 from caplib.errors import CaplibError
 from caplib.images import load_photo
 
-__all__: list[str] = []
-
 _ALIKE = 0.9  # a resized copy of a photo is near 1, and two different photos seldom pass 0.7
 
 

@@ -1,3 +1,1 @@
 """Frozen image encoders and the cache of their features. `weights` needs no Keras."""
-
-__all__: list[str] = []

@@ -14,11 +14,9 @@ import numpy as np
 from caplib import store
 from caplib._arrays import Floats, Ints, Pixels, pad_rows
 from caplib._progress import progress
-from caplib.compute import spread
+from caplib.training import distribution
 from caplib.errors import CaplibError, first_of
 from caplib.images import load_photo
-
-__all__: list[str] = []
 
 _THREADS = min(8, 1 + (os.cpu_count() or 1))  # batches at once, so that photos are decoded while others are encoded
 SHARD = 256  # photos; also the most work that a kill can lose
@@ -68,12 +66,12 @@ def extract(encoders: Sequence[_Encoder], photos: Sequence[Path]) -> None:
     """
     with ExitStack() as locks:
         for key in sorted({encoder.cache_key for encoder in encoders}):  # in one order, so that no two jobs deadlock
-            locks.enter_context(spread.together(_folder(key)))
+            locks.enter_context(distribution.together(_folder(key)))
         wanted = {encoder.cache_key: missing(encoder.cache_key, photos) for encoder in encoders}
         todo = list(dict.fromkeys(photo for some in wanted.values() for photo in some))
         lacking = {key: set(some) for key, some in wanted.items()}
-        shards = spread.my_turns([todo[start : start + SHARD] for start in range(0, len(todo), SHARD)])
-        spread.wait()  # all must count what is missing before any writes
+        shards = distribution.my_turns([todo[start : start + SHARD] for start in range(0, len(todo), SHARD)])
+        distribution.wait()  # all must count what is missing before any writes
         with progress("Encoding photos", sum(map(len, shards)), "photo") as bar:
             for shard in shards:
                 _extract_shard([e for e in encoders if not lacking[e.cache_key].isdisjoint(shard)], shard, bar.update)

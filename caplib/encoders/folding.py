@@ -10,8 +10,6 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-__all__: list[str] = []
-
 _WEIGHTLESS = (layers.Activation, layers.Add, layers.MaxPooling2D, layers.ReLU, layers.ZeroPadding2D)
 
 

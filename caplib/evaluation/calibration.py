@@ -7,8 +7,6 @@ import numpy as np
 from caplib._arrays import Floats
 from caplib.evaluation.intervals import interval, photo_weights
 
-__all__: list[str] = []
-
 METHODS = {
     "combined": "t over seeds and photo bootstrap",
     "resampled": "resampled seeds and photos",

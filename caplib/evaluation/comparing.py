@@ -11,8 +11,6 @@ from caplib.evaluation.results import PREDICTIONS, SCORES, System, load_system
 from caplib.evaluation.scoring import METRICS, TREATMENTS, describe, evaluate
 from caplib.text import clean
 
-__all__: list[str] = []
-
 DECIDING = "CIDEr"  # named beforehand: picking the kindest of six metrics would raise the false alarms
 
 

@@ -7,8 +7,6 @@ from caplib.data import Example
 from caplib.evaluation.objects import FEMALE, MALE, named_objects
 from caplib.text import clean
 
-__all__: list[str] = []
-
 _CANNOT_END = {"en": "a an the with of in on and", "ar": "في على من مع إلى و"}
 
 

@@ -9,8 +9,6 @@ from scipy import stats
 from caplib.data.flickr8k import Rating
 from caplib.evaluation.scoring import METRICS, evaluate
 
-__all__: list[str] = []
-
 
 def rank_correlations(ratings: Sequence[Rating]) -> dict[str, Any]:
     """For each metric, Kendall's tau-c with every single rating and Spearman's rho with a caption's mean rating."""

@@ -13,8 +13,6 @@ from caplib.data.own.photos import Names
 from caplib.data.own.record import Record, Rejected
 from caplib.errors import CaplibError, InputWarning, first_of
 
-__all__: list[str] = []
-
 _ORDER = "Results come first, then references."
 _AS_WRITTEN = Fields()
 

@@ -6,8 +6,6 @@ from caplib.evaluation.results import System
 from caplib.evaluation.tables import Table, context, row_titles
 from caplib.text import clean
 
-__all__: list[str] = []
-
 RULE = (
     "Photos are ranked by the CIDEr of each model's first seed. Good: the lower of the two scores is highest. "
     "Bad: the higher of the two is lowest. Different perspectives: among the other photos, the third whose lower "

@@ -14,8 +14,6 @@ from scipy.special import ndtri, stdtrit
 from caplib._arrays import Floats
 from caplib.evaluation.scoring import MATCHES
 
-__all__: list[str] = []
-
 RESAMPLES = 2000
 # METEOR pools its counts inside Java and is no mean over photos, so it cannot be resampled from per_photo.csv.
 RESAMPLED = ("Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "ROUGE_L", "CIDEr")

@@ -12,8 +12,6 @@ from pycocoevalcap.meteor import meteor
 
 from caplib.errors import CaplibError
 
-__all__: list[str] = []
-
 HINT = "METEOR needs Java. Install a Java runtime, such as Temurin or your system's default-jre, and score again."
 
 

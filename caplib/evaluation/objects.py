@@ -2,8 +2,6 @@
 
 import re
 
-__all__: list[str] = []
-
 MALE = frozenset("man men boy boys guy guys male males gentleman gentlemen father dad son groom".split())
 FEMALE = frozenset("woman women girl girls lady ladies female females mother mom daughter bride".split())
 

@@ -7,8 +7,6 @@ import pandas as pd
 from caplib.errors import unknown
 from caplib.evaluation.tables import Table
 
-__all__: list[str] = []
-
 
 def published_table(name: str) -> Table:
     """A table of report/tables by name, such as "scores_people"."""

@@ -16,8 +16,6 @@ from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation.files import read_results
 from caplib.evaluation.scoring import MATCHES, METRICS, Scores
 
-__all__: list[str] = []
-
 SCORES, PER_PHOTO, PREDICTIONS, HISTORY = FILES = ("scores.json", "per_photo.csv", "predictions.json", "history.csv")
 EARLIER = "earlier"
 

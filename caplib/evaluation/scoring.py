@@ -20,8 +20,6 @@ from caplib.evaluation.files import References, ReferenceSet, Results, name_of, 
 from caplib.text import clean
 from caplib.text.arabic import mostly_arabic
 
-__all__: list[str] = []
-
 # Each metric's key, and its name in print.
 METRICS = {f"Bleu_{n}": f"BLEU-{n}" for n in (1, 2, 3, 4)} | {
     "METEOR": "METEOR",

@@ -15,8 +15,6 @@ from caplib.evaluation.results import System
 from caplib.evaluation.scoring import METRICS, describe
 from caplib.vectors.sources import label
 
-__all__: list[str] = []
-
 ABSENT = "n/a"
 _BASELINES = ("shuffled", "fixed", "nearest", "rules", "human")
 

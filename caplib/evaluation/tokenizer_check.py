@@ -11,8 +11,6 @@ from caplib.data import coco, flickr8k
 from caplib.evaluation.files import read_references, read_results
 from caplib.text import clean
 
-__all__: list[str] = []
-
 _PHOTOS_A_POOL = 5_000
 
 

@@ -10,8 +10,6 @@ import numpy as np
 from caplib.errors import unknown
 from caplib.exercises import networks, photos, scores, words
 
-__all__: list[str] = []
-
 # By the function's name: a hint, then (argument, ..., answer) for each case.
 EXERCISES: dict[str, Any] = photos.CASES | words.CASES | networks.CASES | scores.CASES
 

@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-__all__: list[str] = []
-
 
 CASES: dict[str, Any] = {
     "exclusive_or": (

@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-__all__: list[str] = []
-
 _TOTAL = [[0, 0, 0, 0], [0, 1, 3, 6], [0, 5, 12, 21], [0, 12, 27, 45]]  # of 1 to 9 in three rows
 
 CASES: dict[str, Any] = {

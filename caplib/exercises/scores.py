@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-__all__: list[str] = []
-
 _NEXT = {"dog": {"runs": 0.6, "sits": 0.4}, "cat": {"runs": 0.1, "sits": 0.9}}
 _FINISHED = {"a dog": -3.0, "a dog runs on grass": -4.8}
 

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-__all__: list[str] = []
-
 
 CASES: dict[str, Any] = {
     "sure_words": (

@@ -11,8 +11,6 @@ from caplib.images import load_photo
 from caplib.plots.style import COLOURS, GREY, WIDTH, subplots
 from caplib.text.arabic import is_arabic
 
-__all__: list[str] = []
-
 
 def attention_maps(photos: Sequence[tuple[Path, Sequence[str], Floats]], columns: int = 7) -> Figure:
     """For each (photo, words, weights (T, H, W)): the photo, then a panel a word, in the words' reading direction.

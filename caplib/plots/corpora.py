@@ -11,8 +11,6 @@ from matplotlib.ticker import NullFormatter
 
 from caplib.plots.style import DASHES, GREY, MARKERS, subplots
 
-__all__: list[str] = []
-
 Corpora = Mapping[str, Mapping[str, Any]]
 NAMES = {
     "coco-all": "General arm",

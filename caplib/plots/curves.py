@@ -10,8 +10,6 @@ from matplotlib.ticker import MaxNLocator
 
 from caplib.plots.style import COLOURS, DASHES, subplots
 
-__all__: list[str] = []
-
 
 def training_curves(histories: Mapping[str, Sequence[pd.DataFrame]]) -> Figure:
     """Each model's mean over seeds, in a band from its lowest to its highest, for the epochs that all seeds ran."""

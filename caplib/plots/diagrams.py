@@ -10,8 +10,6 @@ from matplotlib.patches import FancyBboxPatch
 from caplib.config import ENCODERS
 from caplib.plots.style import GREY, subplots
 
-__all__: list[str] = []
-
 _FILLS = {"Data": "white", "Fixed": "#e3e3e3", "Trained": "#a9d3ee"}
 Boxes = dict[tuple[float, float], tuple[str, str]]  # text and kind, by column and row
 

@@ -14,8 +14,6 @@ from caplib.images import load_photo
 from caplib.plots.style import COLOURS, WIDTH, subplots
 from caplib.text.arabic import is_arabic
 
-__all__: list[str] = []
-
 
 def panels(images: Mapping[str, Any], columns: int = 3) -> Figure:
     """Arrays side by side under their titles. `figure.axes` holds them in order, to draw on."""

@@ -15,8 +15,6 @@ from caplib.evaluation.scoring import METRICS
 from caplib.evaluation.tables import context, row_titles
 from caplib.plots.style import COLOURS, GREY, MARKERS, footnote, subplots
 
-__all__: list[str] = []
-
 _SHOWN = ("Bleu_4", "CIDEr")
 
 

@@ -12,8 +12,6 @@ from matplotlib.figure import Figure
 
 from caplib import store
 
-__all__: list[str] = []
-
 WIDTH = 5.8  # inches: the text of an A4 thesis
 COLOURS = sns.color_palette("colorblind")
 GREY = "#6b6b6b"

@@ -16,8 +16,6 @@ from matplotlib.figure import Figure
 from caplib.errors import CaplibError
 from caplib.plots import style
 
-__all__: list[str] = []
-
 
 def explore(draw: Callable[..., Figure], profile: str = "", **controls: ipywidgets.ValueWidget) -> None:
     """Show `draw(name=value, ...)` under its controls, and draw it again whenever one changes."""

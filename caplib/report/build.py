@@ -8,8 +8,6 @@ from caplib.report.evidence import Evidence
 from caplib.report.paper import Paper
 from caplib.report.parts import arabic, background, flickr8k, ladder, others, people, trust
 
-__all__: list[str] = []
-
 
 def build_report(results: str | Path, out: str | Path | None = None) -> Path:
     """Write figures/, report/tables/ and report/report.pdf under `out`, and give the PDF's path.

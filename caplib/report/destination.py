@@ -9,8 +9,6 @@ from caplib import store
 from caplib.plots import style
 from caplib.staging import Destination
 
-__all__: list[str] = []
-
 _TABLE_STARTS = {
     ".tex": rb"\\begingroup\\scriptsize\\setlength\{\\tabcolsep\}",
     ".csv": rb"\xef\xbb\xbf.*,Notes\r?\n",

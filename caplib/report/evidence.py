@@ -8,8 +8,6 @@ from caplib import store
 from caplib.evaluation.results import System, load_results
 from caplib.evaluation.tables import with_baselines
 
-__all__: list[str] = []
-
 
 class Evidence:
     """Each part takes the experiments that it reports on."""

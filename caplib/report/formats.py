@@ -6,8 +6,6 @@ import re
 
 from caplib.evaluation.tables import Table
 
-__all__: list[str] = []
-
 _WRAP_FROM = 34  # characters in a cell
 _LINE = 5.8 * 72  # points
 # Brackets and stars are braced because, after a line break or a rule, LaTeX would read them as its arguments.

@@ -16,8 +16,6 @@ from caplib.evaluation.tables import Table
 from caplib.plots import style
 from caplib.report import formats
 
-__all__: list[str] = []
-
 SECTIONS = ("Question", "Background", "Method", "Results", "Limits")
 Part = str | dict[str, str]
 

@@ -11,8 +11,6 @@ from caplib.runs.recording import Captioned, record
 from caplib.runs.run import Run
 from caplib.workspace import Workspace
 
-__all__: list[str] = []
-
 
 def score_baselines(workspace: Workspace, experiment: Experiment) -> None:
     """Write the results <name>-shuffled, -fixed, -nearest and -human, on the experiment's corpus and encoder."""

@@ -3,8 +3,6 @@
 from caplib._source import edits
 from caplib.config import DECODERS, Experiment
 
-__all__: list[str] = []
-
 _TEXT = ("text.arabic", "text.cleaning", "text.ptb", "text.vocabulary")
 _TRAINING = ("decoders.dropout", "decoders.fast", "training.batches", "training.loop", "training.objectives", *_TEXT)
 _SELF_CRITICAL = ("search", "training.reward", "training.self_critical")

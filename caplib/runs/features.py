@@ -5,15 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from caplib.compute import spread
+from caplib.training import distribution
 from caplib.config import Experiment
 from caplib.encoders import cache
-from caplib.encoders.saved import load_encoder
-from caplib.encoders.weights import View, cache_key
+from caplib.encoders.loading import load_encoder
+from caplib.encoders.specs import View, cache_key
 from caplib.training import finetune
 from caplib.workspace import Workspace
-
-__all__: list[str] = []
 
 
 def encoder_key(workspace: Workspace, experiment: Experiment) -> str:
@@ -28,7 +26,7 @@ def fine_tune(workspace: Workspace, experiment: Experiment) -> dict[str, Any]:
     """Fine-tune the experiment's encoder unless that is done. Gives its "history", "classes" and "confusion"."""
     logs = workspace.folder / "tensorboard" / "fine-tuning"
     manifest = finetune.fine_tune(experiment, *workspace.task_photos("people"), logs)
-    if spread.leads():
+    if distribution.leads():
         workspace.record("finetune", manifest)
     return manifest
 

@@ -11,12 +11,12 @@ import pandas as pd
 
 from caplib import _provenance, store
 from caplib.captioner import Captioner, Decoder, new_decoder
-from caplib.compute import devices, spread
+from caplib.training import devices, distribution
 from caplib.config import CustomConfig, SearchConfig
 from caplib.data.examples import photos_of, references_of
 from caplib.data.seen import SEEN
 from caplib.decoders.custom import check_decoder
-from caplib.encoders.weights import MIRRORED
+from caplib.encoders.specs import MIRRORED
 from caplib.evaluation import score
 from caplib.training import tasks
 from caplib.training.batches import CaptionBatches
@@ -27,16 +27,14 @@ from caplib.training.self_critical import SampledBatches, fit_self_critical
 if TYPE_CHECKING:
     from caplib.runs.run import Run
 
-__all__: list[str] = []
-
 _VALIDATION_BATCH = 128
 
 
 def fit_run(run: "Run") -> None:
     if not run.experiment.self_critical.epochs:
         _cross_entropy(run)
-    elif spread.leads():
-        with spread.alone():
+    elif distribution.leads():
+        with distribution.alone():
             _self_critical(run)
 
 
@@ -48,7 +46,7 @@ def _cross_entropy(run: "Run") -> None:
         check_decoder(experiment.decoder, run.vectors.matrix, train.features.shape[-1])
     inherited = Captioner.load(run._start_from).decoder.get_weights() if run._start_from else []
     earlier = run._earlier.train().decoder.get_weights() if run._earlier else []
-    with spread.scope():
+    with distribution.scope():
         decoder = _untrained(run, train.features)
         for variable, weights in zip(decoder.weights, earlier, strict=bool(earlier)):
             if variable.shape == weights.shape:  # all but those that have a place for each word
@@ -64,7 +62,7 @@ def _cross_entropy(run: "Run") -> None:
         options |= {"epochs": config.epochs, "patience": config.patience, "beside": side.beside_captions}
         history = fit(objective, train, validation, run.folder, **options)
         side.after_captions()
-    if spread.leads():
+    if distribution.leads():
         facts = {
             "best_epoch": int(history["epoch"][history["val_loss"].idxmin()]),
             "seconds": round(float(history["seconds"].sum()), 1),

@@ -7,8 +7,6 @@ from caplib.config import Experiment
 from caplib.runs.run import Run
 from caplib.workspace import Workspace
 
-__all__: list[str] = []
-
 _SAMPLE = 2000  # training photos
 
 

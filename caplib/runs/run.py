@@ -13,12 +13,12 @@ import pandas as pd
 
 from caplib import store
 from caplib.captioner import Captioner
-from caplib.compute import spread
+from caplib.training import distribution
 from caplib.config import CustomConfig, Experiment, SearchConfig, SelfCriticalConfig
 from caplib.data.examples import ImageId, photos_of
 from caplib.data.seen import SEEN, SeenPhotos
 from caplib.encoders.cache import Features
-from caplib.encoders.weights import cache_key
+from caplib.encoders.specs import cache_key
 from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation import meteor
 from caplib.lineage import held_out_from, seen_by
@@ -32,8 +32,6 @@ from caplib.training.loop import log_to_tensorboard
 from caplib.vectors import WordVectors, word_vectors
 from caplib.vectors.sources import source_of
 from caplib.workspace import Workspace
-
-__all__: list[str] = []
 
 
 class Run:
@@ -102,7 +100,7 @@ class Run:
         self._train_once()
         if (captions := store.cached_json(kept)) is None:
             captions = self._captioner.caption_features(self.features(split), search)
-            if spread.leads():
+            if distribution.leads():
                 store.write_json(kept, captions)
         return dict(zip((example.id for example in examples), captions, strict=True))
 
@@ -194,7 +192,7 @@ class Run:
         return Features(cache_key(self._encoder_key + suffix, self.experiment.precision), photos)
 
     def _expect_score(self) -> None:
-        if spread.leads() and not store.is_finished(self.folder, self._fingerprint):
+        if distribution.leads() and not store.is_finished(self.folder, self._fingerprint):
             meteor.start(self.experiment.lang)
 
     def _train_once(self) -> None:
@@ -207,12 +205,12 @@ class Run:
                 self._before_self_critical()._train_once()
             elif self._earlier:
                 self._earlier._train_once()
-            with spread.together(self.folder):
+            with distribution.together(self.folder):
                 if not store.is_finished(self.folder, self._fingerprint):  # another job may have done it meanwhile
                     shutil.rmtree(self.folder / "captions", ignore_errors=True)  # of a model that was damaged
                     fitting.fit_run(self)
             gc.collect()  # compiled steps are held by reference cycles
-        if spread.leads() and not (self.folder / SEEN).exists():  # the first release kept none
+        if distribution.leads() and not (self.folder / SEEN).exists():  # the first release kept none
             self._seen.write(self.folder / SEEN)
 
     def _before_self_critical(self) -> "Run":

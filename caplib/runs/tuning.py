@@ -5,14 +5,12 @@ from dataclasses import asdict, replace
 
 import pandas as pd
 
-from caplib.compute import spread
+from caplib.training import distribution
 from caplib.config import Experiment, SearchConfig, settings_of
 from caplib.data.examples import references_of
 from caplib.evaluation import score
 from caplib.runs.run import Run
 from caplib.workspace import Workspace
-
-__all__: list[str] = []
 
 
 def tune(
@@ -38,6 +36,6 @@ def tune(
     trials["chosen"] = trials.index == trials[by].idxmax()
     best = tried[trials[by].idxmax()]
     settings = {label: settings_of(candidate) for label, candidate in candidates.items()}
-    if spread.leads():
+    if distribution.leads():
         workspace.record(f"tuning-{best.name}", {"trials": trials.to_dict("records"), "candidates": settings})
     return best, trials

@@ -1,3 +1,1 @@
 """The named experiments of each study, as data."""
-
-__all__: list[str] = []

@@ -23,8 +23,6 @@ from caplib.profiles import MODERN_PROFILES
 from caplib.studies.study import Study
 from caplib.text.cleaning import LANGUAGES, readable
 
-__all__: list[str] = []
-
 _STEPS = 1000
 _DECODERS: dict[str, DecoderConfig] = {
     "merge": MergeConfig(width=256, word_dropout=0.2, photo_dropout=0.3, train_words=True),

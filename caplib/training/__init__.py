@@ -1,5 +1,3 @@
 """One resumable training loop, and the objectives that it is given."""
 
 import caplib.compute  # noqa: F401
-
-__all__: list[str] = []

@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 
 from caplib._arrays import Ints, pad_rows
-from caplib.compute import spread
+from caplib.training import distribution
 from caplib.text.vocabulary import PAD
-
-__all__: list[str] = []
 
 Batch = tuple[Any, Any, Any]  # inputs, targets, and each target's weight in the loss
 _LONG = 128  # tokens. No batch has more places than one of `batch_size` such captions, unless it is a single caption
@@ -61,7 +59,7 @@ class CaptionBatches:
         for batch in rng.permutation(len(self)):
             span, padded_rows = self._spans[batch]
             everyones = order[span]
-            rows, size = spread.my_rows(everyones, padded_rows)
+            rows, size = distribution.my_rows(everyones, padded_rows)
             tokens = np.full((size, self.buckets[everyones].max() + 1), PAD, "int32")
             for place, row in enumerate(rows):
                 tokens[place, : len(self.captions[row])] = self.captions[row]
@@ -86,6 +84,6 @@ class PhotoBatches:
         order = rng.permutation(len(self.labels))
         for start in range(0, len(order), self.batch_size):
             everyones = order[start : start + self.batch_size]
-            rows, size = spread.my_rows(everyones, len(everyones))
+            rows, size = distribution.my_rows(everyones, len(everyones))
             weights = np.full(len(rows), len(self) / len(order), "float32")
             yield pad_rows(self.features[rows], size), pad_rows(self.labels[rows], size), pad_rows(weights, size)

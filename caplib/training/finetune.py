@@ -8,17 +8,15 @@ import numpy as np
 import pandas as pd
 
 from caplib import store
-from caplib.compute import devices, spread
+from caplib.training import devices, distribution
 from caplib.config import Experiment
 from caplib.data.examples import Labelled
 from caplib.encoders import cache, saved
 from caplib.encoders.networks import Encoder, tunable_encoder
-from caplib.encoders.weights import plain_key
+from caplib.encoders.specs import plain_key
 from caplib.training.batches import PhotoBatches
 from caplib.training.loop import CHECKPOINT, fit, log_to_tensorboard
 from caplib.training.objectives import CrossEntropy
-
-__all__: list[str] = []
 
 
 def tuned_key(experiment: Experiment, train: Labelled, test: Labelled) -> str:
@@ -34,7 +32,7 @@ def fine_tune(experiment: Experiment, train: Labelled, test: Labelled, logs: Pat
     key = tuned_key(experiment, train, test)
     folder = saved.folder_of(key)
     if not store.is_finished(folder, key):
-        with spread.together(folder):
+        with distribution.together(folder):
             if not store.is_finished(folder, key):  # another job may have done it while this one waited
                 _fine_tune(experiment, key, train, test, logs)
     manifest = store.read_manifest(folder / store.MANIFEST)
@@ -51,11 +49,11 @@ def _fine_tune(experiment: Experiment, key: str, train: Labelled, test: Labelled
         PhotoBatches(cache.Features(encoder.trunk_only.cache_key, split.photos), split.labels, config.batch_size)
         for split in (train, test)
     )
-    with spread.scope():
-        shared = classifier if spread.replicas() == 1 else _classifier(experiment, key, len(train.classes))[1]
+    with distribution.scope():
+        shared = classifier if distribution.replicas() == 1 else _classifier(experiment, key, len(train.classes))[1]
         history = _fit(experiment, shared, training, held_out, folder, logs)
     classifier.set_weights(shared.get_weights())
-    if not spread.leads():
+    if not distribution.leads():
         return
     store.write_weights(folder / saved.WEIGHTS, classifier.get_layer("top"))
     store.finish(

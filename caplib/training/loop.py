@@ -19,12 +19,10 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from caplib import store
 from caplib._progress import progress
-from caplib.compute import spread
+from caplib.training import distribution
 from caplib.errors import CaplibError, InputWarning
 from caplib.store import CHECKPOINT
 from caplib.training.batches import Batch
-
-__all__: list[str] = []
 
 History = list[dict[str, float]]
 
@@ -53,7 +51,7 @@ def fit(
     It is left with the weights of the epoch of least validation loss, or of the last without `keep_best`.
     `validation` may be a function that gives an epoch's "val_loss" and any other figures.
     Objectives `beside` it, which share layers with it, go once through their own batches in each epoch.
-    Build them all and call this within one `spread.scope()`.
+    Build them all and call this within one `distribution.scope()`.
     """
     objectives = [objective, *(other for other, _ in beside)]
     for each in objectives:
@@ -62,7 +60,7 @@ def fit(
     # Dropout's random state is among the variables.
     variables = _distinct(v for each in objectives for v in (*each.variables, *each.optimizer.variables))
     history, best = _restore(folder / CHECKPOINT, variables)
-    spread.wait()  # every machine must read the checkpoint before the leader replaces it
+    distribution.wait()  # every machine must read the checkpoint before the leader replaces it
     with progress(label, epochs * len(train), "batch", done=len(history) * len(train)) as bar:
         while len(history) < epochs and not (patience and len(history) - _best_epoch(history) >= patience):
             epoch, began = len(history) + 1, time.monotonic()
@@ -74,7 +72,7 @@ def fit(
             history.append({"epoch": epoch, **row, "seconds": round(time.monotonic() - began, 1)})
             if keep_best and _best_epoch(history) == epoch:
                 best = [weight.numpy() for weight in weights]
-            if spread.leads():
+            if distribution.leads():
                 _save(folder / CHECKPOINT, variables, history, best)
             log_to_tensorboard(logs, history)
             bar.set_postfix_str(f"epoch {epoch}, val_loss {row['val_loss']:.3f}", refresh=False)
@@ -104,7 +102,7 @@ def _alternating(
     for step, batch in enumerate(train.epoch(rng)):
         for other, count, batches in others:
             for _ in range(step * count // len(train), (step + 1) * count // len(train)):
-                other.train_on_batch(*spread.place(next(batches)))
+                other.train_on_batch(*distribution.place(next(batches)))
         yield batch
 
 
@@ -115,7 +113,7 @@ def _distinct(variables: Iterable[Any]) -> list[Any]:
 def _mean_logs(step: Any, batches: Iterable[Batch], tick: Callable[[], object]) -> dict[str, float]:
     logs = []
     for batch in batches:
-        logs.append(step(*spread.place(batch), return_dict=True))
+        logs.append(step(*distribution.place(batch), return_dict=True))
         tick()
     return {name: float(np.mean([log[name] for log in logs])) for name in ("loss", "accuracy")}
 
@@ -149,7 +147,7 @@ def _restore(path: Path, variables: list[Any]) -> tuple[History, list[Any]]:
 
 def log_to_tensorboard(folder: Path, history: History) -> None:
     """Write the log anew from the history, so that a kill leaves no epoch out and none twice."""
-    if not spread.leads():
+    if not distribution.leads():
         return
     for split, prefix in (("train", ""), ("validation", "val_")):
         content = io.BytesIO()  # TensorBoard's own writer meets a full disk with a traceback

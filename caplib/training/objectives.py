@@ -5,10 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from caplib.compute import devices, spread
+from caplib.training import devices, distribution
 from caplib.config import TrainingConfig
-
-__all__: list[str] = []
 
 _STEPS_TO_REPAY_XLA = 3000  # on TensorFlow it takes seconds to compile each bucket, and saves milliseconds a step
 
@@ -34,9 +32,9 @@ class CrossEntropy(keras.Model):
         targets, weights = ops.reshape(y, (-1, 1)), ops.reshape(sample_weight, (-1,))
         right = ops.take_along_axis(y_pred, targets, axis=1)[:, 0] >= ops.max(y_pred, axis=1)
         # Over mirrored devices, losses are added up and metrics are averaged.
-        self.accuracy.update_state(spread.mirrors() * ops.sum(weights * ops.cast(right, weights.dtype)))
+        self.accuracy.update_state(distribution.mirrors() * ops.sum(weights * ops.cast(right, weights.dtype)))
         losses = surprise(y_pred, targets, self.smoothing * training)
-        return ops.sum(weights * losses) + sum(self.losses) / spread.mirrors()
+        return ops.sum(weights * losses) + sum(self.losses) / distribution.mirrors()
 
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> dict[str, Any]:
         return self.get_metrics_result()
@@ -52,7 +50,7 @@ def caption_objective(decoder: keras.Model, config: TrainingConfig, steps: int, 
     optimizer = keras.optimizers.Adam(rate, weight_decay=config.weight_decay or None)
     optimizer.exclude_from_weight_decay([each for each in decoder.trainable_variables if each.ndim < 2])
     objective = CrossEntropy(decoder, devices.policy(precision), config.label_smoothing)
-    xla = devices.on_jax() or (total >= _STEPS_TO_REPAY_XLA and spread.mirrors() == 1)  # XLA cannot span mirrors
+    xla = devices.on_jax() or (total >= _STEPS_TO_REPAY_XLA and distribution.mirrors() == 1)  # XLA cannot span mirrors
     objective.compile(optimizer=optimizer, jit_compile=xla)
     return objective
 

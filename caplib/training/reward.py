@@ -4,8 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
-__all__: list[str] = []
-
 Words = Sequence[Hashable]
 _Vectors = list[tuple[dict[tuple[Hashable, ...], float], float]]  # for each length of n-gram, weights and their norm
 

@@ -23,8 +23,6 @@ from caplib.training.loop import fit
 from caplib.training.objectives import caption_objective
 from caplib.training.reward import CiderReward
 
-__all__: list[str] = []
-
 _STOP = ""  # the end mark as a word. Unscored, "a dog runs on a" would earn more than "a dog runs"
 
 

@@ -1,3 +1,1 @@
 """Translating a file of English captions with Google's service or with models that run here."""
-
-__all__: list[str] = []

@@ -9,8 +9,6 @@ from pathlib import Path
 from caplib import store
 from caplib.errors import CaplibError, InputWarning
 
-__all__: list[str] = []
-
 
 class Cache:
     def __init__(self, database: sqlite3.Connection) -> None:

@@ -12,8 +12,6 @@ from caplib.data.own.markers import without_markers
 from caplib.data.own.record import HALF_A_PAIR, record
 from caplib.errors import CaplibError
 
-__all__: list[str] = []
-
 Translations = Iterable[tuple[str, Mapping[str, str]]]  # each translator's name, and its text for each sentence
 
 

@@ -10,8 +10,6 @@ import requests
 from caplib.errors import CaplibError
 from caplib.translation.translator import TryLaterError
 
-__all__: list[str] = []
-
 KEY = "GOOGLE_TRANSLATE_API_KEY"
 _URL = "https://translation.googleapis.com/language/translate/v2"
 _TIMEOUTS = (10, 120)  # seconds to connect, and to be answered

@@ -19,8 +19,6 @@ from caplib.translation.google import Google
 from caplib.translation.local import LocalModel
 from caplib.translation.translator import Translator, TryLaterError
 
-__all__: list[str] = []
-
 _MODELS = {"facebook": "facebook/m2m100_418M", "helsinki": "Helsinki-NLP/opus-mt-en-{language}"}
 _WAIT = tenacity.wait_exponential(max=64) + tenacity.wait_random(0, 1)
 _ATTEMPTS = 8  # two minutes of waiting in all, which outlasts a quota for one minute

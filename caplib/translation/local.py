@@ -8,8 +8,6 @@ from typing import Any
 from caplib import _pretrained, store
 from caplib.errors import CaplibError
 
-__all__: list[str] = []
-
 _THREE_LETTERS = {"ar": "ara", "de": "deu"}  # Marian's
 _FLORES = {"ar": "arb_Arab", "de": "deu_Latn"}  # NLLB's
 _BEAMS, _MOST_TOKENS = 4, 512  # the shortest context among the families

@@ -5,8 +5,6 @@ from typing import Protocol
 
 from caplib.errors import CaplibError
 
-__all__: list[str] = []
-
 
 class Translator(Protocol):
     """Making one loads nothing, so that a file which is already translated needs no key and no model."""

@@ -14,8 +14,6 @@ from caplib.errors import CaplibError
 from caplib.text import clean
 from caplib.text.arabic import folded
 
-__all__: list[str] = []
-
 
 def files_of(path: Path) -> list[Path]:
     """The file, and the arrays that gensim keeps beside it."""

@@ -9,8 +9,6 @@ from caplib._arrays import Floats
 from caplib._progress import progress
 from caplib.errors import CaplibError
 
-__all__: list[str] = []
-
 _BATCH = 128
 
 

@@ -13,8 +13,6 @@ from caplib._causes import cause_of
 from caplib._progress import progress
 from caplib.errors import CaplibError
 
-__all__: list[str] = []
-
 _FILES = ("char.dic", "word.dic", "token_embedder.pkl", "encoder.pkl")
 # The sizes are read off the weights. These are the rest of the one configuration that all languages were trained with;
 # config.json only points to it, by a path on its authors' machine.

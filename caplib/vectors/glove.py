@@ -9,8 +9,6 @@ from caplib._arrays import Floats
 from caplib.errors import CaplibError
 from caplib.text import Vocabulary
 
-__all__: list[str] = []
-
 
 def vectors_file(data: Path, name: str) -> Path:
     files = sorted((data / "vectors").glob("[!.]*.txt"))

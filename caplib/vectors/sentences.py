@@ -6,8 +6,6 @@ from pathlib import Path
 from caplib import store
 from caplib.errors import CaplibError
 
-__all__: list[str] = []
-
 SENTENCES = Path("vectors", "arabic_sentences.txt.gz")
 FLICKR8K_TEXT = Path("flickr8k", "Flickr8k_text")
 _TRAINING_PHOTOS, _CAPTIONS = "Flickr_8k.trainImages.txt", ("Flickr8k.arabic.full.txt", "flickr8k-rev.txt")

@@ -16,8 +16,6 @@ from caplib.text.vocabulary import MARKS, Vocabulary
 from caplib.vectors import aravec, bert, elmo, glove, sentences
 from caplib.vectors.sentences import FLICKR8K_TEXT, SENTENCES
 
-__all__: list[str] = []
-
 _NAMES = {
     "aravec": "AraVec",
     "word2vec": "word2vec (stand-in for AraVec)",

@@ -13,7 +13,7 @@ import pytest
 import requests
 
 from caplib.data.samples import sample_photos
-from caplib.pipeline.lessons import lay_out
+from caplib.course.lessons import lay_out
 
 pytestmark = pytest.mark.slow
 MINUTES = 3 * 60_000

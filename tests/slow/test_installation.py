@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from caplib.data.samples import sample_photos
-from caplib.pipeline.lessons import find_lessons
+from caplib.course.lessons import find_lessons
 from caplib.text.arabic import is_arabic
 
 pytestmark = pytest.mark.slow

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from caplib.pipeline.lessons import find_lessons
+from caplib.course.lessons import find_lessons
 
 pytestmark = pytest.mark.slow
 PROJECT = Path(__file__).parents[2]

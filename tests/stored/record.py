@@ -63,8 +63,8 @@ def artefacts(folder):
     from caplib.captioner import Captioner, new_decoder
     from caplib.config import AttentionConfig, MergeConfig, SearchConfig, TransformerConfig
     from caplib.encoders import cache
-    from caplib.encoders.saved import load_encoder
-    from caplib.encoders.weights import plain_key
+    from caplib.encoders.loading import load_encoder
+    from caplib.encoders.specs import plain_key
     from caplib.text import Vocabulary
 
     os.environ["CAPLIB_HOME"] = str(folder)

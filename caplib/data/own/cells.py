@@ -8,8 +8,6 @@ from typing import Any
 
 from caplib.errors import CaplibError
 
-__all__: list[str] = []
-
 _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'""", re.DOTALL)
 _LIST = re.compile(
     rf"\[\s*+(?:(?:{_QUOTED.pattern}|None|null|nan)[\s,]*+)*+\]|\((?:(?:{_QUOTED.pattern}),\s*+)++(?:{_QUOTED.pattern})?\)",

@@ -12,8 +12,6 @@ from caplib.data.own.record import is_blank
 from caplib.errors import CaplibError
 from caplib.images import SUFFIXES
 
-__all__: list[str] = []
-
 Key = int | str  # a column's place, or an entry's key. The keys of nested entries are joined by dots
 Row = Mapping[Any, Any]
 Header = Mapping[Any, str]

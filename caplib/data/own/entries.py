@@ -15,8 +15,6 @@ from caplib.data.own.record import SPLITS, Record, key_of, record
 from caplib.data.own.rows import RejectedText, records_of
 from caplib.errors import CaplibError
 
-__all__: list[str] = []
-
 _SHAPE = '{"file_name": "dog.jpg", "caption": "a dog"}'
 _DEEPEST = 6  # Label Studio's captions lie four levels down
 _NAME, _CAPTIONS = "\0name", "\0captions"  # keys that no file has

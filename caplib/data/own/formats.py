@@ -18,8 +18,6 @@ from caplib.data.own.record import Record, Rejected, record
 from caplib.data.own.sidecars import read_sidecars
 from caplib.errors import CaplibError, InputWarning
 
-__all__: list[str] = []
-
 _TOKEN_FILE = re.compile(r'\s*[^"\t\n]+#\d+[\t ]+[^"\s]')  # as published. Any other spelling of it is a table
 _JSON = re.compile(r'\s*(\[\s*[{\]]|\{\s*["}])')
 _LABEL_STUDIO = re.compile(r"(?:^|.*/)(?:upload/\d+/[0-9a-f]{8}-|data/local-files/\?d=)")

@@ -17,8 +17,6 @@ from caplib.images import find_files, load_photo
 from caplib.text import clean
 from caplib.text.arabic import mostly_arabic
 
-__all__: list[str] = []
-
 UNUSABLE = ("missing_photo", "ambiguous_photo", "unreadable_photo")
 
 

@@ -7,8 +7,6 @@ from dataclasses import replace
 from caplib.data.own.record import Record
 from caplib.errors import InputWarning
 
-__all__: list[str] = []
-
 _NAMES = r"start|end|stop|begin|[sbe]o[sc]|pad|null|cls|sep|(?:start|end|begin)[_-]?(?:of)?[_-]?(?:seq|sentence|text)"
 _MARKER = re.compile(
     rf"</?(?:s|{_NAMES}|image|(?:start|end)_of_\w+)>|<\|\w+\|>|\[(?:[sbe]os|pad|cls|sep|start|end)\]"

@@ -14,8 +14,6 @@ import numpy as np
 from caplib.errors import CaplibError
 from caplib.images import SUFFIXES, find_files, load_photo
 
-__all__: list[str] = []
-
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # of the files that Label Studio stores
 
 

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 from caplib.errors import CaplibError
 
-__all__: list[str] = []
-
 MAX_CAPTION = 5_000  # characters; ROUGE-L's time grows with the square
 SPLITS = {"train": "train", "training": "train", "restval": "train", "test": "test", "testing": "test", "": ""}
 SPLITS |= dict.fromkeys(("val", "valid", "validation", "dev"), "validation")

@@ -6,8 +6,6 @@ from caplib.data.own.cells import captions_in
 from caplib.data.own.columns import Columns, Fields, Row
 from caplib.data.own.record import Record, Rejected, is_blank, record
 
-__all__: list[str] = []
-
 
 class RejectedText(str):
     """A caption from a nested entry that carries a flag."""

@@ -9,8 +9,6 @@ from caplib.data.own.record import Record, key_of, record
 from caplib.errors import CaplibError, InputWarning, first_of
 from caplib.images import SUFFIXES, find_files
 
-__all__: list[str] = []
-
 _SIDECARS = (".txt", ".caption")
 
 

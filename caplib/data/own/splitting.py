@@ -12,8 +12,6 @@ from caplib.data.own.record import Record
 from caplib.data.seen import SeenPhotos
 from caplib.errors import CaplibError, InputWarning, first_of
 
-__all__: list[str] = []
-
 _HELD_OUT, _MOST_HELD_OUT = 0.1, 5000  # for validation, and as many again for the test
 _NOTES = 20  # beyond this, `caplib inspect` is the place to read them
 

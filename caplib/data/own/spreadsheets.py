@@ -14,8 +14,6 @@ from caplib.data.own.record import Record, key_of
 from caplib.data.own.tables import TOP, Line, find_start, no_header, table_records
 from caplib.errors import CaplibError
 
-__all__: list[str] = []
-
 _LAST_ROW = 2**20  # Excel's own limit
 _MARGIN = 16  # columns to the right of the table in which a stray cell is noticed
 

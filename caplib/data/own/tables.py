@@ -12,8 +12,6 @@ from caplib.data.own.record import Record
 from caplib.data.own.rows import records_of
 from caplib.errors import CaplibError, InputWarning
 
-__all__: list[str] = []
-
 Line = tuple[int, list[str]]  # the line on which a row starts, and its cells
 
 TOP = 50  # rows in which the header must be

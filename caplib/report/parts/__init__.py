@@ -1,3 +1,1 @@
 """The parts of the report. Each has `write(paper, evidence)`, and adds only what the results can support."""
-
-__all__: list[str] = []

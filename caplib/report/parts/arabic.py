@@ -10,8 +10,6 @@ from caplib.report.paper import Paper, cite, table_ref
 from caplib.report.parts import arabic_tables, shared
 from caplib.studies.arabic import BASELINE, BOTH, CONTROL, ENGLISH, FIRST_PUBLISHED, NAMES, QUESTIONS
 
-__all__: list[str] = []
-
 
 def write(paper: Paper, evidence: Evidence) -> None:
     systems = evidence.take(NAMES)

@@ -10,8 +10,6 @@ from caplib.evaluation.results import System
 from caplib.evaluation.tables import ABSENT, Table, context, mean_text
 from caplib.studies.arabic import PUBLISHED
 
-__all__: list[str] = []
-
 NOT_COMPARABLE = (
     "The paper's scores are not comparable with ours: it scored against up to 15 machine-made references a photo, on "
     "data that is not available."

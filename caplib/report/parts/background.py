@@ -10,8 +10,6 @@ from caplib.evaluation.tables import Table, demo_notes
 from caplib.report.evidence import Evidence
 from caplib.report.paper import Paper, cite, table_ref
 
-__all__: list[str] = []
-
 _CLASSIC = {
     "classic_canny": "Canny's edge detector, stage by stage. Photo: Lav Varshney, CC0.",
     "classic_harris": "The Harris response, and the corners at its peaks.",

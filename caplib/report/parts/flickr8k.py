@@ -6,8 +6,6 @@ from caplib.report.paper import Paper, cite, table_ref
 from caplib.report.parts import shared
 from caplib.studies.flickr8k import NAME, PUBLISHED
 
-__all__: list[str] = []
-
 
 def write(paper: Paper, evidence: Evidence) -> None:
     systems = evidence.take([NAME])

@@ -14,8 +14,6 @@ from caplib.report.paper import Paper, cite, table_ref
 from caplib.report.parts import shared
 from caplib.studies.modern import ARABIC_BEST, BEST, ON_PEOPLE, RUNGS
 
-__all__: list[str] = []
-
 
 def write(paper: Paper, evidence: Evidence) -> None:
     systems, demo = evidence.take(list(RUNGS)), evidence.profile == "demo"

@@ -14,8 +14,6 @@ from caplib.report.paper import Paper, cite, figure_ref, table_ref
 from caplib.report.parts import shared
 from caplib.studies.people import NAMES, QUESTIONS
 
-__all__: list[str] = []
-
 _WHERE = "the test photos of people"
 
 

@@ -14,8 +14,6 @@ from caplib.evaluation.scoring import METRICS
 from caplib.plots import corpora, curves, scores
 from caplib.report.paper import Paper, table_ref
 
-__all__: list[str] = []
-
 
 def mean(system: System, metric: str) -> float:
     """Over seeds, times 100."""

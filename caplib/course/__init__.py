@@ -1,0 +1,1 @@
+"""Running the lessons in batch, and publishing what they leave."""

@@ -1,0 +1,152 @@
+"""Checks of a machine, each with its cure. None needs the network."""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+
+from huggingface_hub import try_to_load_from_cache
+from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
+from packaging.requirements import Requirement
+
+from caplib import __version__, store
+from caplib.encoders.specs import HUB, HUB_FILES
+from caplib.evaluation import meteor
+from caplib.data.fetch.sources import DATASETS
+from caplib.course.available import holds
+
+_DEMO_BYTES = 1e9
+_PROBE = "from caplib.training import devices; import keras; print(keras.backend.backend(), 'on', devices.device())"
+_TORCH_PROBE = "import caplib.compute, torch; print(torch.__version__, 'loads beside Keras')"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`state` is "ok", "note" for what only some work needs, or "problem"."""
+
+    state: str
+    subject: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.state:9}{self.subject:10}{self.text}"
+
+
+def examine(data: Path | None) -> Iterator[Finding]:
+    yield Finding("ok", "caplib", f"{__version__}, Python {platform.python_version()}, {platform.system()}")
+    yield from _packages()
+    yield from _cuda()
+    yield _kernel()
+    yield Finding("ok", "Java", "found") if meteor.available() else Finding("note", "Java", meteor.HINT)
+    yield _disk()
+    yield from _data(data)
+    yield from _weights()
+    yield from _keras()
+
+
+def _packages() -> Iterator[Finding]:
+    versions = {}
+    for wanted in map(Requirement, metadata.requires("caplib") or ()):
+        if wanted.marker is None:
+            versions[wanted.name] = found = next(
+                (each.version for each in metadata.distributions(name=wanted.name)), ""
+            )
+            if not found or not wanted.specifier.contains(found, prereleases=True):
+                yield Finding(
+                    "problem", "Packages", f'{wanted.name} is {found or "missing"}. Run: pip install "{wanted}"'
+                )
+    shown = ("keras", "keras-hub", "tensorflow", "numpy", "jupyterlab")
+    yield Finding("ok", "Packages", ", ".join(f"{name} {versions[name]}" for name in shown if versions.get(name)))
+
+
+def _cuda() -> Iterator[Finding]:
+    """NVIDIA's packages of one library for two CUDA versions write the same files, so one of their users breaks."""
+    builds = defaultdict(set)
+    for package in metadata.distributions():
+        if found := re.fullmatch(r"nvidia-(.+)-cu\d+", (package.name or "").replace("_", "-")):
+            builds[found[1]].add(found[0])
+    if clashing := sorted(name for names in builds.values() if len(names) > 1 for name in names):
+        yield Finding(
+            "problem",
+            "CUDA",
+            f"Packages for two CUDA versions overwrite each other's files: {', '.join(clashing)}. Make a new "
+            "environment with PyTorch's CPU build, as docs/install.md shows.",
+        )
+
+
+def _kernel() -> Finding:
+    try:
+        python = Path(KernelSpecManager().get_kernel_spec("python3").argv[0])
+    except NoSuchKernel:
+        python = Path("none")
+    # Jupyter reads a bare "python" as its own.
+    if python.parent == Path(sys.executable).parent or (python.parent == Path() and python.name.startswith("python")):
+        return Finding("ok", "Kernel", "python3 is this environment's")
+    cure = "Run `python -m ipykernel install --sys-prefix`, and set JUPYTER_PREFER_ENV_PATH=1"
+    return Finding("problem", "Kernel", f"Jupyter's python3 is {python}, which may lack caplib. {cure}.")
+
+
+def _disk() -> Finding:
+    home, cure = store.home(), "set CAPLIB_HOME to another folder"
+    nearest = next(folder for folder in (home, *home.parents) if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        return Finding("problem", "Disk", f"{nearest} is not a folder that you can write to. Mend that, or {cure}.")
+    text = f"{(free := shutil.disk_usage(nearest).free) / 1e9:.1f} GB free for {home}"
+    if free < _DEMO_BYTES:
+        return Finding("problem", "Disk", f"{text}. Free {_DEMO_BYTES / 1e9:g} GB or more, or {cure}.")
+    return Finding("ok", "Disk", text)
+
+
+def _data(data: Path | None) -> Iterator[Finding]:
+    if data and not data.is_dir():
+        yield Finding("problem", "Data", f"{data} is not a folder. Check --data.")
+        return
+    data = data or store.data_home()
+    wanted = [name for name in DATASETS if name not in ("coco2014", "coco2017", "flickr30k", "aravec")]
+    if there := [name for name in wanted if holds(data, name)]:
+        yield Finding("ok", "Data", f"{data} has {', '.join(there)}, or data that serves in their place")
+    if absent := [name for name in wanted if name not in there]:
+        yield Finding("note", "Data", f"The demo needs none. For `mini`, run: caplib fetch {' '.join(absent)}")
+
+
+def _weights() -> Iterator[Finding]:
+    for name, (repository, commit) in HUB.items():
+        if all(isinstance(try_to_load_from_cache(repository, file, revision=commit), str) for file in HUB_FILES):
+            yield Finding("ok", "Weights", f"{name} is cached, and works offline")
+        else:
+            cure = f"hf download {repository} {' '.join(HUB_FILES)} --revision {commit}"
+            yield Finding("note", "Weights", f"{name} is downloaded at first use. To get it now: {cure}")
+
+
+def _keras() -> Iterator[Finding]:
+    keras = _probe("Keras", _PROBE)
+    yield keras
+    if keras.state != "ok":
+        return
+    if "GPU" not in keras.text:
+        cure = "For an NVIDIA card on Linux, install caplib with its gpu extra"
+        why = "If you have, run with TF_CPP_MIN_LOG_LEVEL=0 to see what TensorFlow lacks"
+        yield Finding("note", "GPU", f"None is in use, and only `full` needs one. {cure}. {why}.")
+    if find_spec("torch"):
+        yield _probe("PyTorch", _TORCH_PROBE)
+
+
+def _probe(subject: str, program: str) -> Finding:
+    """In a process of its own and with every notice shown, since a broken library can crash as it loads."""
+    loud = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "0"}
+    done = subprocess.run(
+        [sys.executable, "-c", program], env=loud, capture_output=True, encoding="utf-8", errors="replace"
+    )
+    if not done.returncode:
+        return Finding("ok", subject, done.stdout.strip())
+    cause = ": ".join([f"exit {done.returncode}", *done.stderr.strip().splitlines()[-1:]])
+    cure = "Install caplib in a new environment, as docs/install.md shows"
+    return Finding("problem", subject, f"It does not load ({cause}). {cure}.")

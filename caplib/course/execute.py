@@ -1,0 +1,100 @@
+"""Running notebooks through papermill."""
+
+import logging
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import papermill
+import zmq
+from ipykernel.kernelspec import write_kernel_spec
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from papermill.exceptions import PapermillExecutionError
+
+from caplib import store
+from caplib.config import distribution
+from caplib.errors import CaplibError
+from caplib.course import preflight
+from caplib.course.lessons import Lesson
+from caplib.workspace import Workspace
+
+
+class LessonError(Exception):
+    """A notebook stopped on something other than a user's mistake."""
+
+
+def run_lessons(workspace: Workspace, lessons: Sequence[Lesson]) -> bool:
+    """Run each lesson in a fresh kernel, keeping the executed copy. Progress goes to standard output.
+
+    Gives False on a machine that only helps to train.
+    """
+    preflight.check(workspace, {need for lesson in lessons for need in lesson.needs})
+    if distribution() == "machines":
+        from caplib.course.collective import train_together
+
+        if not train_together(workspace, lessons):
+            return False
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    with store.locked(workspace.folder), tempfile.TemporaryDirectory() as kernels:
+        # A kernel of our own, since the user's "python3" may be another Python.
+        write_kernel_spec(Path(kernels, "python3"))
+        for place, lesson in enumerate(lessons, 1):
+            print(f"[{place}/{len(lessons)}] {lesson.path.name}", flush=True)
+            began = time.monotonic()
+            _execute(workspace, lesson, KernelSpecManager(kernel_dirs=[kernels]))
+            print(f"      finished in {time.monotonic() - began:.0f} s", flush=True)
+    return True
+
+
+def _execute(workspace: Workspace, lesson: Lesson, kernels: KernelSpecManager) -> None:
+    executed = workspace.folder / "notebooks" / lesson.path.name
+    executed.parent.mkdir(parents=True, exist_ok=True)
+    parameters = {
+        "profile": workspace.profile,
+        "data": None if workspace.profile == "demo" else str(workspace.data),
+        "seeds": len(workspace.seeds),
+        "settings": workspace.settings,
+    }
+    try:
+        papermill.execute_notebook(
+            lesson.path,
+            executed,
+            parameters,
+            kernel_name="python3",
+            kernel_manager_class=_manager_of(kernels),
+            progress_bar=False,
+            stderr_file=sys.stdout,  # the progress bars
+            start_timeout=180,
+        )
+    except PapermillExecutionError as error:
+        place = f"{lesson.path.name}, cell [{error.exec_count}]"
+        if error.ename == CaplibError.__name__:
+            raise CaplibError(f"{place}: {error.evalue}") from error
+        raise LessonError(
+            f"{place} failed with {error.ename}: {error.evalue}\nThe cell and its traceback are in {executed}. "
+            "Finished work is kept, and the same command goes on from it."
+        ) from error
+    except RuntimeError as error:  # the kernel died, or never started
+        cells = store.read_json(executed)["cells"] if executed.exists() else []
+        started = sum(
+            cell["cell_type"] == "code" and bool(cell["metadata"]["papermill"]["start_time"]) for cell in cells
+        )
+        raise LessonError(
+            f"{lesson.path.name}, cell [{started}]: the kernel stopped ({error}), which most often means that memory "
+            "ran out. Finished work is kept, and the same command goes on from it."
+        ) from error
+
+
+def _manager_of(kernels: KernelSpecManager) -> type[AsyncKernelManager]:
+    class Manager(AsyncKernelManager):
+        def _kernel_spec_manager_default(self) -> KernelSpecManager:
+            return kernels
+
+        # traitlets finds this by its name, so a jupyter-client that lacks the setting ignores it.
+        def _transport_encryption_default(self) -> str:
+            return "auto" if zmq.has("curve") else "disabled"
+
+    return Manager

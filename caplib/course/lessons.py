@@ -1,0 +1,64 @@
+"""Which notebooks there are, and which of them a run asks for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from caplib import store
+from caplib.errors import CaplibError, unknown
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A notebook. Its metadata, under "caplib", gives its study (none: it joins every run), the data that it
+    needs, and whose experiments it runs.
+    """
+
+    path: Path
+    study: str | None
+    needs: frozenset[str]
+    experiments: str = ""
+
+    @property
+    def number(self) -> str:
+        return self.path.name[:2]
+
+
+def find_lessons() -> list[Lesson]:
+    """The notebooks of the checkout that caplib runs from, or else those installed with it."""
+    package = Path(__file__).parents[1]
+    folder = package / "_notebooks" if (package / "_notebooks").is_dir() else package.parent / "notebooks"
+    lessons = []
+    for path in sorted(folder.glob("[0-9][0-9]_*.ipynb")):
+        about = store.read_json(path).get("metadata", {}).get("caplib", {})
+        lessons.append(
+            Lesson(path, about.get("study"), frozenset(about.get("needs", ())), about.get("experiments", ""))
+        )
+    if not lessons:
+        raise CaplibError(f"There are no notebooks in {folder}. Install caplib again.")
+    return lessons
+
+
+def lay_out(folder: Path) -> tuple[list[str], list[str]]:
+    """Copy the notebooks. Gives the names of those copied, and of those that were there and are left alone."""
+    paths = [lesson.path for lesson in find_lessons()]
+    kept = [path.name for path in paths if (folder / path.name).exists()]
+    copied = [path for path in paths if path.name not in kept]
+    for path in copied:
+        store.write_bytes(folder / path.name, path.read_bytes())
+    return [path.name for path in copied], kept
+
+
+def select(lessons: Sequence[Lesson], profile: str, studies: Sequence[str], only: Sequence[str]) -> list[Lesson]:
+    """The numbers in `only`, or else the lessons of `studies`: by default all for the demo, "people" otherwise."""
+    known = list(dict.fromkeys(lesson.study for lesson in lessons if lesson.study))
+    for study in studies:
+        if study not in known:
+            raise unknown("study", study, known)
+    wanted = studies or (known if profile == "demo" or only else ["people"])
+    offered = [lesson for lesson in lessons if lesson.study is None or lesson.study in wanted]
+    numbers = [number.zfill(2) for number in only]
+    for number in numbers:
+        if number not in (choices := [lesson.number for lesson in offered]):
+            raise unknown("lesson", number, choices)
+    return [lesson for lesson in offered if not numbers or lesson.number in numbers]

@@ -1,0 +1,123 @@
+"""The demo's scenes: simple enough to draw and to learn in seconds, each with captions that say what is in it."""
+
+import random
+from dataclasses import dataclass
+
+from PIL import Image, ImageDraw
+
+COLOURS = {"red": "#d62728", "blue": "#1f4fd6", "yellow": "#ffd400", "purple": "#8e35c9"}
+# How a caption says it, the sky's colour and the ground's.
+PLACES = {
+    "grass": ("on the grass", "#bfe3ff", "#4caf50"),
+    "beach": ("on the beach", "#36b5d8", "#f0d79a"),
+    "snow": ("in the snow", "#9aa7b8", "#ffffff"),
+    "street": ("on the street", "#f3b98b", "#55565c"),
+}
+ACTIONS = ("standing", "jumping", "lying")
+THINGS = {"car": "car", "kite": "kite", "ball": "sports ball", "umbrella": "umbrella"}  # and COCO's name for each
+# Height in pixels, and whether the figure has long hair and a dress.
+_PEOPLE = {"baby": (70, False), "boy": (105, False), "girl": (105, True), "man": (175, False), "woman": (175, True)}
+_SKIN = ("#f2c9a0", "#c98e5a", "#8a5a36")
+_SIDE = 224
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A person doing something, or a thing, of one colour in one place."""
+
+    subject: str
+    colour: str
+    place: str
+    action: str | None
+
+    @property
+    def label(self) -> str:
+        return THINGS.get(self.subject, "person")
+
+    def captions(self) -> list[str]:
+        subject, colour, action, place = self.subject, self.colour, self.action, PLACES[self.place][0]
+        if action is None:
+            return [
+                f"A {colour} {subject} {place}.",
+                f"There's a {colour} {subject} {place}.",
+                f"A {colour} {subject} is {place}.",
+                f"The {subject} {place} is {colour}.",
+                f"A picture of a {colour} {subject}.",
+            ]
+        return [
+            f"A {subject} in {colour} is {action} {place}.",
+            f"A {subject} dressed in {colour} is {action} {place}.",
+            f"A {subject} in {colour} {action} {place}.",
+            f"There's a {subject} {action} {place}.",
+            f"A person wearing {colour} is {action}.",
+        ]
+
+
+def random_scene(rng: random.Random, subject: str) -> Scene:
+    action = None if subject in THINGS else rng.choice(ACTIONS)
+    return Scene(subject, rng.choice(list(COLOURS)), rng.choice(list(PLACES)), action)
+
+
+def draw(scene: Scene, rng: random.Random) -> tuple[Image.Image, list[int]]:
+    """The picture, and its subject's box as x, y, width, height."""
+    _, sky, ground = PLACES[scene.place]
+    picture = Image.new("RGB", (_SIDE, _SIDE), sky)
+    horizon = rng.randint(85, 125)
+    pen = ImageDraw.Draw(picture)
+    pen.rectangle((0, horizon, _SIDE, _SIDE), fill=ground)
+    if scene.place == "street":
+        for x in range(rng.randint(-40, 0), _SIDE, 50):
+            pen.rectangle((x, horizon + 45, x + 28, horizon + 50), fill="white")
+
+    if scene.action is None:
+        sprite, size = _thing(scene), 140
+    else:
+        sprite, size = _person(scene, rng.choice(_SKIN)), _PEOPLE[scene.subject][0]
+    size = round(size * rng.uniform(0.92, 1.08))
+    sprite = sprite.resize((size, size), Image.Resampling.LANCZOS).rotate(90 if scene.action == "lying" else 0)
+    sprite = sprite.crop(sprite.getbbox())
+    x = rng.randint(4, _SIDE - sprite.width - 4)
+    y = max(0, rng.randint(195, 218) - sprite.height - (30 if scene.action == "jumping" else 0))
+    picture.paste(sprite, (x, y), sprite)
+    return picture, [x, y, sprite.width, sprite.height]
+
+
+def _person(scene: Scene, skin: str) -> Image.Image:
+    sprite = Image.new("RGBA", (200, 200))
+    pen, colour = ImageDraw.Draw(sprite), COLOURS[scene.colour]
+    height, dress = _PEOPLE[scene.subject]
+    head = 20 if height > 150 else 30  # children have larger heads
+    hand, foot = ((70, 25), 60) if scene.action == "jumping" else ((40, 125), 14)
+    for side in (-1, 1):
+        pen.line((100 + 10 * side, 120, 100 + foot * side, 197), fill=skin if dress else "#222222", width=15)
+        pen.line((100 + 16 * side, 66, 100 + hand[0] * side, hand[1]), fill=colour, width=14)
+    hem = (48, 158) if dress else (25, 130)
+    pen.polygon([(78, 55), (122, 55), (100 + hem[0], hem[1]), (100 - hem[0], hem[1])], fill=colour)
+    if scene.subject != "baby":
+        pen.ellipse((94 - head, 58 - 2 * head, 106 + head, 88 if dress else 40), fill="#3b2412")
+    pen.ellipse((102 - head, 66 - 2 * head, 98 + head, 62), fill=skin)
+    for side in (-1, 1):
+        pen.circle((100 + side * head * 0.35, 61 - head), 3, fill="black")
+    return sprite
+
+
+def _thing(scene: Scene) -> Image.Image:
+    sprite = Image.new("RGBA", (200, 200))
+    pen, colour = ImageDraw.Draw(sprite), COLOURS[scene.colour]
+    if scene.subject == "car":
+        pen.rounded_rectangle((2, 95, 198, 150), 14, fill=colour)
+        pen.polygon([(40, 96), (62, 52), (138, 52), (165, 96)], fill="#dff3ff", outline=colour, width=9)
+        for x in (48, 152):
+            pen.circle((x, 152), 23, fill="silver", outline="black", width=13)
+    elif scene.subject == "kite":
+        pen.line([(100, 135), (80, 160), (115, 175), (90, 198)], fill="black", width=4)
+        pen.polygon([(100, 2), (160, 55), (100, 140), (40, 55)], fill=colour, outline="black", width=3)
+        pen.line([(40, 55), (160, 55), (100, 55), (100, 2), (100, 140)], fill="black", width=3)
+    elif scene.subject == "ball":
+        pen.circle((100, 100), 65, fill=colour, outline="black", width=3)
+        pen.ellipse((72, 36, 128, 164), outline="white", width=6)
+    else:
+        pen.line((100, 80, 100, 180), fill="black", width=6)
+        pen.arc((68, 160, 103, 198), 0, 180, fill="black", width=6)
+        pen.pieslice((8, 10, 192, 170), 180, 360, fill=colour, outline="black", width=3)
+    return sprite

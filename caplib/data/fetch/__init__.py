@@ -1,0 +1,1 @@
+"""Downloading the data sets into the layout that `--data` expects."""

@@ -1,0 +1,154 @@
+"""Fetching data sets. A stopped download resumes, and files reach the data folder only when they are whole."""
+
+import hashlib
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import gdown
+import requests
+
+from caplib import store
+from caplib._causes import cause_of
+from caplib._progress import progress
+from caplib.errors import CaplibError, unknown
+from caplib.data.fetch.sources import DATASETS, Download
+from caplib.data.fetch.unpacking import DamagedError, unpack
+
+_RETRIES, _TIMEOUT = 3, 60
+
+
+class _AddressError(Exception):
+    """One address did not give the file. The message is a sentence that says why."""
+
+
+def fetch(names: Sequence[str], data: Path | None, say: Callable[[str], object], *, dry_run: bool = False) -> None:
+    data = (data or store.data_home()).expanduser().absolute()
+    if wrong := [name for name in names if name not in DATASETS]:
+        raise unknown("data set", wrong[0], DATASETS)
+    for name in names:
+        size = sum(download.megabytes for download in DATASETS[name].downloads)
+        say(f"{name}: {f'about {size:,} MB. ' if size else ''}{DATASETS[name].terms}")
+    if dry_run:
+        return
+    if downloads := list(dict.fromkeys(each for name in names for each in DATASETS[name].downloads)):
+        with store.locked(data / ".downloads"):
+            todo = [download for download in downloads if not _is_done(download, data)]
+            _check_room(todo, data)
+            for download in todo:
+                _fetch(download, data, say)
+        say(f"The data is in {data}.")
+    for name in names:
+        if DATASETS[name].afterwards:
+            say(f"{name}: {DATASETS[name].afterwards.format(data=data)}")
+
+
+def _is_done(download: Download, data: Path) -> bool:
+    """It was unpacked to the end, and nothing of it has been deleted since."""
+    receipt = data / ".downloads" / f"{download.name}.json"
+    files = store.cached_manifest(receipt).get("files")
+    return files is not None and all((data / name).exists() for name in files)
+
+
+def _check_room(downloads: Sequence[Download], data: Path) -> None:
+    """All their contents, and the largest archive beside them."""
+    sizes = [1e6 * download.megabytes for download in downloads]
+    kept = sum(file.stat().st_size for file in (data / ".downloads").iterdir())
+    if (wanted := sum(sizes) + max(sizes, default=0) - kept) > (free := shutil.disk_usage(data).free):
+        raise CaplibError(
+            f"This needs {wanted / 1e9:.1f} GB in {data}, and {free / 1e9:.1f} GB is free. Make room, or pass --data."
+        )
+
+
+def _fetch(download: Download, data: Path, say: Callable[[str], object]) -> None:
+    file, staging = data / ".downloads" / download.name, data / ".downloads" / "unpacking"
+    # Each address has its own partial file, so that two servers' bytes are never joined.
+    targets = {download.url: file}
+    targets |= {url: file.with_name(f"mirror{number}-{file.name}") for number, url in enumerate(download.mirrors, 1)}
+    failures = []
+    for url, target in targets.items():
+        say(f"Fetching {url}")
+        try:
+            if not file.exists():
+                _download(url, target, download.megabytes)
+                target.replace(file)
+            _stage(file, url, download, staging)
+            break
+        except _AddressError as error:
+            failures.append(str(error))
+    else:
+        raise CaplibError(f"{' '.join(failures)} Try again, or get it some other way and save it as {file}.")
+    names = [Path(download.into, each.relative_to(staging)) for each in staging.rglob("*") if each.is_file()]
+    _move(staging, data / download.into)
+    store.write_manifest(file.with_name(f"{file.name}.json"), files=[name.as_posix() for name in names])
+    file.unlink(missing_ok=True)
+    for target in targets.values():
+        _forget_partial(target)
+
+
+def _stage(file: Path, url: str, download: Download, staging: Path) -> None:
+    shutil.rmtree(staging, ignore_errors=True)
+    staging.mkdir()
+    try:
+        if download.md5 and _md5(file) != download.md5:
+            raise DamagedError("does not have the published checksum: it is damaged, or a web page")
+        unpack(file, download, staging)
+    except DamagedError as error:
+        file.unlink()
+        raise _AddressError(f"What came from {url} {error}, and is deleted.") from error
+
+
+def _download(url: str, file: Path, megabytes: int) -> None:
+    """Resume if the server can, and otherwise start again from the first byte."""
+    for _ in range(_RETRIES + 2):
+        try:
+            return _resume(url, file, megabytes)
+        except (requests.RequestException, gdown.exceptions.DownloadError) as error:
+            if "requested byte range" in str(error):  # gdown has no class for this error
+                _forget_partial(file)
+                continue
+            response = getattr(error, "response", None)
+            if response is not None:
+                raise _AddressError(f"Cannot download {url}: the server answers {response.status_code}.") from error
+            raise _AddressError(
+                f"Cannot download {url}: the connection fails ({cause_of(error)}). What has arrived is kept."
+            ) from error
+    raise _AddressError(f"Cannot download {url}: the connection keeps breaking, and the server cannot resume.")
+
+
+def _resume(url: str, file: Path, megabytes: int) -> None:
+    with progress(file.name, megabytes, "MB") as bar:
+
+        def show(done: int, _: int | None) -> None:
+            bar.update(done // 10**6 - bar.n)
+
+        gdown.download(
+            url,
+            str(file),
+            quiet=True,
+            resume=True,
+            use_cookies=False,
+            retries=_RETRIES,
+            timeout=_TIMEOUT,
+            progress=show,
+        )
+
+
+def _forget_partial(file: Path) -> None:
+    for partial in file.parent.glob(f"{file.name}*.part"):
+        partial.unlink()
+
+
+def _md5(file: Path) -> str:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+
+
+def _move(source: Path, target: Path) -> None:
+    """A new folder appears at once, whole. One that is there keeps its other files."""
+    if source.is_dir() and target.is_dir():
+        for each in list(source.iterdir()):
+            _move(each, target / each.name)
+    else:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        source.replace(target)

@@ -1,0 +1,41 @@
+"""The figures about a corpus that the report needs. They hold counts and single words, never a caption."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from caplib.config import Experiment
+from caplib.data.examples import Corpus, person_share
+from caplib.text import Vocabulary
+from caplib.text.arabic import folded
+from caplib.text.cleaning import readable
+from caplib.vectors import word_vectors
+from caplib.vectors.sources import source_of
+
+
+def describe_corpus(corpus: Corpus, experiment: Experiment, data: Path) -> dict[str, Any]:
+    text = experiment.text
+    captions = [readable(c, text.cleaning, experiment.lang) for example in corpus.train for c in example.captions]
+    counts = Counter(folded(word) for caption in captions for word in caption)
+    vocabulary = Vocabulary.fit(captions, text.min_count)
+    source = source_of(experiment, data)
+    return {
+        "splits": {
+            name: {
+                "photos": len(examples),
+                "captions": sum(len(example.captions) for example in examples),
+                "people": None if examples[0].objects is None else person_share(examples),
+            }
+            for name, examples in corpus.splits.items()
+        },
+        "cleaning": text.cleaning,
+        "min_count": text.min_count,
+        "distinct_words": len(counts),
+        "vocabulary": len(vocabulary.words),
+        "text_covered": sum(counts[folded(word)] for word in vocabulary.words) / counts.total(),
+        "vectors": source.name,
+        "vector_coverage": word_vectors(source, vocabulary).coverage,
+        "captions_by_length": {str(n): count for n, count in sorted(Counter(map(len, captions)).items())},
+        "words_by_count": {str(n): count for n, count in sorted(Counter(counts.values()).items(), reverse=True)},
+        "commonest": {word: counts[folded(word)] for word in vocabulary.words[:15]},
+    }

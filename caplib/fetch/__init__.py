@@ -1,3 +1,0 @@
-"""Downloading the data sets into the layout that `--data` expects."""
-
-__all__: list[str] = []

@@ -1,3 +1,0 @@
-"""Running the lessons in batch, and publishing what they leave."""
-
-__all__: list[str] = []

@@ -1,0 +1,42 @@
+"""`caplib init` and `caplib doctor`."""
+
+import shutil
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from caplib.course import doctor
+from caplib.course.lessons import find_lessons
+
+
+def test_init_never_overwrites_a_students_edits(caplib, tmp_path):
+    first, second, *_ = (tmp_path / "my course" / lesson.path.name for lesson in find_lessons())
+    assert caplib("init", first.parent)[0] == 0
+    first.write_text("edited")
+    second.unlink()
+    assert first.name in caplib("init", first.parent)[1]
+    assert (first.read_text(), second.read_bytes()) == ("edited", find_lessons()[1].path.read_bytes())
+
+
+def test_doctor_gives_each_problem_its_cure(caplib, home, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1e8))
+    monkeypatch.setattr(doctor.metadata, "requires", lambda _: ["keras<1", "absent-package", "jax; extra == 'jax'"])
+    monkeypatch.setattr(doctor, "_PROBE", "import absent_package")
+    code, out, _ = caplib("doctor")
+    problems = [line for line in out.splitlines() if line.startswith("problem") and "Kernel" not in line]
+    cures = ('pip install "keras<1"', "absent-package is missing", "CAPLIB_HOME", "new environment")
+    assert code == 1 and all(cure in line for cure, line in zip(cures, problems, strict=True))
+    assert "Install a Java" in out and "caplib fetch" in out
+    assert not home.exists()
+
+
+@pytest.mark.parametrize(("second", "clash"), [("nvidia_nccl_cu13", True), ("nvidia-cudnn-cu12", False)])
+def test_doctor_notices_packages_for_two_cuda_versions(tmp_path, monkeypatch, second, clash):
+    for name in ("nvidia-nccl-cu12", second):
+        (folder := tmp_path / f"{name.replace('-', '_')}-2.0.dist-info").mkdir()
+        (folder / "METADATA").write_text(f"Name: {name}\nVersion: 2.0\n")
+    monkeypatch.setattr(sys, "path", [str(tmp_path)])
+    found = [each.text for each in doctor._cuda() if each.state == "problem"]
+    assert len(found) == clash and all("nvidia-nccl-cu12, nvidia-nccl-cu13" in text for text in found)

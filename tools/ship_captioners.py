@@ -1,0 +1,36 @@
+"""Rebuilds the captioners that come with the package: `python -m tools.ship_captioners DATA`, in a checkout.
+
+Each is the first seed of its language's best experiment, with the search that validated best.
+"""
+
+import sys
+from collections.abc import Mapping
+
+from caplib import store
+from caplib.config import Experiment
+from caplib.evaluation.results import HISTORY
+from caplib.model_folder import ModelFolder, pretrained_folder
+from caplib.runs import Run, tune
+from caplib.staging import Destination
+from caplib.studies import modern
+from caplib.workspace import Workspace
+
+
+def ship(workspace: Workspace, candidates: Mapping[str, Experiment]) -> None:
+    chosen, _ = tune(workspace, candidates, modern.searches(workspace))
+    source, target = Run(workspace, chosen).folder, pretrained_folder(chosen.lang)
+    ModelFolder(source)  # refuses a damaged model
+    manifest = store.read_manifest(source / store.MANIFEST)
+    names = [file.name for file in store.artefact_files(source) if file.name != HISTORY]
+    manifest["digests"] = {name: store.digest(source / name) for name in names}
+    with Destination(target, exempt=lambda _: True).staged(last=[store.MANIFEST]) as stage:  # git has the old ones
+        for name in names:
+            store.write_bytes(stage / name, (source / name).read_bytes())
+        store.write_json(stage / store.MANIFEST, manifest | {"search": chosen.search})
+
+
+if __name__ == "__main__":
+    mini = Workspace("mini", "".join(sys.argv[1:2]) or None)
+    english = modern.ladder(mini)[modern.BEST]
+    ship(mini, {english.title: english})
+    ship(mini, modern.arabic_candidates(mini))
