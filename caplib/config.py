@@ -114,6 +114,7 @@ class TextConfig(_Checked):
     cleaning: str = _choice("thesis", ("standard", "thesis"))
     min_count: int = _number(5, 1)
     vectors: str = "glove.6B.100d"
+    subwords: int = field(default=0, metadata={"least": 0, "below": 100_001, "omit_default": True})
 
 
 @dataclass(frozen=True, kw_only=True)

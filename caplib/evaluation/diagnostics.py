@@ -6,8 +6,7 @@ from typing import Any
 from caplib.data import Example
 from caplib.evaluation.objects import FEMALE, MALE, named_objects
 from caplib.text import clean
-
-_CANNOT_END = {"en": "a an the with of in on and", "ar": "في على من مع إلى و"}
+from caplib.text.languages import language
 
 
 def diagnose(
@@ -18,15 +17,17 @@ def diagnose(
     copied: captions that are a training caption word for word. chair_captions and chair_objects: captions that name
     an object which the photo's labels lack, and such objects among all named. wrong_gender: of the `gendered` captions,
     which say man or men, or else woman or women, of a photo whose references name one gender, those that disagree.
-    unfinished: captions that are empty or stop on a word such as "a", "with" or "of".
-    Objects and gender are known by their English names only.
+    unfinished: captions that are empty or stop on a word such as "a", "with" or "of", where the language's record
+    lists such words.
+    Objects and gender are known by their English names only, and so are counted for English alone.
     """
+    rules = language(lang)
     said = [clean(captions[example.id], cleaning, lang) for example in test]
     seen = {tuple(clean(caption, cleaning, lang)) for example in train for caption in example.captions}
     invented = [
         [kind not in example.objects for kind in set(named_objects(words))]
         for words, example in zip(said, test, strict=True)
-        if example.objects is not None and lang == "en"
+        if example.objects is not None and rules.names_objects
     ]
     genders = [
         (
@@ -34,15 +35,16 @@ def diagnose(
             _gender({w for c in example.captions for w in clean(c)}),
         )
         for words, example in zip(said, test, strict=True)
+        if rules.names_objects
     ]
     contradicted = [ours != theirs for ours, theirs in genders if ours and theirs]
-    cannot_end = clean(_CANNOT_END[lang], cleaning, lang)
+    cannot_end = clean(rules.cannot_end, cleaning, lang)
     return {
         "copied": _share([tuple(words) in seen for words in said]),
         "vocabulary": len({word for words in said for word in words}),
         "distinct": len({tuple(words) for words in said}) / len(said),
         "mean_length": sum(map(len, said)) / len(said),
-        "unfinished": _share([not words or words[-1] in cannot_end for words in said]),
+        "unfinished": _share([not words or words[-1] in cannot_end for words in said]) if cannot_end else None,
         "chair_captions": _share([any(flags) for flags in invented]),
         "chair_objects": _share([flag for flags in invented for flag in flags]),
         "wrong_gender": _share(contradicted),

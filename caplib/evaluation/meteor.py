@@ -11,6 +11,7 @@ from pathlib import Path
 from pycocoevalcap.meteor import meteor
 
 from caplib.errors import CaplibError
+from caplib.text.languages import language
 
 HINT = "METEOR needs Java. Install a Java runtime, such as Temurin or your system's default-jre, and score again."
 
@@ -18,8 +19,7 @@ HINT = "METEOR needs Java. Install a Java runtime, such as Temurin or your syste
 class _Meteor(meteor.Meteor):
     """pycocoevalcap's client, started for a language. With English settings, unrelated Arabic scores 0.2."""
 
-    def __init__(self, lang: str) -> None:
-        options = ["-l", "en", "-norm"] if lang == "en" else ["-l", "other"]
+    def __init__(self, options: tuple[str, ...]) -> None:
         java = [
             "java",
             "-Xmx1G",
@@ -62,17 +62,18 @@ def available() -> bool:
 def start(lang: str) -> None:
     """Let Java load while other work goes on, ahead of a score."""
     if available():
-        _scorer(lang)
+        _scorer(language(lang).meteor.options)
 
 
 def meteor_scores(
     references: Mapping[str, list[str]], captions: Mapping[str, list[str]], lang: str
 ) -> tuple[float, list[float]]:
     """The corpus score and each photo's, for tokenized text."""
+    options = language(lang).meteor.options
     try:
-        return _scorer(lang).compute_score(references, captions)
+        return _scorer(options).compute_score(references, captions)
     except BaseException as error:
-        _scorer(lang).__del__()  # an interrupted exchange would hand its answers to the next one
+        _scorer(options).__del__()  # an interrupted exchange would hand its answers to the next one
         _scorer.cache_clear()
         if isinstance(error, OSError | ValueError):
             raise CaplibError(

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from caplib._arrays import Floats, Pixels
 from caplib.images import load_photo
+from caplib.plots import fonts
 from caplib.plots.style import COLOURS, GREY, WIDTH, subplots
-from caplib.text.arabic import is_arabic
 
 
 def attention_maps(photos: Sequence[tuple[Path, Sequence[str], Floats]], columns: int = 7) -> Figure:
@@ -23,10 +23,11 @@ def attention_maps(photos: Sequence[tuple[Path, Sequence[str], Floats]], columns
         axis.set_axis_off()
     for number, (photo, words, weights) in enumerate(photos):
         block = axes[sum(heights[:number]) :][: heights[number]]
-        first, *panels = (block[:, ::-1] if is_arabic("".join(words)) else block).flat
+        first, *panels = (block[:, ::-1] if fonts.is_right_to_left("".join(words)) else block).flat
         first.imshow(pixels := load_photo(photo))
         for axis, word, weight in zip(panels, words, weights, strict=False):
             _veiled(axis, pixels, word, weight)
+    fonts.set_fonts(figure)
     return figure
 
 
@@ -38,6 +39,7 @@ def one_word(photo: Path, word: str, weights: Floats) -> Figure:
     figure.colorbar(right.imshow(weights, vmin=0, cmap="gray"), label="Weight")
     right.set(xlabel="Region's column", ylabel="Region's row", xticks=range(len(weights)), yticks=range(len(weights)))
     right.grid(False)
+    fonts.set_fonts(figure)
     return figure
 
 
@@ -60,4 +62,5 @@ def neighbours(found: Mapping[str, Mapping[str, Sequence[str]]]) -> Figure:
             for column, text in enumerate((word, *near)):
                 colour = "black" if column else COLOURS[0]
                 axis.text(column, row + 0.2, text, ha="right", va="baseline", fontsize=9, color=colour)
+    fonts.set_fonts(figure)
     return figure

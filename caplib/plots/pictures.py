@@ -1,6 +1,5 @@
 """Figures made of photos."""
 
-import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Wedge
 
 from caplib.images import load_photo
+from caplib.plots import fonts
 from caplib.plots.style import COLOURS, WIDTH, subplots
-from caplib.text.arabic import is_arabic
+
+_POINTS = 6.5  # the size of the text under a photo
 
 
 def panels(images: Mapping[str, Any], columns: int = 3) -> Figure:
@@ -25,6 +26,7 @@ def panels(images: Mapping[str, Any], columns: int = 3) -> Figure:
     for axis, (title, image) in zip(axes.flat, images.items(), strict=False):
         axis.imshow(image, cmap="gray")
         axis.set_title(title)
+    fonts.set_fonts(figure)
     return figure
 
 
@@ -54,9 +56,10 @@ def matches(image: Any, found: Mapping[str, Any], shown: int = 30) -> Figure:
 
 def captioned(photos: Sequence[tuple[str, str | Path, Sequence[str]]], columns: int = 3) -> Figure:
     """A grid of (heading, photo file, lines of text to set under it)."""
-    rows, letters = -(-len(photos) // columns), 105 // columns
-    texts = ["\n".join(textwrap.fill(line, letters, max_lines=4) for line in lines) for _, _, lines in photos]
-    text_height = 0.115 * (1 + max(text.count("\n") for text in texts)) + 0.05
+    rows, found = -(-len(photos) // columns), fonts.fonts_for(line for _, _, lines in photos for line in lines)
+    texts = [_wrapped(lines, WIDTH / columns - 0.2, found) for _, _, lines in photos]
+    line_height = 0.135 if found.families else 0.115  # many scripts reach further above and below the line
+    text_height = line_height * max(1, *map(len, texts)) + 0.05
     height = rows * (min(WIDTH / columns, 1.5) + text_height + 0.3) + 0.1
     heights = [min(WIDTH / columns, 1.5), text_height] * rows
     figure, axes = subplots(2 * rows, columns, height, squeeze=False, height_ratios=heights)
@@ -66,8 +69,14 @@ def captioned(photos: Sequence[tuple[str, str | Path, Sequence[str]]], columns: 
         row, column = divmod(place, columns)
         axes[2 * row, column].imshow(load_photo(photo))
         axes[2 * row, column].set_title(heading, fontsize=7)
-        for number, line in enumerate(text.split("\n")):
-            x, edge = (0.98, "right") if is_arabic(line) else (0.02, "left")
-            y = 1 - 0.115 * (number + 0.6) / text_height
-            axes[2 * row + 1, column].text(x, y, line, ha=edge, va="baseline", fontsize=6.5).set_in_layout(False)
+        for number, (line, right_to_left) in enumerate(text):
+            x, edge, line = (0.98, "right", fonts.from_the_right(line)) if right_to_left else (0.02, "left", line)
+            y = 1 - line_height * (number + 0.6) / text_height
+            axes[2 * row + 1, column].text(x, y, line, ha=edge, va="baseline", fontsize=_POINTS).set_in_layout(False)
+    fonts.set_fonts(figure)
     return figure
+
+
+def _wrapped(texts: Sequence[str], inches: float, found: fonts.Fonts) -> list[tuple[str, bool]]:
+    """Each line, and whether the text that it is a part of runs from right to left."""
+    return [(line, fonts.is_right_to_left(text)) for text in texts for line in fonts.wrap(text, inches, _POINTS, found)]

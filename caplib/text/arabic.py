@@ -4,8 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-__all__: list[str] = []
-
 _FOLDED = str.maketrans("أإآٱةى", "ااااهي")
 _DIGITS = str.maketrans("٠١٢٣٤٥٦٧٨٩", "0123456789")
 _TATWEEL = "\u0640"

@@ -8,8 +8,6 @@ import functools
 import re
 import unicodedata
 
-__all__: list[str] = []
-
 _LETTER = r"(?:[^\W\d_]|[\u0300-\u036f\u064b-\u065f])"
 _ALNUM = rf"(?:{_LETTER}|\d)"
 _CLITIC = r"'(?:[msd]|re|ve|ll)"

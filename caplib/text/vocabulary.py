@@ -1,55 +1,180 @@
-"""Words to token numbers and back."""
+"""Captions to token numbers and back, by whole words or by subwords."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
 
-from caplib.text.arabic import folded
+from tokenizers import Tokenizer
+from tokenizers.models import BPE
+from tokenizers.trainers import BpeTrainer
 
-__all__: list[str] = []
+from caplib import store
+from caplib.config import TextConfig
+from caplib.errors import CaplibError
+from caplib.text.languages import language
 
 PAD, START, END, UNKNOWN = range(4)
-MARKS = ("<pad>", "<start>", "<end>", "<unknown>")
+SPECIAL_TOKENS = ("<pad>", "<start>", "<end>", "<unknown>")
+MARKS = SPECIAL_TOKENS
+WORD_START = "▁"  # stands for the space before a word, as in SentencePiece
 
 
 class Vocabulary:
-    """The words that a model knows. Tokens 0 to 3 are the marks for padding, start, end and an unknown word.
+    """The words that a model knows. Tokens 0 to 3 are the special tokens: padding, start, end and unknown.
 
-    Arabic spellings that fold alike are one word, which is written as it was most often in training.
+    Spellings that fold alike in the language `lang` are one word, which is written as it was most often in training.
+    The default suits both Arabic and English, since Arabic's folding changes no other script.
+
+    >>> vocabulary = Vocabulary.fit([["a", "dog", "runs"], ["a", "dog", "sits"]], min_count=2)
+    >>> vocabulary.words
+    ('a', 'dog')
+    >>> vocabulary.encode(["a", "cat"])
+    [1, 4, 3, 2]
+    >>> vocabulary.decode([1, 4, 5, 2])
+    'a dog'
     """
 
-    def __init__(self, words: Iterable[str]) -> None:
-        self.words = tuple(words)
-        self.tokens = MARKS + self.words
-        # Marks are not looked up, so a caption that spells one out gets an ordinary word.
-        self._numbers = {folded(word): number for number, word in enumerate(self.words, start=len(MARKS))}
+    def __init__(self, words: Iterable[str], lang: str = "ar") -> None:
+        self.words, self.language = tuple(words), language(lang)
+        self.tokens = SPECIAL_TOKENS + self.words
+        # Special tokens are not looked up, so a caption that spells one out gets an ordinary word.
+        self._numbers = {self.language.fold(word): n for n, word in enumerate(self.words, start=len(SPECIAL_TOKENS))}
 
     @classmethod
-    def fit(cls, captions: Iterable[Sequence[str]], min_count: int = 5) -> "Vocabulary":
+    def fit(cls, captions: Iterable[Sequence[str]], min_count: int = 5, lang: str = "ar") -> "Vocabulary":
         """Keep the words seen `min_count` times or more, commonest first. Give it training captions only."""
-        spellings = Counter(word for caption in captions for word in caption)
+        spellings, fold = Counter(word for caption in captions for word in caption), language(lang).fold
         usual: dict[str, str] = {}
         counts: Counter[str] = Counter()
         for word in sorted(spellings, key=lambda w: (-spellings[w], w)):
-            counts[usual.setdefault(folded(word), word)] += spellings[word]
-        return cls(sorted((word for word in counts if counts[word] >= min_count), key=lambda w: (-counts[w], w)))
+            counts[usual.setdefault(fold(word), word)] += spellings[word]
+        kept = (word for word in counts if counts[word] >= min_count)
+        return Vocabulary(sorted(kept, key=lambda w: (-counts[w], w)), lang)
 
     def __len__(self) -> int:
         return len(self.tokens)
 
     def __contains__(self, word: object) -> bool:
-        return isinstance(word, str) and folded(word) in self._numbers
+        return isinstance(word, str) and UNKNOWN not in self._encode([word])
 
     def encode(self, words: Sequence[str], *, drop_unknown: bool = False) -> list[int]:
-        """Token numbers between the start and end marks."""
-        numbers = [self._numbers.get(folded(word), UNKNOWN) for word in words]
-        return [START, *(n for n in numbers if n != UNKNOWN or not drop_unknown), END]
+        """Token numbers between the start and end tokens."""
+        return [START, *(n for n in self._encode(words) if n != UNKNOWN or not drop_unknown), END]
 
     def decode(self, numbers: Iterable[int]) -> str:
-        """The words up to the first end mark."""
-        words = []
+        """The caption up to the first end token, as its language writes it."""
+        return self.language.join(self.decode_words(numbers))
+
+    def decode_words(self, numbers: Iterable[int]) -> list[str]:
+        """The whole words up to the first end token."""
+        tokens = []
         for number in numbers:
             if number == END:
                 break
             if number not in (PAD, START):
-                words.append(self.tokens[number])
-        return " ".join(words)
+                tokens.append(self.tokens[number])
+        return self._words_of(tokens)
+
+    def save(self, path: Path) -> None:
+        """Write it as JSON, for `load_vocabulary`."""
+        store.write_json(path, self.content, indent=None)
+
+    @property
+    def content(self) -> Any:
+        """All that defines it, as JSON values."""
+        return self.words
+
+    def _encode(self, words: Sequence[str]) -> list[int]:
+        return [self._numbers.get(self.language.fold(word), UNKNOWN) for word in words]
+
+    def _words_of(self, tokens: list[str]) -> list[str]:
+        return tokens
+
+
+class SubwordVocabulary(Vocabulary):
+    """Byte-pair encoding (BPE), which spells a rare word from pieces. Its `words` are those pieces.
+
+    A piece that begins a word begins with "▁". In a language without spaces, a piece may hold several characters.
+    """
+
+    def __init__(self, pieces: Iterable[str], merges: Iterable[Sequence[str]], lang: str) -> None:
+        super().__init__(pieces, lang)
+        self.merges = tuple((left, right) for left, right in merges)
+        numbers = {piece: n for n, piece in enumerate(self.words, start=len(SPECIAL_TOKENS))}
+        if any(piece not in numbers for left, right in self.merges for piece in (left, right, left + right)):
+            raise ValueError("A merge names a piece that the vocabulary lacks.")
+        # No piece holds a space, so that is a safe name for the unknown token.
+        self._model = BPE(numbers | {" ": UNKNOWN}, list(self.merges), unk_token=" ", ignore_merges=True)
+
+    @property
+    def content(self) -> Any:
+        return {"subwords": self.words, "merges": self.merges}
+
+    def _encode(self, words: Sequence[str]) -> list[int]:
+        return [token.id for span in _spans(words, self.language.code) for token in self._model.tokenize(span)]
+
+    def _words_of(self, tokens: list[str]) -> list[str]:
+        text = "".join(tokens).replace(WORD_START, " ")
+        return text.split() if self.language.spaced else self.language.split(text)
+
+
+def fit_vocabulary(
+    captions: Iterable[Sequence[str]], config: TextConfig, lang: str, start: Vocabulary | None = None
+) -> Vocabulary:
+    """The vocabulary of training captions, each a list of words: of whole words, or of `config.subwords` subwords.
+
+    The tokens of `start`, a starting model's vocabulary, keep their numbers, and those that it lacks come after them.
+    """
+    if config.subwords:
+        return _fit_subwords(captions, config, lang, start)
+    if isinstance(start, SubwordVocabulary):
+        raise CaplibError(
+            "The starting model writes subwords, and text.subwords is 0, which means whole words. "
+            f"Pass --set text.subwords={len(start.words)}, or drop --from."
+        )
+    own = Vocabulary.fit(captions, config.min_count, lang)
+    if not own.words:
+        raise CaplibError(f"No word comes {config.min_count} times in the training captions. Lower text.min_count.")
+    first = Vocabulary(start.words if start else (), lang)
+    return Vocabulary([*first.words, *(word for word in own.words if word not in first)], lang)
+
+
+def load_vocabulary(path: Path, lang: str) -> Vocabulary:
+    """What `Vocabulary.save` wrote: a list of words, or subwords with their merges."""
+    content = store.read_json(path)
+    if isinstance(content, dict):
+        return SubwordVocabulary(content["subwords"], content["merges"], lang)
+    return Vocabulary(content, lang)
+
+
+def _fit_subwords(
+    captions: Iterable[Sequence[str]], config: TextConfig, lang: str, start: Vocabulary | None
+) -> SubwordVocabulary:
+    """Every character is a piece. Pairs seen `min_count` times are merged, commonest first, until there are enough."""
+    tokenizer = Tokenizer(BPE())
+    # The trainer's own marker for the start or the end of a word would make it break ties differently in each run.
+    trainer = BpeTrainer(vocab_size=config.subwords, min_frequency=config.min_count, show_progress=False)
+    tokenizer.train_from_iterator([span for words in captions for span in _spans(words, lang)], trainer)
+    model = json.loads(tokenizer.to_str())["model"]
+    pieces, merges = sorted(model["vocab"], key=model["vocab"].get), list(map(tuple, model["merges"]))
+    if not pieces:
+        raise CaplibError("The training captions hold no words. Check the captions file with `caplib inspect`.")
+    if len(pieces) > config.subwords:
+        raise CaplibError(
+            f"text.subwords is {config.subwords:,}, and the training captions have {len(pieces):,} different "
+            "characters, each of which needs a token. Raise text.subwords above that."
+        )
+    if isinstance(start, SubwordVocabulary):
+        first, merges = list(start.words), [*start.merges, *merges]
+    else:  # each whole word of a starting model is one piece
+        first = [span for word in (start.words if start else ()) for span in _spans([word], lang)]
+    known = set(first)
+    return SubwordVocabulary([*first, *(piece for piece in pieces if piece not in known)], dict.fromkeys(merges), lang)
+
+
+def _spans(words: Sequence[str], lang: str) -> list[str]:
+    """The stretches of text that no subword crosses: each word, or a whole caption that has no spaces."""
+    rules = language(lang)
+    return [WORD_START + word for word in words] if rules.spaced else [rules.join(words).replace(" ", WORD_START)]

@@ -1,0 +1,77 @@
+"""Refusing captions that are plainly not in the language given, since they would get plausible, wrong scores.
+
+Only plain cases are told: another script, or another language's commonest words and few of this one's.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from fontTools.unicodedata import script, script_name
+
+from caplib.errors import CaplibError
+from caplib.text.languages import Language, language, likeliest_in, with_common_words
+
+_SAMPLE = 1000
+_LATIN, _SHARED = "Latn", ("Zyyy", "Zinh", "Zzzz")  # Unicode's codes for the characters of no one script
+_KANA = ("Hira", "Kana")
+# Another language's words are in over half of the captions, and this language's in at most a fifth as many.
+_RATIO = 5
+_DISTINCT = 3  # fewer could come from one name, such as Los Angeles or Rio de Janeiro
+
+
+def check_language(captions: Iterable[str], lang: str, source: object) -> None:
+    """Raise an error that names a likely code, if most captions are not in `lang`. `source` says where they are."""
+    given, every = language(lang), list(captions)
+    sample = every if len(every) <= _SAMPLE else [every[n * len(every) // _SAMPLE] for n in range(_SAMPLE)]
+    scripts = [found for caption in sample if (found := _scripts(caption))]
+    foreign = [found for found in scripts if not _is_written_in(found, given)]
+    setting = f"and the language is set to {given.name}"
+    if 2 * len(foreign) > len(scripts):
+        letters = sum(foreign, Counter[str]())
+        main = next((name for name, _ in letters.most_common() if name not in given.scripts), _LATIN)
+        if 10 * sum(letters[name] for name in _KANA) > letters.total():
+            main = _KANA[0]  # Japanese may have more Chinese characters than kana
+        likely = _by_words(sample, main) or likeliest_in(main)
+        advice = f"Pass --lang {likely.code} if they are {likely.name}, or else" if likely else "Pass --lang with"
+        raise CaplibError(
+            f"The captions in {source} are in {script_name(main)} script, {setting}. {advice} their language's code."
+        )
+    likely = _by_words(sample, given.scripts[0])
+    # A language with no list of its own may share its words with a neighbour, but not with English.
+    if likely is None or not (given.common_words or likely == language("en")):
+        return
+    if _RATIO * _uses(sample, given)[0] <= _uses(sample, likely)[0]:
+        raise CaplibError(
+            f"The captions in {source} look like {likely.name}, {setting}. "
+            f"Pass --lang {likely.code}, or else their language's code."
+        )
+
+
+def _scripts(caption: str) -> Counter[str]:
+    """How many letters of each script a caption has."""
+    return Counter(name for letter in caption if letter.isalpha() and (name := script(letter)) not in _SHARED)
+
+
+def _is_written_in(letters: Counter[str], given: Language) -> bool:
+    """Latin letters never outvote another script, since names and brands are written with them everywhere."""
+    own = sum(letters[name] for name in given.scripts)
+    other = sum(count for name, count in letters.items() if name not in (*given.scripts, _LATIN))
+    return own > 0 and own >= other
+
+
+def _by_words(captions: Sequence[str], written_in: str) -> Language | None:
+    """The language whose common words the captions use most, if over half of them do."""
+    found = {}
+    for candidate in with_common_words():
+        if candidate.scripts[0] == written_in:
+            count, words = _uses(captions, candidate)
+            if 2 * count > len(captions) and len(words) >= _DISTINCT:
+                found[candidate] = words.total()
+    return max(found, key=lambda candidate: found[candidate], default=None)
+
+
+def _uses(captions: Sequence[str], candidate: Language) -> tuple[int, Counter[str]]:
+    """How many captions have any of a language's common words, and how many have each."""
+    common = set(candidate.folded(candidate.common_words.split()))
+    used = [common.intersection(candidate.folded(candidate.split(caption))) for caption in captions]
+    return sum(map(bool, used)), Counter(word for words in used for word in words)
