@@ -104,9 +104,9 @@ def set_fonts(figure: Figure) -> None:
 
 
 def is_right_to_left(text: str) -> bool:
-    """Whether most of a text's letters are of a script that is read from the right."""
+    """Whether over a third of the letters are read from the right. That leaves room for a label such as "Model:"."""
     kinds = Counter(map(unicodedata.bidirectional, text))
-    return kinds["R"] + kinds["AL"] > kinds["L"]
+    return 2 * (kinds["R"] + kinds["AL"]) > kinds["L"]
 
 
 def from_the_right(line: str) -> str:
