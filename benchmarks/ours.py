@@ -85,9 +85,8 @@ def _forget_tokens() -> None:
 
 
 def _trainer(precision: str, config: TrainingConfig) -> tuple[Any, Job]:
-    from caplib.training import devices
     from caplib.decoders import MergeDecoder
-    from caplib.training import loop
+    from caplib.training import devices, loop
     from caplib.training.batches import CaptionBatches
     from caplib.training.objectives import caption_objective
 

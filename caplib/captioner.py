@@ -14,8 +14,8 @@ from caplib.config import AttentionConfig, CustomConfig, DecoderConfig, MergeCon
 from caplib.decoders import AttentionDecoder, MergeDecoder, TransformerDecoder
 from caplib.decoders.custom import CustomDecoder
 from caplib.encoders import cache
-from caplib.encoders.networks import Encoder
 from caplib.encoders.loading import load_encoder
+from caplib.encoders.networks import Encoder
 from caplib.errors import CaplibError
 from caplib.images import SIDE, load_photo
 from caplib.model_folder import WEIGHTS, WORDS, ModelFolder, pretrained_folder
@@ -68,9 +68,10 @@ class Captioner:
             raise saved.damaged() from error
         return cls(network, saved.vocabulary, saved.encoder, saved.search)
 
-    def _save(self, folder: Path, **details: Any) -> None:
+    def save(self, folder: Path, **details: Any) -> None:
+        """Write the model's files, with any further `details` in its manifest."""
         store.write_weights(folder / WEIGHTS, self.decoder)
-        store.write_json(folder / WORDS, self.vocabulary.words, indent=None)
+        self.vocabulary.save(folder / WORDS)
         store.finish(
             folder,
             encoder=dict(zip(("name", "key"), self._encoder_id, strict=True)),

@@ -1,9 +1,7 @@
 """The one error that a user can cause and mend, and the one kind of warning."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
-from typing import Any
 
 __all__ = ["CaplibError"]
 
@@ -13,14 +11,7 @@ class CaplibError(Exception):
 
 
 class InputWarning(UserWarning):
-    """Something in a user's file was mended or left out. It is shown without the line of code that noticed."""
-
-
-def _format(message: Any, category: type[Warning], *place: Any, **options: Any) -> str:
-    return f"Note: {message}\n" if issubclass(category, InputWarning) else _usual(message, category, *place, **options)
-
-
-_usual, warnings.formatwarning = warnings.formatwarning, _format
+    """Something in a user's file was mended or left out."""
 
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> CaplibError:

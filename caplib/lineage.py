@@ -7,8 +7,7 @@ from caplib import store
 from caplib.data import Corpus
 from caplib.data.seen import SEEN, SeenPhotos
 from caplib.errors import CaplibError, InputWarning
-from caplib.model_folder import ModelFolder, pretrained_folder
-from caplib.text.cleaning import LANGUAGES
+from caplib.model_folder import PRETRAINED, ModelFolder, pretrained_folder
 
 
 def seen_by(model: ModelFolder) -> SeenPhotos:
@@ -22,21 +21,21 @@ def seen_by(model: ModelFolder) -> SeenPhotos:
         )
     # The first release kept only the ids. A model that began as one of ours begins with its words.
     seen = SeenPhotos(names=frozenset(map(str, store.read_json(model.path / "split.json")["train"])))
-    for ours in (ModelFolder(pretrained_folder(lang)) for lang in LANGUAGES):
+    for ours in (ModelFolder(pretrained_folder(lang)) for lang in PRETRAINED):
         if model.vocabulary.words[: len(ours.vocabulary.words)] == ours.vocabulary.words:
             seen |= seen_by(ours)
     return seen
 
 
-def held_out_from(corpus: Corpus, seen: SeenPhotos, model: str) -> Corpus:
-    """The corpus, less those validation and test photos that `model` has seen."""
+def held_out_from(corpus: Corpus, seen: SeenPhotos, reason: str) -> Corpus:
+    """The corpus, less those validation and test photos that are among `seen`. `reason` begins the message."""
     kept = {}
     for name in ("validation", "test"):
         examples = corpus.splits[name]
         kept[name] = tuple(e for e, known in zip(examples, seen.includes(examples), strict=True) if not known)
         if left_out := len(examples) - len(kept[name]):
-            told = f"{model} has trained on {left_out:,} of the {len(examples):,} {name} photos"
+            told = f"{reason} {left_out:,} of the {len(examples):,} {name} photos"
             if len(kept[name]) < 2:
-                raise CaplibError(f"{told}, which leaves too few. Start from another model, or use other photos.")
+                raise CaplibError(f"{told}, which leaves too few. Hold out other photos.")
             warnings.warn(f"{told}. They are left out.", InputWarning, stacklevel=1)
     return replace(corpus, validation=kept["validation"], test=kept["test"])

@@ -3,20 +3,21 @@
 from pathlib import Path
 
 from caplib import store
-from caplib.config import DECODERS, CustomConfig, DecoderConfig, SearchConfig
+from caplib.config import CustomConfig, DecoderConfig, SearchConfig
+from caplib.config.decoders import DECODERS
 from caplib.encoders.specs import is_known
 from caplib.errors import CaplibError, unknown
-from caplib.text import Vocabulary
-from caplib.text.cleaning import LANGUAGES
+from caplib.text.vocabulary import load_vocabulary
 
 WEIGHTS, WORDS = "decoder.weights.h5", "vocabulary.json"
+PRETRAINED = ("en", "ar")
 MODEL_FILES = (store.MANIFEST, WORDS, WEIGHTS)
 
 
 def pretrained_folder(lang: str) -> Path:
     """Where the package keeps its own captioner of a language."""
-    if lang not in LANGUAGES:
-        raise unknown("language", lang, LANGUAGES)
+    if lang not in PRETRAINED:
+        raise unknown("language", lang, PRETRAINED)
     return Path(__file__).with_name("pretrained") / lang
 
 
@@ -43,7 +44,9 @@ class ModelFolder:
                     f"The model in {path} was made for another encoder, {self.encoder[0]} with the weights "
                     f"{self.encoder[1]}, which this caplib lacks. Use the caplib that trained it, or train again."
                 )
-            self.vocabulary, self.search = Vocabulary(store.read_json(path / WORDS)), SearchConfig(**manifest["search"])
+            self.lang: str = manifest.get("lang", "en")
+            self.fingerprint: str = manifest.get("fingerprint", "")
+            self.vocabulary, self.search = load_vocabulary(path / WORDS, self.lang), SearchConfig(**manifest["search"])
             kind, settings = saved["kind"], saved["settings"]
             if kind == "custom" and custom is None:
                 raise CaplibError(
@@ -54,9 +57,13 @@ class ModelFolder:
                 CustomConfig(custom, settings["side"]) if kind == "custom" else DECODERS[kind](**settings)
             )
             self.word_width, self.feature_width = int(saved["word_width"]), int(saved["feature_width"])
-            self.lang: str = manifest.get("lang", "en")
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise self.damaged() from error
+
+    @property
+    def name(self) -> str:
+        """As `--from` takes it."""
+        return self.lang if self.lang in PRETRAINED and self.path == pretrained_folder(self.lang) else str(self.path)
 
     def damaged(self) -> CaplibError:
         return CaplibError(f"The model in {self.path} is damaged: its files do not fit together. Copy it again.")

@@ -3,42 +3,38 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import matplotlib.pyplot as plt
+import pandas as pd
 
 from caplib import store
-from caplib.config import DECODERS, Experiment, no_effect, override, settings_in_use, settings_of
-from caplib.data import Corpus
+from caplib.config import Experiment, override
+from caplib.config.decoders import DECODERS
+from caplib.config.settings import no_effect, settings_in_use, settings_of
+from caplib.data.corpora import OWN
+from caplib.data.folder import DataFolder
 from caplib.data.own.inspection import inspect
 from caplib.data.own.splitting import own_corpus
 from caplib.data.seen import SEEN, SeenPhotos
 from caplib.encoders.specs import View
 from caplib.errors import CaplibError
-from caplib.evaluation.results import FILES, SCORES
+from caplib.evaluation.results import FILES, HISTORY, PREDICTIONS, SCORES
 from caplib.lineage import seen_by
-from caplib.model_folder import MODEL_FILES, ModelFolder, pretrained_folder
+from caplib.model_folder import MODEL_FILES, PRETRAINED, ModelFolder, pretrained_folder
+from caplib.outputs import Outputs
 from caplib.plots import curves, pictures, style
 from caplib.staging import Destination
 from caplib.studies import own
-from caplib.text.cleaning import LANGUAGES
-from caplib.workspace import Workspace
+from caplib.text.languages import language
+
+if TYPE_CHECKING:
+    from caplib.runs.recipe import Recipe
 
 __all__ = ["train_captioner"]
 
 _SHOWN = 9
 _WRITTEN = (*MODEL_FILES, SEEN, *FILES, "split.json", "curves.png", "curves.pdf", "gallery.png", "gallery.pdf")
-
-
-class _OwnWorkspace(Workspace):
-    """One corpus, whose results stay apart from the studies'."""
-
-    def __init__(self, corpus: Corpus, folder: Path) -> None:
-        super().__init__("mini", folder)
-        self.profile, self._corpus, self.folder, self.data = "own", corpus, folder, store.data_home()
-
-    def corpus(self, experiment: Experiment) -> Corpus:
-        return self._corpus
 
 
 def train_captioner(
@@ -60,36 +56,34 @@ def train_captioner(
 
     `start_from` is a model's folder. Where no model has that name, "en" and "ar" are caplib's own captioners.
     """
-    if start_from in LANGUAGES and not Path(start_from, store.MANIFEST).exists():
+    if start_from in PRETRAINED and not Path(start_from, store.MANIFEST).exists():
         start_from = pretrained_folder(str(start_from))
     captions, images, out = (Path(path).expanduser() for path in (captions, images, out))
     start, settings = ModelFolder(start_from) if start_from else None, settings or {}
     if not 0 <= seed < 2**31:
         raise CaplibError(f"seed is {seed}, but it must be at least 0 and below {2**31}.")
-    experiment = _experiment(lang, decoder, start, settings)
+    lang = language(lang or (start.lang if start else "en")).code
+    experiment = _experiment(decoder, start, settings)
     destination = _destination(out, overwrite, captions)
-    found = inspect(captions, images, experiment.lang, photo_field=photo_field, caption_field=caption_field)
+    found = inspect(captions, images, lang, photo_field=photo_field, caption_field=caption_field)
     split = {key.removeprefix("split."): settings_of(experiment)[key] for key in settings if key.startswith("split.")}
     seen = seen_by(start) if start else SeenPhotos()
-    corpus = own_corpus(captions, found, skip_missing=skip_missing, split=split, seen=seen)
+    corpus = own_corpus(captions, found, lang=lang, skip_missing=skip_missing, split=split, seen=seen)
     experiment = override(experiment, {**own.fitted_to(corpus, experiment), **settings})
     with store.locked(out):  # also shows, before any training, that it can be written
         destination = _destination(out, overwrite, captions)
-        from caplib.runs import Run
+        from caplib.runs.recipe import make_recipe
+        from caplib.runs.scoring import score_recipe
 
-        (folder := store.home() / "runs" / f"own-{store.fingerprint(str(out.resolve()))[:6]}").mkdir(
-            parents=True, exist_ok=True
-        )
-        run = Run(_OwnWorkspace(corpus, folder), experiment, seed, start_from=start.path if start else None)
-        scores = run.score()
-        _write(run, destination)
+        outputs = Outputs(store.home() / "runs" / f"own-{store.fingerprint(str(out.resolve()))[:6]}", OWN)
+        recipe = make_recipe(experiment, DataFolder(store.data_home()), seed, corpus=corpus, start=start)
+        scores = score_recipe(recipe, outputs)
+        _write(recipe, outputs.results / experiment.name / f"seed{seed}", destination)
     return scores
 
 
-def _experiment(
-    lang: str | None, decoder: str | None, start: ModelFolder | None, settings: Mapping[str, Any]
-) -> Experiment:
-    experiment = own.experiment(lang or (start.lang if start else "en"), decoder or "transformer")
+def _experiment(decoder: str | None, start: ModelFolder | None, settings: Mapping[str, Any]) -> Experiment:
+    experiment = own.experiment(decoder or "transformer")
     if start:
         if not decoder or isinstance(start.decoder, DECODERS[decoder]):
             experiment = replace(experiment, decoder=start.decoder)
@@ -135,17 +129,20 @@ def _destination(out: Path, overwrite: bool, captions: Path) -> Destination:
     return destination
 
 
-def _write(run: Any, destination: Destination) -> None:
-    said, test = run.captions("test"), run.corpus.test[:_SHOWN]
-    model, yours = ("النموذج", "المرجع") if run.experiment.lang == "ar" else ("Model", "Yours")  # so lines read one way
+def _write(recipe: "Recipe", results: Path, destination: Destination) -> None:
+    said = {entry["image_id"]: entry["caption"] for entry in store.read_json(results / PREDICTIONS)}
+    test = recipe.corpus.test[:_SHOWN]
+    model, yours = ("النموذج", "المرجع") if recipe.corpus.lang == "ar" else ("Model", "Yours")  # so lines read one way
     shown = [(e.photo.name, e.photo, [f"{model}: {said[e.id]}", f"{yours}: {e.captions[0]}"]) for e in test]
-    figures = {"curves": curves.training_curves({"Own model": [run.history()]}), "gallery": pictures.captioned(shown)}
-    results = run.workspace.results / run.experiment.name / f"seed{run.seed}"
+    figures = {
+        "curves": curves.training_curves({"Own model": [pd.read_csv(results / HISTORY)]}),
+        "gallery": pictures.captioned(shown),
+    }
     with destination.staged(last=[store.MANIFEST, SCORES]) as stage:
         for name, figure in figures.items():
             style.save(figure, stage / name)
             plt.close(figure)
-        sets = {split: [example.id for example in examples] for split, examples in run.corpus.splits.items()}
+        sets = {split: [example.id for example in examples] for split, examples in recipe.corpus.splits.items()}
         store.write_json(stage / "split.json", sets)
-        for file in (*(results / name for name in FILES), *(run.folder / name for name in (*MODEL_FILES, SEEN))):
+        for file in (*(results / name for name in FILES), *(recipe.folder / name for name in (*MODEL_FILES, SEEN))):
             store.write_bytes(stage / file.name, file.read_bytes())

@@ -40,8 +40,15 @@ def data_home() -> Path:
 
 def fingerprint(*parts: Any) -> str:
     """A short digest of settings and inputs: JSON values and dataclasses of them."""
-    text = json.dumps(parts, sort_keys=True, default=dataclasses.asdict)
+    text = json.dumps(parts, sort_keys=True, default=_plain)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _plain(settings: Any) -> dict[str, Any]:
+    """A dataclass for JSON. A field marked `omit_default` is left out while it has its default."""
+    fields = dataclasses.fields(settings)
+    omitted = [f.name for f in fields if f.metadata.get("omit_default") and getattr(settings, f.name) == f.default]
+    return {f.name: getattr(settings, f.name) for f in fields if f.name not in omitted}
 
 
 def digest(path: Path) -> str:
@@ -135,9 +142,7 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
-    write_text(
-        path, json.dumps(value, indent=indent, ensure_ascii=False, allow_nan=False, default=dataclasses.asdict) + "\n"
-    )
+    write_text(path, json.dumps(value, indent=indent, ensure_ascii=False, allow_nan=False, default=_plain) + "\n")
 
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+from caplib.profiles import PROFILES
 
 from caplib.data import Example
 from caplib.evaluation.diagnostics import diagnose
 from caplib.evaluation.results import write_result
 from caplib.evaluation.scoring import evaluate
-from caplib.profiles import PROFILES
 
 WORDS = [a + b for a in ("ba", "ko", "mi", "tu", "re", "zo") for b in ("lat", "nek", "rip", "son", "vug", "dex")]
 

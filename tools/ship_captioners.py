@@ -4,20 +4,18 @@ Each is the first seed of its language's best experiment, with the search that v
 """
 
 import sys
-from collections.abc import Mapping
 
-from caplib import store
-from caplib.config import Experiment
+from caplib import host, store
 from caplib.evaluation.results import HISTORY
 from caplib.model_folder import ModelFolder, pretrained_folder
-from caplib.runs import Run, tune
+from caplib.runs import Run, choose
 from caplib.staging import Destination
 from caplib.studies import modern
 from caplib.workspace import Workspace
 
 
-def ship(workspace: Workspace, candidates: Mapping[str, Experiment]) -> None:
-    chosen, _ = tune(workspace, candidates, modern.searches(workspace))
+def ship(workspace: Workspace, name: str) -> None:
+    chosen, _ = choose(workspace, modern.STUDY, name)
     source, target = Run(workspace, chosen).folder, pretrained_folder(chosen.lang)
     ModelFolder(source)  # refuses a damaged model
     manifest = store.read_manifest(source / store.MANIFEST)
@@ -30,7 +28,7 @@ def ship(workspace: Workspace, candidates: Mapping[str, Experiment]) -> None:
 
 
 if __name__ == "__main__":
+    host.configure()
     mini = Workspace("mini", "".join(sys.argv[1:2]) or None)
-    english = modern.ladder(mini)[modern.BEST]
-    ship(mini, {english.title: english})
-    ship(mini, modern.arabic_candidates(mini))
+    ship(mini, modern.BEST)
+    ship(mini, modern.ARABIC_BEST)

@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from caplib import __version__
+from caplib import __version__, host
 from caplib.cli import course, machine, own, text
 from caplib.cli.parsing import Parser
 from caplib.errors import CaplibError
@@ -20,6 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     When the reader of the output goes away, as `head` does, the command stops without a message, with 141.
     """
+    host.configure()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Windows would write a pipe in an encoding that lacks Arabic
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

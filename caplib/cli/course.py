@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from caplib.cli.parsing import MANY, add_settings, command
-from caplib.config import DISTRIBUTE, DISTRIBUTIONS
+from caplib.training import launch
 
 _PUBLISHED = Path("report", "results")
 
@@ -20,8 +20,7 @@ def _run(arguments: argparse.Namespace) -> int:
     from caplib.workspace import Workspace
 
     workspace = Workspace(arguments.profile, arguments.data, arguments.seeds, dict(arguments.set))
-    if arguments.distribute:
-        os.environ[DISTRIBUTE] = arguments.distribute
+    launch.choose(arguments.launch)
     lessons, skipped = runnable(workspace, select(find_lessons(), arguments.profile, arguments.study, arguments.only))
     print(f"{skipped}\n" if skipped else "", end="")
     try:
@@ -45,10 +44,11 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def _publish(arguments: argparse.Namespace) -> None:
+    from caplib.config.settings import checked_settings
     from caplib.course.publish import publish
-    from caplib.workspace import run_folder
+    from caplib.outputs import run_folder
 
-    source = run_folder(arguments.profile, dict(arguments.set), arguments.data) / "results"
+    source = run_folder(arguments.profile, checked_settings(dict(arguments.set)), arguments.data) / "results"
     names, discarded = publish(source, arguments.results, with_photos=arguments.with_photos, replace=arguments.replace)
     print(f"Copied {', '.join(names)} from {source} to {arguments.results}.")
     if discarded:
@@ -73,12 +73,12 @@ def add_commands(commands: Any) -> None:
     run.add_argument("--only", metavar="NN", help="run just the lessons with these numbers", **MANY)
     run.add_argument("--seeds", metavar="N", type=int, default=1, help="how many times to train each model (default 1)")
     add_settings(run)
-    run.add_argument(
-        "--distribute", choices=DISTRIBUTIONS, help="train on all this machine's GPUs, or on several machines"
-    )
+    launch.add_option(run)
 
     publish = command(commands, _publish, "Copy a run's finished results into a results folder.")
-    publish.add_argument("--profile", default="mini", help="the run's profile (default mini)")
+    publish.add_argument(
+        "--profile", default="mini", choices=("demo", "mini", "full"), help="the run's profile (default mini)"
+    )
     publish.add_argument("--data", metavar="DIR", help="the run's data folder, if the profile was run on several")
     add_settings(publish, "the settings that the run was given")
     publish.add_argument(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from caplib.cli.parsing import add_fields, add_language, add_settings, command, fields_of, show
-from caplib.config import DECODERS
+from caplib.config.decoders import DECODERS
 from caplib.errors import CaplibError
 
 _FORMATS = "CSV, TSV, xlsx, Parquet, JSON, JSON lines, a Flickr8k token file, or a folder with a .txt for each photo"

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from caplib.cli.parsing import MANY, add_fields, add_language, command, fields_of, show
-from caplib.config import CLEANINGS, TRANSLATION_LANGUAGES
+from caplib.text.settings import CLEANINGS
+from caplib.translation.translator import TRANSLATION_LANGUAGES
 
 
 def _score(arguments: argparse.Namespace) -> None:

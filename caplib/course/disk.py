@@ -1,19 +1,16 @@
 """The disk that a run needs, so that it does not fill up an hour in."""
 
-import re
 import shutil
 from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 
 from caplib import store
-from caplib.config import DINO, Experiment
-from caplib.data import cifar
-from caplib.data.examples import photos_of
-from caplib.encoders.specs import View
+from caplib.config import Experiment
+from caplib.config.experiment import DINO
+from caplib.course.plan import Plan
+from caplib.encoders.specs import View, cache_key
 from caplib.errors import CaplibError
-from caplib.course import plan
+from caplib.studies.needs import photos_to_encode
 from caplib.vectors import aravec
 from caplib.workspace import Workspace
 
@@ -25,42 +22,33 @@ _SIZES = {
     "vgg16": (4096, 28 * 28 * 512, 7 * 7 * 512, 11.8e6),
     DINO: (384, 0, 0, 0),
 }
-_OUTPUT, _SEED = 200e6, 50e6  # bytes: notebooks, figures and a checkpoint; one seed's models
+_OUTPUT, _MODEL = 200e6, 25e6  # bytes: notebooks, figures and a checkpoint; one model
 _MAP_DEPTHS = {"resnet18": 512, "resnet50": 2048, "vgg16": 512, DINO: 384}
 
 
-def needed(workspace: Workspace, needs: Collection[str]) -> float:
+def needed(workspace: Workspace, plan: Plan) -> float:
     """Bytes under `$CAPLIB_HOME` at the fullest moment of a run that starts from nothing."""
-    total = _OUTPUT + _on_regions(workspace, needs) + _aravec(workspace, needs)
-    if "encoder" not in needs:
-        return total
-    base, total = workspace.base, total + _SEED * len(workspace.seeds)
-    plain, trunk, entering, convolutions = _SIZES[base.encoder]
-    new = base.finetune.width
-    if "flickr8k" in needs:
-        total += 2 * plain * _photos(workspace, base, "flickr8k")
-    if "coco" in needs:
-        total += 2 * (plain + new) * _photos(workspace, base, "coco-all", "coco-people")
-    if "cifar100" in needs:
-        total += 2 * trunk * sum(len(cifar.people(workspace.data, split).photos) for split in ("train", "test"))
-        total += 4 * 4 * (convolutions + (entering + new) * new)  # weights and momentum, in a checkpoint and the next
-    return total
+    models = _MODEL * sum(map(len, plan.trained.values()))
+    tuned = {(e.encoder, e.finetune): e for e in plan.encoded if e.fine_tuned}.values()
+    return (
+        _OUTPUT + models + _features(workspace, plan) + sum(_fine_tuning(workspace, e) for e in tuned) + _aravec(plan)
+    )
 
 
-def check(workspace: Workspace, needs: Collection[str]) -> None:
-    """What the encoder has already left on the disk counts as done."""
+def check(workspace: Workspace, plan: Plan) -> None:
+    """What the encoders have already left on the disk counts as done."""
     home = store.home()
     home.mkdir(parents=True, exist_ok=True)
-    keys = {View.of(experiment).key for experiment, _ in plan.on_regions(workspace, needs)}
-    counted = {home / "features" / key for key in keys}
-    if "encoder" in needs:
-        folders = home.glob(f"*/{workspace.base.encoder}-*")
-        counted |= {folder for folder in folders if not re.search("-(maps|tokens)", folder.name)}
-    kept = (file for folder in counted for file in folder.glob("[!.]*"))
-    done = sum(file.stat().st_size for file in kept if file.exists())
+    counted = {home / "features" / cache_key(View.of(each).key, each.precision) for each in plan.encoded}
+    for experiment in (each for each in plan.encoded if each.fine_tuned):
+        counted |= {
+            *home.glob(f"*/{experiment.encoder}-people-*"),
+            *home.glob(f"features/{experiment.encoder}-*-trunk"),
+        }
+    done = sum(file.stat().st_size for folder in counted for file in folder.glob("[!.]*") if file.exists())
     if any(home.glob("vectors/aravec-*/matrix.npy")):  # should it be unpacked again after all, that checks for itself
-        done += _aravec(workspace, needs)
-    wanted = max(_OUTPUT, needed(workspace, needs) - done)
+        done += _aravec(plan)
+    wanted = max(_OUTPUT, needed(workspace, plan) - done)
     if (free := shutil.disk_usage(home).free) < wanted:
         raise CaplibError(
             f"This run needs {wanted / 1e9:.1f} GB in {home}, and {free / 1e9:.1f} GB is free. Make room, or set "
@@ -68,22 +56,25 @@ def check(workspace: Workspace, needs: Collection[str]) -> None:
         )
 
 
-def _aravec(workspace: Workspace, needs: Collection[str]) -> int:
-    named = workspace.base.vectors.aravec
-    used = "arabic" in needs or ("vectors" in needs and workspace.base.text.vectors == "aravec")
-    return aravec.scratch_bytes(Path(named).expanduser()) if named and used else 0
+def _features(workspace: Workspace, plan: Plan) -> float:
+    """Two bytes a value."""
+    photos: dict[tuple[View, bool, str, int], set[Path]] = defaultdict(set)
+    for experiment in plan.encoded:
+        view = View.of(experiment)
+        values = (1 + view.side**2) * _MAP_DEPTHS[view.name] if view.side else _SIZES[view.name][0]
+        values = experiment.finetune.width if experiment.fine_tuned else values
+        for suffix, some in photos_to_encode(experiment, workspace.corpus(experiment), workspace.data_folder).items():
+            photos[view, experiment.fine_tuned, suffix, values].update(some)
+    return 2 * sum(len(some) * values for (*_, values), some in photos.items())
 
 
-def _on_regions(workspace: Workspace, needs: Collection[str]) -> float:
-    photos: dict[tuple[View, str], set[Path]] = defaultdict(set)
-    planned = plan.on_regions(workspace, needs)
-    for experiment, _ in planned:
-        for suffix, some in workspace._photos(experiment).items():
-            photos[View.of(experiment), suffix].update(some)
-    values = sum(len(some) * (1 + view.side**2) * _MAP_DEPTHS[view.name] for (view, _), some in photos.items())
-    return 2 * values + _SEED * sum(len(seeds) for _, seeds in planned)
+def _fine_tuning(workspace: Workspace, experiment: Experiment) -> float:
+    """The trunk's cached output, and the weights and their momentum in a checkpoint and the next."""
+    (_, trunk, entering, convolutions), new = _SIZES[experiment.encoder], experiment.finetune.width
+    pictures = sum(len(split.photos) for split in workspace.task_photos("people"))
+    return 2 * trunk * pictures + 4 * 4 * (convolutions + (entering + new) * new)
 
 
-def _photos(workspace: Workspace, base: Experiment, *corpora: str) -> int:
-    sets = (some for name in corpora for some in workspace.corpus(replace(base, corpus=name)).splits.values())
-    return len(set(photos_of(*sets)))
+def _aravec(plan: Plan) -> int:
+    named = {each.vectors.aravec for each in plan.read if each.text.vectors == "aravec" and each.vectors.aravec}
+    return sum(aravec.scratch_bytes(Path(name).expanduser()) for name in named)

@@ -18,10 +18,10 @@ from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
 from packaging.requirements import Requirement
 
 from caplib import __version__, store
+from caplib.course.available import holds
+from caplib.data.fetch.sources import DATASETS
 from caplib.encoders.specs import HUB, HUB_FILES
 from caplib.evaluation import meteor
-from caplib.data.fetch.sources import DATASETS
-from caplib.course.available import holds
 
 _DEMO_BYTES = 1e9
 _PROBE = "from caplib.training import devices; import keras; print(keras.backend.backend(), 'on', devices.device())"

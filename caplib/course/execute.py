@@ -15,10 +15,12 @@ from jupyter_client.manager import AsyncKernelManager
 from papermill.exceptions import PapermillExecutionError
 
 from caplib import store
-from caplib.config import distribution
-from caplib.errors import CaplibError
 from caplib.course import preflight
 from caplib.course.lessons import Lesson
+from caplib.course.plan import names, plan_of
+from caplib.errors import CaplibError
+from caplib.studies import STUDIES
+from caplib.training import launch
 from caplib.workspace import Workspace
 
 
@@ -29,14 +31,11 @@ class LessonError(Exception):
 def run_lessons(workspace: Workspace, lessons: Sequence[Lesson]) -> bool:
     """Run each lesson in a fresh kernel, keeping the executed copy. Progress goes to standard output.
 
-    Gives False on a machine that only helps to train.
+    Gives False if another process runs them.
     """
-    preflight.check(workspace, {need for lesson in lessons for need in lesson.needs})
-    if distribution() == "machines":
-        from caplib.course.collective import train_together
-
-        if not train_together(workspace, lessons):
-            return False
+    preflight.check(workspace, plan_of(workspace, lessons))
+    if not launch.prepare(lambda: _train(workspace, lessons)):
+        return False
     logging.getLogger("papermill").setLevel(logging.ERROR)
     with store.locked(workspace.folder), tempfile.TemporaryDirectory() as kernels:
         # A kernel of our own, since the user's "python3" may be another Python.
@@ -47,6 +46,16 @@ def run_lessons(workspace: Workspace, lessons: Sequence[Lesson]) -> bool:
             _execute(workspace, lesson, KernelSpecManager(kernel_dirs=[kernels]))
             print(f"      finished in {time.monotonic() - began:.0f} s", flush=True)
     return True
+
+
+def _train(workspace: Workspace, lessons: Sequence[Lesson]) -> None:
+    """What the lessons would encode and train, without the lessons."""
+    from caplib.runs import extract_features, train_study
+
+    extract_features(workspace, plan_of(workspace, lessons).encoded)
+    for lesson in lessons:
+        if lesson.trains:
+            train_study(workspace, STUDIES[lesson.experiments], names(lesson.trains))
 
 
 def _execute(workspace: Workspace, lesson: Lesson, kernels: KernelSpecManager) -> None:

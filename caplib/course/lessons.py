@@ -10,14 +10,20 @@ from caplib.errors import CaplibError, unknown
 
 @dataclass(frozen=True)
 class Lesson:
-    """A notebook. Its metadata, under "caplib", gives its study (none: it joins every run), the data that it
-    needs, and whose experiments it runs.
+    """A notebook, and what its metadata says under "caplib".
+
+    `study` is its name for `--study`; with none, it joins every run. `experiments` names one of `STUDIES`. Of that
+    one's experiments it `reads` the corpus and word vectors of some, `encodes` the photos of some, and `trains` some.
+    "*" stands for all. `encoders` are any others that it loads.
     """
 
     path: Path
-    study: str | None
-    needs: frozenset[str]
+    study: str | None = None
     experiments: str = ""
+    reads: tuple[str, ...] = ()
+    encodes: tuple[str, ...] = ()
+    trains: tuple[str, ...] = ()
+    encoders: tuple[str, ...] = ()
 
     @property
     def number(self) -> str:
@@ -31,9 +37,7 @@ def find_lessons() -> list[Lesson]:
     lessons = []
     for path in sorted(folder.glob("[0-9][0-9]_*.ipynb")):
         about = store.read_json(path).get("metadata", {}).get("caplib", {})
-        lessons.append(
-            Lesson(path, about.get("study"), frozenset(about.get("needs", ())), about.get("experiments", ""))
-        )
+        lessons.append(Lesson(path, **{k: tuple(v) if isinstance(v, list) else v for k, v in about.items()}))
     if not lessons:
         raise CaplibError(f"There are no notebooks in {folder}. Install caplib again.")
     return lessons

@@ -1,22 +1,43 @@
-"""The experiments that lessons will run, from what their metadata says that they need."""
+"""The work that lessons will do, from their metadata and their studies."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from caplib.config import Experiment
-from caplib.studies import arabic, modern
+from caplib.course.lessons import Lesson
+from caplib.studies import STUDIES
+from caplib.studies.needs import downloads
 from caplib.workspace import Workspace
 
 
-def on_regions(workspace: Workspace, needs: Collection[str]) -> list[tuple[Experiment, range]]:
-    """Those of the Arabic study and the ladder, each with its seeds."""
-    planned = []
-    if "maps" in needs:
-        rows = arabic.rows(workspace)
-        chosen = rows.values() if "side-tasks" in needs else [rows[arabic.BASELINE]]
-        planned += [(row, arabic.seeds_of(workspace, row.name)) for row in (*chosen, arabic.english(workspace))]
-    if "ladder" in needs:
-        planned += [(rung, modern.seeds_of(workspace, name)) for name, rung in modern.ladder(workspace).items()]
-    if "arabic-best" in needs:
-        planned += [(candidate, range(1)) for candidate in modern.arabic_candidates(workspace).values()]
-        planned.append((modern.arabic_best(workspace), workspace.seeds))
-    return planned
+@dataclass(frozen=True)
+class Plan:
+    """`trained` has each experiment's seeds. What is trained is also among those `read` and those `encoded`."""
+
+    read: list[Experiment]
+    encoded: list[Experiment]
+    trained: dict[Experiment, range]
+    encoders: list[str]
+
+    @property
+    def downloads(self) -> set[str]:
+        """The data sets that it needs, by their names for `caplib fetch`."""
+        for_reading = [downloads(each, tasks=False, vectors=True) for each in self.read]
+        for_encoding = [downloads(each, tasks=True, vectors=False) for each in self.encoded]
+        return {name for some in (*for_reading, *for_encoding) for name in some}
+
+
+def plan_of(workspace: Workspace, lessons: Sequence[Lesson]) -> Plan:
+    read, encoded, trained = list[Experiment](), list[Experiment](), dict[Experiment, range]()
+    for lesson in (lesson for lesson in lessons if lesson.experiments):
+        study = STUDIES[lesson.experiments]
+        read += study.select(workspace, names(lesson.reads)).values()
+        encoded += study.select(workspace, names(lesson.encodes)).values()
+        for experiment, seeds in study.plan(workspace, names(lesson.trains)).items():
+            trained[experiment] = max(seeds, trained.get(experiment, seeds), key=len)
+    encoders = [encoder for lesson in lessons for encoder in lesson.encoders]
+    return Plan(list(dict.fromkeys([*read, *trained])), list(dict.fromkeys([*encoded, *trained])), trained, encoders)
+
+
+def names(listed: Sequence[str]) -> Sequence[str] | None:
+    return None if "*" in listed else listed

@@ -1,43 +1,29 @@
 """Checks that fail in seconds on what would otherwise fail an hour into a run."""
 
-from collections.abc import Collection
-from dataclasses import replace
-
 from caplib import _pretrained
-from caplib.config import DINO
-from caplib.data import cifar
+from caplib.course import disk
+from caplib.course.plan import Plan
 from caplib.encoders.specs import hub_folder, is_on_hub
-from caplib.course import disk, plan
-from caplib.studies import arabic
+from caplib.studies.needs import tasks_of
 from caplib.vectors import bert
 from caplib.vectors.sources import source_of
 from caplib.workspace import Workspace
 
 
-def check(workspace: Workspace, needs: Collection[str]) -> None:
-    base = workspace.base
-    if "coco" in needs:
-        workspace.corpus(base)
-    if "flickr8k" in needs:
-        workspace.corpus(replace(base, corpus="flickr8k"))
-    if "cifar100" in needs:
-        for split in ("train", "test"):
-            cifar.people(workspace.data, split)
-    if "vectors" in needs:
-        source_of(base, workspace.data)
-    planned = [experiment for experiment, _ in plan.on_regions(workspace, needs)]
-    rows = [*planned, *(arabic.rows(workspace).values() if "arabic" in needs else ())]
-    for row in rows:
-        workspace.corpus(row)
-        if source_of(row, workspace.data).kind in ("bert", "elmo"):
-            _pretrained.require(f"The row {row.title}, unless you pass --set vectors.{row.text.vectors}=,")
+def check(workspace: Workspace, plan: Plan) -> None:
+    for experiment in (*plan.read, *plan.encoded):
+        workspace.corpus(experiment)
+    for task in {task for experiment in plan.encoded for task in tasks_of(experiment)}:
+        workspace.task_photos(task)
+    sources = {source_of(experiment, workspace.data): experiment for experiment in plan.read}
+    for source, experiment in sources.items():
+        if source.kind in ("bert", "elmo"):
+            _pretrained.require(f"The row {experiment.title}, unless you pass --set vectors.{source.kind}=,")
             _pretrained.imported("torch")
-    disk.check(workspace, needs)  # it lists every photo, the side tasks' too
-    encoders = [base.encoder] * ("encoder" in needs) + [each.encoder for each in planned] + [DINO] * ("dino" in needs)
-    for encoder in filter(
-        is_on_hub, dict.fromkeys(encoders)
-    ):  # VGG16 is fetched by Keras, in the first lesson that uses it
-        hub_folder(encoder)
-    for row in rows:
-        if (source := source_of(row, workspace.data)).kind == "bert":
+    disk.check(workspace, plan)
+    for encoder in dict.fromkeys([*(experiment.encoder for experiment in plan.encoded), *plan.encoders]):
+        if is_on_hub(encoder):  # VGG16 is fetched by Keras, in the first lesson that uses it
+            hub_folder(encoder)
+    for source in sources:
+        if source.kind == "bert":
             bert.check(source.place)

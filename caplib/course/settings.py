@@ -4,20 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from caplib.config import no_effect
+from caplib.config.settings import no_effect
 from caplib.course.lessons import Lesson
-from caplib.studies import arabic, flickr8k, modern, own, people
+from caplib.studies import STUDIES
 from caplib.studies.study import CHECKED
 from caplib.workspace import Workspace
-
-# By the name that a lesson's metadata gives under "experiments".
-STUDIES = {
-    "people": people.STUDY,
-    "arabic": arabic.STUDY,
-    "flickr8k": flickr8k.STUDY,
-    "ladder": modern.STUDY,
-    "own": own.STUDY,
-}
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from caplib.text.arabic import has_diacritics, mostly_arabic
 
 REFERENCES, REVISED = FILES = ("Flickr8k.arabic.full.txt", "flickr8k-rev.txt")
 TRANSLATED = Path("arabic")  # what `caplib translate` wrote, under the names of the English files
+SENTENCES = Path("vectors", "arabic_sentences.txt.gz")  # text to train word2vec on
 SHARE = 0.7  # of the combined training photos, as published
 
 
@@ -28,7 +29,8 @@ def flickr8k_corpus(data: Path) -> Corpus:
     revised = _tokens(flickr8k.text_file(data, REVISED))
     if absent := [example.id for example in corpus.train if example.id not in revised]:
         raise CaplibError(f"{REVISED} has no caption of the training photo {first_of(absent)}. Download it again.")
-    return replace(corpus, train=tuple(_with(example, revised[str(example.id)]) for example in corpus.train))
+    train = tuple(_with(example, revised[str(example.id)]) for example in corpus.train)
+    return replace(corpus, train=train, files=tuple(flickr8k.text_file(data, name) for name in FILES), lang="ar")
 
 
 def combined_corpus(data: Path, seed: int) -> Corpus:
@@ -42,7 +44,9 @@ def combined_corpus(data: Path, seed: int) -> Corpus:
         if photo not in held_out:
             union[photo] = _with(union.get(photo, example), example.captions)
     drawn = sorted(union, key=lambda photo: store.fingerprint(seed, photo))[: round(SHARE * len(union))]
-    return replace(base, train=tuple(union[photo] for photo in drawn))
+    names = ("Flickr8k.token.txt", "results_20130124.token", coco.captions_file(data, "train").name)
+    files = (*base.files, *(_translated(data, name) for name in names))
+    return replace(base, train=tuple(union[photo] for photo in drawn), files=files)
 
 
 def file_faults(path: Path) -> dict[str, int]:

@@ -9,8 +9,7 @@ from pathlib import Path
 from pycocotools.coco import COCO
 
 from caplib import store
-from caplib.config import SplitConfig
-from caplib.data.examples import Corpus, Example, person_share
+from caplib.data.examples import Corpus, Example, SplitConfig, person_share
 from caplib.errors import CaplibError
 
 __all__ = ["arms", "pools", "read_pool"]
@@ -115,7 +114,8 @@ def arms(data: Path, sizes: SplitConfig) -> dict[str, Corpus]:
             f"{most:.0%}. Draw again with --set split.seed={sizes.seed + 1}, raise split.train, or use an "
             "unfiltered pool."
         )
-    return {arm: Corpus(tuple(train[arm]), tuple(validation[arm]), tuple(test)) for arm in train}
+    files = tuple(dict.fromkeys(captions_file(data, kind) for kind in ("train", "val")))
+    return {arm: Corpus(tuple(train[arm]), tuple(validation[arm]), tuple(test), files) for arm in train}
 
 
 def _two_pools(data: Path) -> tuple[Sequence[Example], Sequence[Example]]:

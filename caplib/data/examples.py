@@ -5,9 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from caplib import store
+from caplib._fields import Checked, number
 from caplib.errors import CaplibError, first_of
+from caplib.text.languages import language
 
 ImageId = int | str
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitConfig(Checked):
+    """Upper bounds on the photos of each COCO arm, and the seed of the draw."""
+
+    train: int = number(35_000, 2)
+    validation: int = number(10_000, 2)
+    test: int = number(5_000, 2)
+    seed: int = number(0, 0)
 
 
 @dataclass(frozen=True)
@@ -19,6 +31,10 @@ class Example:
     captions: tuple[str, ...]
     objects: frozenset[str] | None = None
 
+    def __post_init__(self) -> None:
+        captions = (self.captions,) if isinstance(self.captions, str) else tuple(self.captions)
+        vars(self).update(photo=self.photo if isinstance(self.photo, Path) else Path(self.photo), captions=captions)
+
     @property
     def has_person(self) -> bool:
         return "person" in (self.objects or ())
@@ -26,17 +42,26 @@ class Example:
 
 @dataclass(frozen=True)
 class Corpus:
-    """Three sets of examples, and the files that their captions came from.
+    """Three sets of examples, the files that their captions came from, and the captions' language.
 
     Making one checks that the sets share no photo and that every photo is on disk.
+
+    >>> from caplib.data.samples import sample_photos
+    >>> examples = [Example(name, photo, ("una foto",)) for name, photo in sample_photos().items()]
+    >>> corpus = Corpus(examples[:2], examples[2:4], examples[4:], lang="es")
+    >>> [example.id for example in corpus.test]
+    ['coffee', 'rocket']
     """
 
     train: tuple[Example, ...]
     validation: tuple[Example, ...]
     test: tuple[Example, ...]
     files: tuple[Path, ...] = ()
+    lang: str = "en"
 
     def __post_init__(self) -> None:
+        language(self.lang)
+        vars(self).update({name: tuple(examples) for name, examples in self.splits.items()})
         seen: set[ImageId] = set()
         for name, examples in self.splits.items():
             if shared := [example.id for example in examples if example.id in seen]:

@@ -84,7 +84,7 @@ def corpus(data: Path, name: str = "Flickr8k.token.txt") -> Corpus:
             )
         return tuple(Example(photo, data / PHOTOS / photo, tuple(captions[photo].values())) for photo in photos)
 
-    return Corpus(split("train"), split("dev"), split("test"))
+    return Corpus(split("train"), split("dev"), split("test"), (tokens,))
 
 
 def expert_ratings(data: Path) -> list[Rating]:

@@ -1,21 +1,37 @@
 """The classifiers' labelled photos: actions from Stanford 40, and people and objects from CIFAR-100."""
 
 from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from caplib.data import cifar
 from caplib.data.examples import Labelled
 from caplib.data.flickr8k import numbered_lines
-from caplib.errors import CaplibError, first_of
+from caplib.errors import CaplibError, first_of, unknown
 
 STANFORD40 = Path("stanford40")
 
 
-def task_photos(data: Path, task: str, most: tuple[int | None, int | None] = (None, None)) -> tuple[Labelled, Labelled]:
-    """The training and test photos of "people", "actions" or "objects". `most` bounds a class in each of the two."""
-    if read := {"people": cifar.people, "objects": cifar.objects}.get(task):
-        return read(data, "train", most[0]), read(data, "test", most[1])
-    train, test = _listed(data, "train", most[0]), _listed(data, "test", most[1])
+@dataclass(frozen=True)
+class TaskSpec:
+    """`read` gives the training and test pictures, and takes the profile's `bounds` on a class in each of the two."""
+
+    read: Callable[[Path, int | None, int | None], tuple[Labelled, Labelled]]
+    download: str
+    bounds: Mapping[str, tuple[int, int]]
+
+
+def _people(data: Path, train: int | None, test: int | None) -> tuple[Labelled, Labelled]:
+    return cifar.people(data, "train", train), cifar.people(data, "test", test)
+
+
+def _objects(data: Path, train: int | None, test: int | None) -> tuple[Labelled, Labelled]:
+    return cifar.objects(data, "train", train), cifar.objects(data, "test", test)
+
+
+def _actions(data: Path, most_train: int | None, most_test: int | None) -> tuple[Labelled, Labelled]:
+    train, test = _listed(data, "train", most_train), _listed(data, "test", most_test)
     classes = tuple(sorted(set(train.values())))
     if unseen := [photo.name for photo, action in test.items() if action not in classes]:
         raise CaplibError(f"Stanford 40's test photo {first_of(unseen)} shows an action that train.txt lacks.")
@@ -40,3 +56,16 @@ def _listed(data: Path, split: str, most: int | None) -> dict[Path, str]:
         if most is None or counts[action] <= most:
             actions[photo] = action
     return actions
+
+
+SIDE_TASKS = {
+    "actions": TaskSpec(_actions, "stanford40", {"mini": (60, 15)}),
+    "objects": TaskSpec(_objects, "cifar100", {"mini": (24, 6)}),
+}
+TASKS = SIDE_TASKS | {"people": TaskSpec(_people, "cifar100", {"mini": (300, 60)})}  # which fine-tuning learns
+
+
+def task_spec(task: str) -> TaskSpec:
+    if task not in TASKS:
+        raise unknown("task", task, TASKS)
+    return TASKS[task]

@@ -32,7 +32,7 @@ def flickr8k_with_coco(data: Path, most: int | None = None) -> Corpus:
     """
     base, pool = flickr8k.corpus(data), coco.first_pool(data, "train")
     more = _not_among(data, pool, at_most(coco.read_pool(data, pool), most), (*base.validation, *base.test))
-    return replace(base, train=(*base.train, *more))
+    return replace(base, train=(*base.train, *more), files=(*base.files, coco.captions_file(data, "train")))
 
 
 def unseen_people(data: Path, corpus: Corpus, count: int = 1000) -> tuple[Example, ...]:

@@ -6,7 +6,7 @@
 Memory and state are trees of batch-first arrays of fixed size. Training advances by a caption, search by a word.
 """
 
-import caplib.compute  # noqa: F401
+import caplib.training.devices  # noqa: F401  (loads Keras)
 from caplib.decoders.attention import AttentionDecoder
 from caplib.decoders.merge import MergeDecoder
 from caplib.decoders.transformer import TransformerDecoder

@@ -5,7 +5,6 @@ import sys
 import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Protocol
 
@@ -14,9 +13,9 @@ import numpy as np
 from caplib import store
 from caplib._arrays import Floats, Ints, Pixels, pad_rows
 from caplib._progress import progress
-from caplib.training import distribution
 from caplib.errors import CaplibError, first_of
 from caplib.images import load_photo
+from caplib.training import jobs
 
 _THREADS = min(8, 1 + (os.cpu_count() or 1))  # batches at once, so that photos are decoded while others are encoded
 SHARD = 256  # photos; also the most work that a kill can lose
@@ -60,21 +59,21 @@ def missing(key: str, photos: Sequence[Path]) -> list[Path]:
 
 
 def extract(encoders: Sequence[_Encoder], photos: Sequence[Path]) -> None:
-    """Cache what is missing for encoders that share a trunk. The trunk sees each photo once for all of them.
+    """Cache what is missing for encoders that share a trunk. The trunk sees each photo once for all of them."""
 
-    Several machines take turns at the shards.
-    """
-    with ExitStack() as locks:
-        for key in sorted({encoder.cache_key for encoder in encoders}):  # in one order, so that no two jobs deadlock
-            locks.enter_context(distribution.together(_folder(key)))
+    def plan() -> list[tuple[list[_Encoder], list[Path]]]:
         wanted = {encoder.cache_key: missing(encoder.cache_key, photos) for encoder in encoders}
         todo = list(dict.fromkeys(photo for some in wanted.values() for photo in some))
         lacking = {key: set(some) for key, some in wanted.items()}
-        shards = distribution.my_turns([todo[start : start + SHARD] for start in range(0, len(todo), SHARD)])
-        distribution.wait()  # all must count what is missing before any writes
-        with progress("Encoding photos", sum(map(len, shards)), "photo") as bar:
-            for shard in shards:
-                _extract_shard([e for e in encoders if not lacking[e.cache_key].isdisjoint(shard)], shard, bar.update)
+        shards = (todo[start : start + SHARD] for start in range(0, len(todo), SHARD))
+        return [([e for e in encoders if not lacking[e.cache_key].isdisjoint(shard)], shard) for shard in shards]
+
+    def work(shards: Sequence[tuple[list[_Encoder], list[Path]]]) -> None:
+        with progress("Encoding photos", sum(len(shard) for _, shard in shards), "photo") as bar:
+            for some, shard in shards:
+                _extract_shard(some, shard, bar.update)
+
+    jobs.work_through((_folder(encoder.cache_key) for encoder in encoders), plan, work)
 
 
 def encode(

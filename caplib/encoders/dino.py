@@ -8,10 +8,10 @@ from functools import cached_property
 import keras
 
 from caplib._arrays import Floats
-from caplib.training import devices
 from caplib.encoders.networks import Encoder, compiled, standardised
 from caplib.encoders.specs import View, hub_folder
 from caplib.images import SIDE
+from caplib.training import devices
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from caplib import store
-from caplib.config import DINO
+from caplib.config.experiment import DINO
 from caplib.encoders.dino import dino_encoder
 from caplib.encoders.networks import Encoder, maps_encoder, plain_encoder, tunable_encoder
 from caplib.encoders.specs import MIRRORED, View

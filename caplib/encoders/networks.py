@@ -11,11 +11,11 @@ from keras import layers
 
 from caplib._arrays import Floats, Pixels
 from caplib._causes import cause_of
-from caplib.training import devices
 from caplib.encoders.folding import folded
 from caplib.encoders.specs import MIRRORED, View, cache_key, hub_folder, is_on_hub, plain_key
 from caplib.errors import CaplibError
 from caplib.images import SIDE
+from caplib.training import devices
 
 _VGG_FROZEN_LAYERS = 12  # the thesis counts the input and the pooling layers, so block4_conv1 is the last
 _IMAGENET_MEAN = 255 * np.array([0.485, 0.456, 0.406])

@@ -8,7 +8,8 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 
 from caplib._causes import cause_of
-from caplib.config import DINO, ENCODERS, Experiment, MergeConfig, TransformerConfig
+from caplib.config import Experiment, MergeConfig, TransformerConfig
+from caplib.config.experiment import DINO, ENCODERS
 from caplib.errors import CaplibError, unknown
 from caplib.store import fingerprint
 
@@ -54,6 +55,10 @@ def plain_key(name: str) -> str:
     if name not in ENCODERS:
         raise unknown("encoder", name, ENCODERS)
     return f"{name}-{fingerprint(HUB.get(name, 'keras.applications'))}"
+
+
+def check_name(name: str) -> None:
+    plain_key(name)
 
 
 def cache_key(key: str, precision: str) -> str:

@@ -15,7 +15,7 @@ from caplib.vectors.sources import source_of
 
 def describe_corpus(corpus: Corpus, experiment: Experiment, data: Path) -> dict[str, Any]:
     text = experiment.text
-    captions = [readable(c, text.cleaning, experiment.lang) for example in corpus.train for c in example.captions]
+    captions = [readable(c, text.cleaning, corpus.lang) for example in corpus.train for c in example.captions]
     counts = Counter(folded(word) for caption in captions for word in caption)
     vocabulary = Vocabulary.fit(captions, text.min_count)
     source = source_of(experiment, data)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from caplib.config import ENCODERS
+from caplib.config.experiment import ENCODERS
 from caplib.evaluation.intervals import interval, resampled_scores
 from caplib.evaluation.meteor import HINT
 from caplib.evaluation.results import System

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-
 CASES: dict[str, Any] = {
     "exclusive_or": (
         "Let one unit count the inputs, and another fire only when both are on.",

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-
 CASES: dict[str, Any] = {
     "sure_words": (
         "Split each caption into a set of words, and keep what all the sets have.",

@@ -9,16 +9,10 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
+from caplib.data.corpora import corpus_spec
 from caplib.plots.style import DASHES, GREY, MARKERS, subplots
 
 Corpora = Mapping[str, Mapping[str, Any]]
-NAMES = {
-    "coco-all": "General arm",
-    "coco-people": "People arm",
-    "flickr8k": "Flickr8k",
-    "flickr8k-arabic": "Arabic Flickr8k",
-    "combined-arabic": "Three sets in Arabic",
-}
 
 
 def caption_lengths(corpora: Corpora) -> Figure:
@@ -26,7 +20,7 @@ def caption_lengths(corpora: Corpora) -> Figure:
     for (name, facts), marker, dashes in zip(corpora.items(), MARKERS, DASHES, strict=False):
         counts = pd.Series({int(length): count for length, count in facts["captions_by_length"].items()})
         shares = 100 * counts.reindex(range(counts.index.max() + 1), fill_value=0) / counts.sum()
-        axis.plot(shares, marker=marker, markersize=3, linestyle=dashes, label=NAMES[name])
+        axis.plot(shares, marker=marker, markersize=3, linestyle=dashes, label=corpus_spec(name).title)
     axis.set(xlabel="Words in a caption, after cleaning", ylabel="Training captions (%)", xlim=(0, None))
     axis.legend()
     return figure
@@ -36,7 +30,7 @@ def word_counts(corpora: Corpora) -> Figure:
     figure, (left, right) = subplots(1, 2, height=2.9)
     for (name, facts), dashes in zip(corpora.items(), DASHES, strict=False):
         counts = np.repeat([int(count) for count in facts["words_by_count"]], list(facts["words_by_count"].values()))
-        left.loglog(np.arange(1, len(counts) + 1), counts, linestyle=dashes, label=NAMES[name])
+        left.loglog(np.arange(1, len(counts) + 1), counts, linestyle=dashes, label=corpus_spec(name).title)
     left.axhline(facts["min_count"], color=GREY, linewidth=0.8, label=f"Kept from {facts['min_count']} uses")
     left.set(xlabel="Rank of the word", ylabel="Uses in training captions")
     for ruler in (left.xaxis, left.yaxis):
@@ -44,13 +38,13 @@ def word_counts(corpora: Corpora) -> Figure:
         ruler.set_minor_formatter(NullFormatter())
     left.legend(loc="center left", bbox_to_anchor=(0, 0.4))
     sns.barplot(x=list(facts["commonest"].values()), y=list(facts["commonest"]), color=GREY, ax=right)
-    right.set(xlabel=f"Uses ({NAMES[name].lower()})", ylabel="Commonest words")
+    right.set(xlabel=f"Uses ({corpus_spec(name).title.lower()})", ylabel="Commonest words")
     return figure
 
 
 def people_share(corpora: Corpora) -> Figure:
     rows = [
-        (NAMES[name], split.capitalize(), 100 * sizes["people"])
+        (corpus_spec(name).title, split.capitalize(), 100 * sizes["people"])
         for name, facts in corpora.items()
         for split, sizes in facts["splits"].items()
     ]

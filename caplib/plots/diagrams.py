@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch
 
-from caplib.config import ENCODERS
+from caplib.config.experiment import ENCODERS
 from caplib.plots.style import GREY, subplots
 
 _FILLS = {"Data": "white", "Fixed": "#e3e3e3", "Trained": "#a9d3ee"}

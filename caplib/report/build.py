@@ -6,7 +6,7 @@ from caplib.errors import CaplibError
 from caplib.report.destination import destination
 from caplib.report.evidence import Evidence
 from caplib.report.paper import Paper
-from caplib.report.parts import arabic, background, flickr8k, ladder, others, people, trust
+from caplib.report.parts import arabic, background, flickr8k, ladder, measurement, own_experiments, people
 
 
 def build_report(results: str | Path, out: str | Path | None = None) -> Path:
@@ -21,11 +21,11 @@ def build_report(results: str | Path, out: str | Path | None = None) -> Path:
         in_project = folder.parts[-2:] == ("report", "results")
         out = folder.parents[1] if in_project else folder.with_name(f"{folder.name}-report")
     out = Path(out).expanduser()
-    studies = () if others.stand_alone(evidence) else (people, arabic, flickr8k, ladder)
+    studies = () if own_experiments.stand_alone(evidence) else (people, arabic, flickr8k, ladder)
     with destination(out).staged() as stage:
         paper = Paper(stage, evidence.profile)
         try:
-            for part in (background, *studies, others, trust):
+            for part in (background, *studies, own_experiments, measurement):
                 part.write(paper, evidence)
         except KeyError as error:
             raise CaplibError(

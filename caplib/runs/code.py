@@ -1,7 +1,8 @@
 """The modules of caplib that decide what a model learns and says. A student who edits one gets a new model."""
 
 from caplib._source import edits
-from caplib.config import DECODERS, Experiment
+from caplib.config import Experiment
+from caplib.config.decoders import DECODERS
 
 _TEXT = ("text.arabic", "text.cleaning", "text.ptb", "text.vocabulary")
 _TRAINING = ("decoders.dropout", "decoders.fast", "training.batches", "training.loop", "training.objectives", *_TEXT)

@@ -1,9 +1,11 @@
-"""Training a run's model and saving it in the run's folder."""
+"""From a recipe to a trained model in the recipe's folder."""
 
-import dataclasses
+import gc
 import shutil
 import time
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -11,129 +13,189 @@ import pandas as pd
 
 from caplib import _provenance, store
 from caplib.captioner import Captioner, Decoder, new_decoder
-from caplib.training import devices, distribution
 from caplib.config import CustomConfig, SearchConfig
 from caplib.data.examples import photos_of, references_of
 from caplib.data.seen import SEEN
 from caplib.decoders.custom import check_decoder
-from caplib.encoders.specs import MIRRORED
+from caplib.encoders.cache import Features
 from caplib.evaluation import score
-from caplib.training import tasks
+from caplib.evaluation.results import HISTORY
+from caplib.outputs import Outputs
+from caplib.runs.features import cache_all, features_of
+from caplib.runs.recipe import Recipe
+from caplib.training import devices, jobs
 from caplib.training.batches import CaptionBatches
-from caplib.training.loop import CHECKPOINT, fit
+from caplib.training.loop import CHECKPOINT, fit, log_to_tensorboard
 from caplib.training.objectives import caption_objective
 from caplib.training.self_critical import SampledBatches, fit_self_critical
-
-if TYPE_CHECKING:
-    from caplib.runs.run import Run
+from caplib.training.tasks import SideTasks
 
 _VALIDATION_BATCH = 128
 
-
-def fit_run(run: "Run") -> None:
-    if not run.experiment.self_critical.epochs:
-        _cross_entropy(run)
-    elif distribution.leads():
-        with distribution.alone():
-            _self_critical(run)
+# A decoder, its history by epoch, and the facts about its training that results keep.
+_Fitted = tuple[Decoder, pd.DataFrame, dict[str, Any]]
 
 
-def _cross_entropy(run: "Run") -> None:
-    experiment, config, commit = run.experiment, run.experiment.training, _provenance.commit()
-    train, validation = _batches(run, "train", config.batch_size), _batches(run, "validation", _VALIDATION_BATCH)
-    coverage, options = run.vectors.coverage, _options(run)
+def fit_recipe(recipe: Recipe, outputs: Outputs) -> None:
+    """Train the model, and any that it starts from, unless that is done."""
+    if not store.is_finished(recipe.folder, recipe.fingerprint):
+        recipe.check_code()
+        self_critical = recipe.experiment.self_critical.epochs > 0
+        if first := recipe.before_self_critical if self_critical else recipe.earlier:
+            fit_recipe(first, outputs)
+        cache_all(recipe.experiment, recipe.corpus, recipe.data, outputs)
+        jobs.train_once(
+            recipe.folder,
+            recipe.fingerprint,
+            train=lambda: (_self_critical if self_critical else _cross_entropy)(recipe, outputs),
+            save=lambda fitted: _save(recipe, *fitted),
+            on_one_device=self_critical,
+        )
+        gc.collect()  # compiled steps are held by reference cycles
+    if not (recipe.folder / SEEN).exists():  # the first release kept none
+        recipe.seen.write(recipe.folder / SEEN)
+
+
+def trained_model(recipe: Recipe, outputs: Outputs) -> Captioner:
+    fit_recipe(recipe, outputs)
+    captioner = Captioner.load(recipe.folder, decoder=getattr(recipe.experiment.decoder, "model", None))
+    captioner.search = recipe.experiment.search
+    return captioner
+
+
+def training_history(recipe: Recipe, outputs: Outputs) -> pd.DataFrame:
+    fit_recipe(recipe, outputs)
+    history = pd.read_csv(recipe.folder / HISTORY)
+    log_to_tensorboard(_logs(recipe, outputs), history.to_dict("records"))
+    return history
+
+
+def _cross_entropy(recipe: Recipe, outputs: Outputs) -> _Fitted:
+    experiment, config, commit = recipe.experiment, recipe.experiment.training, _provenance.commit()
+    train = _batches(recipe, outputs, "train", config.batch_size)
+    validation = _batches(recipe, outputs, "validation", _VALIDATION_BATCH)
     if isinstance(experiment.decoder, CustomConfig):
-        check_decoder(experiment.decoder, run.vectors.matrix, train.features.shape[-1])
-    inherited = Captioner.load(run._start_from).decoder.get_weights() if run._start_from else []
-    earlier = run._earlier.train().decoder.get_weights() if run._earlier else []
-    with distribution.scope():
-        decoder = _untrained(run, train.features)
-        for variable, weights in zip(decoder.weights, earlier, strict=bool(earlier)):
-            if variable.shape == weights.shape:  # all but those that have a place for each word
-                variable.assign(weights)
-        for variable, weights in zip(decoder.weights, inherited, strict=bool(inherited)):
-            grown = np.array(variable.numpy())  # by the new words, which come last
-            grown[tuple(map(slice, weights.shape))] = weights
-            variable.assign(grown)
-        photos = {task: run.workspace.task_photos(task) for task in experiment.side_tasks}
-        side = tasks.SideTasks(experiment, decoder, photos, run._cached)
-        side.before_captions(run.folder / "tasks", **options)
+        check_decoder(experiment.decoder, recipe.vectors.matrix, train.features.shape[-1])
+    from_start = Captioner.load(recipe.start.path).decoder.get_weights() if recipe.start else []
+    from_earlier = trained_model(recipe.earlier, outputs).decoder.get_weights() if recipe.earlier else []
+    tasks = {task: recipe.data.task_photos(task) for task in experiment.side_tasks}
+    options: dict[str, Any] = {"label": _label(recipe), "logs": _logs(recipe, outputs), "seed": recipe.seed}
+
+    with jobs.training():
+        decoder = _untrained(recipe, train.features)
+        _copy_all_but_words(from_earlier, decoder)
+        _copy_with_room_for_new_words(from_start, decoder)
+        side = SideTasks(experiment, decoder, tasks, lambda photos: _features(recipe, outputs, photos))
+        side.before_captions(recipe.folder / "tasks", **options)
         objective = caption_objective(decoder, config, len(train), experiment.precision)
         options |= {"epochs": config.epochs, "patience": config.patience, "beside": side.beside_captions}
-        history = fit(objective, train, validation, run.folder, **options)
+        history = fit(objective, train, validation, recipe.folder, **options)
         side.after_captions()
-    if distribution.leads():
-        facts = {
-            "best_epoch": int(history["epoch"][history["val_loss"].idxmin()]),
-            "seconds": round(float(history["seconds"].sum()), 1),
-            "vector_coverage": coverage,
-            "side_tasks": side.accuracies,
-            "commit": commit,
-        }
-        _save(run, decoder, history, facts)
+
+    facts = {
+        "best_epoch": int(history["epoch"][history["val_loss"].idxmin()]),
+        "seconds": round(float(history["seconds"].sum()), 1),
+        "vector_coverage": recipe.vectors.coverage,
+        "side_tasks": side.accuracies,
+        "commit": commit,
+    }
+    return decoder, history, facts
 
 
-def _self_critical(run: "Run") -> None:
+def _self_critical(recipe: Recipe, outputs: Outputs) -> _Fitted:
     """Goes on from the model that cross-entropy left, and keeps the epoch whose greedy captions validate best."""
-    experiment, before, commit = run.experiment, run._before_self_critical(), _provenance.commit()
-    features, held_out, wanted = run.features("train"), run.features("validation"), references_of(run.corpus.validation)
-    kept = before.train().decoder
-    decoder = _untrained(run, features)
-    decoder.set_weights(kept.get_weights())
-    captioner, greedy = _captioner(run, decoder), SearchConfig(beams=1, max_words=experiment.self_critical.max_words)
+    experiment, corpus, before = recipe.experiment, recipe.corpus, recipe.before_self_critical
+    config, commit = experiment.self_critical, _provenance.commit()
+    features, held_out = (_features(recipe, outputs, photos_of(split)) for split in (corpus.train, corpus.validation))
+    weights = trained_model(before, outputs).decoder.get_weights()
+    decoder = _untrained(recipe, features)
+    decoder.set_weights(weights)
+    captioner, greedy = _captioner(recipe, decoder), SearchConfig(beams=1, max_words=config.max_words)
 
-    def cider() -> float:
+    def validation_cider() -> float:
+        wanted = references_of(corpus.validation)
         said = dict(zip(wanted, captioner.caption_features(held_out, greedy), strict=True))
-        return score(said, wanted, lang=experiment.lang, cleaning=experiment.text.cleaning, meteor=False)["CIDEr"]
+        return score(said, wanted, lang=corpus.lang, cleaning=experiment.text.cleaning, meteor=False)["CIDEr"]
 
-    first = slice(experiment.self_critical.references or None)
-    references = [[run._words(caption) for caption in example.captions[first]] for example in run.corpus.train]
-    batches = SampledBatches(decoder, run.vocabulary, features, references, experiment.self_critical, _mirrored(run))
-    options = _options(run)
-    options |= {"logs": run._logs / "self-critical", "precision": experiment.precision}
-    start, rewards = cider(), fit_self_critical(decoder, batches, cider, run.folder, **options)
+    first = slice(config.references or None)
+    references = [[recipe.words(caption) for caption in example.captions[first]] for example in corpus.train]
+    batches = SampledBatches(decoder, recipe.vocabulary, features, references, config, _mirrored(recipe, outputs))
+    options: dict[str, Any] = {
+        "label": _label(recipe),
+        "logs": _logs(recipe, outputs) / "self-critical",
+        "seed": recipe.seed,
+    }
+    cider_before = validation_cider()
+    rewards = fit_self_critical(decoder, batches, validation_cider, recipe.folder, experiment.precision, **options)
+
     facts = store.read_manifest(before.folder / store.MANIFEST)["training"]
     facts |= {"seconds": round(facts["seconds"] + float(rewards["seconds"].sum()), 1), "commit": commit}
-    facts["self_critical"] = {"val_score_before": start, "history": rewards.to_dict("records")}
-    kept.set_weights(decoder.get_weights())
-    _save(run, kept, before.history(), facts)
+    facts["self_critical"] = {"val_score_before": cider_before, "history": rewards.to_dict("records")}
+    return decoder, training_history(before, outputs), facts
 
 
-def _batches(run: "Run", split: str, size: int) -> CaptionBatches:
-    examples, drop = run.corpus.splits[split], run.experiment.text.cleaning == "thesis"
-    captions = [[run.vocabulary.encode(run._words(c), drop_unknown=drop) for c in each.captions] for each in examples]
-    return CaptionBatches(run.features(split), captions, size, _mirrored(run) if split == "train" else None)
+def _copy_all_but_words(weights: Sequence[Any], decoder: Decoder) -> None:
+    """Those with a row or a column for each word differ in shape."""
+    for variable, value in zip(decoder.weights, weights, strict=bool(weights)):
+        if variable.shape == value.shape:
+            variable.assign(value)
 
 
-def _mirrored(run: "Run") -> Any:
-    return run._cached(photos_of(run.corpus.train), MIRRORED) if run.experiment.training.mirror else None
+def _copy_with_room_for_new_words(weights: Sequence[Any], decoder: Decoder) -> None:
+    """The new words come last, and keep their fresh weights."""
+    for variable, value in zip(decoder.weights, weights, strict=bool(weights)):
+        grown = np.array(variable.numpy())
+        grown[tuple(map(slice, value.shape))] = value
+        variable.assign(grown)
 
 
-def _options(run: "Run") -> dict[str, Any]:
-    return {"label": f"{run.experiment.name}, seed {run.seed}", "logs": run._logs, "seed": run.seed}
+def _batches(recipe: Recipe, outputs: Outputs, split: str, size: int) -> CaptionBatches:
+    examples, drop = recipe.corpus.splits[split], recipe.experiment.text.cleaning == "thesis"
+    captions = [[recipe.vocabulary.encode(recipe.words(c), drop_unknown=drop) for c in e.captions] for e in examples]
+    mirrored = _mirrored(recipe, outputs) if split == "train" else None
+    return CaptionBatches(_features(recipe, outputs, photos_of(examples)), captions, size, mirrored)
 
 
-def _untrained(run: "Run", features: Any) -> Decoder:
-    keras.utils.set_random_seed(run.seed)
-    products = devices.number_format(run.experiment.precision)
-    return new_decoder(run.experiment.decoder, run.vectors.matrix, features.shape[-1], products)
+def _features(recipe: Recipe, outputs: Outputs, photos: Sequence[Path]) -> Features:
+    return features_of(recipe.experiment, photos, recipe.data, outputs)
 
 
-def _captioner(run: "Run", decoder: Decoder) -> Captioner:
-    experiment = run.experiment
-    return Captioner(decoder, run.vocabulary, (experiment.encoder, run._encoder_key), experiment.search)
+def _mirrored(recipe: Recipe, outputs: Outputs) -> Features | None:
+    if not recipe.experiment.training.mirror:
+        return None
+    return features_of(recipe.experiment, photos_of(recipe.corpus.train), recipe.data, outputs, mirrored=True)
 
 
-def _save(run: "Run", decoder: Decoder, history: pd.DataFrame, facts: dict[str, Any]) -> None:
+def _label(recipe: Recipe) -> str:
+    return f"{recipe.experiment.name}, seed {recipe.seed}"
+
+
+def _logs(recipe: Recipe, outputs: Outputs) -> Path:
+    return outputs.logs / recipe.experiment.name / f"seed{recipe.seed}"
+
+
+def _untrained(recipe: Recipe, features: Any) -> Decoder:
+    keras.utils.set_random_seed(recipe.seed)
+    number_format = devices.number_format(recipe.experiment.precision)
+    return new_decoder(recipe.experiment.decoder, recipe.vectors.matrix, features.shape[-1], number_format)
+
+
+def _captioner(recipe: Recipe, decoder: Decoder) -> Captioner:
+    experiment = recipe.experiment
+    return Captioner(decoder, recipe.vocabulary, (experiment.encoder, recipe.encoder_key), experiment.search)
+
+
+def _save(recipe: Recipe, decoder: Decoder, history: pd.DataFrame, facts: dict[str, Any]) -> None:
     facts |= {
         "device": devices.device(),
-        "precision": devices.number_format(run.experiment.precision),
+        "precision": devices.number_format(recipe.experiment.precision),
         "hardware": _provenance.hardware(),
         "finished": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
     }
-    run._seen.write(run.folder / SEEN)
-    store.write_csv(run.folder / "history.csv", history)
-    details = {"lang": run.experiment.lang, "text": dataclasses.asdict(run.experiment.text), "training": facts}
-    _captioner(run, decoder)._save(run.folder, fingerprint=run._fingerprint, **details)
-    (run.folder / CHECKPOINT).unlink()
-    shutil.rmtree(run.folder / "tasks", ignore_errors=True)
+    shutil.rmtree(recipe.folder / "captions", ignore_errors=True)  # those of a model that was damaged
+    recipe.seen.write(recipe.folder / SEEN)
+    store.write_csv(recipe.folder / HISTORY, history)
+    details = {"lang": recipe.corpus.lang, "text": recipe.experiment.text, "training": facts}
+    _captioner(recipe, decoder).save(recipe.folder, fingerprint=recipe.fingerprint, **details)
+    (recipe.folder / CHECKPOINT).unlink()
+    shutil.rmtree(recipe.folder / "tasks", ignore_errors=True)

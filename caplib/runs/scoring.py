@@ -1,88 +1,130 @@
-"""Scoring captions of the test set, and keeping the result with all that is needed to trust it."""
+"""A trained model's captions, and results: scores that are kept with all that is needed to trust them."""
 
 import time
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import pandas as pd
 from PIL import Image
 
 from caplib import __version__, _provenance, store
-from caplib.config import Experiment
-from caplib.data import Corpus, Example
-from caplib.data.examples import ImageId, references_of
+from caplib.config import SearchConfig
+from caplib.data import Example
+from caplib.data.corpora import OWN
+from caplib.data.examples import ImageId, photos_of, references_of
+from caplib.errors import InputWarning
 from caplib.evaluation import meteor
 from caplib.evaluation.diagnostics import diagnose
 from caplib.evaluation.results import SCORES, kept_result, write_result
 from caplib.evaluation.scoring import evaluate, score
 from caplib.images import SIDE
-from caplib.workspace import Workspace
+from caplib.outputs import Outputs
+from caplib.runs import code
+from caplib.runs.features import features_of
+from caplib.runs.fitting import fit_recipe, trained_model, training_history
+from caplib.runs.recipe import Recipe
 
+# Captions by photo, and the examples whose references they are scored against.
 Captioned = tuple[Mapping[ImageId, str], Sequence[Example]]
 
 
-class _Run(Protocol):
-    workspace: Workspace
-    experiment: Experiment
-    corpus: Corpus
-    seed: int
+def captions_of(
+    recipe: Recipe, outputs: Outputs, examples: Sequence[Example], searches: Sequence[SearchConfig]
+) -> list[dict[ImageId, str]]:
+    """The model's caption of each photo, for each search. They are kept in the model's folder."""
+    fit_recipe(recipe, outputs)
+    photos, captioner, found = photos_of(examples), None, []
+    digests = [store.digest(photo) for photo in photos]
+    for search in searches:
+        kept = recipe.folder / "captions" / f"{store.fingerprint(search, digests, *code.search_edits())}.json"
+        if (captions := store.cached_json(kept)) is None:
+            captioner = captioner or trained_model(recipe, outputs)
+            captions = captioner.caption_features(features_of(recipe.experiment, photos, recipe.data, outputs), search)
+            store.write_json(kept, captions)
+        found.append(dict(zip((example.id for example in examples), captions, strict=True)))
+    return found
 
-    @property
-    def _origin(self) -> dict[str, str]: ...
+
+def score_recipe(recipe: Recipe, outputs: Outputs) -> dict[str, Any]:
+    """Caption and score the test photos, write the result, and give its scores.json."""
+    experiment, test = recipe.experiment, recipe.corpus.test
+    if not store.is_finished(recipe.folder, recipe.fingerprint):
+        meteor.start(recipe.corpus.lang)
+    (captions,) = captions_of(recipe, outputs, test, [experiment.search])
+    training = store.read_manifest(recipe.folder / store.MANIFEST)["training"]
+    facts = {"title": experiment.title or experiment.name, "training": training}
+    history = training_history(recipe, outputs)
+    scores = keep_result(recipe, outputs, experiment.name, lambda: (captions, test), facts, history=history)
+    if "degenerate" in scores:
+        warnings.warn(f"{experiment.name}, seed {recipe.seed}: {scores['degenerate']}", InputWarning, stacklevel=1)
+    return scores
 
 
-def record(
-    run: _Run,
+def keep_result(
+    recipe: Recipe,
+    outputs: Outputs,
     name: str,
-    inputs: object,
     make: Callable[[], Captioned],
     facts: Mapping[str, Any],
     *,
+    inputs: object = None,
+    test: Sequence[Example] = (),
+    more_files: Sequence[Path] = (),
     history: pd.DataFrame | None = None,
     keep_captions: bool = True,
 ) -> dict[str, Any]:
-    """Write results/<name>/seed<N> unless it is there for the same `inputs` and test set. Gives its scores.json."""
-    test = [(e.id, store.digest(e.photo), e.captions, sorted(e.objects or ())) for e in run.corpus.test]
-    fingerprint = store.fingerprint(inputs, test)
-    folder = run.workspace.results / name / f"seed{run.seed}"
+    """Write results/<name>/seed<N> unless it is there for the same inputs and test set. Gives its scores.json.
+
+    `inputs` and `test` are the recipe's unless given. `more_files` are where another test set's captions came from.
+    """
+    experiment, corpus = recipe.experiment, recipe.corpus
+    photos = [(e.id, store.digest(e.photo), e.captions, sorted(e.objects or ())) for e in test or corpus.test]
     origin = {
-        "fingerprint": fingerprint,
-        "captions_files": [_described(file, run.workspace.data) for file in run.corpus.files],
-        "started_from": run._origin or None,
+        "fingerprint": store.fingerprint((inputs or recipe.inputs, experiment, *code.search_edits()), photos),
+        "captions_files": [_described(file, recipe.data.path) for file in dict.fromkeys([*corpus.files, *more_files])],
+        "started_from": recipe.started_from,
     }
+    folder = outputs.results / name / f"seed{recipe.seed}"
     kept = kept_result(folder)
-    current = all(kept.get(key) == value for key, value in origin.items())
-    if not current or (kept["METEOR"] is None and meteor.available()):
-        captions, examples = make()
-        cleaning, lang = run.experiment.text.cleaning, run.experiment.lang
-        with Image.open(examples[0].photo) as photo:
-            reduced = run.workspace.profile != "demo" and photo.size == (SIDE, SIDE)
-        facts = {
-            **facts,
-            "diagnostics": diagnose(captions, examples, run.corpus.train, cleaning, lang),
-            "seed": run.seed,
-            "profile": run.workspace.profile,
-            "reduced_photos": reduced,
-            "settings": run.experiment,
-            **origin,
-            "version": __version__,
-            "commit": _provenance.commit(),
-            "hardware": _provenance.hardware(),
-            "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
-        }
-        scores = evaluate(captions, references_of(examples), lang=lang, cleaning=cleaning)
-        if lang == "ar":  # published figures differ in whether they fold
-            facts["unfolded"] = score(captions, references_of(examples), lang=lang, cleaning="unfolded", meteor=False)
-        write_result(folder, scores, facts, captions if keep_captions else None, history)
+    if all(kept.get(key) == value for key, value in origin.items()) and (
+        kept["METEOR"] is not None or not meteor.available()
+    ):
+        return kept
+
+    captions, examples = make()
+    cleaning, references = experiment.text.cleaning, references_of(examples)
+    profile = OWN if experiment.corpus == OWN else outputs.profile
+    details = {
+        **facts,
+        "diagnostics": diagnose(captions, examples, corpus.train, cleaning, corpus.lang),
+        "seed": recipe.seed,
+        "profile": profile,
+        "lang": corpus.lang,
+        "reduced_photos": profile != "demo" and _is_reduced(examples[0].photo),
+        "settings": experiment,
+        **origin,
+        "version": __version__,
+        "commit": _provenance.commit(),
+        "hardware": _provenance.hardware(),
+        "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+    }
+    scores = evaluate(captions, references, lang=corpus.lang, cleaning=cleaning)
+    if corpus.lang == "ar":  # published figures differ in whether they fold
+        details["unfolded"] = score(captions, references, lang=corpus.lang, cleaning="unfolded", meteor=False)
+    write_result(folder, scores, details, captions if keep_captions else None, history)
     return store.read_manifest(folder / SCORES)
 
 
+def _is_reduced(photo: Path) -> bool:
+    with Image.open(photo) as opened:
+        return opened.size == (SIDE, SIDE)
+
+
 def _described(file: Path, data: Path) -> dict[str, str]:
-    """A file's name, from the data folder if it lies there, and a digest of its bytes."""
-    name = file.relative_to(data) if file.is_relative_to(data) else file
-    files = sorted(file.rglob("[!.]*.txt")) if file.is_dir() else []
-    return {
-        "name": name.as_posix(),
-        "digest": store.fingerprint([*map(store.digest, files)]) if files else store.digest(file),
-    }
+    """A captions file's name, from the data folder if it lies there, and a digest of its bytes."""
+    name = (file.relative_to(data) if file.is_relative_to(data) else file).as_posix()
+    if file.is_dir():  # a text file beside each photo
+        return {"name": name, "digest": store.fingerprint([store.digest(f) for f in sorted(file.rglob("[!.]*.txt"))])}
+    return {"name": name, "digest": store.digest(file)}

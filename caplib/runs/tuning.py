@@ -5,37 +5,47 @@ from dataclasses import asdict, replace
 
 import pandas as pd
 
-from caplib.training import distribution
-from caplib.config import Experiment, SearchConfig, settings_of
+from caplib.config import Experiment, SearchConfig
+from caplib.config.settings import settings_of
+from caplib.data import Corpus
 from caplib.data.examples import references_of
+from caplib.errors import unknown
 from caplib.evaluation import score
-from caplib.runs.run import Run
+from caplib.runs.fitting import training_history
+from caplib.runs.recipe import make_recipe
+from caplib.runs.scoring import captions_of
 from caplib.workspace import Workspace
+
+_METRICS = ("Bleu_4", "CIDEr")
 
 
 def tune(
-    workspace: Workspace, candidates: Mapping[str, Experiment], searches: Sequence[SearchConfig], by: str = "CIDEr"
+    workspace: Workspace,
+    candidates: Mapping[str, Experiment],
+    searches: Sequence[SearchConfig],
+    by: str = "CIDEr",
+    *,
+    corpus: Corpus | None = None,
 ) -> tuple[Experiment, pd.DataFrame]:
     """Train each candidate with seed 0 and try each search. Gives the pair that validates best, and all trials.
 
-    `by` is "CIDEr" or "Bleu_4".
+    `by` is "CIDEr" or "Bleu_4". A `corpus` of your own takes the place of the candidates', as in `Run`.
     """
+    if by not in _METRICS:
+        raise unknown("metric to tune by", by, _METRICS)
     tried, rows = [], []
     for number, (label, candidate) in enumerate(candidates.items(), 1):
-        run = Run(workspace, replace(candidate, name=f"{candidate.name}-trial{number}"))
-        run._expect_score()
-        loss, wanted = run.history()["val_loss"].min(), references_of(run.corpus.validation)
-        for search in searches:
-            said = run.captions("validation", search)
-            scores = score(said, wanted, lang=candidate.lang, cleaning=candidate.text.cleaning, meteor=False)
+        trial = replace(candidate, name=f"{candidate.name}-trial{number}")
+        recipe = make_recipe(trial, workspace.data_folder, corpus=corpus)
+        loss, validation = training_history(recipe, workspace.outputs)["val_loss"].min(), recipe.corpus.validation
+        for search, said in zip(searches, captions_of(recipe, workspace.outputs, validation, searches), strict=True):
+            options = {"lang": recipe.corpus.lang, "cleaning": candidate.text.cleaning}
+            scores = score(said, references_of(validation), meteor=False, **options)
             tried.append(replace(candidate, search=search))
-            rows.append(
-                {"candidate": label, **asdict(search), "val_loss": loss} | {m: scores[m] for m in ("Bleu_4", "CIDEr")}
-            )
+            rows.append({"candidate": label, **asdict(search), "val_loss": loss} | {m: scores[m] for m in _METRICS})
     trials = pd.DataFrame(rows)
     trials["chosen"] = trials.index == trials[by].idxmax()
     best = tried[trials[by].idxmax()]
     settings = {label: settings_of(candidate) for label, candidate in candidates.items()}
-    if distribution.leads():
-        workspace.record(f"tuning-{best.name}", {"trials": trials.to_dict("records"), "candidates": settings})
+    workspace.record(f"tuning-{best.name}", {"trials": trials.to_dict("records"), "candidates": settings})
     return best, trials

@@ -1,1 +1,15 @@
-"""The named experiments of each study, as data."""
+"""The studies, one to a file. Each owns its sizes, its experiments and its questions."""
+
+from caplib.studies import arabic, flickr8k, modern, own, people
+from caplib.studies.study import Study, Tuning
+
+__all__ = ["STUDIES", "Study", "Tuning"]
+
+#: By the name that a lesson's metadata gives under "experiments".
+STUDIES = {
+    "people": people.STUDY,
+    "arabic": arabic.STUDY,
+    "flickr8k": flickr8k.STUDY,
+    "ladder": modern.STUDY,
+    "own": own.STUDY,
+}

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from caplib.config import ARABIC_BERT, ENCODERS, Experiment, override
-from caplib.profiles import ARABIC_PROFILES
-from caplib.studies.study import Study
+from caplib.config import AttentionConfig, Experiment, TasksConfig, TextConfig, TrainingConfig, VectorsConfig, override
+from caplib.config.experiment import ARABIC_BERT
+from caplib.studies import flickr8k
+from caplib.studies.study import Study, Tuning
 from caplib.workspace import Workspace
 
-__all__ = ["QUESTIONS", "rows", "seeds_of"]
+__all__ = ["QUESTIONS", "STUDY", "rows", "seeds_of"]
 
 BASELINE, CONTROL, BOTH, ENGLISH = "arabic-baseline", "arabic-control", "arabic-both", "english-attention"
 # The paper's rows, and its BLEU-4. It scored against up to 15 machine-made references, so ours do not compare.
@@ -24,6 +25,35 @@ PUBLISHED = {
 NAMES = (BASELINE, "arabic-no-convolutions", "arabic-no-shortcuts", *list(PUBLISHED)[1:], "arabic-both-alternating")
 FIRST_PUBLISHED = 0.057  # BLEU-4 on our test set and references: ElJundi et al. 2020, as quoted by Alsayed et al. 2023
 
+_PUBLISHED_SIZE = Experiment(
+    corpus="combined-arabic",
+    encoder="resnet50",
+    text=TextConfig(cleaning="standard", vectors="learned"),
+    decoder=AttentionConfig(),
+    training=TrainingConfig(epochs=80),
+)
+# The baseline in each profile.
+SIZES = {
+    "demo": replace(
+        _PUBLISHED_SIZE,
+        corpus="flickr8k-arabic",
+        encoder="resnet18",
+        vectors=VectorsConfig(width=32, bert=""),
+        decoder=AttentionConfig(side=4, filters=32, width=64, attention_width=32),
+        tasks=TasksConfig(epochs=6),
+        training=TrainingConfig(epochs=6, learning_rate=7e-3, anneal=True, warmup=0.2),
+    ),
+    "mini": replace(
+        _PUBLISHED_SIZE,
+        corpus="flickr8k-arabic",
+        vectors=VectorsConfig(width=100),
+        decoder=AttentionConfig(side=4, width=256, attention_width=128, photo_dropout=0.3),
+        tasks=TasksConfig(epochs=10),
+        training=TrainingConfig(epochs=4, batch_size=64, anneal=True),
+    ),
+    "full": _PUBLISHED_SIZE,
+}
+_VGG_ROW = {"mini": ("resnet18", "ResNet-18 (stand-in for VGG)"), "full": ("vgg16", "VGG16")}
 _FIXED = ("text.cleaning", "text.vectors")
 
 #: Each question is answered by the first experiment's score minus the second's.
@@ -40,9 +70,12 @@ def rows(workspace: Workspace) -> dict[str, Experiment]:
     """The experiments that can be run, by name. BERT and ELMo are left out while their settings are empty.
 
     Below `full`, word2vec stands in for an AraVec that is not named, and in `mini` ResNet-18 stands in for VGG16.
+
+    >>> rows(Workspace())["arabic-both"].side_tasks
+    ('actions', 'objects')
     """
     profile = workspace.profile
-    base = workspace.changed(ARABIC_PROFILES[profile], but=_FIXED)
+    base = workspace.changed(SIZES[profile], but=_FIXED)
     named = base.vectors
     kind, words = ("aravec", "AraVec") if named.aravec or profile == "full" else ("word2vec", "word2vec")
     control = override(base, {"text.vectors": kind})
@@ -62,15 +95,10 @@ def rows(workspace: Workspace) -> dict[str, Experiment]:
         found["arabic-bert"] = override(base, {"text.vectors": "bert"}), title
     if named.elmo:
         found["arabic-elmo"] = override(base, {"text.vectors": "elmo"}), "ELMo"
-    if encoder := {"mini": "resnet18", "full": "vgg16"}.get(profile):
-        title = ENCODERS[encoder] + " (stand-in for VGG)" * (encoder != "vgg16")
+    if profile in _VGG_ROW:
+        encoder, title = _VGG_ROW[profile]
         found["arabic-vgg"] = replace(base, encoder=encoder), title
     return {name: replace(found[name][0], name=name, title=found[name][1]) for name in NAMES if name in found}
-
-
-def english(workspace: Workspace) -> Experiment:
-    """The baseline on Flickr8k's English captions."""
-    return replace(rows(workspace)[BASELINE], name=ENGLISH, title="English", corpus="flickr8k")
 
 
 def seeds_of(workspace: Workspace, name: str) -> range:
@@ -78,4 +106,23 @@ def seeds_of(workspace: Workspace, name: str) -> range:
     return workspace.seeds if name in (BASELINE, CONTROL, BOTH) else range(1)
 
 
-STUDY = Study("the Arabic study", rows, QUESTIONS, _FIXED, switches=("vectors.aravec", "vectors.bert", "vectors.elmo"))
+def _with_english(workspace: Workspace) -> dict[str, Experiment]:
+    found = rows(workspace)
+    return found | {ENGLISH: replace(found[BASELINE], name=ENGLISH, title="English", corpus="flickr8k")}
+
+
+def _tuning(workspace: Workspace, _: str) -> Tuning:
+    """All share the search that is best for the baseline."""
+    return Tuning({"Baseline": rows(workspace)[BASELINE]}, flickr8k.searches(workspace), by="Bleu_4")
+
+
+#: The rows, and the baseline on Flickr8k's English captions, for `run_study`.
+STUDY = Study(
+    "the Arabic study",
+    _with_english,
+    QUESTIONS,
+    seeds=seeds_of,
+    tuning=_tuning,
+    fixed=_FIXED,
+    switches=("vectors.aravec", "vectors.bert", "vectors.elmo"),
+)

@@ -1,64 +1,80 @@
 """The merge model on Flickr8k's official split, where published scores exist to stand beside."""
 
 from dataclasses import replace
-from typing import Any
 
-from caplib.config import Experiment, SearchConfig, override
-from caplib.profiles import PROFILES
-from caplib.studies.study import Study
+from caplib.config import Experiment, MergeConfig, SearchConfig, TrainingConfig
+from caplib.config.settings import override, settings_of
+from caplib.studies import people
+from caplib.studies.study import Study, Tuning
 from caplib.workspace import Workspace
 
-__all__ = ["PUBLISHED", "candidates", "searches"]
+__all__ = ["PUBLISHED", "STUDY", "candidates", "searches"]
 
 NAME = "flickr8k-merge"
+
 #: Tanti, Gatt and Camilleri's merge model with an LSTM of 128 on VGG features, from their results in mtanti/rnn-role.
 PUBLISHED = {"Bleu_1": 0.600, "Bleu_4": 0.179, "CIDEr": 0.460}
 
-_SHARED = {
-    "text.cleaning": "standard",
-    "training.epochs": 8,
-    "training.batch_size": 64,
-    "training.learning_rate": 4e-3,
-    "training.anneal": True,
-    "training.patience": 0,
+_CANDIDATES = {
+    "The thesis's layers": (
+        MergeConfig(),
+        TrainingConfig(epochs=8, batch_size=64, learning_rate=4e-3, anneal=True),
+    ),
+    "Trained words, photo dropout": (
+        MergeConfig(width=128, train_words=True, word_dropout=0.2, photo_dropout=0.5),
+        TrainingConfig(epochs=8, batch_size=64, learning_rate=4e-3, anneal=True),
+    ),
+    "The same, twice as wide": (
+        MergeConfig(width=256, train_words=True, word_dropout=0.2, photo_dropout=0.5),
+        TrainingConfig(epochs=8, batch_size=64, learning_rate=3e-3, anneal=True),
+    ),
+    "Four times as wide": (
+        MergeConfig(width=512, train_words=True, word_dropout=0.2, photo_dropout=0.5),
+        TrainingConfig(epochs=6, batch_size=64, learning_rate=2e-3, anneal=True),
+    ),
 }
-_FREER = {"decoder.train_words": True, "decoder.word_dropout": 0.2, "decoder.photo_dropout": 0.5}
-_CANDIDATES: dict[str, dict[str, Any]] = {
-    "The thesis's layers": {},
-    "Trained words, photo dropout": _FREER,
-    "The same, twice as wide": _FREER | {"decoder.width": 256, "training.learning_rate": 3e-3},
-    "Four times as wide": _FREER | {"decoder.width": 512, "training.learning_rate": 2e-3, "training.epochs": 6},
-}
+_CANDIDATES_TRIED = {"demo": 2, "mini": 4, "full": 4}
+_SEARCHES = ((1, 0.0), (3, 0.0), (3, 0.5), (3, 1.0), (5, 0.5), (5, 1.0))  # beams, and the length penalty
+
+
+def merge_models(profile: str) -> dict[str, Experiment]:
+    """The candidates before any changed setting. Their encoder and word vectors are those of the people study."""
+    base = replace(people.SIZES[profile], name=NAME, title="Merge model", corpus="flickr8k")
+    base = replace(base, text=replace(base.text, cleaning="standard"))
+    tried = list(_CANDIDATES.items())[: _CANDIDATES_TRIED[profile]]
+    return {label: replace(base, decoder=decoder, training=training) for label, (decoder, training) in tried}
 
 
 def candidates(workspace: Workspace) -> dict[str, Experiment]:
-    """The settings that compete on the dev set to be `flickr8k-merge`. A workspace's own changes apply to all.
+    """The settings that compete on the validation set to be `flickr8k-merge`. The demo spares itself the wide ones.
 
-    The demo spares itself the wide ones.
+    A workspace's changes apply to all, and a label names those that touch the decoder.
+
+    >>> list(candidates(Workspace()))
+    ["The thesis's layers", 'Trained words, photo dropout']
     """
-    found: dict[Experiment, str] = {}
-    for label, changes in tried(workspace.profile).items():
-        ours = [f"{key}={value}" for key, value in workspace.settings.items() if changes.get(key, value) != value]
-        label += f", but {' and '.join(ours)}" if ours else ""
-        found.setdefault(workspace.changed(unchanged(workspace.profile, changes)), label)
-    return {label: candidate for candidate, label in found.items()}
-
-
-def tried(profile: str) -> dict[str, dict[str, Any]]:
-    return dict(list(_CANDIDATES.items())[: 2 if profile == "demo" else None])
-
-
-def unchanged(profile: str, changes: dict[str, Any]) -> Experiment:
-    return override(replace(PROFILES[profile], name=NAME, title="Merge model", corpus="flickr8k"), _SHARED | changes)
+    labels: dict[Experiment, str] = {}
+    for label, model in merge_models(workspace.profile).items():
+        before = {key: value for key, value in settings_of(model).items() if key.startswith("decoder.")}
+        changes = [f"{key}={value}" for key, value in workspace.settings.items() if before.get(key, value) != value]
+        labels.setdefault(workspace.changed(model), f"{label}, but {' and '.join(changes)}" if changes else label)
+    return {label: candidate for candidate, label in labels.items()}
 
 
 def searches(workspace: Workspace) -> list[SearchConfig]:
-    """The ways of searching that are tried with each candidate."""
-    pairs = (
-        {"search.beams": beams, "search.length_penalty": penalty}
-        for beams, penalty in ((1, 0), (3, 0), (3, 0.5), (3, 1), (5, 0.5), (5, 1))
-    )
-    return list(dict.fromkeys(workspace.changed(override(workspace.base, changes)).search for changes in pairs))
+    """The ways of searching that are tried with each candidate.
+
+    >>> [search.beams for search in searches(Workspace())]
+    [1, 3, 3, 3, 5, 5]
+    """
+    changes = {key: value for key, value in workspace.settings.items() if key.startswith("search.")}
+    tried = (Experiment(search=SearchConfig(beams=beams, length_penalty=penalty)) for beams, penalty in _SEARCHES)
+    return list(dict.fromkeys(override(experiment, changes).search for experiment in tried))
 
 
-STUDY = Study("the merge model on Flickr8k", candidates)
+#: The study, for `run_study`.
+STUDY = Study(
+    "the merge model on Flickr8k",
+    lambda workspace: {NAME: list(candidates(workspace).values())[-1]},
+    tuning=lambda workspace, _: Tuning(candidates(workspace), searches(workspace)),
+)

@@ -1,18 +1,27 @@
-"""What came after 2018, as a ladder: each rung changes one thing, and all stand on Flickr8k's test photos."""
+"""Later ideas as a ladder, or cumulative ablation: each step changes one thing, and all are tested on Flickr8k."""
 
 from dataclasses import replace
 from itertools import pairwise
 
-from caplib.config import AttentionConfig, Experiment, SearchConfig, SelfCriticalConfig, override
-from caplib.profiles import MODERN_PROFILES
+from caplib.config import (
+    AttentionConfig,
+    Experiment,
+    SearchConfig,
+    SelfCriticalConfig,
+    TextConfig,
+    TrainingConfig,
+    TransformerConfig,
+    VectorsConfig,
+)
 from caplib.studies import flickr8k
-from caplib.studies.study import Study
+from caplib.studies.study import Study, Tuning
 from caplib.workspace import Workspace
 
-__all__ = ["arabic_best", "ladder"]
+__all__ = ["ARABIC_BEST", "BEST", "ON_PEOPLE", "STUDY", "arabic_best", "ladder"]
 
+#: The names of the top step's results: in English, in Arabic, and on COCO's photos of people.
 BEST, ARABIC_BEST, ON_PEOPLE = "flickr8k-best", "arabic-best", "flickr8k-best-on-coco"
-RUNGS = {
+STEPS = {
     "ladder-merge": "Merge model",
     "ladder-features": "DINOv2 features",
     "ladder-attention": "Attention",
@@ -21,67 +30,143 @@ RUNGS = {
     "ladder-views": "More views",
     BEST: "Self-critical",
 }
-# Below "More views", a photo always looks the same, and longer training would only learn it by heart.
-_ONE_VIEW = {"decoder.side": 4, "decoder.region_dropout": 0, "training.mirror": False}
-_ONE_VIEW_EPOCHS = 8
+
+_TOP = Experiment(
+    corpus="flickr8k-coco",
+    encoder="dinov2-small",
+    text=TextConfig(cleaning="standard", vectors="learned"),
+    vectors=VectorsConfig(width=256),
+    decoder=TransformerConfig(side=8, region_dropout=0.7),
+    training=TrainingConfig(
+        epochs=12,
+        batch_size=64,
+        learning_rate=1.5e-3,
+        anneal=True,
+        warmup=0.1,
+        weight_decay=0.1,
+        label_smoothing=0.1,
+        mirror=True,
+    ),
+    self_critical=SelfCriticalConfig(epochs=3, learning_rate=1e-4, anneal=True, max_words=16),
+)
+# The top step in each profile. `full` differs from `mini` in its data alone.
+SIZES = {
+    "demo": replace(
+        _TOP,
+        vectors=VectorsConfig(width=64),
+        decoder=TransformerConfig(side=8, region_dropout=0.7, layers=1, width=64, inner_width=128),
+        training=replace(_TOP.training, epochs=6, batch_size=32, learning_rate=6e-3, mirror=False),
+        self_critical=SelfCriticalConfig(epochs=2, learning_rate=3e-4),
+    ),
+    "mini": _TOP,
+    "full": _TOP,
+}
+_LOWEST = {"demo": "The thesis's layers", "mini": "Four times as wide", "full": "Four times as wide"}
+
+# The step from which a changed setting applies, where a step is about that setting. Any other applies to all.
+_APPLIES_FROM = {
+    "encoder": "ladder-features",
+    "text.subwords": "ladder-attention",
+    "decoder.side": "ladder-views",
+    "decoder.region_dropout": "ladder-views",
+    "training.mirror": "ladder-views",
+    "self_critical": BEST,
+}
 _FIXED = ("text.cleaning",)
-# A photo's first three Arabic captions are from the file that the test's references come from.
-_IN_ARABIC = {"training.epochs": 5, "self_critical.max_words": 12, "self_critical.references": 3}
 
 
 def ladder(workspace: Workspace) -> dict[str, Experiment]:
-    """The rungs by name, from the lowest. A new decoder brings its own word vectors and way of training.
+    """The steps by name, from the lowest. A new decoder brings its own word vectors and way of training.
 
-    A changed setting that a step is about, such as `self_critical.epochs`, applies from that step upwards.
+    A changed setting that a step is about applies from that step upwards.
+
+    >>> [step.self_critical.epochs for step in ladder(Workspace(settings={"self_critical.epochs": 5})).values()]
+    [0, 0, 0, 0, 0, 0, 5]
     """
-    top = MODERN_PROFILES[workspace.profile]
-    views = replace(top, self_critical=SelfCriticalConfig())
-    data = override(views, _ONE_VIEW | {"training.epochs": min(_ONE_VIEW_EPOCHS, top.training.epochs)})
-    transformer = replace(data, corpus="flickr8k")
-    width = workspace.settings.get("decoder.width", vars(top.decoder)["width"])
-    lstms = AttentionConfig(side=4, convolutions=0, filters=width, width=width, attention_width=max(1, width // 2))
-    tried = list(flickr8k.tried(workspace.profile).values())
-    merge = flickr8k.unchanged(workspace.profile, tried[0 if workspace.profile == "demo" else -1])
-    below_top = [key for key in workspace.settings if key.startswith("self_critical.")]
-    below_views = [*below_top, *_ONE_VIEW, *_FIXED]
-    learned = [*below_views, "text.vectors"]  # the merge model alone reads pretrained word vectors
-    rungs = (
-        workspace.changed(merge, but=[*below_views, "encoder"]),
-        workspace.changed(replace(merge, encoder=top.encoder), but=below_views),
-        workspace.changed(replace(transformer, decoder=lstms), but=learned),
-        workspace.changed(transformer, but=learned),
-        workspace.changed(data, but=learned),
-        workspace.changed(views, but=[*below_top, *_FIXED, "text.vectors"]),
-        workspace.changed(top, but=[*_FIXED, "text.vectors"]),
+    top = SIZES[workspace.profile]
+    assert isinstance(top.decoder, TransformerConfig)
+    width = workspace.settings.get("decoder.width", top.decoder.width)
+    # With one view a photo always looks the same, and longer training would only learn it by heart.
+    one_view = replace(top.training, mirror=False, epochs=min(8, top.training.epochs))
+
+    merge = flickr8k.merge_models(workspace.profile)[_LOWEST[workspace.profile]]
+    features = replace(merge, encoder=top.encoder)
+    attention = Experiment(
+        corpus="flickr8k",
+        encoder=top.encoder,
+        text=top.text,
+        vectors=top.vectors,
+        decoder=AttentionConfig(side=4, convolutions=0, filters=width, width=width, attention_width=max(1, width // 2)),
+        training=one_view,
     )
-    titles = RUNGS | ({} if rungs[1].encoder == top.encoder else {"ladder-features": f"{rungs[1].encoder} features"})
-    return {name: replace(rung, name=name, title=titles[name]) for name, rung in zip(RUNGS, rungs, strict=True)}
+    transformer = replace(attention, decoder=replace(top.decoder, side=4, region_dropout=0.0))
+    more_photos = replace(transformer, corpus=top.corpus)
+    more_views = replace(more_photos, decoder=top.decoder, training=top.training)
+    self_critical = replace(more_views, self_critical=top.self_critical)
+
+    steps = (merge, features, attention, transformer, more_photos, more_views, self_critical)
+    return {name: _changed(workspace, name, step) for name, step in zip(STEPS, steps, strict=True)}
 
 
 def arabic_best(workspace: Workspace) -> Experiment:
-    """The top rung on both of Flickr8k's Arabic caption files. It starts from the English "More views"."""
-    arabic = workspace.changed(override(MODERN_PROFILES[workspace.profile], _IN_ARABIC), but=[*_FIXED, "text.vectors"])
+    """The top step on both of Flickr8k's Arabic caption files. It starts from the English "More views".
+
+    >>> arabic_best(Workspace()).after.name
+    'ladder-views'
+    """
+    top = SIZES[workspace.profile]
+    arabic = replace(
+        top,
+        corpus="flickr8k-arabic",
+        training=replace(top.training, epochs=5),
+        # A photo's first three Arabic captions are from the file that the test's references come from.
+        self_critical=replace(top.self_critical, max_words=12, references=3),
+    )
     english = ladder(workspace)["ladder-views"]
-    return replace(arabic, name=ARABIC_BEST, title="Arabic transformer", corpus="flickr8k-arabic", after=english)
+    return replace(_changed(workspace, BEST, arabic), name=ARABIC_BEST, title="Arabic transformer", after=english)
 
 
-def arabic_candidates(workspace: Workspace) -> dict[str, Experiment]:
-    """What `arabic-best` must beat on the dev set. The demo spares itself the first."""
+def _changed(workspace: Workspace, name: str, step: Experiment) -> Experiment:
+    above = list(STEPS)[list(STEPS).index(name) + 1 :]
+    kept = [key for key in workspace.settings if _APPLIES_FROM.get(key, _APPLIES_FROM.get(key.split(".")[0])) in above]
+    if step.text.vectors == "learned":  # the merge model alone reads pretrained word vectors
+        kept.append("text.vectors")
+    changed = workspace.changed(step, but=[*kept, *_FIXED])
+    other_encoder = name == "ladder-features" and changed.encoder != step.encoder
+    return replace(changed, name=name, title="Other features" if other_encoder else STEPS[name])
+
+
+def _tuning(workspace: Workspace, name: str) -> Tuning:
+    """Each step chooses its search. `arabic-best` must also beat its own earlier stages."""
+    if name != ARABIC_BEST:
+        return Tuning({(step := ladder(workspace)[name]).title: step}, _searches(workspace))
     best = arabic_best(workspace)
-    plain = replace(best, self_critical=SelfCriticalConfig())
-    alone = {"Arabic alone": replace(plain, after=None, training=ladder(workspace)[BEST].training)}
-    return (alone if workspace.profile != "demo" else {}) | {"After English": plain, "Then self-critical": best}
+    after_english = replace(best, self_critical=SelfCriticalConfig())
+    candidates = {
+        "Arabic alone": replace(after_english, after=None, training=ladder(workspace)[BEST].training),
+        "After English": after_english,
+        "Then self-critical": best,
+    }
+    if workspace.profile == "demo":
+        del candidates["Arabic alone"]
+    return Tuning(candidates, _searches(workspace))
 
 
-def seeds_of(workspace: Workspace, name: str) -> range:
-    """The best models, and the rung that they go on from, get all of the workspace's seeds. The others get one."""
-    return workspace.seeds if name in ("ladder-views", BEST, ARABIC_BEST) else range(1)
-
-
-def searches(workspace: Workspace) -> list[SearchConfig]:
-    """The searches among which each rung chooses on the dev set."""
+def _searches(workspace: Workspace) -> list[SearchConfig]:
     return [search for search in flickr8k.searches(workspace) if search.beams != 5] or flickr8k.searches(workspace)
 
 
-_STEPS = {RUNGS[upper]: (upper, lower) for lower, upper in pairwise(RUNGS)}
-STUDY = Study("the ladder", ladder, _STEPS, _FIXED)
+def _seeds(workspace: Workspace, name: str) -> range:
+    """The best models, and the step that they go on from, get all of the workspace's seeds. The others get one."""
+    return workspace.seeds if name in ("ladder-views", BEST, ARABIC_BEST) else range(1)
+
+
+#: The ladder and `arabic-best`, for `run_study`.
+STUDY = Study(
+    "the ladder",
+    lambda workspace: ladder(workspace) | {ARABIC_BEST: arabic_best(workspace)},
+    {STEPS[upper]: (upper, lower) for lower, upper in pairwise(STEPS)},
+    seeds=_seeds,
+    tuning=_tuning,
+    fixed=_FIXED,
+)

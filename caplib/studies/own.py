@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 
 from caplib.config import (
-    MOST_WINDOW,
-    MOST_WORDS,
     AttentionConfig,
     DecoderConfig,
     Experiment,
@@ -17,27 +15,31 @@ from caplib.config import (
     TransformerConfig,
     override,
 )
+from caplib.config.decoders import DECODERS, MOST_WINDOW
+from caplib.config.training import MOST_WORDS
 from caplib.data import Corpus
+from caplib.data.corpora import OWN
 from caplib.errors import unknown
-from caplib.profiles import MODERN_PROFILES
+from caplib.studies import modern
 from caplib.studies.study import Study
-from caplib.text.cleaning import LANGUAGES, readable
+from caplib.text.cleaning import readable
+
+__all__ = ["STUDY"]
 
 _STEPS = 1000
-_DECODERS: dict[str, DecoderConfig] = {
+# A decoder that is not here has the sizes of its config.
+_SIZES: dict[str, DecoderConfig] = {
     "merge": MergeConfig(width=256, word_dropout=0.2, photo_dropout=0.3, train_words=True),
     "attention": AttentionConfig(side=4, convolutions=0, filters=256, width=256, attention_width=128),
-    "transformer": MODERN_PROFILES["mini"].decoder,
+    "transformer": modern.SIZES["mini"].decoder,
 }
 
 
-def experiment(lang: str = "en", decoder: str = "transformer") -> Experiment:
-    if decoder not in _DECODERS:
-        raise unknown("decoder", decoder, _DECODERS)
-    if lang not in LANGUAGES:
-        raise unknown("language", lang, LANGUAGES)
-    base = replace(MODERN_PROFILES["mini"], name="own", title="Own model", self_critical=SelfCriticalConfig())
-    base = replace(base, corpus="own-arabic" if lang == "ar" else "own", decoder=_DECODERS[decoder])
+def experiment(decoder: str = "transformer") -> Experiment:
+    if decoder not in DECODERS:
+        raise unknown("decoder", decoder, DECODERS)
+    base = replace(modern.SIZES["mini"], name="own", title="Own model", self_critical=SelfCriticalConfig())
+    base = replace(base, corpus=OWN, decoder=_SIZES.get(decoder) or DECODERS[decoder]())
     return override(base, {"training.batch_size": 32, "training.mirror": False, "search.length_penalty": 0.5})
 
 
@@ -45,7 +47,7 @@ def fitted_to(corpus: Corpus, experiment: Experiment) -> dict[str, Any]:
     """A small set keeps its rare words and gets more epochs. Long captions get room for 99 in 100 of them."""
     captions = [caption for example in corpus.train for caption in example.captions]
     steps = math.ceil(len(captions) / experiment.training.batch_size)
-    lengths = [len(readable(caption, experiment.text.cleaning, experiment.lang)) for caption in captions]
+    lengths = [len(readable(caption, experiment.text.cleaning, corpus.lang)) for caption in captions]
     words = min(MOST_WORDS, max(experiment.search.max_words, int(np.quantile(lengths, 0.99, method="higher"))))
     changes = {
         "text.min_count": 1 if len(captions) < 2_000 else 2 if len(captions) < 10_000 else 5,
@@ -59,4 +61,5 @@ def fitted_to(corpus: Corpus, experiment: Experiment) -> dict[str, Any]:
 
 
 _FIXED = ("text.vectors",)
+#: What lesson 88 checks its settings against.
 STUDY = Study("your own model", lambda workspace: {"own": workspace.changed(experiment(), but=_FIXED)}, fixed=_FIXED)

@@ -2,13 +2,33 @@
 
 from dataclasses import replace
 
-from caplib.config import Experiment
+from caplib.config import Experiment, FinetuneConfig, SplitConfig, TextConfig, TrainingConfig
 from caplib.studies.study import Study
 from caplib.workspace import Workspace
 
-__all__ = ["QUESTIONS", "models"]
+__all__ = ["QUESTIONS", "STUDY", "models"]
 
 NAMES = ("model1", "model2", "model3", "model4")
+
+# Model 1 in each profile. `Experiment`'s defaults are the thesis's.
+SIZES = {
+    "demo": Experiment(
+        encoder="resnet18",
+        split=SplitConfig(train=220, validation=30, test=60),
+        finetune=FinetuneConfig(width=1024, epochs=3, batch_size=16, learning_rate=1e-2),
+        text=TextConfig(vectors="demo-word2vec"),
+        training=TrainingConfig(epochs=15, learning_rate=4e-3),
+    ),
+    "mini": Experiment(
+        encoder="resnet50",
+        split=SplitConfig(train=2000, validation=250, test=750),
+        finetune=FinetuneConfig(width=1024, epochs=5),
+        text=TextConfig(vectors="glove.6B.50d"),
+        training=TrainingConfig(patience=5),
+    ),
+    "full": Experiment(),
+}
+
 #: Each question is answered by the first model's score minus the second's.
 QUESTIONS = {
     "People against general photos, plain encoder": ("model3", "model1"),
@@ -19,12 +39,18 @@ QUESTIONS = {
 
 
 def models(workspace: Workspace) -> dict[str, Experiment]:
-    """Models 1 to 4 at the workspace's size, by name."""
-    model1 = replace(workspace.base, name="model1", title="Model 1", corpus="coco-all")
+    """Models 1 to 4 at the workspace's size, by name.
+
+    >>> model4 = models(Workspace())["model4"]
+    >>> model4.corpus, model4.fine_tuned
+    ('coco-people', True)
+    """
+    model1 = replace(workspace.changed(SIZES[workspace.profile]), name="model1", title="Model 1", corpus="coco-all")
     model2 = replace(model1, name="model2", title="Model 2", fine_tuned=True)
     model3 = replace(model1, name="model3", title="Model 3", corpus="coco-people")
     model4 = replace(model3, name="model4", title="Model 4", fine_tuned=True)
     return {model.name: model for model in (model1, model2, model3, model4)}
 
 
+#: The study, for `run_study`.
 STUDY = Study("the people study", models, QUESTIONS)

@@ -11,9 +11,9 @@ from tokenizers.models import BPE
 from tokenizers.trainers import BpeTrainer
 
 from caplib import store
-from caplib.config import TextConfig
 from caplib.errors import CaplibError
 from caplib.text.languages import language
+from caplib.text.settings import TextConfig
 
 PAD, START, END, UNKNOWN = range(4)
 SPECIAL_TOKENS = ("<pad>", "<start>", "<end>", "<unknown>")

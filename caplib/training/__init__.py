@@ -1,3 +1,4 @@
-"""One resumable training loop, and the objectives that it is given."""
+"""One resumable training loop and its objectives, and the devices that it runs on.
 
-import caplib.compute  # noqa: F401
+All that distributes training over several GPUs or machines is in this package. Importing it does not load Keras.
+"""

@@ -1,40 +1,36 @@
-"""Loading Keras: quietly, and after the choice of how work is spread has been read."""
+"""Loading Keras, after the choice to distribute training has been read."""
 
 import faulthandler
-import gc
+import functools
 import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
+from caplib import host
 from caplib._causes import cause_of
-from caplib.config import DISTRIBUTE, distribution
 from caplib.errors import CaplibError
-
-# Importing Keras and tracing a step make millions of lasting objects, which Python by default searches for garbage
-# so often that it takes a third of the time.
-_OBJECTS_BETWEEN_COLLECTIONS = 30_000
+from caplib.training import launch
 
 
+@functools.cache
 def load() -> None:
     """Import Keras and, on several machines, join the others. JAX must do that before it computes anything."""
-    if 0 < gc.get_threshold()[0] < _OBJECTS_BETWEEN_COLLECTIONS:
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    mode = distribution()
+    mode = launch.mode()
     if mode == "machines":
         os.environ.setdefault("KERAS_BACKEND", "jax")
     try:
-        with _quiet():
+        with _quiet() if host.is_configured() else nullcontext():
             import keras
     except ModuleNotFoundError as error:
         cure = "pip install -e '.[jax]'" if error.name == "jax" else "pip install -e ."
         raise CaplibError(f"Keras needs {error.name}, which is missing. In caplib's folder, run: {cure}") from error
     except Exception as error:  # most often of a compiled library
         raise CaplibError(f"Keras does not load ({cause_of(error)}). Run `caplib doctor`.") from error
-    if mode and (wanted := {"gpus": "tensorflow", "machines": "jax"}[mode]) != keras.backend.backend():
+    if mode and (wanted := launch.BACKENDS[mode]) != keras.backend.backend():
         raise CaplibError(
-            f"{DISTRIBUTE}={mode} needs the {wanted} backend, and Keras runs on {keras.backend.backend()}. "
+            f"{launch.VARIABLE}={mode} needs the {wanted} backend, and Keras runs on {keras.backend.backend()}. "
             f"Set KERAS_BACKEND={wanted}."
         )
     if mode == "machines":

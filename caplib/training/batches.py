@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from caplib._arrays import Ints, pad_rows
-from caplib.training import distribution
 from caplib.text.vocabulary import PAD
+from caplib.training import distribution
 
 Batch = tuple[Any, Any, Any]  # inputs, targets, and each target's weight in the loss
 _LONG = 128  # tokens. No batch has more places than one of `batch_size` such captions, unless it is a single caption

@@ -3,10 +3,14 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-import keras
-
 from caplib import _provenance
-from caplib.training import distribution
+from caplib.training import backend
+
+backend.load()
+
+import keras  # noqa: E402
+
+from caplib.training import distribution  # noqa: E402
 
 _restore_tf32 = ExitStack()  # while TF32 is turned off, this holds what turns it on again
 

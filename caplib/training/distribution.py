@@ -16,14 +16,14 @@ import numpy as np
 
 from caplib import store
 from caplib._arrays import Ints
-from caplib.config import DISTRIBUTE, distribution
+from caplib.training import launch
 
 _Item = TypeVar("_Item")
 
 
 def processes() -> tuple[int, int]:
     """This process's number, and how many there are."""
-    if distribution() != "machines":
+    if launch.mode() != "machines":
         return 0, 1
     import jax
 
@@ -36,21 +36,21 @@ def leads() -> bool:
 
 def replicas() -> int:
     """The devices that share a batch, over all machines."""
-    if distribution() == "machines":
+    if launch.mode() == "machines":
         return len(keras.distribution.list_devices())
     return mirrors()
 
 
 def mirrors() -> int:
     """How many times TensorFlow runs a step's code, each on its own share. JAX runs it once, on the whole batch."""
-    return _mirrored().num_replicas_in_sync if distribution() == "gpus" else 1
+    return _mirrored().num_replicas_in_sync if launch.mode() == "gpus" else 1
 
 
 def scope() -> AbstractContextManager[Any]:
     """Build and train a model in here, and every device keeps a copy of its weights."""
-    if distribution() == "machines":
+    if launch.mode() == "machines":
         return keras.distribution.DataParallel().scope()
-    return _mirrored().scope() if distribution() == "gpus" else nullcontext()
+    return _mirrored().scope() if launch.mode() == "gpus" else nullcontext()
 
 
 def my_rows(rows: Ints, batch_size: int) -> tuple[Ints, int]:
@@ -67,7 +67,7 @@ def my_turns(jobs: Sequence[_Item]) -> Sequence[_Item]:
 
 def place(batch: Any) -> Any:
     """Deal a batch out to TensorFlow's devices. Under JAX, Keras does that."""
-    if distribution() != "gpus":
+    if launch.mode() != "gpus":
         return batch
 
     def dealt(array: Any) -> Any:
@@ -99,11 +99,11 @@ def together(folder: Path) -> Iterator[None]:
 @contextmanager
 def alone() -> Iterator[None]:
     """For work that cannot be shared out: within it, this process uses one device."""
-    mode = os.environ.pop(DISTRIBUTE, "")
+    mode = os.environ.pop(launch.VARIABLE, "")
     try:
         yield
     finally:
-        os.environ.update({DISTRIBUTE: mode} if mode else {})
+        os.environ.update({launch.VARIABLE: mode} if mode else {})
 
 
 @functools.cache

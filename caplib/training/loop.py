@@ -19,9 +19,9 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from caplib import store
 from caplib._progress import progress
-from caplib.training import distribution
 from caplib.errors import CaplibError, InputWarning
 from caplib.store import CHECKPOINT
+from caplib.training import distribution
 from caplib.training.batches import Batch
 
 History = list[dict[str, float]]

@@ -5,8 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from caplib.training import devices, distribution
 from caplib.config import TrainingConfig
+from caplib.training import devices, distribution
 
 _STEPS_TO_REPAY_XLA = 3000  # on TensorFlow it takes seconds to compile each bucket, and saves milliseconds a step
 

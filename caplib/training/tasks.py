@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import keras
 from keras import layers
 
-from caplib.training import devices
 from caplib.config import Experiment, TasksConfig
 from caplib.data.examples import Labelled
+from caplib.training import devices
 from caplib.training.batches import PhotoBatches
 from caplib.training.loop import evaluate, fit
 from caplib.training.objectives import CrossEntropy

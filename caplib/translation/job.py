@@ -10,14 +10,13 @@ from pathlib import Path
 import tenacity
 
 from caplib._progress import progress
-from caplib.config import TRANSLATION_LANGUAGES
 from caplib.errors import CaplibError, first_of, unknown
 from caplib.staging import Destination
 from caplib.translation import cache
 from caplib.translation.files import CaptionFile, one_line
 from caplib.translation.google import Google
 from caplib.translation.local import LocalModel
-from caplib.translation.translator import Translator, TryLaterError
+from caplib.translation.translator import TRANSLATION_LANGUAGES, Translator, TryLaterError
 
 _MODELS = {"facebook": "facebook/m2m100_418M", "helsinki": "Helsinki-NLP/opus-mt-en-{language}"}
 _WAIT = tenacity.wait_exponential(max=64) + tenacity.wait_random(0, 1)

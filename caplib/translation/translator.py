@@ -5,6 +5,8 @@ from typing import Protocol
 
 from caplib.errors import CaplibError
 
+TRANSLATION_LANGUAGES = ("ar", "de")
+
 
 class Translator(Protocol):
     """Making one loads nothing, so that a file which is already translated needs no key and no model."""

@@ -4,11 +4,10 @@ import gzip
 from pathlib import Path
 
 from caplib import store
+from caplib.data import arabic
 from caplib.errors import CaplibError
 
-SENTENCES = Path("vectors", "arabic_sentences.txt.gz")
-FLICKR8K_TEXT = Path("flickr8k", "Flickr8k_text")
-_TRAINING_PHOTOS, _CAPTIONS = "Flickr_8k.trainImages.txt", ("Flickr8k.arabic.full.txt", "flickr8k-rev.txt")
+_TRAINING_PHOTOS, _CAPTIONS = "Flickr_8k.trainImages.txt", arabic.FILES
 
 
 def from_file(path: Path) -> list[str]:

@@ -10,11 +10,13 @@ import numpy as np
 
 from caplib import store
 from caplib._arrays import Floats
-from caplib.config import ARABIC_BERT, Experiment
+from caplib.config import Experiment
+from caplib.config.experiment import ARABIC_BERT
+from caplib.data.arabic import SENTENCES
+from caplib.data.flickr8k import TEXT as FLICKR8K_TEXT
 from caplib.errors import CaplibError
 from caplib.text.vocabulary import MARKS, Vocabulary
 from caplib.vectors import aravec, bert, elmo, glove, sentences
-from caplib.vectors.sentences import FLICKR8K_TEXT, SENTENCES
 
 _NAMES = {
     "aravec": "AraVec",

@@ -15,10 +15,10 @@ from gensim.models import Word2Vec
 from loopback import cifar_archive, serving, zipped
 
 from caplib import _pretrained
-from caplib.config import ARABIC_BERT
+from caplib.config.experiment import ARABIC_BERT
+from caplib.course import execute, plan, preflight
 from caplib.data import arabic, cifar, flickr8k
 from caplib.data.fetch.sources import DATASETS
-from caplib.course import execute, plan, preflight
 from caplib.studies import flickr8k as flickr8k_study
 from caplib.studies import people
 from caplib.text import clean

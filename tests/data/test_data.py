@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+from caplib.profiles import PROFILES
 from PIL import Image
 
 from caplib import workspace
@@ -10,7 +11,6 @@ from caplib.config import Experiment, SplitConfig
 from caplib.data import coco, flickr8k
 from caplib.errors import CaplibError
 from caplib.images import load_photo
-from caplib.profiles import PROFILES
 from caplib.text import Vocabulary
 from caplib.vectors import word_vectors
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import keras
 import numpy as np
 import pytest
+from caplib.profiles import ARABIC_PROFILES
 
 from caplib import baselines
 from caplib.captioner import Captioner
@@ -15,7 +16,6 @@ from caplib.encoders.networks import regions
 from caplib.errors import CaplibError
 from caplib.evaluation import score
 from caplib.plots.arabic import attention_maps
-from caplib.profiles import ARABIC_PROFILES
 from caplib.runs import Run
 from caplib.studies import arabic
 from caplib.training.batches import CaptionBatches

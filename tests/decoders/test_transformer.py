@@ -5,12 +5,12 @@ from dataclasses import replace
 import keras
 import numpy as np
 import pytest
+from caplib.profiles import MODERN_PROFILES
 from scipy.special import log_softmax
 
 from caplib.config import SearchConfig, TrainingConfig, TransformerConfig, override
 from caplib.decoders import TransformerDecoder
 from caplib.errors import CaplibError
-from caplib.profiles import MODERN_PROFILES
 from caplib.search import Compiled, beam_search
 from caplib.training.batches import CaptionBatches
 from caplib.training.loop import evaluate, fit

@@ -8,9 +8,9 @@ import matplotlib.pyplot as plt
 import pytest
 
 from caplib import store
+from caplib.course.publish import publish
 from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation.results import kept_result, load_results
-from caplib.course.publish import publish
 from caplib.plots import style
 from caplib.staging import LEDGER
 from caplib.workspace import Workspace

@@ -5,10 +5,10 @@ import re
 import pytest
 
 from caplib import store
+from caplib.course.lessons import find_lessons
 from caplib.errors import CaplibError
 from caplib.exercises import check
 from caplib.exercises.checking import EXERCISES
-from caplib.course.lessons import find_lessons
 
 SOURCES = ["".join(cell["source"]) for lesson in find_lessons() for cell in store.read_json(lesson.path)["cells"]]
 ANSWERS = [code for text in SOURCES for code in re.findall(r"<details>.*?```python\n(.*?)```", text, re.DOTALL)]

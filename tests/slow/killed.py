@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 
 from caplib import store
+from caplib.course.publish import publish
 from caplib.encoders import cache
 from caplib.evaluation import meteor
 from caplib.own import train_captioner
-from caplib.course.publish import publish
 
 folder, photos, stage, left = Path(sys.argv[1]), sys.argv[2], sys.argv[3], int(sys.argv[4])
 

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 import requests
 
-from caplib.data.samples import sample_photos
 from caplib.course.lessons import lay_out
+from caplib.data.samples import sample_photos
 
 pytestmark = pytest.mark.slow
 MINUTES = 3 * 60_000

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from caplib.data.samples import sample_photos
 from caplib.course.lessons import find_lessons
+from caplib.data.samples import sample_photos
 from caplib.text.arabic import is_arabic
 
 pytestmark = pytest.mark.slow

@@ -7,10 +7,11 @@ import pytest
 
 from caplib import own as training
 from caplib import store
-from caplib.config import Experiment, override, settings_in_use, settings_of
-from caplib.errors import CaplibError
+from caplib.config import Experiment, override
+from caplib.config.settings import settings_in_use, settings_of
 from caplib.course.lessons import find_lessons
 from caplib.course.settings import STUDIES, lessons_by_setting
+from caplib.errors import CaplibError
 from caplib.runs import Run
 from caplib.studies import arabic, modern, own, people
 from caplib.workspace import Workspace

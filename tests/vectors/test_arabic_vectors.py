@@ -4,15 +4,15 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from caplib.profiles import ARABIC_PROFILES
 from gensim.models import Word2Vec
 
 from caplib.config import override
+from caplib.course import disk
 from caplib.data import flickr8k
 from caplib.data.arabic import FILES
 from caplib.errors import CaplibError
 from caplib.evaluation.tables import vectors_name
-from caplib.course import disk
-from caplib.profiles import ARABIC_PROFILES
 from caplib.studies import arabic
 from caplib.text import Vocabulary
 from caplib.vectors import aravec, word_vectors

@@ -11,10 +11,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from caplib import store
-from caplib.data import arabic, cifar, flickr8k, scenes, scenes_arabic
+from caplib.data import arabic, cifar, flickr8k
+from caplib.data.demo import scenes, scenes_arabic
 from caplib.data.tasks import STANFORD40
 from caplib.text import clean
-from caplib.vectors.sources import SENTENCES
 
 _POOLS = {"traindemo": (220, 180), "valdemo": (90, 30)}  # scenes with a person, and without
 _CLASS_SIZES = {"train": 32, "test": 8}
@@ -100,7 +100,7 @@ def _write_flickr8k(folder: Path, training: dict[Path, scenes.Scene], held_out: 
         lines = (f"{photo.name}#{n}\t{text}{end}" for photo, some in captions.items() for n, text in enumerate(some))
         store.write_text(folder / flickr8k.TEXT / name, "".join(lines))
     sentences = "\n".join(caption for photo in training for caption in said[photo])
-    store.write_bytes(folder / SENTENCES, gzip.compress(sentences.encode(), mtime=0))
+    store.write_bytes(folder / arabic.SENTENCES, gzip.compress(sentences.encode(), mtime=0))
     for split, photos in (("train", list(training)[:240]), ("dev", list(held_out)[60:]), ("test", list(held_out)[:60])):
         store.write_text(
             folder / flickr8k.TEXT / f"Flickr_8k.{split}Images.txt", "".join(f"{p.name}\n" for p in photos)

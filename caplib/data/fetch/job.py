@@ -11,9 +11,9 @@ import requests
 from caplib import store
 from caplib._causes import cause_of
 from caplib._progress import progress
-from caplib.errors import CaplibError, unknown
 from caplib.data.fetch.sources import DATASETS, Download
 from caplib.data.fetch.unpacking import DamagedError, unpack
+from caplib.errors import CaplibError, unknown
 
 _RETRIES, _TIMEOUT = 3, 60
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from caplib import store
-from caplib.data.examples import Corpus, Example, photos_of
-from caplib.data.own.inspection import UNUSABLE, Inspection
+from caplib.data.examples import Corpus, Example, SplitConfig, photos_of
+from caplib.data.own.inspection import UNUSABLE, Inspection, inspect
 from caplib.data.own.record import Record
 from caplib.data.seen import SeenPhotos
 from caplib.errors import CaplibError, InputWarning, first_of
@@ -16,8 +16,35 @@ _HELD_OUT, _MOST_HELD_OUT = 0.1, 5000  # for validation, and as many again for t
 _NOTES = 20  # beyond this, `caplib inspect` is the place to read them
 
 
+def read_corpus(
+    captions: str | Path,
+    images: str | Path,
+    lang: str = "en",
+    *,
+    skip_missing: bool = False,
+    photo_field: str | None = None,
+    caption_field: str | None = None,
+    **split: int,
+) -> Corpus:
+    """Your own photos as a corpus for `Run`, checked and split as `caplib train` does it.
+
+    `train`, `validation` and `test` may give the sets' sizes, and `seed` another draw.
+
+    >>> from caplib.data import flickr8k
+    >>> from caplib.data.demo import demo_data
+    >>> data = demo_data()
+    >>> corpus = read_corpus(data / flickr8k.TEXT / "Flickr8k.token.txt", data / flickr8k.PHOTOS, test=40)
+    >>> len(corpus.test)
+    40
+    """
+    SplitConfig(**split)
+    captions = Path(captions).expanduser()
+    found = inspect(captions, images, lang, photo_field=photo_field, caption_field=caption_field)
+    return own_corpus(captions, found, lang=lang, skip_missing=skip_missing, split=split, seen=SeenPhotos())
+
+
 def own_corpus(
-    captions: Path, found: Inspection, *, skip_missing: bool, split: Mapping[str, int], seen: SeenPhotos
+    captions: Path, found: Inspection, *, lang: str, skip_missing: bool, split: Mapping[str, int], seen: SeenPhotos
 ) -> Corpus:
     """Sets that the file gives are kept, and a set that it lacks is drawn from the training photos.
 
@@ -51,7 +78,7 @@ def own_corpus(
     if min(map(len, sets.values())) < 2:
         sizes = ", ".join(f"{len(examples)} for {name}" for name, examples in sets.items())
         raise CaplibError(f"{captions} has too few different photos: {sizes}. Each set needs two or more.")
-    return Corpus(tuple(sets["train"]), tuple(sets["validation"]), tuple(sets["test"]), (captions,))
+    return Corpus(tuple(sets["train"]), tuple(sets["validation"]), tuple(sets["test"]), (captions,), lang)
 
 
 def _check(captions: Path, found: Inspection, skip_missing: bool) -> None:

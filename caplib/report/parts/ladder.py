@@ -12,13 +12,13 @@ from caplib.evaluation.results import System
 from caplib.report.evidence import Evidence
 from caplib.report.paper import Paper, cite, table_ref
 from caplib.report.parts import shared
-from caplib.studies.modern import ARABIC_BEST, BEST, ON_PEOPLE, RUNGS
+from caplib.studies.modern import ARABIC_BEST, BEST, ON_PEOPLE, STEPS
 
 
 def write(paper: Paper, evidence: Evidence) -> None:
-    systems, demo = evidence.take(list(RUNGS)), evidence.profile == "demo"
+    systems, demo = evidence.take(list(STEPS)), evidence.profile == "demo"
     where = "the scenes that stand in for Flickr8k" if demo else "Flickr8k's test photos"
-    if rungs := [system for system in systems if system.name in RUNGS]:
+    if rungs := [system for system in systems if system.name in STEPS]:
         _ladder(paper, rungs, where)
         shared.add_scores(paper, "ladder", systems, where)
         if BEST in evidence.systems and (human := evidence.systems.get(f"{BEST}-human")):

@@ -9,7 +9,7 @@ from caplib.report.parts import shared
 from caplib.studies import arabic, flickr8k, modern, people
 
 _YARDSTICKS = ("model3", "model1", flickr8k.NAME, arabic.BASELINE)
-_STUDIES = {*people.NAMES, *arabic.NAMES, arabic.ENGLISH, flickr8k.NAME, *modern.RUNGS}
+_STUDIES = {*people.NAMES, *arabic.NAMES, arabic.ENGLISH, flickr8k.NAME, *modern.STEPS}
 _STUDIES |= {modern.ARABIC_BEST, modern.ON_PEOPLE}
 
 

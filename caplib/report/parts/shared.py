@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from caplib.config import ENCODERS
+from caplib.config.experiment import ENCODERS
+from caplib.data.corpora import corpus_spec
 from caplib.evaluation import tables
 from caplib.evaluation.comparing import compare_systems
 from caplib.evaluation.results import System
@@ -92,12 +93,12 @@ def data_table(described: corpora.Corpora) -> tables.Table:
     rows, notes = [], []
     for name, facts in described.items():
         for split, sizes in facts["splits"].items():
-            row = {"Corpus": corpora.NAMES[name], "Set": split.capitalize()}
+            row = {"Corpus": corpus_spec(name).title, "Set": split.capitalize()}
             row |= {"Photos": str(sizes["photos"]), "Captions": str(sizes["captions"])}
             rows.append(row | ({} if sizes["people"] is None else {"With a person %": f"{100 * sizes['people']:.1f}"}))
         vectors = f"; {facts['vector_coverage']:.1%} have a vector in {facts['vectors']}"
         notes.append(
-            f"{corpora.NAMES[name]}: {facts['vocabulary']:,} words are seen {facts['min_count']} times or more and "
+            f"{corpus_spec(name).title}: {facts['vocabulary']:,} words are seen {facts['min_count']} times or more and "
             f"make up {facts['text_covered']:.1%} of the training text{vectors * (facts['vectors'] != 'learned')}."
         )
     return tables.Table(pd.DataFrame(rows), tuple(notes), text_columns=2)

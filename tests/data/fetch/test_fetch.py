@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from loopback import cifar_archive, serving, zipped
 
-from caplib.data import arabic, cifar, coco, flickr8k
-from caplib.data.tasks import task_photos
-from caplib.data.fetch.sources import DATASETS
-from caplib.images import load_photo
 from caplib.course.available import runnable
 from caplib.course.lessons import find_lessons
+from caplib.data import arabic, cifar, coco, flickr8k
+from caplib.data.fetch.sources import DATASETS
+from caplib.data.tasks import task_photos
+from caplib.images import load_photo
 from caplib.vectors import glove
 from caplib.workspace import Workspace
 

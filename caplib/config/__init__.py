@@ -1,0 +1,26 @@
+"""Every setting, as frozen dataclasses. None of it needs Keras."""
+
+from caplib.config.decoders import AttentionConfig, CustomConfig, DecoderConfig, MergeConfig, TransformerConfig
+from caplib.config.experiment import Experiment, VectorsConfig
+from caplib.config.settings import override
+from caplib.config.training import FinetuneConfig, SearchConfig, SelfCriticalConfig, TasksConfig, TrainingConfig
+from caplib.data.examples import SplitConfig
+from caplib.text.settings import TextConfig
+
+__all__ = [
+    "AttentionConfig",
+    "CustomConfig",
+    "DecoderConfig",
+    "Experiment",
+    "FinetuneConfig",
+    "MergeConfig",
+    "SearchConfig",
+    "SelfCriticalConfig",
+    "SplitConfig",
+    "TasksConfig",
+    "TextConfig",
+    "TrainingConfig",
+    "TransformerConfig",
+    "VectorsConfig",
+    "override",
+]

@@ -1,0 +1,118 @@
+"""Each decoder's settings. They stand apart from the networks so that the command line and the report need no Keras."""
+
+import copy
+import uuid
+from dataclasses import InitVar, dataclass, field
+from typing import Any
+
+from caplib._fields import Checked, number, size
+from caplib._source import UNKNOWABLE, source_of
+from caplib.errors import CaplibError
+from caplib.store import fingerprint
+
+MOST_WINDOW = 200
+_MOST_WEIGHTS = 500_000_000  # 8 GB, with their gradients and Adam's two moments
+
+
+@dataclass(frozen=True, kw_only=True)
+class MergeConfig(Checked):
+    """The merge decoder. The defaults are the thesis's."""
+
+    width: int = size(128)
+    word_dropout: float = number(0.5, 0, 1)
+    photo_dropout: float = number(0.0, 0, 1)
+    l2: float = number(1e-8, 0)
+    train_words: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttentionConfig(Checked):
+    """The attention decoder, on `side` by `side` regions. The default sizes are Za'ter and Talafha's.
+
+    With `shortcuts`, each convolution after the first adds its output to its input.
+    """
+
+    side: int = number(7, 1, 17)
+    convolutions: int = number(6, 0, 100)
+    filters: int = size(64)
+    shortcuts: bool = True
+    width: int = size(512)
+    attention_width: int = size(256)
+    dropout: float = number(0.2, 0, 1)
+    photo_dropout: float = number(0.0, 0, 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_weights(9 * self.convolutions * self.filters**2 + 12 * self.width**2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransformerConfig(Checked):
+    """The transformer decoder, on a summary of the photo and `side` by `side` regions. A word sees `window` others.
+
+    In training, each caption is denied the share `region_dropout` of the regions, drawn at random.
+    """
+
+    side: int = number(4, 1, 17)
+    layers: int = number(2, 1, 100)
+    width: int = size(256, 2)
+    heads: int = number(4, 1)
+    inner_width: int = size(512, most=16384)
+    window: int = number(20, 1, MOST_WINDOW + 1)
+    dropout: float = number(0.1, 0, 1)
+    photo_dropout: float = number(0.0, 0, 1)
+    region_dropout: float = number(0.0, 0, 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.width % self.heads:
+            raise CaplibError(f"width is {self.width}, which {self.heads} heads cannot share. Make it a multiple.")
+        _check_weights(self.layers * self.width * (8 * self.width + 2 * self.inner_width))
+
+
+@dataclass(frozen=True)
+class CustomConfig(Checked):
+    """A decoder of your own: a `keras.Layer` with `start` and `advance`, made by `model(word_vectors, feature_width)`.
+
+    It gets `side` by `side` regions of a photo, or with 0 one vector. Changing the class, or any code or value
+    that it uses, makes a new model. If it reads files or the environment, each `CustomConfig` makes a new one.
+    """
+
+    model: InitVar[Any] = None
+    side: int = number(0, 0, 17)
+    name: str = field(init=False)
+    source: str = field(init=False)
+
+    def __post_init__(self, model: Any) -> None:
+        if not isinstance(model, type) or not (hasattr(model, "start") and hasattr(model, "advance")):
+            raise CaplibError(
+                "CustomConfig takes a class that has the methods start and advance. Lesson 95 writes one."
+            )
+        vars(self).update(model=model, name=model.__name__, _identity=uuid.uuid4().hex)
+        vars(self).update(source=self._source_now())
+        super().__post_init__()
+
+    def _source_now(self) -> str:
+        parts = source_of(vars(self)["model"])
+        return fingerprint(parts, vars(self)["_identity"] if any(UNKNOWABLE in part for part in parts) else None)
+
+    def current(self) -> "CustomConfig":
+        """A copy that answers to the class as it is now: a value that it reads may have changed meanwhile."""
+        current = copy.copy(self)
+        vars(current).update(source=self._source_now())
+        return current
+
+    def _build(self, word_vectors: Any, feature_width: int) -> Any:
+        return vars(self)["model"](word_vectors, feature_width)
+
+
+def _check_weights(count: int) -> None:
+    if count > _MOST_WEIGHTS:
+        raise CaplibError(
+            f"These sizes make a decoder of over {count // 10**6:,} million weights, and the limit is "
+            f"{_MOST_WEIGHTS // 10**6} million. Use fewer or narrower layers."
+        )
+
+
+DecoderConfig = MergeConfig | AttentionConfig | TransformerConfig | CustomConfig
+DECODERS = {"merge": MergeConfig, "attention": AttentionConfig, "transformer": TransformerConfig}

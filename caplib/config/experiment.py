@@ -1,0 +1,81 @@
+"""An experiment: all the settings of one captioner."""
+
+import re
+from dataclasses import dataclass
+
+from caplib._fields import Checked, choice, size
+from caplib.config.decoders import AttentionConfig, DecoderConfig, MergeConfig
+from caplib.config.training import FinetuneConfig, SearchConfig, SelfCriticalConfig, TasksConfig, TrainingConfig
+from caplib.data.corpora import corpus_spec
+from caplib.data.examples import SplitConfig
+from caplib.data.tasks import SIDE_TASKS
+from caplib.errors import CaplibError, unknown
+from caplib.text.settings import TextConfig
+
+DINO = "dinov2-small"
+ENCODERS = {"resnet18": "ResNet-18", "resnet50": "ResNet-50", "vgg16": "VGG16", DINO: "DINOv2-small"}  # and in print
+ARABIC_BERT = "bashar-talafha/multi-dialect-bert-base-arabic"
+
+
+@dataclass(frozen=True, kw_only=True)
+class VectorsConfig(Checked):
+    """Where pretrained Arabic vectors are, "" for nowhere, and the width of learned ones, word2vec and AraVec."""
+
+    width: int = size(300)
+    aravec: str = ""
+    bert: str = ARABIC_BERT
+    elmo: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment(Checked):
+    """All that defines a captioner, its seed apart.
+
+    `name` names its results folder, and `title`, if given, its row in tables. `corpus` is "coco-all", "coco-people",
+    "flickr8k", "flickr8k-coco", "flickr8k-arabic" or "combined-arabic". `precision` is that of the matrix multiplications in encoding
+    and training; "auto" is the fastest on the hardware. `side_tasks`, of "actions" and "objects", train before the
+    captions in that order, or with `alternate` between their batches. `after` is an experiment with the same decoder,
+    whose model of the same seed gives the first weights of all but the words.
+    """
+
+    name: str = "experiment"
+    title: str = ""
+    corpus: str = "coco-all"
+    encoder: str = choice("vgg16", tuple(ENCODERS))
+    fine_tuned: bool = False
+    side_tasks: tuple[str, ...] = ()
+    alternate: bool = False
+    precision: str = choice("auto", ("auto", "float32", "bfloat16", "float16"))
+    split: SplitConfig = SplitConfig()
+    finetune: FinetuneConfig = FinetuneConfig()
+    text: TextConfig = TextConfig()
+    vectors: VectorsConfig = VectorsConfig()
+    decoder: DecoderConfig = MergeConfig()
+    tasks: TasksConfig = TasksConfig()
+    training: TrainingConfig = TrainingConfig()
+    self_critical: SelfCriticalConfig = SelfCriticalConfig()
+    search: SearchConfig = SearchConfig()
+    after: "Experiment | None" = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not re.fullmatch(r"\w[\w.-]*", self.name) or self.name in ("data", "figures"):
+            raise CaplibError(
+                f'"{self.name}" cannot name an experiment\'s folder. Use letters, digits and hyphens, and not "data" '
+                'or "figures". Any text can go in `title`.'
+            )
+        corpus_spec(self.corpus)
+        for task in self.side_tasks:
+            if task not in SIDE_TASKS:
+                raise unknown("side task", task, SIDE_TASKS)
+        if self.side_tasks and not isinstance(self.decoder, AttentionConfig):
+            raise CaplibError("Side tasks share the attention decoder's convolutions. Pass decoder=AttentionConfig().")
+        if self.fine_tuned and not isinstance(self.decoder, MergeConfig) and self.decoder.side:
+            raise CaplibError("A fine-tuned encoder gives one vector a photo, and attention needs regions. Choose one.")
+        if self.fine_tuned and self.encoder == DINO:
+            raise CaplibError(f"{DINO} stays frozen, and this experiment fine-tunes. Use a ResNet or vgg16.")
+
+    @property
+    def lang(self) -> str:
+        """That of its built-in corpus. A corpus of your own has its own `lang`."""
+        return corpus_spec(self.corpus).lang

@@ -1,0 +1,76 @@
+"""The built-in corpora, one record each."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from caplib.data import arabic, coco, flickr8k, union
+from caplib.data.examples import Corpus, SplitConfig
+from caplib.errors import CaplibError, unknown
+
+OWN = "own"
+
+_SPLIT_SETTINGS = ("train", "validation", "test", "seed")
+
+
+@dataclass(frozen=True)
+class CorpusSpec:
+    """`read` takes the data folder, the settings of the split, and the profile's entry in `bounds` if it has one.
+
+    `downloads` are its names for `caplib fetch`, and `split_settings` those of `SplitConfig` that it obeys.
+    """
+
+    title: str
+    lang: str
+    read: Callable[[Path, SplitConfig, int | None], Corpus]
+    downloads: tuple[str, ...] = ()
+    split_settings: tuple[str, ...] = ()
+    bounds: Mapping[str, int] = field(default_factory=dict)
+
+
+def _not_given(*_: object) -> Corpus:
+    raise CaplibError("This experiment is on a corpus of your own. Pass it: Run(workspace, experiment, corpus=...).")
+
+
+CORPORA = {
+    "coco-all": CorpusSpec(
+        "General arm",
+        "en",
+        lambda data, split, _: coco.arms(data, split)["coco-all"],
+        ("coco-val2017",),
+        _SPLIT_SETTINGS,
+    ),
+    "coco-people": CorpusSpec(
+        "People arm",
+        "en",
+        lambda data, split, _: coco.arms(data, split)["coco-people"],
+        ("coco-val2017",),
+        _SPLIT_SETTINGS,
+    ),
+    "flickr8k": CorpusSpec("Flickr8k", "en", lambda data, *_: flickr8k.corpus(data), ("flickr8k",)),
+    "flickr8k-coco": CorpusSpec(
+        "Flickr8k and COCO",
+        "en",
+        lambda data, _, coco_photos: union.flickr8k_with_coco(data, coco_photos),
+        ("flickr8k", "coco-val2017"),
+        bounds={"mini": 3500},
+    ),
+    "flickr8k-arabic": CorpusSpec(
+        "Arabic Flickr8k", "ar", lambda data, *_: arabic.flickr8k_corpus(data), ("flickr8k", "flickr8k-arabic")
+    ),
+    "combined-arabic": CorpusSpec(
+        "Three sets in Arabic",
+        "ar",
+        lambda data, split, _: arabic.combined_corpus(data, split.seed),
+        ("flickr8k", "flickr8k-arabic", "flickr30k", "coco2014"),
+        ("seed",),
+    ),
+    # It stands for any `Corpus` that a user brings, which knows its own language.
+    OWN: CorpusSpec("Your own photos", "", _not_given, split_settings=_SPLIT_SETTINGS),
+}
+
+
+def corpus_spec(name: str) -> CorpusSpec:
+    if name not in CORPORA:
+        raise unknown("corpus", name, CORPORA)
+    return CORPORA[name]

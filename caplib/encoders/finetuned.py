@@ -1,0 +1,87 @@
+"""Encoders that are fine-tuned to tell kinds of people apart."""
+
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import pandas as pd
+from sklearn.metrics import confusion_matrix
+
+from caplib import store
+from caplib.config import Experiment
+from caplib.data.examples import Labelled
+from caplib.encoders import cache, loading
+from caplib.encoders.networks import Encoder, tunable_encoder
+from caplib.encoders.specs import plain_key
+from caplib.training import devices, jobs
+from caplib.training.batches import PhotoBatches
+from caplib.training.finetune import fit_classifier
+from caplib.training.loop import CHECKPOINT, log_to_tensorboard
+
+
+def tuned_key(experiment: Experiment, train: Labelled, test: Labelled) -> str:
+    recipe = (plain_key(experiment.encoder), experiment.finetune, experiment.precision, [train.content, test.content])
+    return f"{experiment.encoder}-people-{store.fingerprint(*recipe)}"
+
+
+def fine_tune(experiment: Experiment, train: Labelled, test: Labelled, logs: Path) -> dict[str, Any]:
+    """Fine-tune unless that is done, and give the manifest: settings, history and the confusion matrix on `test`.
+
+    As in the thesis the last epoch is kept, so `test` is only watched and chooses nothing.
+    """
+    key, config = tuned_key(experiment, train, test), experiment.finetune
+    folder = loading.folder_of(key)
+
+    def fitted() -> tuple[keras.Model, pd.DataFrame, PhotoBatches]:
+        encoder, classifier = _classifier(experiment, key, len(train.classes))
+        # The trunk never changes, so it sees each picture once instead of once an epoch.
+        cache.extract([encoder.trunk_only], [*train.photos, *test.photos])
+        training, held_out = (
+            PhotoBatches(cache.Features(encoder.trunk_only.cache_key, split.photos), split.labels, config.batch_size)
+            for split in (train, test)
+        )
+
+        def another() -> keras.Model:
+            return _classifier(experiment, key, len(train.classes))[1]
+
+        history = fit_classifier(classifier, another, training, held_out, config, experiment.precision, folder, logs)
+        return classifier, history, held_out
+
+    def save(found: tuple[keras.Model, pd.DataFrame, PhotoBatches]) -> None:
+        classifier, history, held_out = found
+        store.write_weights(folder / loading.WEIGHTS, classifier.get_layer("top"))
+        store.finish(
+            folder,
+            fingerprint=key,
+            encoder=experiment.encoder,
+            settings=config,
+            classes=train.classes,
+            pictures={"train": len(train.photos), "test": len(test.photos)},
+            history=history.to_dict("records"),
+            confusion=_confusion(classifier, held_out, len(test.classes)),
+            device=devices.device(),
+            precision=devices.number_format(experiment.precision),
+        )
+        (folder / CHECKPOINT).unlink()
+
+    jobs.train_once(folder, key, fitted, save)
+    manifest = store.read_manifest(folder / store.MANIFEST)
+    log_to_tensorboard(logs, manifest["history"])
+    return manifest
+
+
+def _classifier(experiment: Experiment, key: str, classes: int) -> tuple[Encoder, keras.Model]:
+    """An untrained encoder, and its top under a layer that gives each class a logit."""
+    keras.utils.set_random_seed(experiment.finetune.seed)
+    encoder = tunable_encoder(experiment.encoder, key, experiment.finetune.width, experiment.precision)
+    assert encoder.top is not None
+    for layer in encoder.top.layers[0].layers:  # the convolutions, which are nearly all the work
+        layer.dtype_policy = devices.policy(experiment.precision)
+    return encoder, keras.Sequential([encoder.top, keras.layers.Dense(classes, name="classes")])
+
+
+def _confusion(classifier: keras.Model, test: PhotoBatches, classes: int) -> list[list[int]]:
+    starts = range(0, len(test.labels), test.batch_size)
+    logits = np.concatenate([classifier.predict_on_batch(test.features[at : at + test.batch_size]) for at in starts])
+    return confusion_matrix(test.labels, logits.argmax(axis=1), labels=range(classes)).tolist()

@@ -1,0 +1,55 @@
+"""Changes to the whole process, which only an entry point may make: the command line, or a lesson's first cells."""
+
+import gc
+import logging
+import os
+import warnings
+from typing import Any
+
+from caplib.errors import InputWarning
+
+__all__ = ["configure"]
+
+# Importing Keras and tracing a step make millions of lasting objects, which Python by default searches for garbage
+# so often that it takes a third of the time.
+_OBJECTS_BETWEEN_COLLECTIONS = 30_000
+_ENVIRONMENT = {
+    "TF_CPP_MIN_LOG_LEVEL": "3",  # or TensorFlow fills every notebook with notices about absent GPUs
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",  # take GPU memory as it is needed, so that two notebooks can share a card
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+}
+
+_configured = False
+
+
+def configure() -> None:
+    """Make Keras load quietly and faster, and show caplib's notes without a line of code. Call it before Keras loads.
+
+    Importing caplib changes nothing in your program. The lessons call this first, and your own program may.
+
+    >>> configure()
+    >>> "TF_CPP_MIN_LOG_LEVEL" in os.environ
+    True
+    """
+    global _configured
+    if _configured:
+        return
+    _configured = True
+    for name, value in _ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+    if 0 < gc.get_threshold()[0] < _OBJECTS_BETWEEN_COLLECTIONS:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # Each length bucket is compiled once, on purpose. TensorFlow takes that for a mistake.
+    logging.getLogger("tensorflow").addFilter(lambda entry: "tf.function retracing" not in entry.getMessage())
+    usual = warnings.formatwarning
+
+    def formatted(message: Any, category: type[Warning], *place: Any, **options: Any) -> str:
+        return (
+            f"Note: {message}\n" if issubclass(category, InputWarning) else usual(message, category, *place, **options)
+        )
+
+    warnings.formatwarning = formatted
+
+
+def is_configured() -> bool:
+    return _configured

@@ -1,0 +1,88 @@
+"""The folder that gets a run's results, figures and logs, and how it is named."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from caplib import store
+from caplib.errors import CaplibError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_DATA = "data-folder.json"
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """All that is written here is labelled with the `profile`."""
+
+    folder: Path
+    profile: str
+
+    @property
+    def results(self) -> Path:
+        return self.folder / "results"
+
+    @property
+    def figures(self) -> Path:
+        return self.folder / "figures"
+
+    @property
+    def logs(self) -> Path:
+        return self.folder / "tensorboard"
+
+    def write_facts(self, name: str, facts: Mapping[str, Any]) -> None:
+        store.write_manifest(self._facts(name), profile=self.profile, **facts)
+
+    def cached_facts(self, name: str, inputs: object, measure: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
+        fingerprint = store.fingerprint(inputs)
+        if store.cached_manifest(self._facts(name)).get("fingerprint") != fingerprint:
+            self.write_facts(name, {**measure(), "fingerprint": fingerprint})
+        return store.read_manifest(self._facts(name))
+
+    def show(self, figure: "Figure", name: str, *, for_report: bool, real: bool) -> None:
+        from caplib.plots import style  # matplotlib is slow to import, and checking a command's arguments needs none
+
+        if not real:
+            style.stamp(figure, self.profile)
+        style.save(figure, self.figures / name, *([self.results / "figures" / name] if for_report else []))
+        style.display(figure)
+
+    def _facts(self, name: str) -> Path:
+        return self.results / "data" / f"{name}.json"
+
+
+def run_folder(profile: str, settings: Mapping[str, Any], data: str | Path | None = None) -> Path:
+    """The folder of the run with these checked settings on this data, which is needed only if there was other data."""
+    first = store.home() / "runs" / (f"{profile}-{store.fingerprint(settings)[:6]}" if settings else profile)
+    if data:
+        wanted = str(Path(data).expanduser().resolve())
+        own = first.with_name(f"{first.name}-data-{store.fingerprint(wanted)[:6]}")
+        return own if own.exists() or _data_of(first) not in (None, wanted) else first
+    folders = [folder for folder in (first, *sorted(first.parent.glob(f"{first.name}-data-*"))) if folder.exists()]
+    if len(folders) > 1:
+        places = " and ".join(str(_data_of(folder)) for folder in folders)
+        raise CaplibError(f"The {profile} profile has been run on {places}. Say which, with --data DIR.")
+    return folders[0] if folders else first
+
+
+def claim_run_folder(profile: str, settings: Mapping[str, Any], data: Path | None) -> Path:
+    """`run_folder`, which from now on belongs to this data folder."""
+    with store.locked(store.home() / "runs"):
+        folder = run_folder(profile, settings, data)
+        if data and not store.cached_manifest(folder / _DATA):
+            store.write_manifest(folder / _DATA, data=str(data))
+    return folder
+
+
+def _data_of(run: Path) -> str | None:
+    """A run without the note of its data has it among the parameters of its executed notebooks."""
+    if noted := store.cached_manifest(run / _DATA).get("data"):
+        return noted
+    for notebook in sorted(run.glob("notebooks/*.ipynb"), key=lambda path: -path.stat().st_mtime):
+        with suppress(CaplibError, KeyError):
+            return store.read_json(notebook)["metadata"]["papermill"]["parameters"]["data"]
+    return None

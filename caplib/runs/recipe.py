@@ -1,0 +1,156 @@
+"""All that a model depends on, and the fingerprint that names it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from caplib import store
+from caplib.config import CustomConfig, Experiment, SelfCriticalConfig
+from caplib.data import Corpus
+from caplib.data.corpora import OWN, corpus_spec
+from caplib.data.examples import photos_of
+from caplib.data.folder import DataFolder
+from caplib.data.seen import SeenPhotos
+from caplib.errors import CaplibError
+from caplib.lineage import held_out_from, seen_by
+from caplib.model_folder import WEIGHTS, WORDS, ModelFolder
+from caplib.runs import code
+from caplib.runs.features import encoder_key
+from caplib.text import Vocabulary
+from caplib.text.cleaning import readable
+from caplib.text.vocabulary import fit_vocabulary
+from caplib.vectors import WordVectors, word_vectors
+from caplib.vectors.sources import source_of
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """Make one with `make_recipe`.
+
+    `data` holds the word vectors and the classifiers' pictures. The first weights come from `start`, a saved model, or
+    from the model of `earlier`. `code_edits` is empty while caplib's code is as it was released.
+    """
+
+    experiment: Experiment
+    corpus: Corpus
+    seed: int
+    data: DataFolder
+    start: ModelFolder | None
+    earlier: "Recipe | None"
+    code_edits: tuple[str, ...]
+
+    @cached_property
+    def inputs(self) -> str:
+        """A fingerprint of all that training depends on, the seed apart."""
+        experiment, corpus = self.experiment, self.corpus
+        examples = [[(store.digest(e.photo), e.captions) for e in split] for split in (corpus.train, corpus.validation)]
+        vectors = source_of(experiment, self.data.path).fingerprint
+        settings = (experiment.precision, experiment.text, experiment.decoder, experiment.training)
+        parts: list[object] = [self.encoder_key, examples, vectors, settings]
+        if experiment.side_tasks:
+            pictures = [split.content for task in experiment.side_tasks for split in self.data.task_photos(task)]
+            parts += [pictures, experiment.tasks, experiment.alternate]
+        if experiment.self_critical.epochs:
+            parts.append(experiment.self_critical)
+        if self.start:
+            parts += [store.digest(self.start.path / name) for name in (WEIGHTS, WORDS)]
+        if self.earlier:
+            parts.append(self.earlier.inputs)
+        if corpus.lang != (corpus_spec(experiment.corpus).lang or Corpus.lang):
+            parts.append(corpus.lang)
+        return store.fingerprint(*parts, *self.code_edits)
+
+    @property
+    def fingerprint(self) -> str:
+        return store.fingerprint(self.inputs, self.seed)
+
+    @property
+    def folder(self) -> Path:
+        return store.home() / "models" / f"{self.experiment.corpus}-seed{self.seed}-{self.fingerprint}"
+
+    @cached_property
+    def encoder_key(self) -> str:
+        return encoder_key(self.experiment, self.data)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        captions = [self.words(caption) for example in self.corpus.train for caption in example.captions]
+        return fit_vocabulary(
+            captions, self.experiment.text, self.corpus.lang, self.start.vocabulary if self.start else None
+        )
+
+    @cached_property
+    def vectors(self) -> WordVectors:
+        return word_vectors(source_of(self.experiment, self.data.path), self.vocabulary)
+
+    @cached_property
+    def seen(self) -> SeenPhotos:
+        """The photos that the model and its ancestors train on."""
+        side = [photo for task in self.experiment.side_tasks for photo in self.data.task_photos(task)[0].photos]
+        return _inherited(self.start, self.earlier) | SeenPhotos.of(photos_of(self.corpus.train) + side)
+
+    @property
+    def started_from(self) -> dict[str, str] | None:
+        if self.start:
+            return {"name": self.start.name, "fingerprint": self.start.fingerprint}
+        return {"name": self.earlier.experiment.name, "fingerprint": self.earlier.fingerprint} if self.earlier else None
+
+    @cached_property
+    def before_self_critical(self) -> "Recipe":
+        experiment = replace(self.experiment, self_critical=SelfCriticalConfig())
+        return replace(self, experiment=experiment, code_edits=code.training_edits(experiment))
+
+    def words(self, caption: str) -> list[str]:
+        return readable(caption, self.experiment.text.cleaning, self.corpus.lang)
+
+    def check_code(self) -> None:
+        """Refuse to train other code under this recipe's name."""
+        if (self.experiment, self.code_edits) != (_current(self.experiment), code.training_edits(self.experiment)):
+            raise CaplibError("The model's code has changed since this Run was made. Make the Run again.")
+
+
+def make_recipe(
+    experiment: Experiment,
+    data: DataFolder,
+    seed: int = 0,
+    *,
+    corpus: Corpus | None = None,
+    start: ModelFolder | None = None,
+) -> Recipe:
+    """The recipe on `corpus`, or else on the built-in corpus that the experiment names.
+
+    No photo that the model or an ancestor trains on is left in its validation and test sets.
+    """
+    if isinstance(seed, bool) or not 0 <= seed < 2**31:
+        raise CaplibError(f"seed is {seed}, but it must be at least 0 and below {2**31}.")
+    experiment, earlier = _current(experiment), None
+    if experiment.after:
+        _check_same_shape(experiment, experiment.after, data)
+        earlier = make_recipe(experiment.after, data, seed, corpus=corpus if experiment.after.corpus == OWN else None)
+    if corpus:
+        experiment = replace(experiment, corpus=OWN)
+        corpus = held_out_from(corpus, SeenPhotos.of(photos_of(corpus.train)), "The model would train on")
+    else:
+        corpus = data.corpus(experiment.corpus, experiment.split)
+    if start or earlier:
+        corpus = held_out_from(corpus, _inherited(start, earlier), "The starting model has trained on")
+    return Recipe(experiment, corpus, seed, data, start, earlier, code.training_edits(experiment))
+
+
+def _current(experiment: Experiment) -> Experiment:
+    """A value that the user's own code reads may have changed since the experiment was made."""
+    if isinstance(experiment.decoder, CustomConfig):
+        experiment = replace(experiment, decoder=experiment.decoder.current())
+    return experiment
+
+
+def _inherited(start: ModelFolder | None, earlier: Recipe | None) -> SeenPhotos:
+    seen = seen_by(start) if start else SeenPhotos()
+    return seen | earlier.seen if earlier else seen
+
+
+def _check_same_shape(ours: Experiment, theirs: Experiment, data: DataFolder) -> None:
+    if len({(encoder_key(e, data), e.decoder, e.text.vectors, e.vectors) for e in (ours, _current(theirs))}) > 1:
+        raise CaplibError(
+            f"{ours.name} starts from {theirs.name}, so give both the same encoder, decoder and kind of vectors."
+        )
