@@ -7,8 +7,10 @@ import zlib
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
+from caplib.data.own.inspection import inspect
 from caplib.data.own.photos import PhotoFolder
 from caplib.data.own.splitting import own_corpus
 from caplib.errors import CaplibError
@@ -146,3 +148,59 @@ def test_a_missing_photo_stops_training_unless_it_may_be_skipped(album):
         own_corpus(*album("gone.png,a cat,"), "en")
     with pytest.warns(UserWarning, match="gone.png.*Left out"):
         assert len(own_corpus(*album("gone.png,a cat,"), "en", skip_missing=True).train) == 16
+
+
+@pytest.mark.parametrize(
+    ("values", "tolerance"),
+    [
+        (RAMP.astype("float32") / 255, 0),
+        (RAMP.astype("float32"), 0),
+        (RAMP.astype("float32") / 127.5 - 1, 0),
+        (np.where(RAMP, RAMP / 255, np.nan).astype("float32"), 0),
+        (RAMP.astype("uint16") * 16, 0),
+        (RAMP.astype("int16") * 128, 0),
+        ((RAMP.astype(int) - 128).astype("int8"), 0),
+        ((RAMP.astype(int) * 256 - 2**15).astype("int16"), 0),
+        (RAMP.astype("int32"), 0),
+        (RAMP.astype("int32") * 257, 0),
+        (RAMP.astype("int32") * 2**23, 0),
+        (RAMP.astype("uint32") * 2**24, 0),
+        (RAMP.astype("uint32") * 1000, 20),  # no usual limit is near, so the brightest is white
+    ],
+    ids=lambda value: str(getattr(value, "dtype", "")),
+)
+def test_a_tiff_of_any_number_type_has_its_brightness(tmp_path, values, tolerance):
+    tifffile.imwrite(tmp_path / "a.tif", values)
+    assert np.abs(load_photo(tmp_path / "a.tif", None)[..., 0].astype(int) - RAMP).max() <= tolerance
+
+
+def landed(tmp_path, names, images):
+    """Each name's photo below `tmp_path`, and the kinds of problem."""
+    (tmp_path / "a.csv").write_text("image,caption\n" + "".join(f"{name},a {n}\n" for n, name in enumerate(names)))
+    found = inspect(tmp_path / "a.csv", tmp_path / images, "en")
+    files = {name: file.relative_to(tmp_path).as_posix() for name, file in found.files.items()}
+    return files, [problem.kind for problem in found.problems]
+
+
+def test_two_names_never_meet_in_one_photo_unannounced(tmp_path):
+    photo(tmp_path / "cats" / "0.jpg"), photo(tmp_path / "cats" / "1.jpg", 1)
+    names = ["cats/0.jpg", "dogs/0.jpg", "dogs/1.jpg"]
+    assert landed(tmp_path, names, "cats") == ({"cats/0.jpg": "cats/0.jpg"}, ["ambiguous_photo"] * 2)
+    assert landed(tmp_path, ["x/0.jpg", "y/0.jpg"], "cats") == ({}, ["ambiguous_photo"] * 2)
+    assert landed(tmp_path, ["0.jpg", "0"], "cats")[1] == ["duplicate_photo"]
+    assert landed(tmp_path, ["x/0.jpg", "y/1.jpg"], "cats")[1] == []
+    uploads = ["/data/upload/1/0000aaaa-0.jpg", "/data/upload/1/0000bbbb-0.jpg"]
+    assert landed(tmp_path, uploads, "cats") == ({}, ["missing_photo"] * 2)
+
+
+def test_a_name_of_another_picture_nearby_is_ambiguous_and_that_of_a_larger_copy_is_not(tmp_path):
+    photo(tmp_path / "cats" / "0.jpg"), photo(tmp_path / "dogs" / "0.jpg", 200), (tmp_path / "large").mkdir()
+    Image.new("RGB", (99, 99)).save(tmp_path / "large" / "0.jpg")
+    assert landed(tmp_path, ["dogs/0.jpg"], "cats") == ({}, ["ambiguous_photo"])
+    assert landed(tmp_path, ["large/0.jpg"], "cats") == ({"large/0.jpg": "cats/0.jpg"}, [])
+
+
+def test_a_link_to_a_sibling_folder_is_no_ambiguity(tmp_path):
+    photo(tmp_path / "photos" / "2024" / "0.jpg")
+    (tmp_path / "photos" / "latest").symlink_to("2024")
+    assert landed(tmp_path, ["0.jpg"], "photos") == ({"0.jpg": "photos/2024/0.jpg"}, [])

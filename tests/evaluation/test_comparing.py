@@ -73,3 +73,11 @@ def test_unlike_systems_are_not_compared(tmp_path, refused, json_file):
     table = score_table([load_system(usual), load_system(other)])
     assert list(table.cells["System"]) == ["usual", "other [2]"]
     assert any(note.startswith("[2]") and "2 references a photo" in note for note in table.notes)
+
+
+def test_an_option_applies_to_folders_or_is_refused(tmp_path, caplib, refused):
+    a, b = (made_up.experiment(tmp_path / name, 0.5, seeds=1) for name in "ab")
+    for option in (("--cleaning", "thesis"), ("--lang", "ar"), ("--photo-field", "x"), ("--results-photo-field", "x")):
+        assert all(word in refused("compare", a, b, *option) for word in (option[0], "--references"))
+    assert caplib("compare", a, b, "--lang", "en", "--cleaning", "standard") == caplib("compare", a, b)
+    assert compare(a, b, KNOWN, cleaning="thesis")["protocol"]["tokenizer"] == "thesis"

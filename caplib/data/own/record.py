@@ -42,7 +42,7 @@ def key_of(image_id: object) -> str:
     if isinstance(image_id, float) and image_id.is_integer():
         image_id = int(image_id)
     key = str(image_id).strip()
-    return key if key.isascii() else unicodedata.normalize("NFC", key.encode(errors="backslashreplace").decode())
+    return key if key.isascii() else unicodedata.normalize("NFC", key.encode(errors="xmlcharrefreplace").decode())
 
 
 def has_words(cleaned: str) -> bool:
