@@ -102,6 +102,7 @@ RESULTS = {
     "lines.jsonl": [{"image_id": IDS[p], "caption": c, "references": KNOWN[p]} for p, c in SAID.items()],
     "both.json": [{"image_id": IDS[p], "file_name": f"/photos/{p}", "caption": c} for p, c in SAID.items()],
     "table.csv": [{"image": p.upper(), "prediction": c, "reference": "x"} for p, c in SAID.items()],
+    "floats.csv": [{"image_id": float(IDS[p]), "caption": c} for p, c in SAID.items()],
     "pipeline.json": {p: [{"generated_text": c}] for p, c in SAID.items()},
     "json.txt": [{"image_id": p[0], "caption": c} for p, c in SAID.items()],
 }

@@ -13,6 +13,7 @@ from PIL import Image
 from caplib.data.own.inspection import inspect
 from caplib.data.own.photos import PhotoFolder
 from caplib.data.own.splitting import own_corpus
+from caplib.data.seen import SeenPhotos
 from caplib.errors import CaplibError
 from caplib.images import load_photo, named_photos
 
@@ -105,8 +106,9 @@ def test_a_name_finds_its_photo_and_no_other(tmp_path, name, found):
 @pytest.fixture
 def album(tmp_path):
     """Writes a captions file for twenty photos, with further rows."""
-    for number in range(20):
-        photo(tmp_path / "photos" / f"{number}.png", number)
+    (tmp_path / "photos").mkdir()
+    for number, noise in enumerate(np.random.default_rng(0).integers(0, 256, (20, 8, 8, 3), "uint8")):
+        Image.fromarray(noise).save(tmp_path / "photos" / f"{number}.png")
     shutil.copy(tmp_path / "photos" / "3.png", tmp_path / "photos" / "copy.png")
     (tmp_path / "photos" / "broken.png").write_text("no photo")
 
@@ -129,25 +131,30 @@ def test_inspect_lists_every_problem_with_its_line(caplib, album):
     assert 'line 22: "gone.png" is not in' in caplib("inspect", captions, "--images", photos)[1]
 
 
+def corpus_of(captions, images, skip_missing=False):
+    found = inspect(captions, images, "en")
+    return own_corpus(captions, found, skip_missing=skip_missing, split={}, seen=SeenPhotos())
+
+
 def test_the_split_is_by_photo_and_a_copy_goes_with_its_original(album):
     with pytest.warns(UserWarning, match="count as one"):
-        corpus = own_corpus(*album("copy.png,a cat,"), "en")
+        corpus = corpus_of(*album("copy.png,a cat,"))
     assert [len(examples) for examples in corpus.splits.values()] == [16, 2, 2]
     assert {e.id: e.captions for some in corpus.splits.values() for e in some}["3.png"] == ("A dog.", "a cat")
 
 
 def test_given_splits_are_kept_and_a_leak_is_refused(album):
-    corpus = own_corpus(*album("4.png,a cat,test", "5.png,a cat,test", "6.png,a cat,test"), "en")
+    corpus = corpus_of(*album("4.png,a cat,test", "5.png,a cat,test", "6.png,a cat,test"))
     assert sorted(example.id for example in corpus.test) == ["4.png", "5.png", "6.png"]
     with pytest.raises(CaplibError, match=r"line 22.*Keep it in one"):
-        own_corpus(*album("copy.png,a cat,test", split="train"), "en")
+        corpus_of(*album("copy.png,a cat,test", split="train"))
 
 
 def test_a_missing_photo_stops_training_unless_it_may_be_skipped(album):
     with pytest.raises(CaplibError, match=r'line 22: "gone\.png".*--skip-missing'):
-        own_corpus(*album("gone.png,a cat,"), "en")
+        corpus_of(*album("gone.png,a cat,"))
     with pytest.warns(UserWarning, match="gone.png.*Left out"):
-        assert len(own_corpus(*album("gone.png,a cat,"), "en", skip_missing=True).train) == 16
+        assert len(corpus_of(*album("gone.png,a cat,"), skip_missing=True).train) == 16
 
 
 @pytest.mark.parametrize(

@@ -203,6 +203,8 @@ def test_bad_input_is_refused_before_anything_is_sent(service, command, refused,
     assert "limit is 5,000" in refused(*command(["dog " * 2000]), "--yes")
     (tmp_path / "en.json").write_text('[{"image_id": 1, "caption": "a \\ud83d"}]', encoding="utf-8")
     assert "half an emoji" in refused("translate", tmp_path / "en.json", "--out", tmp_path / "ar.json")
+    (tmp_path / "en.json").write_text('[{"image_id": "\\ud83d.jpg", "caption": "a dog"}]', encoding="utf-8")
+    assert "half an emoji" in refused("translate", tmp_path / "en.json", "--out", tmp_path / "ar.json")
     assert not service.paths
 
 

@@ -17,7 +17,7 @@ Line = tuple[int, list[str]]  # the line on which a row starts, and its cells
 TOP = 50  # rows in which the header must be
 _DELIMITERS = "\t|;,"
 _ANOTHER_ROW = re.compile(rf"\n.*{PHOTO_ENDING}", re.IGNORECASE)
-_TAG = re.compile(rf"(?<=\S){TAG}$")
+_TAG = re.compile(rf"(?<=\S){TAG}$|(?<=\d)\.0$")  # pandas writes the id 42 as 42.0 where another is missing
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,9 @@ def no_header(tops: Iterable[Sequence[Line]], fields: Fields, path: Path) -> Cap
 
     def likeliest(top: Sequence[Line]) -> tuple[int, int, list[dict[int, str]]]:
         values = [_filled(cells) for _, cells in top]
-        usual = sorted(map(len, values))[len(values) // 2]
-        first = next(place for place, row in enumerate(values) if len(row) >= usual)
+        widths = [max(row) + 1 for row in values]
+        usual = sorted(widths)[len(widths) // 2]
+        first = next(place for place, width in enumerate(widths) if width >= usual)
         return usual, top[first][0], values[first:]
 
     _, line, rows = max((likeliest(top) for top in tops if top), key=lambda found: found[0], default=(0, 1, [{}]))
@@ -125,8 +126,8 @@ def _body(path: Path, rows: Iterable[Line], start: Start, delimiter: str) -> Ite
         row = dict(enumerate(cells))
         row.setdefault(captions[0], "")
         for place in names:
-            if "#" in row.get(place, ""):
-                row[place] = _TAG.sub("", row[place].strip())
+            if "#" in (name := row.get(place, "").strip()) or name.endswith(".0"):
+                row[place] = _TAG.sub("", name)
         yield line, row
     if short:
         raise CaplibError(f"{path}, line {short}: the last row has no caption. If the file is cut off, save it again.")
