@@ -1,13 +1,14 @@
 """Encoders by name and key: the frozen ones, and the fine-tuned ones kept under `$CAPLIB_HOME/encoders`."""
 
+import importlib
 from dataclasses import replace
 from pathlib import Path
 
+from safetensors import SafetensorError
+
 from caplib import store
-from caplib.config.experiment import DINO
-from caplib.encoders.dino import dino_encoder
-from caplib.encoders.networks import Encoder, maps_encoder, plain_encoder, tunable_encoder
-from caplib.encoders.specs import MIRRORED, View
+from caplib.encoders.encoder import Encoder
+from caplib.encoders.specs import MIRRORED, AnyEncoder, EncoderSpec, View, encoder_spec, is_tuned
 from caplib.errors import CaplibError
 
 WEIGHTS = "top.weights.h5"
@@ -17,20 +18,41 @@ def folder_of(key: str) -> Path:
     return store.home() / "encoders" / key
 
 
-def load_encoder(name: str, key: str, precision: str = "auto") -> Encoder:
+def load_encoder(encoder: AnyEncoder, key: str | None = None, precision: str = "auto") -> Encoder:
+    """The encoder that gives the features of this key. Without a key, it gives the frozen network's vector."""
+    spec = encoder_spec(encoder)
+    key = key or spec.key
     if key.endswith(MIRRORED):
-        return replace(load_encoder(name, key.removesuffix(MIRRORED), precision), key=key)
-    if view := View.named(name, key):
-        if name == DINO:
-            return dino_encoder(view, precision)
-        return maps_encoder(view, precision) if view.side else plain_encoder(name, precision)
+        return replace(load_encoder(spec, key.removesuffix(MIRRORED), precision), key=key)
+    if view := View.named(spec, key):
+        return _built(spec, precision).viewed(view)
+    if not is_tuned(spec, key):
+        raise CaplibError(f"The encoder {spec.name} has changed since its features were named {key}. Run this again.")
     folder = folder_of(key)
     if not store.is_finished(folder, key):
         raise CaplibError(
             f"The fine-tuned encoder {key} is not in {folder.parent}, or is damaged. Copy its folder there from the "
             "machine that trained it, or run the lesson on encoders."
         )
-    encoder = tunable_encoder(name, key, store.read_manifest(folder / store.MANIFEST)["settings"]["width"], precision)
-    assert encoder.top is not None
-    encoder.top.load_weights(folder / WEIGHTS)
-    return encoder
+    tuned = tunable_encoder(spec, key, store.read_manifest(folder / store.MANIFEST)["settings"]["width"], precision)
+    assert tuned.top is not None
+    tuned.top.load_weights(folder / WEIGHTS)
+    return tuned
+
+
+def tunable_encoder(encoder: AnyEncoder, key: str, width: int, precision: str = "auto") -> Encoder:
+    """The encoder under two new ReLU layers of this width. All of its `top` can train, BatchNorm apart."""
+    return _built(encoder_spec(encoder), precision).tunable(key, width)
+
+
+def _built(spec: EncoderSpec, precision: str) -> Encoder:
+    spec.download()
+    family = importlib.import_module(f"caplib.encoders.{spec.architecture.family}")
+    try:
+        return family.build(spec, precision)
+    except (SafetensorError, KeyError, ValueError) as error:
+        reason = str(error).strip().partition("\n")[0][:200]
+        raise CaplibError(
+            f"The weights of the encoder {spec.name} are damaged, or do not fit its configuration ({reason}). "
+            "Delete them, and download or save the model again."
+        ) from error

@@ -1,26 +1,184 @@
-"""Where each encoder's weights come from, and the names of its features. None of it needs Keras."""
+"""One record for each encoder, and the names of its features. None of it needs Keras."""
 
-import logging
+import os
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
-from huggingface_hub import hf_hub_download
-
-from caplib._causes import cause_of
+from caplib import store
 from caplib.config import Experiment, MergeConfig, TransformerConfig
-from caplib.config.experiment import DINO, ENCODERS
-from caplib.errors import CaplibError, unknown
-from caplib.store import fingerprint
+from caplib.encoders import families
+from caplib.encoders.custom import Function, UserFunction, name_of
+from caplib.encoders.families import Architecture
+from caplib.encoders.preprocessing import Preprocessing
+from caplib.encoders.sources import CONFIG, FolderFiles, HubFiles
+from caplib.errors import CaplibError
 
-# Repository and commit on the Hugging Face hub.
-HUB = {
-    "resnet18": ("timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"),
-    "resnet50": ("timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef"),
-    DINO: ("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"),
-}
-HUB_FILES = ("config.json", "model.safetensors")
 MIRRORED = "-mirrored"  # ends the key of features of photos that were flipped from left to right
+_HUB_NAME = re.compile(r"(\w[\w.-]{0,95}/\w[\w.-]{0,95})(?:@(\w[\w.-]*))?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class EncoderSpec:
+    """All that is known of an encoder before its network is built.
+
+    `name` is as the user gave it, and `title` is for print. Its features are cached under names that start with
+    `prefix`, and `version` changes whenever they would.
+    """
+
+    name: str
+    title: str
+    prefix: str
+    version: str
+    source: HubFiles | FolderFiles | UserFunction | None  # None: Keras downloads the weights itself
+    architecture: Architecture
+
+    @property
+    def key(self) -> str:
+        """The name under which its vectors are cached."""
+        return f"{self.prefix}-{self.version}"
+
+    def download(self) -> None:
+        """Get the weights unless they are cached, and make sure that the packages which run them are installed."""
+        if absent := [name for name in self.architecture.packages if not find_spec(name)]:
+            raise CaplibError(
+                f"The encoder {self.name} runs through transformers, and {absent[0]} is not installed. In caplib's "
+                "folder, run: pip install --constraint requirements.txt --editable '.[transformers]'"
+            )
+        if self.source:
+            self.source.download()
+
+    def is_cached(self) -> bool:
+        return bool(self.source and self.source.is_cached())
+
+    @property
+    def files(self) -> HubFiles | FolderFiles:
+        assert isinstance(self.source, HubFiles | FolderFiles)
+        return self.source
+
+
+AnyEncoder = str | os.PathLike[str] | Function | EncoderSpec
+
+
+def _short(name: str, title: str, repository: str, commit: str, architecture: Architecture) -> EncoderSpec:
+    version = store.fingerprint((repository, commit))
+    return EncoderSpec(name, title, name, version, HubFiles(repository, commit), architecture)
+
+
+# These see the whole photo, squashed to 224 by 224 pixels, whatever their own configuration says.
+SHORT_NAMES = {
+    spec.name: spec
+    for spec in (
+        _short(
+            "resnet18",
+            "ResNet-18",
+            "timm/resnet18.a1_in1k",
+            "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+            families.resnet("resnet18", Preprocessing()),
+        ),
+        _short(
+            "resnet50",
+            "ResNet-50",
+            "timm/resnet50.a1_in1k",
+            "767268603ca0cb0bfe326fa87277f19c419566ef",
+            families.resnet("resnet50", Preprocessing()),
+        ),
+        EncoderSpec(
+            "vgg16",
+            "VGG16",
+            "vgg16",
+            store.fingerprint("keras.applications"),
+            None,
+            families.vgg("vgg16", Preprocessing(), family="keras_vgg"),
+        ),
+        _short(
+            "dinov2-small",
+            "DINOv2-small",
+            "facebook/dinov2-small",
+            "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+            families.untunable("dinov2", Preprocessing(), width=384, grid=16),
+        ),
+    )
+}
+
+
+def check_name(name: str) -> None:
+    """Refuse what can be neither a short name, a folder nor a model of the hub. It needs no network."""
+    if name in SHORT_NAMES or _is_folder(name) or _HUB_NAME.fullmatch(name):
+        return
+    near = get_close_matches(name, SHORT_NAMES, n=1)
+    reason = f'Did you mean "{near[0]}"?' if near else "It is not an image model's full name, nor a folder."
+    raise CaplibError(
+        f'Unknown encoder "{name}". {reason} Choose from: {", ".join(SHORT_NAMES)}, an image model of the Hugging Face '
+        "hub as OWNER/NAME, or a folder that holds one."
+    )
+
+
+def encoder_spec(encoder: AnyEncoder) -> EncoderSpec:
+    """The record of a short name, OWNER/NAME, OWNER/NAME@REVISION, a folder or a function.
+
+    The first use of a hub name downloads its configuration, and fixes its commit for this `$CAPLIB_HOME`.
+    """
+    if isinstance(encoder, EncoderSpec):
+        return encoder
+    if callable(encoder):
+        return _of_function(encoder)
+    check_name(name := os.fspath(encoder))
+    if name in SHORT_NAMES:
+        return SHORT_NAMES[name]
+    return _of_folder(name, Path(name)) if _is_folder(name) else _of_hub_name(name)
+
+
+def encoder_title(stored: str) -> str:
+    """How tables print the encoder that a results file names."""
+    return SHORT_NAMES[stored].title if stored in SHORT_NAMES else stored
+
+
+def _is_folder(name: str) -> bool:
+    return bool(name) and os.path.isdir(os.path.expanduser(name))  # noqa: PTH111, PTH112 (Path's raise on odd text)
+
+
+def _of_hub_name(name: str) -> EncoderSpec:
+    repository, _, revision = name.partition("@")
+    note = store.home() / "encoders" / "commits" / f"{name.replace('/', '--')}.json"
+    if "commit" not in store.cached_manifest(note):
+        files = HubFiles.at(repository, revision or "main")
+        families.describe(files)  # a name that is refused is not remembered
+        with store.locked(note.parent):
+            if "commit" not in store.cached_manifest(note):  # another job may have been first
+                store.write_manifest(note, name=name, commit=files.commit)
+    return _of_commit(name, store.read_manifest(note)["commit"])
+
+
+def _of_commit(name: str, commit: str) -> EncoderSpec:
+    files = HubFiles(name.partition("@")[0], commit)
+    if files.find(CONFIG) is None:
+        raise CaplibError(
+            f"The Hugging Face hub no longer has commit {commit} of {files}. Copy the model from "
+            f"~/.cache/huggingface/hub on a machine that has it, or train again with encoder={files}@main."
+        )
+    prefix, version = files.repository.replace("/", "--"), store.fingerprint((files.repository, commit))
+    return EncoderSpec(name, name, prefix, version, files, families.describe(files))
+
+
+def _of_folder(name: str, folder: Path) -> EncoderSpec:
+    files = FolderFiles(folder.expanduser().resolve())
+    if files.find(CONFIG) is None:
+        raise CaplibError(
+            f"The encoder's folder {name} has no {CONFIG}. Name a folder in which transformers or timm saved a model."
+        )
+    architecture = families.describe(files)
+    return EncoderSpec(name, name, "folder", files.digest(), files, architecture)
+
+
+def _of_function(function: Function) -> EncoderSpec:
+    known, name = UserFunction.of(function), name_of(function)
+    architecture = families.untunable("function", Preprocessing(), width=known.shape[-1], grid=known.shape[0])
+    return EncoderSpec(name, name, "function", known.version, known, architecture)
 
 
 @dataclass(frozen=True)
@@ -30,35 +188,25 @@ class View:
     The `layout` is "vector" (1, 1, D), "maps" (side, side, D), or "tokens" (1, 1 + side², D): a summary, then the maps.
     """
 
-    name: str
+    spec: EncoderSpec
     layout: str = "vector"
     side: int = 0
 
     @classmethod
     def of(cls, experiment: Experiment) -> "View":
+        spec = encoder_spec(experiment.encoder)
         if isinstance(decoder := experiment.decoder, MergeConfig) or not decoder.side:
-            return cls(experiment.encoder)
-        return cls(experiment.encoder, "tokens" if isinstance(decoder, TransformerConfig) else "maps", decoder.side)
+            return cls(spec)
+        return cls(spec, "tokens" if isinstance(decoder, TransformerConfig) else "maps", decoder.side)
 
     @classmethod
-    def named(cls, name: str, key: str) -> "View | None":
-        found = re.fullmatch(rf"{plain_key(name)}(?:-(maps|tokens)([1-9]\d?))?", key)
-        return cls(name, found[1] or "vector", int(found[2] or 0)) if found else None
+    def named(cls, spec: EncoderSpec, key: str) -> "View | None":
+        found = re.fullmatch(rf"{re.escape(spec.key)}(?:-(maps|tokens)([1-9]\d?))?", key)
+        return cls(spec, found[1] or "vector", int(found[2] or 0)) if found else None
 
     @property
     def key(self) -> str:
-        return plain_key(self.name) + (f"-{self.layout}{self.side}" if self.side else "")
-
-
-def plain_key(name: str) -> str:
-    """The name under which a frozen encoder's vectors are cached."""
-    if name not in ENCODERS:
-        raise unknown("encoder", name, ENCODERS)
-    return f"{name}-{fingerprint(HUB.get(name, 'keras.applications'))}"
-
-
-def check_name(name: str) -> None:
-    plain_key(name)
+        return self.spec.key + (f"-{self.layout}{self.side}" if self.side else "")
 
 
 def cache_key(key: str, precision: str) -> str:
@@ -66,25 +214,74 @@ def cache_key(key: str, precision: str) -> str:
     return key if precision == "auto" else f"{key}-{precision}"
 
 
-def is_known(name: str, key: str) -> bool:
-    """Whether a model's encoder is one of ours, with the weights that we download."""
-    return name in ENCODERS and bool(View.named(name, key) or re.fullmatch(rf"{name}-people-\w+", key))
+def is_tuned(spec: EncoderSpec, key: str) -> bool:
+    """Whether the key is that of a fine-tuned copy of this encoder."""
+    return bool(re.fullmatch(rf"{re.escape(spec.prefix)}-people-\w+", key))
 
 
-def is_on_hub(name: str) -> bool:
-    return name in HUB
+def manifest_entry(encoder: AnyEncoder, key: str) -> dict[str, Any]:
+    """What a saved model records in order to find the very same encoder again."""
+    spec = encoder_spec(encoder)
+    entry = {"name": spec.name, "key": key}
+    match spec.source:
+        case HubFiles(commit=commit):
+            return entry | {"commit": commit}
+        case FolderFiles(folder=folder):
+            return entry | {"folder": str(folder), "version": spec.version}
+        case UserFunction(sample=sample):
+            return {**entry, "sample": list(sample), "version": spec.version}
+    return entry
 
 
-def hub_folder(name: str) -> Path:
-    """Download an encoder unless it is cached, and give the folder that holds it."""
-    repository, commit = HUB[name]
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # it reports each retry; we report the outcome
-    try:
-        files = [hf_hub_download(repository, file, revision=commit) for file in HUB_FILES]
-    except Exception as error:  # the hub client lets through errors of several HTTP libraries
+def read_entry(entry: Mapping[str, Any], function: AnyEncoder | None = None) -> tuple[EncoderSpec, str]:
+    """The encoder and the key that `manifest_entry` recorded.
+
+    A folder holds no code, so a model that was trained on a function needs that `function`. For an encoder's folder
+    that has moved, pass its new place instead.
+    """
+    name, key = entry["name"], entry["key"]
+    spec: EncoderSpec | None
+    if "sample" in entry:
+        spec = _saved_function(entry, function)
+    elif "folder" in entry:
+        spec = _saved_folder(entry, function)
+    elif function is not None:
+        raise CaplibError(f"This model was trained on the encoder {name}, and works with no other. Leave out encoder=.")
+    elif "commit" in entry and _HUB_NAME.fullmatch(name) and re.fullmatch("[0-9a-f]{40}", entry["commit"]):
+        spec = _of_commit(name, entry["commit"])
+    else:
+        spec = SHORT_NAMES.get(name)
+    if spec is None or not (View.named(spec, key) or is_tuned(spec, key)):
         raise CaplibError(
-            f"Cannot download the {name} weights, {repository} on the Hugging Face hub ({cause_of(error)}). "
-            "Check the network and that HF_HUB_OFFLINE is unset, or copy the folder "
-            f"models--{repository.replace('/', '--')} from ~/.cache/huggingface/hub on a machine that has it."
-        ) from error
-    return Path(files[0]).parent
+            f"This model was made for another encoder, {name} with the weights {key}, which this caplib lacks. "
+            "Use the caplib that trained it, or train again."
+        )
+    return spec, key
+
+
+def _saved_function(entry: Mapping[str, Any], function: AnyEncoder | None) -> EncoderSpec:
+    name = entry["name"]
+    if function is None or not isinstance(source := (spec := encoder_spec(function)).source, UserFunction):
+        raise CaplibError(
+            f"This model's encoder is a function, {name}, and a model's folder holds no code. In Python, define the "
+            f"function and call Captioner.load(folder, encoder={name})."
+        )
+    if not source.gives(entry["sample"]):
+        raise CaplibError(
+            f"The function {spec.name} gives other features than {name} did when this model was trained. Pass the "
+            "function as it was then, or train again."
+        )
+    return replace(spec, version=entry["version"])
+
+
+def _saved_folder(entry: Mapping[str, Any], moved: AnyEncoder | None) -> EncoderSpec:
+    places = [entry["folder"], entry["name"]] if moved is None else [str(moved)]
+    folders = [Path(place) for place in places if _is_folder(place)]
+    for folder in folders:
+        if (spec := _of_folder(entry["name"], folder)).version == entry["version"]:
+            return spec
+    found = f"the files in {folders[0]} are not the ones that it had" if folders else f"there is no folder {places[0]}"
+    raise CaplibError(
+        f"This model was trained on the encoder in {entry['name']}, but {found}. Put the encoder back or, in Python, "
+        "call Captioner.load(folder, encoder=ITS_FOLDER)."
+    )

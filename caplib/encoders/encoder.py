@@ -1,0 +1,128 @@
+"""What every encoder does, and the pieces that the families share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers
+
+from caplib._arrays import Floats, Pixels, pad_rows
+from caplib.compute import devices
+from caplib.encoders.preprocessing import Preprocessing, probe_photo
+from caplib.encoders.specs import MIRRORED, EncoderSpec, View, cache_key
+from caplib.errors import CaplibError
+
+_LARGEST = float(np.finfo("float16").max)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Encoder:
+    """A network cut in two: a trunk that never trains, and a `top` that fine-tuning may change.
+
+    Encoders of one `spec` have the same trunk, and `key` tells their tops apart. Encoding runs on compiled copies that
+    are made at first use, so train the top before that.
+    """
+
+    spec: EncoderSpec
+    key: str
+    precision: str
+    batch: int  # photos a step
+    load: Callable[[Any], Pixels]  # from anything that `load_photo` takes to the trunk's input (H, W, 3)
+    trunk_weights: int
+    top: keras.Model | None = None
+    view: View | None = None  # None: one vector a photo
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def cache_key(self) -> str:
+        return cache_key(self.key, self.precision)
+
+    @cached_property
+    def stand_in(self) -> Pixels:
+        """An input that can take the place of a photo which cannot be read."""
+        return self.load(probe_photo())
+
+    def frozen_output(self, pixels: Pixels) -> Floats:
+        return self._run_trunk(pixels[:, :, ::-1] if self.key.endswith(MIRRORED) else pixels)
+
+    def finish(self, frozen: Floats) -> Floats:
+        """Features (B, H, W, D) from the trunk's output, in the half precision that the cache keeps."""
+        raise NotImplementedError
+
+    def viewed(self, view: View) -> "Encoder":
+        """The frozen encoder, giving what a decoder asks for."""
+        raise NotImplementedError
+
+    def tunable(self, key: str, width: int) -> "Encoder":
+        """The encoder under two new ReLU layers. It takes over this one's layers, so use this one no further."""
+        raise NotImplementedError
+
+    @property
+    def trunk_only(self) -> "Encoder":
+        """The encoder whose features are the top's input."""
+        raise NotImplementedError
+
+    @property
+    def tuned_convolutions(self) -> list[keras.Layer]:
+        """The layers of the top below the two new ones."""
+        return []
+
+    def _run_trunk(self, pixels: Pixels) -> Floats:
+        raise NotImplementedError
+
+    def _laid_out(self, summary: Floats, maps: Floats) -> Floats:
+        features = summary[:, None, None, :]
+        if self.view and self.view.side:
+            grid = regions(maps, self.view.side)
+            row = grid.reshape(len(grid), 1, -1, grid.shape[-1])
+            features = grid if self.view.layout == "maps" else np.concatenate([features, row], axis=2)
+        if not (largest := np.abs(features).max()) <= _LARGEST:
+            raise CaplibError(
+                f"The encoder {self.name} gave a feature of {largest:g}, and the cache holds numbers up to "
+                f"{_LARGEST:,.0f}. Scale a function's features down; for a network, pass --set precision=float32."
+            )
+        return features.astype("float16")
+
+
+def regions(maps: Floats, side: int) -> Floats:
+    """Average square maps (B, H, H, D) to (B, side, side, D). A cell counts in a region by the area that they share."""
+    size = maps.shape[1]
+    shares = np.eye(side, dtype="float32").repeat(size, axis=1).reshape(side, size, side).sum(axis=2) / size
+    return np.einsum("ih,jw,bhwd->bijd", shares, shares, maps.astype("float32"), optimize=True)
+
+
+def new_layers(width: int) -> list[keras.Layer]:
+    return [layers.Dense(width, activation="relu", name=f"fc{n}") for n in (1, 2)]
+
+
+def preprocessing_of(spec: EncoderSpec) -> Preprocessing:
+    assert spec.architecture.preprocessing is not None
+    return spec.architecture.preprocessing
+
+
+def inputs(spec: EncoderSpec) -> tuple[Any, Any]:
+    """A Keras input for pixels from 0 to 255, and the same pixels standardised."""
+    steps = preprocessing_of(spec)
+    pixels = keras.Input((steps.side, steps.side, 3), name="pixels")
+    mean, deviation = 255 * np.array(steps.mean), 255 * np.array(steps.deviation)
+    return pixels, layers.Rescaling((1 / deviation).tolist(), (-mean / deviation).tolist(), name="standardise")(pixels)
+
+
+def compiled(model: keras.Model, batch: int, xla: bool = False) -> Callable[[Any], Floats]:
+    """The model, compiled once: a short batch is padded.
+
+    On a CPU, XLA's convolutions are slower than TensorFlow's own, and its attention is faster.
+    """
+    if devices.on_jax():
+        run = model.predict_on_batch
+    else:
+        import tensorflow as tf
+
+        run = tf.function(model, autograph=False, jit_compile=xla)
+    return lambda rows: np.asarray(run(pad_rows(rows, batch)))[: len(rows)]

@@ -1,0 +1,123 @@
+"""Any other image model of the hub, run by transformers on PyTorch with its own image processor, in float32."""
+
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from caplib._arrays import Floats
+from caplib.encoders.encoder import Encoder
+from caplib.encoders.preprocessing import probe_photo
+from caplib.encoders.specs import EncoderSpec
+from caplib.encoders.tokens import TokenEncoder, tokens_of
+from caplib.errors import CaplibError
+from caplib.images import load_photo
+
+
+def build(spec: EncoderSpec, precision: str) -> Encoder:
+    try:
+        with _quietly():
+            network = _Network(spec)
+            wide, tall = (network.load(probe_photo(*shape)) for shape in ((240, 320), (320, 240)))
+            if wide.shape != tall.shape:
+                raise _unfit(spec, "its input has the shape of each photo, and caplib needs one size for all")
+            tokens, again = network.tokens(wide[None]), network.tokens(wide[None])
+    except CaplibError:
+        raise
+    except Exception as error:  # of transformers, PyTorch, timm or the model's own class
+        reason = str(error).strip().partition("\n")[0][:200]
+        raise _unfit(spec, f"transformers cannot run it on a photo alone ({type(error).__name__}: {reason})") from error
+    if not np.allclose(tokens, again, atol=1e-3):
+        raise _unfit(spec, "it gives other features each time that it sees the same photo")
+    return TokenEncoder(
+        spec=spec,
+        key=spec.key,
+        precision=precision,
+        batch=64 if network.device == "cuda" else 8,
+        load=network.load,
+        trunk_weights=sum(weight.numel() for weight in network.model.parameters()),
+        trunk=network.tokens,
+        width=tokens.shape[-1],
+    )
+
+
+class _Network:
+    def __init__(self, spec: EncoderSpec) -> None:
+        import torch
+        import transformers
+
+        folder, safely = spec.files.download(), {"trust_remote_code": False, "local_files_only": True}
+        self.processor = transformers.AutoImageProcessor.from_pretrained(folder, **safely)
+        whole, loading = transformers.AutoModel.from_pretrained(
+            folder,
+            use_safetensors=True,
+            dtype=torch.float32,
+            attn_implementation="eager",  # with the next, this keeps transformers from fetching code from the hub
+            use_kernels=False,
+            output_loading_info=True,
+            **safely,
+        )
+        self.device = "cuda" if torch.cuda.is_available() else "cpu"
+        self.model = getattr(whole, "vision_model", whole).to(self.device).eval()
+        self._one_at_a_time = threading.Lock()  # PyTorch uses every core by itself
+
+        # transformers fills absent weights with random numbers. A classifier's checkpoint often has no pooling layer.
+        ours = {id(weight) for weight in self.model.parameters()}
+        absent = [
+            name for name, weight in whole.named_parameters() if name in loading["missing_keys"] and id(weight) in ours
+        ]
+        if needed := [name for name in absent if "pooler" not in name and "mask_token" not in name]:
+            raise _unfit(spec, f"its weights lack {needed[0]}")
+        self.pools = not any("pooler" in name for name in absent)
+
+    def load(self, photo: Any) -> Any:
+        """The processor's output as (H, W, 3), which is already standardised."""
+        prepared = self.processor(images=Image.fromarray(load_photo(photo, None)), return_tensors="pt")
+        return prepared["pixel_values"][0].permute(1, 2, 0).numpy()
+
+    def tokens(self, pixels: Any) -> Floats:
+        import torch
+
+        with self._one_at_a_time, torch.inference_mode():
+            batch = torch.from_numpy(pixels.transpose(0, 3, 1, 2).copy()).to(self.device)
+            output = self.model(pixel_values=batch, return_dict=True)
+        tokens = _as_tokens(output.last_hidden_state.cpu().numpy())
+        pooled = getattr(output, "pooler_output", None)
+        if self.pools and pooled is not None and pooled[0].numel() == tokens.shape[-1]:
+            tokens[:, 0] = pooled.cpu().numpy().reshape(len(tokens), -1)
+        return tokens
+
+
+def _as_tokens(states: Floats) -> Floats:
+    """From maps, or from a square number of patches that may follow a class token and other special tokens."""
+    if states.ndim == 4:
+        return tokens_of(states.transpose(0, 2, 3, 1) if states.shape[2] == states.shape[3] else states)
+    side = math.isqrt(states.shape[1])
+    tokens = tokens_of(states[:, -side * side :].reshape(len(states), side, side, -1))
+    if states.shape[1] > side * side:
+        tokens[:, 0] = states[:, 0]
+    return tokens
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """transformers lists every weight that is not used, such as a classifier's."""
+    from transformers.utils import logging
+
+    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def _unfit(spec: EncoderSpec, reason: str) -> CaplibError:
+    return CaplibError(f"{spec.name} cannot be an encoder: {reason}. Choose another image model.")

@@ -1,0 +1,24 @@
+"""timm's ResNets, as keras-hub builds them. The vector is the mean of the last maps."""
+
+from keras import layers
+
+from caplib.encoders.convolutional import cut_in_two
+from caplib.encoders.encoder import Encoder, inputs
+from caplib.encoders.specs import EncoderSpec
+
+
+def build(spec: EncoderSpec, precision: str) -> Encoder:
+    import keras_hub  # seconds to import, and other families do without it
+
+    pixels, prepared = inputs(spec)
+    network = keras_hub.models.Backbone.from_preset(str(spec.files.download()), image_shape=pixels.shape[1:])
+    return cut_in_two(
+        spec,
+        precision,
+        pixels=pixels,
+        prepared=prepared,
+        network=network,
+        cut=network.pyramid_outputs["P4"],
+        maps=network.output,
+        head=[layers.GlobalAveragePooling2D(name="pool")],
+    )

@@ -1,0 +1,92 @@
+"""SigLIP's image tower: a vision transformer that learned to match photos with texts.
+
+Its vector is pooled from the patches by attention, and is the one that SigLIP compares with a text's.
+"""
+
+from functools import partial
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers, ops
+
+from caplib._arrays import Floats
+from caplib.compute import devices
+from caplib.encoders.checkpoint import Checkpoint, fill
+from caplib.encoders.encoder import Encoder, inputs
+from caplib.encoders.families import Settings, siglip_settings
+from caplib.encoders.sources import CONFIG
+from caplib.encoders.specs import EncoderSpec
+from caplib.encoders.tokens import vision_transformer
+
+
+def build(spec: EncoderSpec, precision: str) -> Encoder:
+    settings = siglip_settings(spec.files.settings(CONFIG))
+    tower = Tower(Checkpoint(spec.files.weight_files(), "vision_model."), settings, devices.policy(precision))
+    pixels, prepared = inputs(spec)
+    patches = tower.blocks(tower.embed_patches(prepared))  # (B, R, D)
+    patches = tower.norm(patches, "post_layernorm")
+    tokens = ops.concatenate([tower.pool(patches), patches], axis=1)
+    return vision_transformer(spec, precision, keras.Model(pixels, tokens, name="trunk"))
+
+
+class Tower:
+    """Each method adds layers to a Keras graph, and fills them with the checkpoint's weights of that name.
+
+    Matrix multiplications follow the `policy`. The sums along the residual connections stay in float32.
+    """
+
+    def __init__(self, weights: Checkpoint, settings: Settings, policy: str) -> None:
+        self.weights, self.settings, self.policy = weights, settings, policy
+
+    def embed_patches(self, pixels: Any) -> Any:
+        width, size = self.settings["hidden_size"], self.settings["patch_size"]
+        maps = self._filled(layers.Conv2D(width, size, strides=size), pixels, "embeddings.patch_embedding")
+        positions = self.weights["embeddings.position_embedding.weight"]  # (R, D)
+        return layers.Reshape((-1, width))(maps) + positions[None]
+
+    def blocks(self, tokens: Any) -> Any:
+        for number in range(self.settings["num_hidden_layers"]):
+            block = f"encoder.layers.{number}"
+            tokens = tokens + self._self_attention(self.norm(tokens, f"{block}.layer_norm1"), f"{block}.self_attn")
+            tokens = tokens + self._feed_forward(self.norm(tokens, f"{block}.layer_norm2"), f"{block}.mlp")
+        return tokens
+
+    def pool(self, patches: Any) -> Any:
+        """One learned query attends to all the patches. Gives (B, 1, D)."""
+        query = ops.zeros_like(patches[:, :1]) + self.weights["head.probe"]
+        kernels, biases = (np.split(self.weights[f"head.attention.in_proj_{part}"], 3) for part in ("weight", "bias"))
+        projections = [*zip(kernels, biases, strict=True), self._pair("head.attention.out_proj")]
+        pooled = self._attention(query, patches, projections)
+        return pooled + self._feed_forward(self.norm(pooled, "head.layernorm"), "head.mlp")
+
+    def norm(self, tokens: Any, name: str) -> Any:
+        return self._filled(layers.LayerNormalization(epsilon=self.settings["layer_norm_eps"]), tokens, name)
+
+    def _self_attention(self, tokens: Any, name: str) -> Any:
+        return self._attention(tokens, tokens, [self._pair(f"{name}.{part}_proj") for part in ("q", "k", "v", "out")])
+
+    def _attention(self, queries: Any, tokens: Any, projections: list[tuple[Floats, Floats]]) -> Any:
+        heads = self.settings["num_attention_heads"]
+        layer = layers.MultiHeadAttention(
+            heads, tokens.shape[-1] // heads, kernel_initializer="zeros", dtype=self.policy
+        )
+        attended = layer(queries, tokens)
+        parts = (layer.query_dense, layer.key_dense, layer.value_dense, layer.output_dense)
+        for part, (kernel, bias) in zip(parts, projections, strict=True):
+            fill(part, kernel, bias)
+        return ops.cast(attended, "float32")
+
+    def _feed_forward(self, tokens: Any, name: str) -> Any:
+        dense = partial(layers.Dense, kernel_initializer="zeros", dtype=self.policy)
+        inner = self._filled(dense(len(self.weights[f"{name}.fc1.bias"])), tokens, f"{name}.fc1")
+        outer = self._filled(dense(tokens.shape[-1]), ops.gelu(inner, approximate=True), f"{name}.fc2")
+        return ops.cast(outer, "float32")
+
+    def _filled(self, layer: keras.Layer, tokens: Any, name: str) -> Any:
+        outputs = layer(tokens)
+        self.weights.fill(layer, name)
+        return outputs
+
+    def _pair(self, name: str) -> tuple[Floats, Floats]:
+        return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]

@@ -1,0 +1,128 @@
+"""Where an encoder's files are: at one commit of the Hugging Face hub, or in a folder. None of it needs Keras."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+from caplib import store
+from caplib.errors import CaplibError
+
+CONFIG = "config.json"
+PROCESSORS = ("preprocessor_config.json", "processor_config.json")
+WEIGHTS, SHARDS = "model.safetensors", "model.safetensors.index.json"
+
+
+class Files:
+    """A model's files. Weights are read from safetensors files alone, since those cannot hold code."""
+
+    def find(self, *names: str) -> Path | None:
+        """The first of these files that the model has."""
+        raise NotImplementedError
+
+    def settings(self, *names: str) -> dict[str, Any]:
+        """What the first of these JSON files holds. It is empty if the model has none of them."""
+        if (file := self.find(*names)) is None:
+            return {}
+        if not isinstance(content := store.read_json(file), dict):
+            raise CaplibError(f"{file} holds no settings of a model. Download or save the model again.")
+        return content
+
+    def weight_files(self) -> list[Path]:
+        if (file := self.find(WEIGHTS, SHARDS)) is None:
+            raise CaplibError(
+                f"The encoder {self} has no {WEIGHTS}. caplib reads no other kind of weights, since a pickled file "
+                "such as pytorch_model.bin can run code. Choose another model, or save this one as safetensors."
+            )
+        return [file] if file.name == WEIGHTS else [self._shard(name) for name in self._shard_names()]
+
+    def download(self) -> Path:
+        """Get whatever is not on this computer yet, and give the folder that holds it all."""
+        self.find(CONFIG)
+        return self.weight_files()[0].parent
+
+    def _shard_names(self) -> list[str]:
+        return sorted(set(self.settings(SHARDS).get("weight_map", {}).values())) or [WEIGHTS]
+
+    def _shard(self, name: str) -> Path:
+        if name != Path(name).name or not name.endswith(".safetensors") or (file := self.find(name)) is None:
+            raise CaplibError(
+                f'The encoder {self} lists "{name}" among its weights, and has no such safetensors file. '
+                "Download or save the model again."
+            )
+        return file
+
+
+@dataclass(frozen=True)
+class HubFiles(Files):
+    repository: str
+    commit: str
+
+    @classmethod
+    def at(cls, repository: str, revision: str) -> "HubFiles":
+        """The commit that a branch, a tag or a commit's name stands for now."""
+        if (config := _fetch(repository, revision, CONFIG)) is None:
+            raise _not_on_the_hub(repository if revision == "main" else f"{repository}@{revision}")
+        return cls(repository, config.parent.name)
+
+    def __str__(self) -> str:
+        return self.repository
+
+    def find(self, *names: str) -> Path | None:
+        cached = next(filter(None, map(self._cached, names)), None)  # first, so that a second run needs no network
+        return cached or next(filter(None, (_fetch(self.repository, self.commit, name) for name in names)), None)
+
+    def is_cached(self) -> bool:
+        weights = self._shard_names() if self._cached(SHARDS) and not self._cached(WEIGHTS) else [WEIGHTS]
+        return all(map(self._cached, [CONFIG, *weights]))
+
+    def _cached(self, name: str) -> Path | None:
+        found = try_to_load_from_cache(self.repository, name, revision=self.commit)
+        return Path(found) if isinstance(found, str) else None
+
+
+@dataclass(frozen=True)
+class FolderFiles(Files):
+    folder: Path
+
+    def __str__(self) -> str:
+        return str(self.folder)
+
+    def find(self, *names: str) -> Path | None:
+        return next((self.folder / name for name in names if (self.folder / name).is_file()), None)
+
+    def is_cached(self) -> bool:
+        return True
+
+    def digest(self) -> str:
+        """Of the files' bytes, so that a moved folder is recognised and a changed one is not."""
+        files = [self.find(CONFIG), self.find(*PROCESSORS), *self.weight_files()]
+        return store.fingerprint([store.digest(file) for file in files if file])
+
+
+def _fetch(repository: str, revision: str, name: str) -> Path | None:
+    """Download a file unless it is cached. None means that the hub has no such file."""
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # it reports each retry; we report the outcome
+    try:
+        return Path(hf_hub_download(repository, name, revision=revision))
+    except Exception as error:  # the hub client lets through errors of several HTTP libraries
+        answer = getattr(error, "response", getattr(error.__cause__, "response", None))
+        status = getattr(answer, "status_code", None)
+        if status == 404:
+            return None
+        if status in (401, 403):  # also the hub's answer about a name that does not exist
+            raise _not_on_the_hub(repository) from error
+        raise CaplibError(
+            f"Cannot download the weights of {repository} from the Hugging Face hub ({type(error).__name__}). "
+            "Check the network and that HF_HUB_OFFLINE is unset, or copy the folder "
+            f"models--{repository.replace('/', '--')} from ~/.cache/huggingface/hub on a machine that has it."
+        ) from error
+
+
+def _not_on_the_hub(name: str) -> CaplibError:
+    return CaplibError(
+        f'The encoder "{name}" does not exist as a folder, and the Hugging Face hub has no model of that name with a '
+        f"{CONFIG} that is open to you. Check the spelling. For a private or gated model, run: hf auth login"
+    )

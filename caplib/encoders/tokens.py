@@ -1,0 +1,73 @@
+"""Encoders that stay frozen as a whole: vision transformers, networks in PyTorch, and functions."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import keras
+import numpy as np
+from keras import layers
+
+from caplib._arrays import Floats, Pixels
+from caplib.compute import devices
+from caplib.encoders.encoder import Encoder, compiled, new_layers, preprocessing_of
+from caplib.encoders.specs import EncoderSpec, View
+
+
+@dataclass(frozen=True, kw_only=True)
+class TokenEncoder(Encoder):
+    """The trunk gives tokens (B, 1 + R, D): one that sums up the photo, then one for each region, row by row.
+
+    Fine-tuning trains only the two new layers, on the first token.
+    """
+
+    trunk: Callable[[Pixels], Floats]
+    width: int
+
+    def finish(self, frozen: Floats) -> Floats:
+        side = math.isqrt(frozen.shape[1] - 1)
+        summary = frozen[:, 0] if self.top is None else self._fast_top(frozen[:, None, :1])
+        return self._laid_out(summary, frozen[:, 1:].reshape(len(frozen), side, side, -1))
+
+    def viewed(self, view: View) -> Encoder:
+        return replace(self, key=view.key, top=None, view=view)
+
+    def tunable(self, key: str, width: int) -> Encoder:
+        top = keras.Sequential([keras.Input((1, 1, self.width)), layers.Flatten(), *new_layers(width)], name="top")
+        return replace(self, key=key, top=top, view=None)
+
+    @cached_property
+    def trunk_only(self) -> Encoder:
+        return self.viewed(View(self.spec))
+
+    def _run_trunk(self, pixels: Pixels) -> Floats:
+        return self.trunk(pixels)
+
+    @cached_property
+    def _fast_top(self) -> Callable[[Floats], Floats]:
+        return compiled(self.top, self.batch)
+
+
+def vision_transformer(spec: EncoderSpec, precision: str, network: keras.Model) -> Encoder:
+    """The encoder of a Keras model from pixels to tokens."""
+    network.trainable = False
+    # Each thread holds its photos' attention weights. On a CPU, 8 is somewhat faster but takes over 2 GB.
+    batch = 64 if devices.gpu() else 2
+    run = compiled(network, batch, xla=True)
+    return TokenEncoder(
+        spec=spec,
+        key=spec.key,
+        precision=precision,
+        batch=batch,
+        load=preprocessing_of(spec).load,
+        trunk_weights=network.count_params(),
+        trunk=lambda pixels: run(pixels.astype("float32")),
+        width=network.output.shape[-1],
+    )
+
+
+def tokens_of(maps: Floats) -> Floats:
+    """Maps (B, H, H, D) as tokens, with their mean as the summary."""
+    cells = maps.reshape(len(maps), -1, maps.shape[-1])
+    return np.concatenate([cells.mean(axis=1, keepdims=True), cells], axis=1)
