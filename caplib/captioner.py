@@ -13,11 +13,12 @@ from caplib._progress import progress
 from caplib.config import AttentionConfig, CustomConfig, DecoderConfig, MergeConfig, SearchConfig, TransformerConfig
 from caplib.decoders import AttentionDecoder, MergeDecoder, TransformerDecoder
 from caplib.decoders.custom import CustomDecoder
+from caplib.decoders.weights_file import read_weights, write_weights
 from caplib.encoders import cache
+from caplib.encoders.encoder import Encoder
 from caplib.encoders.loading import load_encoder
-from caplib.encoders.networks import Encoder
+from caplib.encoders.specs import AnyEncoder, EncoderSpec, manifest_entry
 from caplib.errors import CaplibError
-from caplib.images import SIDE, load_photo
 from caplib.model_folder import WEIGHTS, WORDS, ModelFolder, pretrained_folder
 from caplib.search import Compiled, beam_search, sample_search
 from caplib.text import Vocabulary
@@ -35,8 +36,8 @@ _MODELS = {
 Decoder = MergeDecoder | AttentionDecoder | TransformerDecoder | CustomDecoder
 
 
-def new_decoder(config: DecoderConfig, word_vectors: Floats, feature_width: int, products: str = "float32") -> Decoder:
-    return _MODELS[type(config)](config, word_vectors, feature_width, products)
+def new_decoder(config: DecoderConfig, word_vectors: Floats, feature_width: int, precision: str = "float32") -> Decoder:
+    return _MODELS[type(config)](config, word_vectors, feature_width, precision)
 
 
 class Captioner:
@@ -46,7 +47,7 @@ class Captioner:
     """
 
     def __init__(
-        self, decoder: Decoder, vocabulary: Vocabulary, encoder: tuple[str, str], search: SearchConfig
+        self, decoder: Decoder, vocabulary: Vocabulary, encoder: tuple[EncoderSpec, str], search: SearchConfig
     ) -> None:
         self.decoder, self.vocabulary, self.search = decoder, vocabulary, search
         self._encoder_id = encoder
@@ -57,24 +58,24 @@ class Captioner:
         return cls.load(pretrained_folder(lang))
 
     @classmethod
-    def load(cls, folder: str | Path, *, decoder: type | None = None) -> "Captioner":
+    def load(cls, folder: str | Path, *, decoder: type | None = None, encoder: AnyEncoder | None = None) -> "Captioner":
         """The model that `caplib train` or a lesson left in a folder. If its decoder is your own, pass the class."""
-        saved = ModelFolder(folder, decoder)
+        saved = ModelFolder(folder, decoder, encoder)
         try:
             blank = np.zeros((len(saved.vocabulary), saved.word_width), "float32")
             network = new_decoder(saved.decoder, blank, saved.feature_width)
-            network.load_weights(saved.path / WEIGHTS)
+            read_weights(saved.path / WEIGHTS, network)
         except (KeyError, TypeError, ValueError, OSError) as error:
             raise saved.damaged() from error
         return cls(network, saved.vocabulary, saved.encoder, saved.search)
 
     def save(self, folder: Path, **details: Any) -> None:
         """Write the model's files, with any further `details` in its manifest."""
-        store.write_weights(folder / WEIGHTS, self.decoder)
+        write_weights(folder / WEIGHTS, self.decoder)
         self.vocabulary.save(folder / WORDS)
         store.finish(
             folder,
-            encoder=dict(zip(("name", "key"), self._encoder_id, strict=True)),
+            encoder=manifest_entry(*self._encoder_id),
             decoder={
                 "kind": self.decoder.name,
                 "settings": self.decoder.config,
@@ -102,10 +103,10 @@ class Captioner:
 
         def load(photo: Path) -> Pixels:
             try:
-                return load_photo(photo)
+                return self._encoder.load(photo)
             except CaplibError as error:
                 faults[photo] = CaplibError(str(error))  # without the traceback, which holds the pixels
-                return np.zeros((SIDE, SIDE, 3), "uint8")
+                return self._encoder.stand_in
 
         with progress("Captioning", len(photos), "photo") as bar:
             for start in range(0, len(photos), cache.SHARD):

@@ -5,7 +5,7 @@ from pathlib import Path
 from caplib import store
 from caplib.config import CustomConfig, DecoderConfig, SearchConfig
 from caplib.config.decoders import DECODERS
-from caplib.encoders.specs import is_known
+from caplib.encoders.specs import AnyEncoder, read_entry
 from caplib.errors import CaplibError, unknown
 from caplib.text.vocabulary import load_vocabulary
 
@@ -22,9 +22,11 @@ def pretrained_folder(lang: str) -> Path:
 
 
 class ModelFolder:
-    """A folder holds no code, so a model with a decoder of the user's own needs that class as `custom`."""
+    """A folder holds no code, so a model with a decoder of the user's own needs that class as `custom`, and one on a
+    function needs that function as `encoder`.
+    """
 
-    def __init__(self, path: str | Path, custom: type | None = None) -> None:
+    def __init__(self, path: str | Path, custom: type | None = None, encoder: AnyEncoder | None = None) -> None:
         self.path = path = Path(path).expanduser()
         if not path.is_dir():
             raise CaplibError(f"There is no model folder at {path}. Check the path.")
@@ -38,12 +40,7 @@ class ModelFolder:
                     f"The model in {path} is damaged: {WEIGHTS} is cut off or has changed since it was saved. "
                     "Copy the model again, or train again."
                 )
-            self.encoder, saved = (manifest["encoder"]["name"], manifest["encoder"]["key"]), manifest["decoder"]
-            if not is_known(*self.encoder):
-                raise CaplibError(
-                    f"The model in {path} was made for another encoder, {self.encoder[0]} with the weights "
-                    f"{self.encoder[1]}, which this caplib lacks. Use the caplib that trained it, or train again."
-                )
+            self.encoder, saved = read_entry(manifest["encoder"], encoder), manifest["decoder"]
             self.lang: str = manifest.get("lang", "en")
             self.fingerprint: str = manifest.get("fingerprint", "")
             self.vocabulary, self.search = load_vocabulary(path / WORDS, self.lang), SearchConfig(**manifest["search"])

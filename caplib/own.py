@@ -17,7 +17,7 @@ from caplib.data.folder import DataFolder
 from caplib.data.own.inspection import inspect
 from caplib.data.own.splitting import own_corpus
 from caplib.data.seen import SEEN, SeenPhotos
-from caplib.encoders.specs import View
+from caplib.encoders.specs import View, encoder_spec
 from caplib.errors import CaplibError
 from caplib.evaluation.results import FILES, HISTORY, PREDICTIONS, SCORES
 from caplib.lineage import seen_by
@@ -87,11 +87,16 @@ def _experiment(decoder: str | None, start: ModelFolder | None, settings: Mappin
     if start:
         if not decoder or isinstance(start.decoder, DECODERS[decoder]):
             experiment = replace(experiment, decoder=start.decoder)
-        changes = {"encoder": start.encoder[0], "vectors.width": start.word_width, "training.learning_rate": 3e-4}
+        changes = {
+            "encoder": start.encoder[0].exact_name,
+            "vectors.width": start.word_width,
+            "training.learning_rate": 3e-4,
+        }
         experiment = override(experiment, changes)
     experiment = override(experiment, settings)
     if unused := [key for key in settings if key not in settings_in_use(experiment)]:
         raise no_effect(unused[0], "this model")
+    encoder_spec(experiment.encoder)  # a name that is no image model is refused before any photo is read
     if start:
         _check_fit(experiment, start)
     return experiment

@@ -44,8 +44,10 @@ def fingerprint(*parts: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def _plain(settings: Any) -> dict[str, Any]:
+def _plain(settings: Any) -> Any:
     """A dataclass for JSON. A field marked `omit_default` is left out while it has its default."""
+    if hasattr(settings, "as_json"):
+        return settings.as_json()
     fields = dataclasses.fields(settings)
     omitted = [f.name for f in fields if f.metadata.get("omit_default") and getattr(settings, f.name) == f.default]
     return {f.name: getattr(settings, f.name) for f in fields if f.name not in omitted}
@@ -222,7 +224,7 @@ def is_whole(file: Path, manifest: dict[str, Any]) -> bool:
     try:
         match file.suffix:
             case ".h5":
-                import h5py  # type: ignore[import-untyped]
+                import h5py
 
                 h5py.File(file, "r", locking=False).close()  # compares the file's length with its header
             case ".npy":

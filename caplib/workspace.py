@@ -53,6 +53,8 @@ class Workspace:
         self.profile, self.seeds, self.name = profile, range(seeds), name
         self.settings = checked_settings(settings or {})
         if "encoder" in self.settings:
+            if callable(self.settings["encoder"]):
+                raise CaplibError("`settings` takes an encoder's name. Give a function as Experiment(encoder=...).")
             check_name(self.settings["encoder"])
         self.data_folder = DataFolder(_checked_data(profile, data), profile)
 

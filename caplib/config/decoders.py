@@ -1,9 +1,13 @@
-"""Each decoder's settings. They stand apart from the networks so that the command line and the report need no Keras."""
+"""Each decoder's settings. They stand apart from the networks so that the command line and the report need no Keras.
+
+`kind` names a decoder in files and on the command line, and caplib/decoders/KIND.py holds its network, KindDecoder.
+`layout` is how it takes a photo's regions.
+"""
 
 import copy
 import uuid
 from dataclasses import InitVar, dataclass, field
-from typing import Any
+from typing import Any, ClassVar, get_args
 
 from caplib._fields import Checked, number, size
 from caplib._source import UNKNOWABLE, source_of
@@ -16,7 +20,15 @@ _MOST_WEIGHTS = 500_000_000  # 8 GB, with their gradients and Adam's two moments
 
 @dataclass(frozen=True, kw_only=True)
 class MergeConfig(Checked):
-    """The merge decoder. The defaults are the thesis's."""
+    """The merge decoder. The defaults are the thesis's.
+
+    >>> MergeConfig(width=256).word_dropout
+    0.5
+    """
+
+    kind: ClassVar = "merge"
+    layout: ClassVar = "vector"
+    side: ClassVar = 0
 
     width: int = size(128)
     word_dropout: float = number(0.5, 0, 1)
@@ -29,8 +41,14 @@ class MergeConfig(Checked):
 class AttentionConfig(Checked):
     """The attention decoder, on `side` by `side` regions. The default sizes are Za'ter and Talafha's.
 
-    With `shortcuts`, each convolution after the first adds its output to its input.
+    With `shortcuts`, each convolution after the first adds its output to its input: a residual connection.
+
+    >>> AttentionConfig(side=4).convolutions
+    6
     """
+
+    kind: ClassVar = "attention"
+    layout: ClassVar = "maps"
 
     side: int = number(7, 1, 17)
     convolutions: int = number(6, 0, 100)
@@ -51,7 +69,13 @@ class TransformerConfig(Checked):
     """The transformer decoder, on a summary of the photo and `side` by `side` regions. A word sees `window` others.
 
     In training, each caption is denied the share `region_dropout` of the regions, drawn at random.
+
+    >>> TransformerConfig(layers=4).heads
+    4
     """
+
+    kind: ClassVar = "transformer"
+    layout: ClassVar = "tokens"
 
     side: int = number(4, 1, 17)
     layers: int = number(2, 1, 100)
@@ -76,7 +100,16 @@ class CustomConfig(Checked):
 
     It gets `side` by `side` regions of a photo, or with 0 one vector. Changing the class, or any code or value
     that it uses, makes a new model. If it reads files or the environment, each `CustomConfig` makes a new one.
+
+    >>> class Mine:
+    ...     def start(self, features, training=False): ...
+    ...     def advance(self, tokens, memory, state, training=False): ...
+    >>> CustomConfig(Mine, side=4).name
+    'Mine'
     """
+
+    kind: ClassVar = "custom"
+    layout: ClassVar = "maps"
 
     model: InitVar[Any] = None
     side: int = number(0, 0, 17)
@@ -115,4 +148,4 @@ def _check_weights(count: int) -> None:
 
 
 DecoderConfig = MergeConfig | AttentionConfig | TransformerConfig | CustomConfig
-DECODERS = {"merge": MergeConfig, "attention": AttentionConfig, "transformer": TransformerConfig}
+DECODERS = {config.kind: config for config in get_args(DecoderConfig) if config is not CustomConfig}

@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from caplib._fields import Checked, choice, size
 from caplib.config.decoders import AttentionConfig, DecoderConfig, MergeConfig
+from caplib.config.encoders import Function, FunctionEncoder
 from caplib.config.training import FinetuneConfig, SearchConfig, SelfCriticalConfig, TasksConfig, TrainingConfig
 from caplib.data.corpora import corpus_spec
 from caplib.data.examples import SplitConfig
@@ -12,8 +14,6 @@ from caplib.data.tasks import SIDE_TASKS
 from caplib.errors import CaplibError, unknown
 from caplib.text.settings import TextConfig
 
-DINO = "dinov2-small"
-ENCODERS = {"resnet18": "ResNet-18", "resnet50": "ResNet-50", "vgg16": "VGG16", DINO: "DINOv2-small"}  # and in print
 ARABIC_BERT = "bashar-talafha/multi-dialect-bert-base-arabic"
 
 
@@ -32,16 +32,22 @@ class Experiment(Checked):
     """All that defines a captioner, its seed apart.
 
     `name` names its results folder, and `title`, if given, its row in tables. `corpus` is "coco-all", "coco-people",
-    "flickr8k", "flickr8k-coco", "flickr8k-arabic" or "combined-arabic". `precision` is that of the matrix multiplications in encoding
-    and training; "auto" is the fastest on the hardware. `side_tasks`, of "actions" and "objects", train before the
-    captions in that order, or with `alternate` between their batches. `after` is an experiment with the same decoder,
-    whose model of the same seed gives the first weights of all but the words.
+    "flickr8k", "flickr8k-coco", "flickr8k-arabic" or "combined-arabic". `encoder` is a short name such as "resnet50",
+    an image model of the Hugging Face hub, a folder, or a function from pixels to features. `precision` is that of the
+    matrix multiplications in encoding and training; "auto" is the fastest on the hardware. `side_tasks`, of "actions"
+    and "objects", train before the captions in that order, or with `alternate` between their batches. `after` is an
+    experiment with the same decoder, whose model of the same seed gives the first weights of all but the words.
+
+    >>> def mean_colour(pixels):
+    ...     return pixels.mean(axis=(1, 2)) / 255
+    >>> Experiment(name="colours", encoder=mean_colour).encoder
+    mean_colour
     """
 
     name: str = "experiment"
     title: str = ""
     corpus: str = "coco-all"
-    encoder: str = choice("vgg16", tuple(ENCODERS))
+    encoder: str | Path | Function | FunctionEncoder = "vgg16"
     fine_tuned: bool = False
     side_tasks: tuple[str, ...] = ()
     alternate: bool = False
@@ -65,15 +71,15 @@ class Experiment(Checked):
                 'or "figures". Any text can go in `title`.'
             )
         corpus_spec(self.corpus)
+        if not isinstance(self.encoder, FunctionEncoder):
+            vars(self).update(encoder=FunctionEncoder(self.encoder) if callable(self.encoder) else str(self.encoder))
         for task in self.side_tasks:
             if task not in SIDE_TASKS:
                 raise unknown("side task", task, SIDE_TASKS)
         if self.side_tasks and not isinstance(self.decoder, AttentionConfig):
             raise CaplibError("Side tasks share the attention decoder's convolutions. Pass decoder=AttentionConfig().")
-        if self.fine_tuned and not isinstance(self.decoder, MergeConfig) and self.decoder.side:
+        if self.fine_tuned and self.decoder.side:
             raise CaplibError("A fine-tuned encoder gives one vector a photo, and attention needs regions. Choose one.")
-        if self.fine_tuned and self.encoder == DINO:
-            raise CaplibError(f"{DINO} stays frozen, and this experiment fine-tunes. Use a ResNet or vgg16.")
 
     @property
     def lang(self) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from caplib.config.decoders import DECODERS
+from caplib.config.encoders import FunctionEncoder
 from caplib.config.experiment import Experiment
 from caplib.data.corpora import corpus_spec
 from caplib.errors import CaplibError, unknown
@@ -15,8 +16,8 @@ _GROUPS = [spec.name for spec in dataclasses.fields(Experiment) if dataclasses.i
 
 def settings_of(experiment: Experiment) -> dict[str, Any]:
     """The settings that `--set` can change, by their dotted names."""
-    nested = dataclasses.asdict(experiment)
-    grouped = {f"{group}.{key}": value for group in _GROUPS for key, value in nested[group].items()}
+    nested = {group: dataclasses.asdict(getattr(experiment, group)) for group in _GROUPS}
+    grouped = {f"{group}.{key}": value for group, values in nested.items() for key, value in values.items()}
     grouped = {key: value for key, value in grouped.items() if key not in ("decoder.name", "decoder.source")}
     return {"encoder": experiment.encoder, "precision": experiment.precision, **grouped}
 
@@ -99,6 +100,8 @@ def typed(changes: Mapping[str, Any], current: Mapping[str, Any]) -> dict[str, A
 
 def _parsed(key: str, given: Any, current: Any) -> Any:
     text = str(given).strip()
+    if key == "encoder":
+        return given if isinstance(given, FunctionEncoder) or callable(given) else text
     try:
         return {"true": True, "false": False}[text.lower()] if isinstance(current, bool) else type(current)(text)
     except (KeyError, ValueError):

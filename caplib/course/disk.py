@@ -6,24 +6,14 @@ from pathlib import Path
 
 from caplib import store
 from caplib.config import Experiment
-from caplib.config.experiment import DINO
 from caplib.course.plan import Plan
-from caplib.encoders.specs import View, cache_key
+from caplib.encoders.specs import View, cache_key, encoder_spec
 from caplib.errors import CaplibError
 from caplib.studies.needs import photos_to_encode
 from caplib.vectors import aravec
 from caplib.workspace import Workspace
 
-# For each encoder: the values in a photo's features, in its trunk's output and entering the new layers, and the
-# weights of the convolutions that fine-tuning trains.
-_SIZES = {
-    "resnet18": (512, 14 * 14 * 256, 512, 8.4e6),
-    "resnet50": (2048, 14 * 14 * 1024, 2048, 15e6),
-    "vgg16": (4096, 28 * 28 * 512, 7 * 7 * 512, 11.8e6),
-    DINO: (384, 0, 0, 0),
-}
 _OUTPUT, _MODEL = 200e6, 25e6  # bytes: notebooks, figures and a checkpoint; one model
-_MAP_DEPTHS = {"resnet18": 512, "resnet50": 2048, "vgg16": 512, DINO: 384}
 
 
 def needed(workspace: Workspace, plan: Plan) -> float:
@@ -41,10 +31,8 @@ def check(workspace: Workspace, plan: Plan) -> None:
     home.mkdir(parents=True, exist_ok=True)
     counted = {home / "features" / cache_key(View.of(each).key, each.precision) for each in plan.encoded}
     for experiment in (each for each in plan.encoded if each.fine_tuned):
-        counted |= {
-            *home.glob(f"*/{experiment.encoder}-people-*"),
-            *home.glob(f"features/{experiment.encoder}-*-trunk"),
-        }
+        spec = encoder_spec(experiment.encoder)
+        counted |= {*home.glob(f"*/{spec.prefix}-people-*"), *home.glob(f"features/{spec.key}-trunk*")}
     done = sum(file.stat().st_size for folder in counted for file in folder.glob("[!.]*") if file.exists())
     if any(home.glob("vectors/aravec-*/matrix.npy")):  # should it be unpacked again after all, that checks for itself
         done += _aravec(plan)
@@ -61,8 +49,7 @@ def _features(workspace: Workspace, plan: Plan) -> float:
     photos: dict[tuple[View, bool, str, int], set[Path]] = defaultdict(set)
     for experiment in plan.encoded:
         view = View.of(experiment)
-        values = (1 + view.side**2) * _MAP_DEPTHS[view.name] if view.side else _SIZES[view.name][0]
-        values = experiment.finetune.width if experiment.fine_tuned else values
+        values = experiment.finetune.width if experiment.fine_tuned else view.values
         for suffix, some in photos_to_encode(experiment, workspace.corpus(experiment), workspace.data_folder).items():
             photos[view, experiment.fine_tuned, suffix, values].update(some)
     return 2 * sum(len(some) * values for (*_, values), some in photos.items())
@@ -70,9 +57,9 @@ def _features(workspace: Workspace, plan: Plan) -> float:
 
 def _fine_tuning(workspace: Workspace, experiment: Experiment) -> float:
     """The trunk's cached output, and the weights and their momentum in a checkpoint and the next."""
-    (_, trunk, entering, convolutions), new = _SIZES[experiment.encoder], experiment.finetune.width
+    sizes, new = encoder_spec(experiment.encoder).architecture.tuning, experiment.finetune.width
     pictures = sum(len(split.photos) for split in workspace.task_photos("people"))
-    return 2 * trunk * pictures + 4 * 4 * (convolutions + (entering + new) * new)
+    return 2 * sizes.trunk_values * pictures + 4 * 4 * (sizes.weights + (sizes.entering + new) * new)
 
 
 def _aravec(plan: Plan) -> int:

@@ -13,19 +13,19 @@ from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
-from huggingface_hub import try_to_load_from_cache
 from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
 from packaging.requirements import Requirement
 
 from caplib import __version__, store
 from caplib.course.available import holds
 from caplib.data.fetch.sources import DATASETS
-from caplib.encoders.specs import HUB, HUB_FILES
+from caplib.encoders.sources import CONFIG, WEIGHTS, HubFiles
+from caplib.encoders.specs import SHORT_NAMES
 from caplib.evaluation import meteor
 
 _DEMO_BYTES = 1e9
 _PROBE = "from caplib.training import devices; import keras; print(keras.backend.backend(), 'on', devices.device())"
-_TORCH_PROBE = "import caplib.compute, torch; print(torch.__version__, 'loads beside Keras')"
+_TORCH_PROBE = "import caplib.training.devices, torch; print(torch.__version__, 'loads beside Keras')"
 
 
 @dataclass(frozen=True)
@@ -118,11 +118,11 @@ def _data(data: Path | None) -> Iterator[Finding]:
 
 
 def _weights() -> Iterator[Finding]:
-    for name, (repository, commit) in HUB.items():
-        if all(isinstance(try_to_load_from_cache(repository, file, revision=commit), str) for file in HUB_FILES):
+    for name, spec in SHORT_NAMES.items():
+        if spec.is_cached():
             yield Finding("ok", "Weights", f"{name} is cached, and works offline")
-        else:
-            cure = f"hf download {repository} {' '.join(HUB_FILES)} --revision {commit}"
+        elif isinstance(files := spec.source, HubFiles):
+            cure = f"hf download {files.repository} {CONFIG} {WEIGHTS} --revision {files.commit}"
             yield Finding("note", "Weights", f"{name} is downloaded at first use. To get it now: {cure}")
 
 

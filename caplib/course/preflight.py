@@ -3,7 +3,7 @@
 from caplib import _pretrained
 from caplib.course import disk
 from caplib.course.plan import Plan
-from caplib.encoders.specs import hub_folder, is_on_hub
+from caplib.encoders.specs import encoder_spec
 from caplib.studies.needs import tasks_of
 from caplib.vectors import bert
 from caplib.vectors.sources import source_of
@@ -22,8 +22,7 @@ def check(workspace: Workspace, plan: Plan) -> None:
             _pretrained.imported("torch")
     disk.check(workspace, plan)
     for encoder in dict.fromkeys([*(experiment.encoder for experiment in plan.encoded), *plan.encoders]):
-        if is_on_hub(encoder):  # VGG16 is fetched by Keras, in the first lesson that uses it
-            hub_folder(encoder)
+        encoder_spec(encoder).download()
     for source in sources:
         if source.kind == "bert":
             bert.check(source.place)

@@ -10,15 +10,13 @@ from caplib._arrays import Floats
 from caplib.config import CustomConfig
 from caplib.errors import CaplibError
 
-__all__: list[str] = []
-
 Tensor = Any
 
 
 class CustomDecoder(keras.Model):
     """The arguments are `MergeDecoder`'s. The user's layer chooses its own number formats."""
 
-    def __init__(self, config: CustomConfig, word_vectors: Floats, feature_width: int, products: str = "") -> None:
+    def __init__(self, config: CustomConfig, word_vectors: Floats, feature_width: int, precision: str = "") -> None:
         super().__init__(name="custom")
         self.config, self.feature_width, self.word_width = config, feature_width, word_vectors.shape[1]
         self.layer = config._build(word_vectors, feature_width)

@@ -1,4 +1,7 @@
-"""The transformer decoder: each word attends to the words before it, and then to the photo."""
+"""The transformer decoder: each word attends to the words before it, and then to the photo.
+
+The file goes from the whole to its parts: the decoder, one block, the block's three sublayers, and attention itself.
+"""
 
 from typing import Any
 
@@ -8,136 +11,292 @@ from keras import layers, ops
 
 from caplib._arrays import Floats, rescaled
 from caplib.config import TransformerConfig
-from caplib.decoders.dropout import HashedDropout
-from caplib.decoders.fast import LayerNorm, MixedDense, affine
+from caplib.decoders._fast import HashedDropout, LayerNorm, MixedDense, affine
 
-__all__: list[str] = []
+__all__ = ["TransformerDecoder", "attend", "position_encodings"]
 
 Tensor = Any
+KeysAndValues = tuple[Tensor, Tensor]
 
 
 class TransformerDecoder(keras.Model):
-    """Pre-norm layers, and one table that both reads and scores words. The arguments are `MergeDecoder`'s.
+    """A stack of pre-norm blocks. The word embeddings are tied: one table both reads words and scores them.
 
-    Features are (B, 1, 1 + side², D): a summary of the photo, then its regions. Memory is each layer's keys and values
-    of those. State is the number of words read, and each layer's keys and values of the last `window` of them.
+    Args:
+        config: The sizes and the dropout rates. A photo has R = 1 + `config.side`² vectors: a summary, then regions.
+        word_vectors: The first values (V, E) of the word embeddings, one row for each token. They are rescaled.
+        feature_width: The width D of the encoder's features.
+        precision: The number format of the large matrix multiplications in training: "float32", "bfloat16" or
+            "float16". Outside training they always use float32.
+
+    Example:
+        >>> config = TransformerConfig(side=4, layers=1, width=16, inner_width=32)
+        >>> decoder = TransformerDecoder(config, word_vectors=np.ones((30, 16)), feature_width=12)
+        >>> memory, state = decoder.start(np.ones((2, 1, 17, 12), "float32"))
+        >>> logits, state, attention = decoder.advance(np.array([[1, 7, 9], [1, 5, 4]]), memory, state)
+        >>> tuple(logits.shape), tuple(attention.shape)  # (B, T, V) and (B, T, H, W)
+        ((2, 3, 30), (2, 3, 4, 4))
     """
 
-    shares_memory = True  # a row of memory may serve several rows of tokens in turn, such as a photo's beams
+    shares_memory = True  # one row of memory may serve several rows of tokens in turn, such as a photo's beams
 
     def __init__(
-        self, config: TransformerConfig, word_vectors: Floats, feature_width: int, products: str = "float32"
+        self, config: TransformerConfig, word_vectors: Floats, feature_width: int, precision: str = "float32"
     ) -> None:
         super().__init__(name="transformer")
-        self.config, self.feature_width, self.products = config, feature_width, products
-        (count, word_width), width, places = word_vectors.shape, config.width, 1 + config.side**2
-        self.word_width = word_width
+        vocabulary_size, word_width = word_vectors.shape
+        self.config, self.feature_width, self.word_width, self.precision = config, feature_width, word_width, precision
+        width, regions = config.width, 1 + config.side**2
+
         self.photo_dropout = HashedDropout(config.photo_dropout, name="photo_dropout")
-        self.photo, self.draws = MixedDense(width, products, name="photo"), keras.random.SeedGenerator()
-        self.places = self.add_weight((places, width), keras.initializers.RandomNormal(stddev=0.02), name="places")
+        self.photo = MixedDense(width, precision, name="photo")
+        self.region_seeds = keras.random.SeedGenerator()
+        small = keras.initializers.RandomNormal(stddev=0.02)
+        self.region_positions = self.add_weight((regions, width), small, name="region_positions")
         self.photo_norm = LayerNorm(epsilon=1e-5, name="photo_norm")
-        self.words = layers.Embedding(count, word_width, name="words")
+
+        self.words = layers.Embedding(vocabulary_size, word_width, name="words")
         self.widen = layers.Identity() if word_width == width else layers.Dense(width, name="widen")
         self.word_dropout = HashedDropout(config.dropout, name="word_dropout")
-        self.blocks = [_Block(config, products, name=f"block{n}") for n in range(config.layers)]
+        self.blocks = [Block(config, precision, name=f"block{n}") for n in range(config.layers)]
         self.last_norm = LayerNorm(epsilon=1e-5, name="last_norm")
         self.narrow = layers.Identity() if word_width == width else layers.Dense(word_width, name="narrow")
-        self.word_bias = self.add_weight((count,), "zeros", name="word_bias")
-        self((np.zeros((1, 1, places, feature_width), "float32"), np.ones((1, 1), "int32")))  # makes the weights
+        self.word_bias = self.add_weight((vocabulary_size,), "zeros", name="word_bias")
+
+        features = np.zeros((1, 1, regions, feature_width), "float32")
+        self((features, np.ones((1, 2), "int32")))  # the first call makes the weights
         self.words.embeddings.assign(rescaled(word_vectors, 0.5 / word_width**0.5))  # logits then start near zero
 
     def start(self, features: Tensor, training: bool = False) -> tuple[Tensor, Tensor]:
-        features, where = features[:, 0], self.places  # (B, R, D)
+        """Look at the photos.
+
+        Args:
+            features: The encoder's features (B, 1, R, D).
+            training: Whether dropout is on, of values and of whole regions.
+
+        Returns:
+            The memory, which is each block's keys and values of the photo, and the state before the first word. The
+            state is the number of tokens read, and each block's cache of the last `config.window` keys and values.
+        """
+        regions, positions = features[:, 0], self.region_positions  # (B, R, D) and (R, width)
         if training and self.config.region_dropout:
-            drawn = self._drawn_places(ops.shape(features)[0])
-            features, where = ops.take_along_axis(features, drawn[..., None], axis=1), ops.take(where, drawn, axis=0)
-        places, width = features.shape[1], self.config.width
-        rows = ops.reshape(self.photo_dropout(features, training=training), (-1, self.feature_width))  # (B*R, D)
-        photo = ops.reshape(self.photo(rows, training=training), (-1, places, width)) + where
-        photo = ops.reshape(self.photo_norm(photo), (-1, width))
-        memory = [ops.reshape(block.photo(photo, training=training), (-1, places, 2 * width)) for block in self.blocks]
-        return memory, self._unread(ops.shape(features)[0], self.config.window)
-
-    def _drawn_places(self, batch: int) -> Tensor:
-        """For each photo, the summary's place and a random few of the regions'."""
-        regions = self.config.side**2
-        kept = max(1, round(regions * (1 - self.config.region_dropout)))
-        _, drawn = ops.top_k(keras.random.uniform((batch, regions), seed=self.draws), kept)
-        return ops.pad(drawn + 1, ((0, 0), (1, 0)))
-
-    def _unread(self, rows: int, room: int) -> Tensor:
-        return ops.zeros((rows,), "int32"), [ops.zeros((rows, room, 2 * self.config.width))] * len(self.blocks)
+            regions, positions = self._drop_regions(regions, positions)
+        regions = self.photo_dropout(regions, training=training)
+        photo = self.photo_norm(self.photo(regions, training=training) + positions)  # (B, R, width)
+        memory = [block.cross_attention.keys_and_values(photo, training) for block in self.blocks]
+        return memory, self._first_state(ops.shape(features)[0], self.config.window)
 
     def advance(
         self, tokens: Tensor, memory: Tensor, state: Tensor, training: bool = False
     ) -> tuple[Tensor, Tensor, Tensor]:
-        (read, caches), length, config = state, ops.shape(tokens)[1], self.config
-        asking = read[:, None] + ops.arange(length)  # (B, T): each token's position in its caption
-        seen = read[:, None] + ops.arange(-caches[0].shape[1], length)  # (B, cached + T)
-        ago = asking[:, :, None] - seen[:, None, :]
-        visible = (seen[:, None, :] >= 0) & (ago >= 0) & (ago <= config.window)
+        """Read more tokens, and predict the token after each.
 
-        words = self.widen(self.words(tokens) * self.words.output_dim**0.5) + positions(asking, config.width)
-        hidden = ops.reshape(self.word_dropout(words, training=training), (-1, config.width))  # (B*T, width)
-        kept = []
+        Args:
+            tokens: The tokens (B, T) that follow those already read.
+            memory: The memory that `start` gave.
+            state: The state that `start` or the last `advance` gave.
+            training: Whether dropout is on.
+
+        Returns:
+            The logits (B, T, V), the new state, and the last block's attention weights (B, T, H, W), averaged over its
+            heads. What they lack of 1 went to the summary. In training they are None, since regions may be dropped.
+        """
+        already_read, caches = state
+        length, (cached_keys, _) = ops.shape(tokens)[1], caches[0]
+        positions = already_read[:, None] + ops.arange(length)  # (B, T)
+        mask = causal_mask(positions, cached_keys.shape[1], self.config.window)  # (B, T, cached + T)
+
+        words = self.widen(self.words(tokens) * self.word_width**0.5)  # (B, T, width)
+        words = words + ops.cast(position_encodings(positions, self.config.width), words.dtype)
+        words = self.word_dropout(words, training=training)
+        new_caches = []
         for block, photo, cache in zip(self.blocks, memory, caches, strict=True):
-            hidden, cache, attention = block(hidden, photo, cache, visible, training=training)
-            kept.append(cache)
-        table, products = ops.transpose(self.words.embeddings), self.products if training else "float32"
-        logits = affine(self.narrow(self.last_norm(hidden)), table, self.word_bias, products)
-        grid = (-1, length, config.side, config.side)
-        regions = None if training else ops.reshape(ops.mean(attention, axis=1)[..., 1:], grid)
-        return ops.reshape(logits, (-1, length, self.words.input_dim)), (read + length, kept), regions
+            words, cache, weights = block(words, photo, cache, mask, training=training)
+            new_caches.append(cache)
+        words = self.narrow(self.last_norm(words))  # (B, T, E)
+
+        table = ops.transpose(self.words.embeddings)  # (E, V)
+        logits = affine(words, table, self.word_bias, self.precision if training else "float32")  # (B, T, V)
+        state = (already_read + length, new_caches)
+        if training:
+            return logits, state, None
+        on_regions = ops.mean(weights, axis=1)[..., 1:]  # without the summary
+        return logits, state, ops.reshape(on_regions, (-1, length, self.config.side, self.config.side))
 
     def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:
-        """The logits (B, T, V) of the word after each of the tokens (B, T)."""
+        """From features (B, 1, R, D) and whole captions' tokens (B, T), the logits (B, T, V) of each next token."""
         features, tokens = inputs
-        return self.advance(tokens, self.start(features, training)[0], self._unread(ops.shape(tokens)[0], 0), training)[
-            0
-        ]
+        memory, _ = self.start(features, training)
+        state = self._first_state(ops.shape(tokens)[0], cached=0)  # no tokens follow, so it needs no cache
+        logits, _, _ = self.advance(tokens, memory, state, training)
+        return logits
+
+    def _first_state(self, batch: int, cached: int) -> tuple[Tensor, list[KeysAndValues]]:
+        empty = ops.zeros((batch, cached, self.config.width), self.compute_dtype)
+        return ops.zeros((batch,), "int32"), [(empty, empty) for _ in self.blocks]
+
+    def _drop_regions(self, regions: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
+        """Keep each photo's summary and a random few of its regions: (B, kept, D), and positions (B, kept, width)."""
+        batch, choices = ops.shape(regions)[0], self.config.side**2
+        count = max(1, round(choices * (1 - self.config.region_dropout)))
+        _, drawn = ops.top_k(keras.random.uniform((batch, choices), seed=self.region_seeds), count)  # (B, count)
+        kept = ops.pad(drawn + 1, ((0, 0), (1, 0)))  # (B, 1 + count), with the summary's 0 first
+        return ops.take_along_axis(regions, kept[..., None], axis=1), ops.take(positions, kept, axis=0)
 
 
-def positions(places: Tensor, width: int) -> Tensor:
-    """Sines and cosines (..., width) of positions (...), at wavelengths from 6 words to 60,000."""
-    angles = ops.cast(places, "float32")[..., None] * (1e-4 ** np.arange(0, 1, 2 / width)).astype("float32")
+class Block(keras.Layer):
+    """Three sublayers. Each reads the normalised words, and its output is added to them: a residual connection."""
+
+    def __init__(self, config: TransformerConfig, precision: str, name: str) -> None:
+        super().__init__(name=name)
+        self.self_norm = LayerNorm(epsilon=1e-5, name="self_norm")
+        self.self_attention = SelfAttention(config, precision, name="self_attention")
+        self.cross_norm = LayerNorm(epsilon=1e-5, name="cross_norm")
+        self.cross_attention = CrossAttention(config, precision, name="cross_attention")
+        self.feed_norm = LayerNorm(epsilon=1e-5, name="feed_norm")
+        self.feed_forward = FeedForward(config, precision, name="feed_forward")
+        self.dropout = HashedDropout(config.dropout, name="dropout")
+        self.built = True  # it has no weights but its layers', and they make their own
+
+    def call(
+        self, words: Tensor, photo: KeysAndValues, cache: KeysAndValues, mask: Tensor, training: bool = False
+    ) -> tuple[Tensor, KeysAndValues, Tensor]:
+        """Gives new words (B, T, width), the new cache, and the weights on the photo. Keras passes `training` down."""
+        attended, cache = self.self_attention(self.self_norm(words), cache, mask)
+        words = words + self.dropout(attended)
+        attended, weights = self.cross_attention(self.cross_norm(words), photo)
+        words = words + self.dropout(attended)
+        words = words + self.dropout(self.feed_forward(self.feed_norm(words)))
+        return words, cache, weights
+
+
+class SelfAttention(keras.Layer):
+    """Each word attends to itself and to the words before it."""
+
+    def __init__(self, config: TransformerConfig, precision: str, name: str) -> None:
+        super().__init__(name=name)
+        for_query, for_key, for_value = JointGlorot.parts(3)
+        self.query = MixedDense(config.width, precision, kernel_initializer=for_query, name="query")
+        self.key = MixedDense(config.width, precision, kernel_initializer=for_key, name="key")
+        self.value = MixedDense(config.width, precision, kernel_initializer=for_value, name="value")
+        self.projection = MixedDense(config.width, precision, name="projection")
+        self.heads, self.built = config.heads, True
+
+    def call(self, words: Tensor, cache: KeysAndValues, mask: Tensor) -> tuple[Tensor, KeysAndValues]:
+        """Gives what the words (B, T, width) found, and the cache with their keys and values in place of the oldest."""
+        cached_keys, cached_values = cache
+        keys = ops.concatenate([cached_keys, self.key(words)], axis=1)  # (B, cached + T, width)
+        values = ops.concatenate([cached_values, self.value(words)], axis=1)  # (B, cached + T, width)
+        attended, _ = attend(self.query(words), keys, values, self.heads, mask)  # (B, T, width)
+        length = ops.shape(words)[1]
+        return self.projection(attended), (keys[:, length:], values[:, length:])
+
+
+class CrossAttention(keras.Layer):
+    """Each word attends to the photo."""
+
+    def __init__(self, config: TransformerConfig, precision: str, name: str) -> None:
+        super().__init__(name=name)
+        self.query = MixedDense(config.width, precision, name="query")
+        self.projection = MixedDense(config.width, precision, name="projection")
+        for_key, for_value = JointGlorot.parts(2)
+        self.key = MixedDense(config.width, precision, kernel_initializer=for_key, name="key")
+        self.value = MixedDense(config.width, precision, kernel_initializer=for_value, name="value")
+        self.heads, self.built = config.heads, True
+
+    def keys_and_values(self, photo: Tensor, training: bool) -> KeysAndValues:
+        """Both are (B, R, width). They do not depend on the words, so a photo's are computed only once."""
+        return self.key(photo, training=training), self.value(photo, training=training)
+
+    def call(self, words: Tensor, photo: KeysAndValues) -> tuple[Tensor, Tensor]:
+        """Gives what the words (B*K, T, width) of each photo's K captions found, and weights (B, heads, K*T, R)."""
+        keys, values = photo
+        batch, _, width = ops.shape(keys)
+        queries = ops.reshape(self.query(words), (batch, -1, width))  # (B, K*T, width)
+        attended, weights = attend(queries, keys, values, self.heads)  # attended is (B, K*T, width)
+        return self.projection(ops.reshape(attended, ops.shape(words))), weights
+
+
+class FeedForward(keras.Layer):
+    """Two dense layers, which work on each word alone."""
+
+    def __init__(self, config: TransformerConfig, precision: str, name: str) -> None:
+        super().__init__(name=name)
+        self.up = MixedDense(config.inner_width, precision, activation="relu", name="up")
+        self.down = MixedDense(config.width, precision, name="down")
+        self.built = True
+
+    def call(self, words: Tensor) -> Tensor:
+        inner = self.up(words)  # (B, T, inner_width)
+        return self.down(inner)  # (B, T, width)
+
+
+def attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int = 1, mask: Tensor = None) -> tuple[Tensor, Tensor]:
+    """Scaled dot-product attention: each query takes a mean of the values, weighted by how well their keys match it.
+
+    Args:
+        queries: What each of T positions looks for, (B, T, width).
+        keys: What each of S positions is found by, (B, S, width).
+        values: What each of those S positions gives, (B, S, width).
+        heads: The number of equal parts that the width is cut into. Each part attends by itself.
+        mask: True where a query may see a key, (B, T, S). Without it, every query sees every key.
+
+    Returns:
+        The weighted means (B, T, width), and the weights (B, heads, T, S).
+
+    Example:
+        >>> same = np.ones((1, 2, 4), "float32")
+        >>> _, weights = attend(same, same, same, mask=np.array([[[True, False], [True, True]]]))
+        >>> np.array(weights)[0, 0].tolist()
+        [[1.0, 0.0], [0.5, 0.5]]
+    """
+    shape, head_width = ops.shape(queries), queries.shape[-1] // heads
+    queries, keys, values = split_heads(queries, heads), split_heads(keys, heads), split_heads(values, heads)
+    scores = ops.matmul(queries, ops.swapaxes(keys, 2, 3)) / head_width**0.5  # (B, heads, T, S)
+    if mask is not None:
+        scores = ops.where(mask[:, None], scores, -1e9)
+    weights = ops.softmax(scores, axis=-1)  # (B, heads, T, S)
+    attended = ops.matmul(weights, values)  # (B, heads, T, head_width)
+    return ops.reshape(ops.swapaxes(attended, 1, 2), shape), weights
+
+
+def split_heads(vectors: Tensor, heads: int) -> Tensor:
+    """From (B, T, width) to (B, heads, T, width / heads)."""
+    batch, length, width = ops.shape(vectors)
+    return ops.swapaxes(ops.reshape(vectors, (batch, length, heads, width // heads)), 1, 2)
+
+
+def causal_mask(positions: Tensor, cached: int, window: int) -> Tensor:
+    """Which keys (B, T, cached + T) the tokens at positions (B, T) may see: their own, and `window` before it."""
+    key_positions = positions[:, :1] + ops.arange(-cached, ops.shape(positions)[1])  # (B, cached + T)
+    distance = positions[:, :, None] - key_positions[:, None, :]  # (B, T, cached + T)
+    filled = key_positions[:, None, :] >= 0  # the cache starts empty
+    return filled & (distance >= 0) & (distance <= window)
+
+
+def position_encodings(positions: Tensor, width: int) -> Tensor:
+    """Sines and cosines (..., width) of positions (...), at wavelengths from 6 words to 60,000.
+
+    Example:
+        >>> np.array(position_encodings(np.array([0, 1]), width=2), float).round(2).tolist()
+        [[0.0, 1.0], [0.84, 0.54]]
+    """
+    frequencies = (1e-4 ** np.arange(0, 1, 2 / width)).astype("float32")  # (width / 2,)
+    angles = ops.cast(positions, "float32")[..., None] * frequencies  # (..., width / 2)
     return ops.concatenate([ops.sin(angles), ops.cos(angles)], axis=-1)[..., :width]
 
 
-def attend(queries: Tensor, pairs: Tensor, heads: int, visible: Tensor = None) -> tuple[Tensor, Tensor]:
-    """From queries (B, T, W) and keys beside values (B, S, 2W): the answers (B*T, W), and weights (B, heads, T, S)."""
-    size = queries.shape[-1] // heads
+class JointGlorot(keras.Initializer):
+    """Starts a kernel as one of `count` equal parts of a wider Glorot matrix, so that attention starts more even."""
 
-    def by_head(rows: Tensor) -> Tensor:
-        return ops.transpose(ops.reshape(rows, (-1, ops.shape(rows)[1], heads, size)), (0, 2, 1, 3))
+    def __init__(self, whole: keras.Initializer, part: int, count: int) -> None:
+        self.whole, self.part, self.count = whole, part, count
 
-    keys, values = map(by_head, ops.split(pairs, 2, axis=-1))
-    scores = ops.matmul(by_head(queries), ops.swapaxes(keys, 2, 3)) / size**0.5
-    scores = scores if visible is None else ops.where(visible[:, None], scores, -1e9)
-    weights = ops.softmax(scores, axis=-1) if scores.shape[-1] != 1 else ops.ones_like(scores)
-    return ops.reshape(ops.swapaxes(ops.matmul(weights, values), 1, 2), (-1, heads * size)), weights
+    @classmethod
+    def parts(cls, count: int) -> list["JointGlorot"]:
+        whole = keras.initializers.GlorotUniform()  # one initializer gives the same matrix each time
+        return [cls(whole, part, count) for part in range(count)]
 
-
-class _Block(keras.Layer):
-    def __init__(self, config: TransformerConfig, products: str, name: str) -> None:
-        super().__init__(name=name)
-        width, self.heads, self.built = config.width, config.heads, True
-        self.norms = [LayerNorm(epsilon=1e-5) for _ in range(3)]
-        self.own, self.from_words = MixedDense(3 * width, products), MixedDense(width, products)
-        self.query, self.from_photo = MixedDense(width, products), MixedDense(width, products)
-        self.photo = MixedDense(2 * width, products)
-        self.up, self.down = MixedDense(config.inner_width, products, activation="relu"), MixedDense(width, products)
-        self.dropout = HashedDropout(config.dropout)
-
-    def call(self, hidden: Tensor, photo: Tensor, cache: Tensor, visible: Tensor, training: bool = False) -> Any:
-        length, width = ops.shape(visible)[1], hidden.shape[-1]
-
-        def add(layer: keras.Layer, found: Tensor) -> Tensor:
-            return hidden + self.dropout(layer(found, training=training), training=training)
-
-        own = ops.reshape(self.own(self.norms[0](hidden), training=training), (-1, length, 3 * width))
-        pairs = ops.concatenate([cache, own[..., width:]], axis=1)
-        hidden = add(self.from_words, attend(own[..., :width], pairs, self.heads, visible)[0])
-        queries = ops.reshape(self.query(self.norms[1](hidden), training=training), (ops.shape(photo)[0], -1, width))
-        found, weights = attend(queries, photo, self.heads)
-        hidden = add(self.from_photo, found)
-        return add(self.down, self.up(self.norms[2](hidden), training=training)), pairs[:, length:], weights
+    def __call__(self, shape: tuple[int, int], dtype: str | None = None) -> Tensor:
+        rows, columns = shape
+        return ops.split(self.whole((rows, self.count * columns), dtype), self.count, axis=1)[self.part]

@@ -6,15 +6,14 @@ import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from caplib import store
-from caplib._arrays import Floats, Ints, Pixels, pad_rows
+from caplib._arrays import Floats, Ints, Pixels
 from caplib._progress import progress
 from caplib.errors import CaplibError, first_of
-from caplib.images import load_photo
 from caplib.training import jobs
 
 _THREADS = min(8, 1 + (os.cpu_count() or 1))  # batches at once, so that photos are decoded while others are encoded
@@ -27,6 +26,8 @@ class _Encoder(Protocol):
     def cache_key(self) -> str: ...
     @property
     def batch(self) -> int: ...
+    @property
+    def load(self) -> Callable[[Any], Pixels]: ...
     def frozen_output(self, pixels: Pixels) -> Floats: ...
     def finish(self, frozen: Floats) -> Floats: ...
 
@@ -78,17 +79,17 @@ def extract(encoders: Sequence[_Encoder], photos: Sequence[Path]) -> None:
 
 def encode(
     encoders: Sequence[_Encoder],
-    photos: Sequence[Path],
+    photos: Sequence[Any],
     tick: Callable[[int], object] = lambda _: None,
-    load: Callable[[Path], Pixels] = load_photo,
+    load: Callable[[Any], Pixels] | None = None,
 ) -> list[Floats]:
-    """Each encoder's features of up to a shard of photos, without the cache."""
-    size = encoders[0].batch
+    """Each encoder's features of up to a shard of photos, without the cache. `load` replaces the encoder's own."""
+    size, load = encoders[0].batch, load or encoders[0].load
 
     def one_batch(start: int) -> list[Floats]:
         pixels = np.stack([load(photo) for photo in photos[start : start + size]])
-        frozen = encoders[0].frozen_output(pad_rows(pixels, size))
-        features = [encoder.finish(frozen)[: len(pixels)] for encoder in encoders]
+        frozen = encoders[0].frozen_output(pixels)
+        features = [encoder.finish(frozen) for encoder in encoders]
         tick(len(pixels))
         return features
 

@@ -1,19 +1,16 @@
 """A function from pixels to features as an encoder: what it is known by, and the checks on what it gives."""
 
-import uuid
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from caplib._arrays import Floats, Pixels
 from caplib._source import UNKNOWABLE, source_of
+from caplib.config.encoders import FunctionEncoder
 from caplib.encoders.preprocessing import probe_photo
 from caplib.errors import CaplibError
 from caplib.store import fingerprint
 
-Function = Callable[[Pixels], Any]
 _SAMPLE = 32  # values
 
 
@@ -21,20 +18,23 @@ _SAMPLE = 32  # values
 class UserFunction:
     """`sample` holds some of its features of a fixed photo, by which a saved model knows its function again."""
 
-    function: Function = field(compare=False)
+    encoder: FunctionEncoder = field(compare=False)
     version: str
     shape: tuple[int, ...]
     sample: tuple[float, ...]
 
     @classmethod
-    def of(cls, function: Function) -> "UserFunction":
-        """It is known by its code and the values that this uses. If it may read anything else, it is new each time."""
-        parts = source_of(function)
-        version = uuid.uuid4().hex[:16] if any(UNKNOWABLE in part for part in parts) else fingerprint(parts)
+    def of(cls, encoder: FunctionEncoder) -> "UserFunction":
+        """It is known by its code and the values that this uses.
+
+        If it may read anything else, such as a file or a network's weights, each experiment's features are new.
+        """
         photo = probe_photo()
-        maps = maps_of(function, np.stack([photo, photo[::-1]]))[0]
-        sample = maps.ravel()[np.linspace(0, maps.size - 1, min(_SAMPLE, maps.size)).astype(int)]
-        return cls(function, version, maps.shape, tuple(float(f"{value:.5g}") for value in sample))
+        maps = maps_of(encoder, np.stack([photo, photo[::-1]]))[0]
+        values = maps.ravel()[np.linspace(0, maps.size - 1, min(_SAMPLE, maps.size)).astype(int)]
+        sample, parts = tuple(float(f"{value:.5g}") for value in values), source_of(encoder.function)
+        version = fingerprint((encoder.identity, sample) if any(UNKNOWABLE in part for part in parts) else parts)
+        return cls(encoder, version, maps.shape, sample)
 
     def gives(self, sample: list[float]) -> bool:
         """Whether these are its features, but for the rounding of other hardware."""
@@ -49,27 +49,23 @@ class UserFunction:
         return True
 
 
-def name_of(function: Function) -> str:
-    return getattr(function, "__name__", type(function).__name__)
-
-
-def maps_of(function: Function, pixels: Pixels) -> Floats:
+def maps_of(encoder: FunctionEncoder, pixels: Pixels) -> Floats:
     """The function's features as maps (B, H, H, D). A vector is a map of one region."""
-    given = function(pixels)
+    given = encoder.function(pixels)
     try:
         features = np.asarray(given, "float32")
     except (TypeError, ValueError, RuntimeError) as error:
-        raise _misshapen(function, pixels, f"a {type(given).__name__} that is no array of numbers") from error
+        raise _misshapen(encoder, pixels, f"a {type(given).__name__} that is no array of numbers") from error
     maps = features[:, None, None] if features.ndim == 2 else features
     if maps.ndim != 4 or len(maps) != len(pixels) or maps.shape[1] != maps.shape[2] or not maps.size:
-        raise _misshapen(function, pixels, "None" if given is None else f"the shape {features.shape}")
+        raise _misshapen(encoder, pixels, "None" if given is None else f"the shape {features.shape}")
     if not np.isfinite(maps).all():
-        raise CaplibError(f"The encoder {name_of(function)} gave NaN or infinity. Check it for a division by zero.")
+        raise CaplibError(f"The encoder {encoder.name} gave NaN or infinity. Check it for a division by zero.")
     return maps
 
 
-def _misshapen(function: Function, pixels: Pixels, found: str) -> CaplibError:
+def _misshapen(encoder: FunctionEncoder, pixels: Pixels, found: str) -> CaplibError:
     return CaplibError(
-        f"The encoder {name_of(function)} gave {found} for pixels of the shape {pixels.shape}. Return a vector for "
+        f"The encoder {encoder.name} gave {found} for pixels of the shape {pixels.shape}. Return a vector for "
         f"each photo, ({len(pixels)}, D), or square maps, ({len(pixels)}, H, H, D)."
     )

@@ -3,10 +3,10 @@
 import keras
 from keras import ops
 
-from caplib.compute import devices
 from caplib.encoders.encoder import Encoder, inputs
 from caplib.encoders.specs import EncoderSpec
 from caplib.encoders.tokens import vision_transformer
+from caplib.training import devices
 
 
 def build(spec: EncoderSpec, precision: str) -> Encoder:

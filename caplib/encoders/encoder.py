@@ -10,10 +10,10 @@ import numpy as np
 from keras import layers
 
 from caplib._arrays import Floats, Pixels, pad_rows
-from caplib.compute import devices
 from caplib.encoders.preprocessing import Preprocessing, probe_photo
 from caplib.encoders.specs import MIRRORED, EncoderSpec, View, cache_key
 from caplib.errors import CaplibError
+from caplib.training import devices
 
 _LARGEST = float(np.finfo("float16").max)
 

@@ -15,7 +15,7 @@ Settings = Mapping[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tuning:
+class TunedPart:
     """What fine-tuning trains below its two new layers, and the sizes that follow from that.
 
     The words are for diagrams: `frozen` is the trunk, `trained` the convolutions above it, and `replaced` the layers
@@ -39,13 +39,13 @@ class Architecture:
     width: int
     grid: int | None  # None: known only once the network runs
     map_width: int
-    tuning: Tuning
+    tuning: TunedPart
     packages: tuple[str, ...] = ()  # that it needs beyond caplib's own
 
 
 def untunable(family: str, preprocessing: Preprocessing | None, width: int, grid: int | None) -> Architecture:
     """A network that stays frozen as a whole."""
-    tuning = Tuning(trunk_values=width, entering=width)
+    tuning = TunedPart(trunk_values=width, entering=width)
     return Architecture(
         family=family, preprocessing=preprocessing, width=width, grid=grid, map_width=width, tuning=tuning
     )
@@ -64,7 +64,7 @@ _SIGLIP |= {"num_channels": 3}
 def vgg(architecture: str, preprocessing: Preprocessing, family: str = "vgg") -> Architecture:
     """The thesis freezes VGG16 up to block4_conv1: twelve layers, counting the input and the pooling layers."""
     blocks = VGG_BLOCKS[architecture]
-    tuning = Tuning(
+    tuning = TunedPart(
         frozen=f"first {sum(blocks[:3]) + 5} layers",
         trained="other convolutions",
         replaced="fc1, fc2",
@@ -77,7 +77,7 @@ def vgg(architecture: str, preprocessing: Preprocessing, family: str = "vgg") ->
 
 def resnet(architecture: str, preprocessing: Preprocessing) -> Architecture:
     (width, weights), cut, grid = _RESNETS[architecture], -(-preprocessing.side // 16), -(-preprocessing.side // 32)
-    tuning = Tuning(
+    tuning = TunedPart(
         frozen="stages 1 to 3",
         trained="stage 4, pooled",
         trunk_values=cut * cut * width // 2,
@@ -132,7 +132,7 @@ def _any_other(config: Settings, processor: Settings) -> Architecture:
     """Run by transformers. Its width here serves only to plan the disk, and is a guess where the config has none."""
     tower = config.get("vision_config", config)
     width = tower.get("hidden_size") or tower.get("num_features") or tower.get("hidden_sizes", [2048])[-1]
-    tuning = Tuning(trunk_values=width, entering=width)
+    tuning = TunedPart(trunk_values=width, entering=width)
     packages = ("torch", "transformers", *(["timm"] if "pretrained_cfg" in config else []))
     return Architecture(
         family="pytorch", preprocessing=None, width=width, grid=None, map_width=width, tuning=tuning, packages=packages

@@ -12,8 +12,8 @@ from caplib import store
 from caplib.config import Experiment
 from caplib.data.examples import Labelled
 from caplib.encoders import cache, loading
-from caplib.encoders.networks import Encoder, tunable_encoder
-from caplib.encoders.specs import plain_key
+from caplib.encoders.encoder import Encoder
+from caplib.encoders.specs import encoder_spec
 from caplib.training import devices, jobs
 from caplib.training.batches import PhotoBatches
 from caplib.training.finetune import fit_classifier
@@ -21,8 +21,9 @@ from caplib.training.loop import CHECKPOINT, log_to_tensorboard
 
 
 def tuned_key(experiment: Experiment, train: Labelled, test: Labelled) -> str:
-    recipe = (plain_key(experiment.encoder), experiment.finetune, experiment.precision, [train.content, test.content])
-    return f"{experiment.encoder}-people-{store.fingerprint(*recipe)}"
+    spec = encoder_spec(experiment.encoder)
+    recipe = (spec.key, experiment.finetune, experiment.precision, [train.content, test.content])
+    return f"{spec.prefix}-people-{store.fingerprint(*recipe)}"
 
 
 def fine_tune(experiment: Experiment, train: Labelled, test: Labelled, logs: Path) -> dict[str, Any]:
@@ -74,9 +75,9 @@ def fine_tune(experiment: Experiment, train: Labelled, test: Labelled, logs: Pat
 def _classifier(experiment: Experiment, key: str, classes: int) -> tuple[Encoder, keras.Model]:
     """An untrained encoder, and its top under a layer that gives each class a logit."""
     keras.utils.set_random_seed(experiment.finetune.seed)
-    encoder = tunable_encoder(experiment.encoder, key, experiment.finetune.width, experiment.precision)
+    encoder = loading.tunable_encoder(experiment.encoder, key, experiment.finetune.width, experiment.precision)
     assert encoder.top is not None
-    for layer in encoder.top.layers[0].layers:  # the convolutions, which are nearly all the work
+    for layer in encoder.tuned_convolutions:  # which are nearly all the work
         layer.dtype_policy = devices.policy(experiment.precision)
     return encoder, keras.Sequential([encoder.top, keras.layers.Dense(classes, name="classes")])
 

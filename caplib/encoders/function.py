@@ -16,7 +16,7 @@ def build(spec: EncoderSpec, precision: str) -> Encoder:
 
     def trunk(pixels: Pixels) -> Floats:
         with one_at_a_time:
-            maps = maps_of(known.function, pixels.copy())
+            maps = maps_of(known.encoder, pixels.copy())
         if maps.shape[1:] != known.shape:
             raise CaplibError(
                 f"The encoder {spec.name} gave features of the shape {known.shape} for one photo and {maps.shape[1:]} "

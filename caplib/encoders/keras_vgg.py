@@ -2,6 +2,7 @@
 
 import keras
 
+from caplib._causes import cause_of
 from caplib.encoders.convolutional import cut_in_two
 from caplib.encoders.encoder import Encoder, inputs
 from caplib.encoders.specs import EncoderSpec
@@ -13,7 +14,7 @@ def build(spec: EncoderSpec, precision: str) -> Encoder:
         network = keras.applications.VGG16(weights="imagenet")
     except Exception as error:  # Keras raises a bare Exception when a download fails
         raise CaplibError(
-            f"Cannot download the vgg16 weights ({error}). Check the network, or put "
+            f"Cannot download or read the vgg16 weights ({cause_of(error)}). Check the network, or put "
             "vgg16_weights_tf_dim_ordering_tf_kernels.h5 in ~/.keras/models, or pass --set encoder=timm/vgg16.tv_in1k."
         ) from error
     pixels, _ = inputs(spec)

@@ -11,13 +11,13 @@ import numpy as np
 from keras import layers, ops
 
 from caplib._arrays import Floats
-from caplib.compute import devices
 from caplib.encoders.checkpoint import Checkpoint, fill
 from caplib.encoders.encoder import Encoder, inputs
 from caplib.encoders.families import Settings, siglip_settings
 from caplib.encoders.sources import CONFIG
 from caplib.encoders.specs import EncoderSpec
 from caplib.encoders.tokens import vision_transformer
+from caplib.training import devices
 
 
 def build(spec: EncoderSpec, precision: str) -> Encoder:

@@ -8,6 +8,7 @@ from typing import Any
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from caplib import store
+from caplib._causes import cause_of
 from caplib.errors import CaplibError
 
 CONFIG = "config.json"
@@ -115,7 +116,7 @@ def _fetch(repository: str, revision: str, name: str) -> Path | None:
         if status in (401, 403):  # also the hub's answer about a name that does not exist
             raise _not_on_the_hub(repository) from error
         raise CaplibError(
-            f"Cannot download the weights of {repository} from the Hugging Face hub ({type(error).__name__}). "
+            f"Cannot download the weights of {repository} from the Hugging Face hub ({cause_of(error)}). "
             "Check the network and that HF_HUB_OFFLINE is unset, or copy the folder "
             f"models--{repository.replace('/', '--')} from ~/.cache/huggingface/hub on a machine that has it."
         ) from error

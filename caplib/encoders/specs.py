@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from caplib import store
-from caplib.config import Experiment, MergeConfig, TransformerConfig
+from caplib.config import Experiment
+from caplib.config.encoders import Function, FunctionEncoder
 from caplib.encoders import families
-from caplib.encoders.custom import Function, UserFunction, name_of
+from caplib.encoders.custom import UserFunction
 from caplib.encoders.families import Architecture
 from caplib.encoders.preprocessing import Preprocessing
 from caplib.encoders.sources import CONFIG, FolderFiles, HubFiles
@@ -42,6 +43,13 @@ class EncoderSpec:
         """The name under which its vectors are cached."""
         return f"{self.prefix}-{self.version}"
 
+    @property
+    def exact_name(self) -> str:
+        """A name that finds these very weights, whatever the hub has since published and wherever it is typed."""
+        if self.name not in SHORT_NAMES and isinstance(self.source, HubFiles):
+            return f"{self.source.repository}@{self.source.commit}"
+        return str(self.source) if isinstance(self.source, FolderFiles) else self.name
+
     def download(self) -> None:
         """Get the weights unless they are cached, and make sure that the packages which run them are installed."""
         if absent := [name for name in self.architecture.packages if not find_spec(name)]:
@@ -61,7 +69,7 @@ class EncoderSpec:
         return self.source
 
 
-AnyEncoder = str | os.PathLike[str] | Function | EncoderSpec
+AnyEncoder = str | os.PathLike[str] | Function | FunctionEncoder | EncoderSpec
 
 
 def _short(name: str, title: str, repository: str, commit: str, architecture: Architecture) -> EncoderSpec:
@@ -125,12 +133,20 @@ def encoder_spec(encoder: AnyEncoder) -> EncoderSpec:
     """
     if isinstance(encoder, EncoderSpec):
         return encoder
-    if callable(encoder):
+    if isinstance(encoder, FunctionEncoder):
         return _of_function(encoder)
+    if callable(encoder):
+        return _of_function(FunctionEncoder(encoder))
     check_name(name := os.fspath(encoder))
     if name in SHORT_NAMES:
         return SHORT_NAMES[name]
     return _of_folder(name, Path(name)) if _is_folder(name) else _of_hub_name(name)
+
+
+def own_encoder(experiment: Experiment) -> EncoderSpec | None:
+    """An experiment's encoder if it is a function or a folder, which a saved model cannot find by its name alone."""
+    spec = encoder_spec(experiment.encoder)
+    return spec if isinstance(spec.source, UserFunction | FolderFiles) else None
 
 
 def encoder_title(stored: str) -> str:
@@ -175,8 +191,8 @@ def _of_folder(name: str, folder: Path) -> EncoderSpec:
     return EncoderSpec(name, name, "folder", files.digest(), files, architecture)
 
 
-def _of_function(function: Function) -> EncoderSpec:
-    known, name = UserFunction.of(function), name_of(function)
+def _of_function(encoder: FunctionEncoder) -> EncoderSpec:
+    known, name = UserFunction.of(encoder), encoder.name
     architecture = families.untunable("function", Preprocessing(), width=known.shape[-1], grid=known.shape[0])
     return EncoderSpec(name, name, "function", known.version, known, architecture)
 
@@ -194,15 +210,19 @@ class View:
 
     @classmethod
     def of(cls, experiment: Experiment) -> "View":
-        spec = encoder_spec(experiment.encoder)
-        if isinstance(decoder := experiment.decoder, MergeConfig) or not decoder.side:
-            return cls(spec)
-        return cls(spec, "tokens" if isinstance(decoder, TransformerConfig) else "maps", decoder.side)
+        spec, decoder = encoder_spec(experiment.encoder), experiment.decoder
+        return cls(spec, decoder.layout, decoder.side) if decoder.side else cls(spec)
 
     @classmethod
     def named(cls, spec: EncoderSpec, key: str) -> "View | None":
         found = re.fullmatch(rf"{re.escape(spec.key)}(?:-(maps|tokens)([1-9]\d?))?", key)
         return cls(spec, found[1] or "vector", int(found[2] or 0)) if found else None
+
+    @property
+    def values(self) -> int:
+        """In one photo's features."""
+        network = self.spec.architecture
+        return (self.side**2 + (self.layout == "tokens")) * network.map_width if self.side else network.width
 
     @property
     def key(self) -> str:
@@ -275,6 +295,8 @@ def _saved_function(entry: Mapping[str, Any], function: AnyEncoder | None) -> En
 
 
 def _saved_folder(entry: Mapping[str, Any], moved: AnyEncoder | None) -> EncoderSpec:
+    if isinstance(moved, EncoderSpec):
+        moved = str(moved.source)
     places = [entry["folder"], entry["name"]] if moved is None else [str(moved)]
     folders = [Path(place) for place in places if _is_folder(place)]
     for folder in folders:

@@ -10,9 +10,9 @@ import numpy as np
 from keras import layers
 
 from caplib._arrays import Floats, Pixels
-from caplib.compute import devices
 from caplib.encoders.encoder import Encoder, compiled, new_layers, preprocessing_of
 from caplib.encoders.specs import EncoderSpec, View
+from caplib.training import devices
 
 
 @dataclass(frozen=True, kw_only=True)

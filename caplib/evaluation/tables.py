@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from caplib.config.experiment import ENCODERS
+from caplib.encoders.specs import encoder_title
 from caplib.evaluation.intervals import interval, resampled_scores
 from caplib.evaluation.meteor import HINT
 from caplib.evaluation.results import System
@@ -119,7 +119,7 @@ def context(systems: Sequence[System]) -> list[str]:
     ]
     settings = [system.facts["settings"] for system in systems if "settings" in system.facts]
     if settings:
-        encoders = " and ".join(dict.fromkeys(ENCODERS[s["encoder"]] for s in settings))
+        encoders = " and ".join(dict.fromkeys(encoder_title(s["encoder"]) for s in settings))
         vectors = " and ".join(dict.fromkeys(map(vectors_name, settings)))
         notes.append(f"Encoder: {encoders}. Word vectors: {vectors}.")
     if any(system.facts.get("baseline") == "rules" for system in systems):

@@ -5,16 +5,16 @@ from caplib.config import Experiment
 from caplib.config.decoders import DECODERS
 
 _TEXT = ("text.arabic", "text.cleaning", "text.ptb", "text.vocabulary")
-_TRAINING = ("decoders.dropout", "decoders.fast", "training.batches", "training.loop", "training.objectives", *_TEXT)
+_TRAINING = ("decoders._fast", "training.batches", "training.loop", "training.objectives", *_TEXT)
 _SELF_CRITICAL = ("search", "training.reward", "training.self_critical")
-_DECODERS = {config: f"decoders.{name}" for name, config in DECODERS.items()}
+_DECODERS = {kind: f"decoders.{kind}" for kind in DECODERS}
 
 WATCHED = tuple(f"caplib.{name}" for name in (*_TRAINING, *_SELF_CRITICAL, *_DECODERS.values(), "training.tasks"))
 
 
 def training_edits(experiment: Experiment) -> list[str]:
     """A decoder of the user's own may build on any of ours."""
-    kind = type(experiment.decoder)
+    kind = experiment.decoder.kind
     modules = [*_TRAINING, *([_DECODERS[kind]] if kind in _DECODERS else _DECODERS.values())]
     if experiment.self_critical.epochs:
         modules += _SELF_CRITICAL

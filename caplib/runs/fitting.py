@@ -13,11 +13,12 @@ import pandas as pd
 
 from caplib import _provenance, store
 from caplib.captioner import Captioner, Decoder, new_decoder
-from caplib.config import CustomConfig, SearchConfig
+from caplib.config import CustomConfig, Experiment, SearchConfig
 from caplib.data.examples import photos_of, references_of
 from caplib.data.seen import SEEN
 from caplib.decoders.custom import check_decoder
 from caplib.encoders.cache import Features
+from caplib.encoders.specs import encoder_spec, own_encoder
 from caplib.evaluation import score
 from caplib.evaluation.results import HISTORY
 from caplib.outputs import Outputs
@@ -58,8 +59,9 @@ def fit_recipe(recipe: Recipe, outputs: Outputs) -> None:
 
 def trained_model(recipe: Recipe, outputs: Outputs) -> Captioner:
     fit_recipe(recipe, outputs)
-    captioner = Captioner.load(recipe.folder, decoder=getattr(recipe.experiment.decoder, "model", None))
-    captioner.search = recipe.experiment.search
+    experiment = recipe.experiment
+    captioner = _load(recipe.folder, experiment)
+    captioner.search = experiment.search
     return captioner
 
 
@@ -70,13 +72,19 @@ def training_history(recipe: Recipe, outputs: Outputs) -> pd.DataFrame:
     return history
 
 
+def _load(folder: Path, experiment: Experiment) -> Captioner:
+    """A folder holds no code, so the experiment gives the user's own decoder and encoder."""
+    decoder = getattr(experiment.decoder, "model", None)
+    return Captioner.load(folder, decoder=decoder, encoder=own_encoder(experiment))
+
+
 def _cross_entropy(recipe: Recipe, outputs: Outputs) -> _Fitted:
     experiment, config, commit = recipe.experiment, recipe.experiment.training, _provenance.commit()
     train = _batches(recipe, outputs, "train", config.batch_size)
     validation = _batches(recipe, outputs, "validation", _VALIDATION_BATCH)
     if isinstance(experiment.decoder, CustomConfig):
         check_decoder(experiment.decoder, recipe.vectors.matrix, train.features.shape[-1])
-    from_start = Captioner.load(recipe.start.path).decoder.get_weights() if recipe.start else []
+    from_start = _load(recipe.start.path, experiment).decoder.get_weights() if recipe.start else []
     from_earlier = trained_model(recipe.earlier, outputs).decoder.get_weights() if recipe.earlier else []
     tasks = {task: recipe.data.task_photos(task) for task in experiment.side_tasks}
     options: dict[str, Any] = {"label": _label(recipe), "logs": _logs(recipe, outputs), "seed": recipe.seed}
@@ -182,7 +190,9 @@ def _untrained(recipe: Recipe, features: Any) -> Decoder:
 
 def _captioner(recipe: Recipe, decoder: Decoder) -> Captioner:
     experiment = recipe.experiment
-    return Captioner(decoder, recipe.vocabulary, (experiment.encoder, recipe.encoder_key), experiment.search)
+    return Captioner(
+        decoder, recipe.vocabulary, (encoder_spec(experiment.encoder), recipe.encoder_key), experiment.search
+    )
 
 
 def _save(recipe: Recipe, decoder: Decoder, history: pd.DataFrame, facts: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """All that a model depends on, and the fingerprint that names it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -37,7 +38,7 @@ class Recipe:
     data: DataFolder
     start: ModelFolder | None
     earlier: "Recipe | None"
-    code_edits: tuple[str, ...]
+    code_edits: Sequence[str]
 
     @cached_property
     def inputs(self) -> str:
@@ -105,7 +106,8 @@ class Recipe:
 
     def check_code(self) -> None:
         """Refuse to train other code under this recipe's name."""
-        if (self.experiment, self.code_edits) != (_current(self.experiment), code.training_edits(self.experiment)):
+        now = (_current(self.experiment), code.training_edits(self.experiment), encoder_key(self.experiment, self.data))
+        if (self.experiment, self.code_edits, self.encoder_key) != now:
             raise CaplibError("The model's code has changed since this Run was made. Make the Run again.")
 
 

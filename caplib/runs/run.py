@@ -10,6 +10,7 @@ from caplib.config import Experiment, SearchConfig
 from caplib.data import Corpus, Example
 from caplib.data.examples import ImageId, photos_of
 from caplib.encoders.cache import Features
+from caplib.encoders.specs import own_encoder
 from caplib.errors import unknown
 from caplib.model_folder import ModelFolder
 from caplib.runs.features import cache_all, features_of
@@ -44,7 +45,7 @@ class Run:
         start_from: Path | None = None,
         corpus: Corpus | None = None,
     ) -> None:
-        start = ModelFolder(start_from) if start_from else None
+        start = ModelFolder(start_from, encoder=own_encoder(experiment)) if start_from else None
         self.workspace, self.seed = workspace, seed
         self.recipe = make_recipe(experiment, workspace.data_folder, seed, corpus=corpus, start=start)
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from caplib.config.experiment import ENCODERS
 from caplib.data.corpora import corpus_spec
+from caplib.encoders.specs import encoder_title
 from caplib.evaluation import tables
 from caplib.evaluation.comparing import compare_systems
 from caplib.evaluation.results import System
@@ -34,7 +34,7 @@ def _model(settings: Mapping[str, Any]) -> str:
     decoder, maps, kind = settings["decoder"], "", ""
     if "source" in decoder:
         return (
-            f"The encoder is {ENCODERS[settings['encoder']]}. The decoder is our own {decoder['name']}, which is given "
+            f"The encoder is {encoder_title(settings['encoder'])}. The decoder is our own {decoder['name']}, which is given "
             f"word vectors ({tables.vectors_name(settings)})."
         )
     if "convolutions" in decoder:
@@ -48,7 +48,7 @@ def _model(settings: Mapping[str, Any]) -> str:
         kind = f"a transformer of {counted(decoder['layers'], 'layer')}, "
     words = "trained further" if decoder.get("train_words", True) else "frozen"
     return (
-        f"The encoder is {ENCODERS[settings['encoder']]}{maps}. The decoder is {kind}{decoder['width']} wide, and its "
+        f"The encoder is {encoder_title(settings['encoder'])}{maps}. The decoder is {kind}{decoder['width']} wide, and its "
         f"word vectors ({tables.vectors_name(settings)}) are {words}."
     )
 

@@ -1,0 +1,118 @@
+"""Stand-ins for Keras's layers and loss that train faster. You need not read them to understand a decoder.
+
+Each computes what the Keras layer that it derives from computes. It is here only because it makes a whole training
+step at least 10% faster, which benchmarks/layers.py measures.
+"""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers, ops
+
+Tensor = Any
+
+
+class HashedDropout(layers.Dropout):
+    """Dropout that draws one random number a step, and hashes it with each value's position.
+
+    On a CPU, XLA is slow to draw a random number for every value. The hash is MurmurHash3's finaliser.
+    """
+
+    def call(self, inputs: Tensor, training: bool = False) -> Tensor:
+        if not training or not self.rate:
+            return inputs
+        drawn = keras.random.randint((), 0, 2**31 - 1, seed=self.seed_generator)
+        bits = ops.cast(ops.arange(ops.size(inputs)), "uint32") * np.uint32(0x9E3779B9) + ops.cast(drawn, "uint32")
+        for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
+            bits = ops.bitwise_xor(bits, ops.right_shift(bits, shift)) * np.uint32(factor)
+        kept = ops.reshape(bits >= np.uint32(self.rate * 2**32), ops.shape(inputs))
+        return ops.where(kept, inputs / (1 - self.rate), 0)
+
+
+class MixedDense(layers.Dense):
+    """A dense layer whose matrix multiplications run in the number format `precision` while it trains.
+
+    Outside training it uses float32, so that a saved model gives the same captions on any hardware.
+    """
+
+    def __init__(self, units: int, precision: str = "float32", **options: Any) -> None:
+        super().__init__(units, **options)
+        self.precision = precision
+
+    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        return self.activation(affine(inputs, self.kernel, self.bias, self.precision if training else "float32"))
+
+
+class MixedConv(layers.Conv2D):
+    """A 3×3 convolution that keeps the size of its maps. It trains as one matrix multiplication in `precision`."""
+
+    def __init__(self, filters: int, precision: str = "float32", **options: Any) -> None:
+        super().__init__(filters, 3, padding="same", **options)
+        self.precision = precision
+
+    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        if not training or self.precision == "float32":
+            return super().call(inputs)
+        height, width, depth = inputs.shape[1:]
+        table = ops.reshape(ops.transpose(self.kernel, (2, 0, 1, 3)), (depth, -1))  # the nine taps side by side
+        taps = affine(inputs, table, ops.zeros(9 * self.filters), self.precision)
+        taps = ops.reshape(taps, (-1, height, width, 3, 3, self.filters))
+        taps = ops.pad(taps, ((0, 0), (1, 1), (1, 1), (0, 0), (0, 0), (0, 0)))
+        return sum(taps[:, i : i + height, j : j + width, i, j] for i in range(3) for j in range(3)) + self.bias
+
+
+class LayerNorm(layers.LayerNormalization):
+    """Layer normalisation over the last axis. Written out, it takes XLA fewer passes on a CPU."""
+
+    def call(self, inputs: Tensor) -> Tensor:
+        centred = inputs - ops.mean(inputs, axis=-1, keepdims=True)
+        variance = ops.mean(centred * centred, axis=-1, keepdims=True)
+        return centred * ops.rsqrt(variance + self.epsilon) * self.gamma + self.beta
+
+
+def affine(inputs: Tensor, kernel: Tensor, bias: Tensor, precision: str) -> Tensor:
+    """inputs @ kernel + bias, in float32. That multiplication and the two of its gradient run in `precision`."""
+    rows = ops.reshape(inputs, (-1, kernel.shape[0]))  # one large multiplication is faster than a batch of small ones
+    outputs = ops.matmul(rows, kernel) + bias if precision == "float32" else _in_16_bits(rows, kernel, bias, precision)
+    return ops.reshape(outputs, (*ops.shape(inputs)[:-1], kernel.shape[1]))
+
+
+def _in_16_bits(rows: Tensor, kernel: Tensor, bias: Tensor, precision: str) -> Tensor:
+    def times(left: Tensor, right: Tensor) -> Tensor:
+        return ops.cast(ops.matmul(ops.cast(left, precision), ops.cast(right, precision)), "float32")
+
+    @ops.custom_gradient
+    def outputs(rows: Tensor, kernel: Tensor, bias: Tensor) -> Any:
+        def gradients(upstream: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+            # On a CPU, XLA falls back to float32 when one side of a multiplication is transposed. Padding that side
+            # keeps the transposition apart, and a row of ones gives the bias's gradient for free.
+            both = times(ops.pad(ops.transpose(rows), ((0, 1), (0, 0)), constant_values=1), upstream)
+            back = times(upstream, ops.pad(ops.transpose(kernel), ((0, 0), (0, 16))))
+            return back[:, :-16], both[:-1], both[-1]
+
+        return times(rows, kernel) + bias, gradients
+
+    return outputs(rows, ops.convert_to_tensor(kernel), ops.convert_to_tensor(bias))
+
+
+def cross_entropy(logits: Tensor, targets: Tensor, smoothing: float = 0) -> Tensor:
+    """The losses (N,) of logits (N, V) for targets (N, 1). The gradient is written out, so that it takes one pass."""
+
+    @ops.custom_gradient
+    def loss(logits: Tensor) -> Any:
+        top = ops.max(logits, axis=1, keepdims=True)
+        odds = ops.exp(logits - top)
+        total = ops.sum(odds, axis=1, keepdims=True)
+
+        def gradient(upstream: Tensor) -> Tensor:
+            scaled = odds * (upstream / total)
+            scaled = scaled - upstream * (smoothing / logits.shape[1]) if smoothing else scaled
+            return ops.where(ops.arange(logits.shape[1])[None] == targets, scaled - upstream * (1 - smoothing), scaled)
+
+        wanted = ops.take_along_axis(logits, targets, axis=1)
+        if smoothing:
+            wanted = (1 - smoothing) * wanted + smoothing * ops.mean(logits, axis=1, keepdims=True)
+        return ops.log(total) + top - wanted, gradient
+
+    return loss(logits)[:, 0]
