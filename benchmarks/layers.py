@@ -21,14 +21,13 @@ if hasattr(os, "sched_setaffinity"):  # before TensorFlow counts the cores
 
 import keras
 import numpy as np
+from caplib.profiles import ARABIC_PROFILES, MODERN_PROFILES, PROFILES
 from keras import layers, ops
 
 from caplib import _provenance, store
-from caplib.training import devices
 from caplib.config import Experiment
-from caplib.decoders import AttentionDecoder, MergeDecoder, TransformerDecoder, _fast
-from caplib.profiles import ARABIC_PROFILES, MODERN_PROFILES, PROFILES
-from caplib.training import objectives
+from caplib.decoders import AttentionDecoder, MergeDecoder, TransformerDecoder
+from caplib.training import devices, objectives
 
 Tensor = Any
 _TURNS = 21
@@ -108,7 +107,7 @@ KERAS_WAY: dict[str, dict[str, Any]] = {
     "LayerNorm": {"LayerNorm": layers.LayerNormalization},
     "cross_entropy": {"cross_entropy": keras_cross_entropy},
     **{name: {name: plain} for name, plain in _SIXTEEN_BITS.items()},
-    "all 16-bit layers": _SIXTEEN_BITS | {"cross_entropy": partial(in_float32, _fast.cross_entropy)},
+    "all 16-bit layers": _SIXTEEN_BITS | {"cross_entropy": partial(in_float32, objectives.cross_entropy)},
 }
 
 

@@ -17,12 +17,12 @@ from caplib.text import Vocabulary
 def prepare(folder: Path, precision: str) -> Job:
     """Write what both sides read: photos, results files, and a decoder trained until its captions end by themselves."""
     from caplib.data.samples import sample_photos
-    from caplib.encoders.specs import hub_folder
+    from caplib.encoders.specs import encoder_spec
 
     def job() -> tuple[int, Any]:
         generated.write_photos(folder, list(sample_photos().values()))
         generated.write_scoring_files(folder)
-        shutil.copy(hub_folder("resnet50") / "model.safetensors", folder / "resnet50.safetensors")
+        shutil.copy(encoder_spec("resnet50").files.download() / "model.safetensors", folder / "resnet50.safetensors")
         decoder, epoch = _trainer(precision, TrainingConfig(learning_rate=4e-3))
         for _ in range(6):
             epoch()
@@ -48,9 +48,9 @@ def beam(folder: Path, precision: str) -> Job:
 
 def features(folder: Path, precision: str) -> Job:
     from caplib.encoders import cache
-    from caplib.encoders.networks import plain_encoder
+    from caplib.encoders.loading import load_encoder
 
-    encoder, photos = plain_encoder("resnet50", precision), sorted(folder.glob("*.jpg"))
+    encoder, photos = load_encoder("resnet50", precision=precision), sorted(folder.glob("*.jpg"))
 
     def job() -> tuple[int, Any]:
         shutil.rmtree(store.home() / "features", ignore_errors=True)
@@ -106,10 +106,11 @@ def _trainer(precision: str, config: TrainingConfig) -> tuple[Any, Job]:
 def _search(folder: Path, beams: int) -> Job:
     from caplib.captioner import Captioner
     from caplib.decoders import MergeDecoder
+    from caplib.encoders.specs import encoder_spec
 
     decoder = MergeDecoder(MergeConfig(), generated.word_vectors(), generated.FEATURE_WIDTH)
     decoder.set_weights(list(np.load(folder / "decoder.npz").values()))
     vocabulary = Vocabulary(map(str, range(generated.MARKS, generated.WORDS)))
-    captioner = Captioner(decoder, vocabulary, ("resnet50", "unused"), SearchConfig(beams=beams))
+    captioner = Captioner(decoder, vocabulary, (encoder_spec("resnet50"), "unused"), SearchConfig(beams=beams))
     photos = generated.test_features()[:, None, None]
     return lambda: (len(photos), captioner.caption_features(photos))

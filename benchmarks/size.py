@@ -22,7 +22,7 @@ _OBJECTS, _OUTLINE = 7, 50  # labelled objects a photo and numbers in each outli
 
 def write_data(data: Path, photos: int) -> None:
     """COCO's layout with `mini`'s proportions, and a feature cache for it. Each photo is one pixel."""
-    from caplib.encoders.specs import plain_key
+    from caplib.encoders.specs import encoder_spec
 
     topics, captions = generated.topics_and_captions(photos, 5)
     pools = {"train": range(photos * 2 // 3), "val": range(photos * 2 // 3, photos)}
@@ -50,7 +50,7 @@ def write_data(data: Path, photos: int) -> None:
     rows = (f"{generated.spelt(n)} {' '.join(map(str, row))}\n" for n, row in enumerate(generated.word_vectors()))
     store.write_text(data / "vectors" / "glove.6B.50d.txt", "".join(rows))
     for start in range(0, photos, 256):
-        shard = store.home() / "features" / plain_key("resnet50") / f"{start}.npy"
+        shard = store.home() / "features" / encoder_spec("resnet50").key / f"{start}.npy"
         with store.atomic(shard) as scratch:
             np.save(scratch, generated.features(topics[start : start + 256], start)[:, None, None].astype("float16"))
         store.write_manifest(shard.with_suffix(".json"), photos=[store.digest(f) for f in files[start : start + 256]])
@@ -61,6 +61,7 @@ def measure(data: Path, photos: int) -> None:
     from caplib.config import SplitConfig
     from caplib.data import Corpus, coco
     from caplib.runs import Run
+    from caplib.studies import people
     from caplib.training import objectives
     from caplib.workspace import Workspace
 
@@ -69,8 +70,7 @@ def measure(data: Path, photos: int) -> None:
     workspace = Workspace("mini", data, settings={"training.epochs": 1, "text.min_count": 1})
     arm = coco.arms(data, SplitConfig(train=photos, validation=photos, test=photos))["coco-all"]
     corpus = Corpus(coco.read_pool(data, "train"), arm.validation, arm.test)
-    workspace._corpora["coco-all", workspace.base.split] = corpus
-    run = Run(workspace, workspace.base)
+    run = Run(workspace, people.models(workspace)["model1"], corpus=corpus)
     _ = run.folder, run.vectors, run.features("train")
     print("epoch", flush=True)
     run.history()

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
-from caplib.profiles import PROFILES
 
 from caplib.data import Example
 from caplib.evaluation.diagnostics import diagnose
 from caplib.evaluation.results import write_result
 from caplib.evaluation.scoring import evaluate
+from caplib.studies import people
 
 WORDS = [a + b for a in ("ba", "ko", "mi", "tu", "re", "zo") for b in ("lat", "nek", "rip", "son", "vug", "dex")]
 
@@ -46,7 +46,7 @@ def experiment(folder, quality, seeds=3, known=None, suffix="", **facts):
             "title": folder.name,
             "profile": "mini",
             "fingerprint": "made up",
-            "settings": replace(PROFILES["mini"], name=folder.name),
+            "settings": replace(people.SIZES["mini"], name=folder.name),
             "diagnostics": diagnose(said, examples, examples, "standard"),
         }
         write_result(folder / f"seed{seed}", evaluate(said, known, meteor=False), details | facts, said, history)

@@ -7,7 +7,7 @@ from stored import record
 from caplib import store
 from caplib.captioner import Captioner
 from caplib.encoders.cache import Features
-from caplib.encoders.specs import plain_key
+from caplib.encoders.specs import encoder_spec
 from caplib.report import build_report
 
 FORMATS = [record.HERE / f"format{number}" for number in range(1, store.FORMAT + 1)]
@@ -44,7 +44,7 @@ def test_what_each_format_stored_opens_whole(folder, monkeypatch, tmp_path):
         np.testing.assert_allclose(model.decoder((record.features_for(kind), record.TOKENS)), wanted[kind], atol=1e-3)
         assert model.vocabulary.decode([4, 6]) == "dog على"
     monkeypatch.setenv("CAPLIB_HOME", str(folder))
-    assert Features(plain_key("resnet18"), [folder / "teal.png"])[:].sum() == pytest.approx(wanted["features"])
+    assert Features(encoder_spec("resnet18").key, [folder / "teal.png"])[:].sum() == pytest.approx(wanted["features"])
     cider = store.read_json(folder / "results" / "stored" / "seed0" / "scores.json")["CIDEr"]
     tables = build_report(folder / "results", tmp_path).parent / "tables"
     assert f"{100 * cider:.1f}" in (tables / "scores_others.md").read_text(encoding="utf-8")

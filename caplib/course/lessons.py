@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from caplib import store
 from caplib.errors import CaplibError, unknown
@@ -37,7 +38,8 @@ def find_lessons() -> list[Lesson]:
     lessons = []
     for path in sorted(folder.glob("[0-9][0-9]_*.ipynb")):
         about = store.read_json(path).get("metadata", {}).get("caplib", {})
-        lessons.append(Lesson(path, **{k: tuple(v) if isinstance(v, list) else v for k, v in about.items()}))
+        fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in about.items()}
+        lessons.append(Lesson(path, **fields))
     if not lessons:
         raise CaplibError(f"There are no notebooks in {folder}. Install caplib again.")
     return lessons

@@ -1,4 +1,4 @@
-"""Stand-ins for Keras's layers and loss that train faster. You need not read them to understand a decoder.
+"""Stand-ins for Keras's layers that train faster. You need not read them to understand a decoder.
 
 Each computes what the Keras layer that it derives from computes. It is here only because it makes a whole training
 step at least 10% faster, which benchmarks/layers.py measures.
@@ -94,25 +94,3 @@ def _in_16_bits(rows: Tensor, kernel: Tensor, bias: Tensor, precision: str) -> T
         return times(rows, kernel) + bias, gradients
 
     return outputs(rows, ops.convert_to_tensor(kernel), ops.convert_to_tensor(bias))
-
-
-def cross_entropy(logits: Tensor, targets: Tensor, smoothing: float = 0) -> Tensor:
-    """The losses (N,) of logits (N, V) for targets (N, 1). The gradient is written out, so that it takes one pass."""
-
-    @ops.custom_gradient
-    def loss(logits: Tensor) -> Any:
-        top = ops.max(logits, axis=1, keepdims=True)
-        odds = ops.exp(logits - top)
-        total = ops.sum(odds, axis=1, keepdims=True)
-
-        def gradient(upstream: Tensor) -> Tensor:
-            scaled = odds * (upstream / total)
-            scaled = scaled - upstream * (smoothing / logits.shape[1]) if smoothing else scaled
-            return ops.where(ops.arange(logits.shape[1])[None] == targets, scaled - upstream * (1 - smoothing), scaled)
-
-        wanted = ops.take_along_axis(logits, targets, axis=1)
-        if smoothing:
-            wanted = (1 - smoothing) * wanted + smoothing * ops.mean(logits, axis=1, keepdims=True)
-        return ops.log(total) + top - wanted, gradient
-
-    return loss(logits)[:, 0]

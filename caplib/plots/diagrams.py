@@ -1,5 +1,6 @@
 """Diagrams of the networks, labelled from an experiment's settings."""
 
+import textwrap
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch
 
-from caplib.config.experiment import ENCODERS
+from caplib.encoders.specs import encoder_spec, encoder_title
 from caplib.plots.style import GREY, subplots
 
 _FILLS = {"Data": "white", "Fixed": "#e3e3e3", "Trained": "#a9d3ee"}
@@ -15,9 +16,9 @@ Boxes = dict[tuple[float, float], tuple[str, str]]  # text and kind, by column a
 
 
 def merge_model(settings: Mapping[str, Any]) -> Figure:
-    decoder, encoder = settings["decoder"], ENCODERS[settings["encoder"]]
+    decoder, encoder = settings["decoder"], _short(encoder_title(settings["encoder"]))
     width = decoder["width"]
-    photo: Boxes = {(0, 1): ("Photo\n224 × 224", "Data"), (1, 1): (f"{encoder}\nfeatures", "Fixed")}
+    photo: Boxes = {(0, 1): ("Photo", "Data"), (1, 1): (f"{encoder}\nfeatures", "Fixed")}
     photo[2, 1] = (f"Dense {width}\nReLU", "Trained")
     words: Boxes = {(0, 0): ("Words\nso far", "Data")}
     words[1, 0] = (
@@ -31,16 +32,26 @@ def merge_model(settings: Mapping[str, Any]) -> Figure:
 
 
 def encoders(settings: Mapping[str, Any]) -> Figure:
-    name, width, vgg = ENCODERS[settings["encoder"]], settings["finetune"]["width"], settings["encoder"] == "vgg16"
-    first, last = ("first 12 layers", "Other\nconvolutions") if vgg else ("stages 1 to 3", "Stage 4,\npooled")
-    trunk: Boxes = {(0, 0.5): ("Photo\n224 × 224", "Data"), (1, 0.5): (f"{name}\n{first}", "Fixed")}
+    """The plain and the fine-tuned encoder, from an experiment's settings as its results keep them."""
+    name, width = encoder_title(settings["encoder"]), settings["finetune"]["width"]
+    parts = encoder_spec(settings["encoder"]).architecture.tuning
+    last = textwrap.fill(parts.trained.capitalize() or "No further layers", 12)
+    trunk: Boxes = {(0, 0.5): ("Photo", "Data"), (1, 0.5): (f"{_short(name)}\n{parts.frozen}", "Fixed")}
     plain: Boxes = {(2, 1): (last, "Fixed")}
-    if vgg:
-        plain[3, 1] = ("ImageNet's\nfc1, fc2", "Fixed")
+    if parts.replaced:
+        plain[3, 1] = (f"ImageNet's\n{parts.replaced}", "Fixed")
     plain[4, 1] = ("Plain\nfeatures", "Data")
-    tuned: Boxes = {(2, 0): (last, "Trained"), (3, 0): (f"2 new layers\n{width:,} wide", "Trained")}
+    tuned: Boxes = {
+        (2, 0): (last, "Trained" if parts.trained else "Fixed"),
+        (3, 0): (f"2 new layers\n{width:,} wide", "Trained"),
+    }
     tuned |= {(4, 0): ("Fine-tuned\nfeatures", "Data"), (5, 0): ("Softmax:\n5 classes", "Trained")}
     return _flow({**trunk, **plain, **tuned}, [[*trunk, *plain], [(1, 0.5), *tuned]])
+
+
+def _short(encoder: str) -> str:
+    """A hub model's name without its owner, in lines that fit a box."""
+    return textwrap.fill(encoder.rpartition("/")[2], 14, max_lines=2, placeholder="…")
 
 
 def _flow(boxes: Boxes, paths: list[list[Any]]) -> Figure:

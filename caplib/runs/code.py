@@ -4,7 +4,7 @@ from caplib._source import edits
 from caplib.config import Experiment
 from caplib.config.decoders import DECODERS
 
-_TEXT = ("text.arabic", "text.cleaning", "text.ptb", "text.vocabulary")
+_TEXT = tuple(f"text.{name}" for name in ("arabic", "cleaning", "languages", "ptb", "thesis", "unicode", "vocabulary"))
 _TRAINING = ("decoders._fast", "training.batches", "training.loop", "training.objectives", *_TEXT)
 _SELF_CRITICAL = ("search", "training.reward", "training.self_critical")
 _DECODERS = {kind: f"decoders.{kind}" for kind in DECODERS}

@@ -6,7 +6,6 @@ import keras
 from keras import ops
 
 from caplib.config import TrainingConfig
-from caplib.decoders._fast import cross_entropy
 from caplib.training import devices, distribution
 
 _STEPS_TO_REPAY_XLA = 3000  # on TensorFlow it takes seconds to compile each bucket, and saves milliseconds a step
@@ -54,3 +53,25 @@ def caption_objective(decoder: keras.Model, config: TrainingConfig, steps: int, 
     xla = devices.on_jax() or (total >= _STEPS_TO_REPAY_XLA and distribution.mirrors() == 1)  # XLA cannot span mirrors
     objective.compile(optimizer=optimizer, jit_compile=xla)
     return objective
+
+
+def cross_entropy(logits: Any, targets: Any, smoothing: float = 0) -> Any:
+    """The losses (N,) of logits (N, V) for targets (N, 1). The gradient is written out, so that it takes one pass."""
+
+    @ops.custom_gradient
+    def loss(logits: Any) -> Any:
+        top = ops.max(logits, axis=1, keepdims=True)
+        odds = ops.exp(logits - top)
+        total = ops.sum(odds, axis=1, keepdims=True)
+
+        def gradient(upstream: Any) -> Any:
+            scaled = odds * (upstream / total)
+            scaled = scaled - upstream * (smoothing / logits.shape[1]) if smoothing else scaled
+            return ops.where(ops.arange(logits.shape[1])[None] == targets, scaled - upstream * (1 - smoothing), scaled)
+
+        wanted = ops.take_along_axis(logits, targets, axis=1)
+        if smoothing:
+            wanted = (1 - smoothing) * wanted + smoothing * ops.mean(logits, axis=1, keepdims=True)
+        return ops.log(total) + top - wanted, gradient
+
+    return loss(logits)[:, 0]

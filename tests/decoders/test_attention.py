@@ -5,6 +5,7 @@ from dataclasses import replace
 import keras
 import numpy as np
 import pytest
+from caplib.encoders.networks import regions
 from caplib.profiles import ARABIC_PROFILES
 
 from caplib import baselines
@@ -12,7 +13,6 @@ from caplib.captioner import Captioner
 from caplib.config import AttentionConfig, Experiment, TasksConfig, TrainingConfig
 from caplib.data.examples import Labelled
 from caplib.decoders import AttentionDecoder
-from caplib.encoders.networks import regions
 from caplib.errors import CaplibError
 from caplib.evaluation import score
 from caplib.plots.arabic import attention_maps

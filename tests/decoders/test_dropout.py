@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from caplib.decoders.dropout import HashedDropout
 
 ONES = np.ones((32, 12, 100), "float32")

@@ -1,7 +1,6 @@
 import numpy as np
-from keras import layers
-
 from caplib.decoders.fast import LayerNorm, MixedConv
+from keras import layers
 
 
 def twins(ours, theirs, inputs):

@@ -64,7 +64,7 @@ def artefacts(folder):
     from caplib.config import AttentionConfig, MergeConfig, SearchConfig, TransformerConfig
     from caplib.encoders import cache
     from caplib.encoders.loading import load_encoder
-    from caplib.encoders.specs import plain_key
+    from caplib.encoders.specs import encoder_spec
     from caplib.text import Vocabulary
 
     os.environ["CAPLIB_HOME"] = str(folder)
@@ -73,11 +73,11 @@ def artefacts(folder):
         "attention": AttentionConfig(side=2, convolutions=2, filters=4, width=4, attention_width=4),
         "transformer": TransformerConfig(side=2, layers=1, width=4, heads=2, inner_width=4),
     }
-    encoder, rng, wanted = ("resnet18", plain_key("resnet18")), np.random.default_rng(0), {}
+    encoder, rng, wanted = (encoder_spec("resnet18"), encoder_spec("resnet18").key), np.random.default_rng(0), {}
     for kind, config in configs.items():
         decoder = new_decoder(config, np.ones((7, 4), "float32"), 4)
         decoder.set_weights([rng.normal(size=weights.shape) for weights in decoder.get_weights()])
-        Captioner(decoder, Vocabulary(["dog", "runs", "على"]), encoder, SearchConfig())._save(folder / kind, lang="en")
+        Captioner(decoder, Vocabulary(["dog", "runs", "على"]), encoder, SearchConfig()).save(folder / kind, lang="en")
         wanted[kind] = np.array(decoder((features_for(kind), TOKENS))).round(5).tolist()
     Image.new("RGB", (8, 8), "teal").save(folder / "teal.png")
     cache.extract([load_encoder(*encoder)], [folder / "teal.png"])

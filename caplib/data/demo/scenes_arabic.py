@@ -1,6 +1,6 @@
 """The demo's scenes described in Arabic. The phrases are model-written."""
 
-from caplib.data.scenes import Scene
+from caplib.data.demo.scenes import Scene
 
 _SUBJECTS = {
     "man": "رجل",
