@@ -2,7 +2,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 PYTEST := $(BIN)/pytest --nbval-lax --nbval-current-env
 STUDY_LESSONS := $(sort $(wildcard notebooks/65*.ipynb notebooks/7*.ipynb notebooks/8[46]*.ipynb notebooks/9*.ipynb))
-STUDY_TESTS := tests/test_attention.py tests/test_lessons.py
+STUDY_TESTS := tests/decoders/test_attention.py tests/course/test_lessons.py
 
 .PHONY: setup demo lab test test-library test-studies test-all lint bench bench-size bench-course bench-captioner pretrained outputs site FORCE
 
@@ -45,10 +45,10 @@ test-library: lint
 	$(PYTEST) $(filter-out $(STUDY_LESSONS),$(sort $(wildcard notebooks/*.ipynb))) tests $(addprefix --ignore=,$(STUDY_TESTS))
 
 test-studies: setup
-	$(PYTEST) $(STUDY_LESSONS) $(STUDY_TESTS)
+	$(PYTEST) $(STUDY_LESSONS) $(STUDY_TESTS) --doctest-modules caplib
 
 test-all: lint
-	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[jax,arabic,site,browser]'
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[jax,transformers,arabic,site,browser]'
 	$(PYTEST) -m '' notebooks tests
 
 .venv-peers/.installed: benchmarks/requirements.txt requirements.txt .venv-peers/pyvenv.cfg

@@ -7,7 +7,13 @@ __all__ = ["CaplibError"]
 
 
 class CaplibError(Exception):
-    """A user's mistake. The message says what was found, what was wanted and what to do."""
+    """A user's mistake. The message says what was found, what was wanted and what to do.
+
+    >>> from caplib.config import SearchConfig
+    >>> SearchConfig(beams=0)
+    Traceback (most recent call last):
+    caplib.errors.CaplibError: beams is 0, but it must be at least 1 and at most 1,000.
+    """
 
 
 class InputWarning(UserWarning):

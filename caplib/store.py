@@ -29,7 +29,11 @@ MAX_TEXT_BYTES = 1_000_000_000  # twice COCO's largest annotation file
 
 
 def home() -> Path:
-    """Where caplib keeps features, models and runs: `$CAPLIB_HOME`, or `.caplib` in the home folder."""
+    """Where caplib keeps features, models and runs: `$CAPLIB_HOME`, or `.caplib` in the home folder.
+
+    >>> home().is_absolute()
+    True
+    """
     return Path(os.environ.get("CAPLIB_HOME") or "~/.caplib").expanduser().absolute()
 
 

@@ -34,7 +34,7 @@ def model(request, tmp_path):
     details = {"fingerprint": "abc", "training": {}}
     if request.param == "with digests":
         (folder / store.CHECKPOINT).touch()
-        Captioner.load(folder)._save(folder, **details)
+        Captioner.load(folder).save(folder, **details)
         (folder / store.CHECKPOINT).unlink()
     else:
         store.write_json(folder / store.MANIFEST, store.read_manifest(folder / store.MANIFEST) | details)
@@ -81,7 +81,7 @@ def test_a_disk_that_fills_while_weights_are_saved_gives_an_error_and_keeps_the_
     resource.setrlimit(resource.RLIMIT_FSIZE, (4000, limits[1]))
     try:
         with pytest.raises(OSError, match=r"^\[Errno \d+\] File too large$"):
-            captioner._save(model)
+            captioner.save(model)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert {file: file.read_bytes() for file in model.iterdir()} == before

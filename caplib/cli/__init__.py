@@ -19,6 +19,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Exit 0 on success, 2 on a user's mistake, 1 when a part of the work fails otherwise, and 130 on Ctrl-C.
 
     When the reader of the output goes away, as `head` does, the command stops without a message, with 141.
+
+    >>> main(["report", "--results", "nowhere"])
+    2
     """
     host.configure()
     for stream in (sys.stdout, sys.stderr):

@@ -19,7 +19,11 @@ ARABIC_BERT = "bashar-talafha/multi-dialect-bert-base-arabic"
 
 @dataclass(frozen=True, kw_only=True)
 class VectorsConfig(Checked):
-    """Where pretrained Arabic vectors are, "" for nowhere, and the width of learned ones, word2vec and AraVec."""
+    """Where pretrained Arabic vectors are, "" for nowhere, and the width of learned ones, word2vec and AraVec.
+
+    >>> VectorsConfig(elmo="arabic-elmo").width
+    300
+    """
 
     width: int = size(300)
     aravec: str = ""

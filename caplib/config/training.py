@@ -10,7 +10,11 @@ MOST_WORDS = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class FinetuneConfig(Checked):
-    """Fine-tuning of the encoder on CIFAR-100's five classes of people."""
+    """Fine-tuning of the encoder on CIFAR-100's five classes of people.
+
+    >>> FinetuneConfig(width=1024).epochs
+    30
+    """
 
     width: int = size(4096, most=8192)
     epochs: int = number(30, 1)
@@ -23,7 +27,11 @@ class FinetuneConfig(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class TasksConfig(Checked):
-    """A side task's head, and its epochs when the tasks train in sequence."""
+    """A side task's head, and its epochs when the tasks train in sequence.
+
+    >>> TasksConfig(epochs=10).width
+    64
+    """
 
     width: int = size(64)
     dropout: float = number(0.2, 0, 1)
@@ -37,6 +45,9 @@ class TrainingConfig(Checked):
     Training stops after `patience` epochs without a better validation loss (0: never). With `anneal`, the
     learning rate rises for the share `warmup` of the steps, then falls along a cosine to zero at the last epoch.
     With `mirror`, half the photos in a batch are flipped from left to right.
+
+    >>> TrainingConfig(anneal=True, warmup=0.1).epochs
+    35
     """
 
     epochs: int = number(35, 1)
@@ -55,6 +66,9 @@ class SelfCriticalConfig(Checked):
     """Further `epochs` on CIDEr itself, with `samples` captions of each of a batch's photos.
 
     They are scored against the photo's first `references` captions, or with 0 against all.
+
+    >>> SelfCriticalConfig(epochs=3).samples
+    5
     """
 
     epochs: int = number(0, 0)
@@ -73,6 +87,9 @@ class SearchConfig(Checked):
 
     With a `temperature` above 0, words are drawn at random instead: from the likeliest ones that make up the share
     `nucleus` of the probability. No run of `no_repeat` words comes twice in a caption (0: any may).
+
+    >>> SearchConfig(length_penalty=1).beams
+    3
     """
 
     beams: int = number(3, 1, 1001)

@@ -16,6 +16,8 @@ from caplib.errors import CaplibError, first_of
 from caplib.text import clean
 from caplib.text.arabic import has_diacritics, mostly_arabic
 
+__all__ = ["FILES", "file_faults"]
+
 REFERENCES, REVISED = FILES = ("Flickr8k.arabic.full.txt", "flickr8k-rev.txt")
 TRANSLATED = Path("arabic")  # what `caplib translate` wrote, under the names of the English files
 SENTENCES = Path("vectors", "arabic_sentences.txt.gz")  # text to train word2vec on
@@ -50,7 +52,13 @@ def combined_corpus(data: Path, seed: int) -> Corpus:
 
 
 def file_faults(path: Path) -> dict[str, int]:
-    """What reading a token file has to mend, counted."""
+    """What reading a token file has to mend, counted.
+
+    >>> from caplib.data.demo import demo_data
+    >>> faults = file_faults(flickr8k.text_file(demo_data(), FILES[0]))
+    >>> all(count >= 0 for count in faults.values())
+    True
+    """
     with warnings.catch_warnings(record=True) as joined:
         warnings.simplefilter("always", flickr8k.BrokenLineWarning)
         captions = [caption for some in _tokens(path).values() for caption in some]

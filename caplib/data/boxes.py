@@ -9,10 +9,16 @@ from caplib.data import coco
 from caplib.data.examples import Example, ImageId, Labelled
 from caplib.errors import CaplibError
 
+__all__ = ["Box", "main_subjects", "read_boxes"]
+
 
 @dataclass(frozen=True)
 class Box:
-    """In pixels, from the top left corner."""
+    """A labelled object's box, in pixels from the top left corner.
+
+    >>> Box("dog", x=10, y=20, width=30, height=40).area
+    1200
+    """
 
     label: str
     x: float
@@ -26,7 +32,13 @@ class Box:
 
 
 def read_boxes(data: Path, examples: Sequence[Example]) -> dict[ImageId, list[Box]]:
-    """Each COCO photo's boxes, less those around crowds."""
+    """Each COCO photo's boxes, less those around crowds.
+
+    >>> from caplib.data.demo import demo_data
+    >>> photo = coco.read_pool(demo_data(), "valdemo")[0]
+    >>> {box.label for box in read_boxes(demo_data(), [photo])[photo.id]} == photo.objects
+    True
+    """
     boxes = {}
     for pool in sorted({example.photo.parent.name for example in examples}):
         index = coco.open_coco(data / "coco" / "annotations" / f"instances_{pool}.json")
@@ -37,7 +49,12 @@ def read_boxes(data: Path, examples: Sequence[Example]) -> dict[ImageId, list[Bo
 
 
 def main_subjects(data: Path, classes: int = 5, most: int = 60) -> Labelled:
-    """A classification task: which of the commonest kinds has a photo's largest box. The classes are equal in size."""
+    """A classification task: which of the commonest kinds has a photo's largest box. The classes are equal in size.
+
+    >>> from caplib.data.demo import demo_data
+    >>> len(main_subjects(demo_data(), classes=2, most=10).photos)
+    20
+    """
     examples, photos = coco.read_pool(data, coco.first_pool(data, "train")), defaultdict(list)
     boxes = read_boxes(data, examples)
     for example in examples:

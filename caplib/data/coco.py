@@ -12,13 +12,18 @@ from caplib import store
 from caplib.data.examples import Corpus, Example, SplitConfig, person_share
 from caplib.errors import CaplibError
 
-__all__ = ["arms", "pools", "read_pool"]
+__all__ = ["arms", "open_coco", "pools", "read_pool"]
 
 _GENERAL_PEOPLE = (0.30, 0.60)  # the share of people that the thesis demands of its general arm
 
 
 def pools(data: Path) -> list[str]:
-    """The pools, such as "val2017", that have both captions and a folder of photos."""
+    """The pools, such as "val2017", that have both captions and a folder of photos.
+
+    >>> from caplib.data.demo import demo_data
+    >>> pools(demo_data())
+    ['traindemo', 'valdemo']
+    """
     folder = data / "coco"
     named = [path.stem.removeprefix("captions_") for path in sorted(folder.glob("annotations/captions_*.json"))]
     if not named:
@@ -45,7 +50,12 @@ def captions_file(data: Path, kind: str) -> Path:
 
 
 def read_pool(data: Path, pool: str) -> tuple[Example, ...]:
-    """Every captioned photo of a pool with its labelled objects, in order of id."""
+    """Every captioned photo of a pool with its labelled objects, in order of id.
+
+    >>> from caplib.data.demo import demo_data
+    >>> len(read_pool(demo_data(), "traindemo"))
+    400
+    """
     files = [data / "coco" / "annotations" / f"{kind}_{pool}.json" for kind in ("captions", "instances")]
     for file in files:
         if not file.is_file():
@@ -78,7 +88,12 @@ def _read_pool(photos: Path, captions_file: Path, instances_file: Path, _digests
 
 
 def open_coco(path: Path) -> COCO:
-    """pycocotools' index of a file. `COCO(path)` would read it in the system's encoding, and print as it goes."""
+    """pycocotools' index of a file. `COCO(path)` would read it in the system's encoding, and print as it goes.
+
+    >>> from caplib.data.demo import demo_data
+    >>> len(open_coco(demo_data() / "coco/annotations/captions_traindemo.json").imgs)
+    400
+    """
     coco = COCO()
     coco.dataset = store.read_json(path, without="segmentation")  # outlines are most of an instances file
     with contextlib.redirect_stdout(io.StringIO()):
@@ -90,6 +105,11 @@ def arms(data: Path, sizes: SplitConfig) -> dict[str, Corpus]:
     """The corpora "coco-all" and "coco-people": equal in size, with one test set of people.
 
     No photo that either arm validates or tests on is in either arm's training set.
+
+    >>> from caplib.data.demo import demo_data
+    >>> both = arms(demo_data(), SplitConfig(train=220, validation=30, test=60))
+    >>> both["coco-all"].test == both["coco-people"].test
+    True
     """
     training_pool, held_out_pool = _two_pools(data)
     one_pool = training_pool is held_out_pool

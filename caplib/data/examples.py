@@ -9,12 +9,18 @@ from caplib._fields import Checked, number
 from caplib.errors import CaplibError, first_of
 from caplib.text.languages import language
 
+__all__ = ["references_of"]
+
 ImageId = int | str
 
 
 @dataclass(frozen=True, kw_only=True)
 class SplitConfig(Checked):
-    """Upper bounds on the photos of each COCO arm, and the seed of the draw."""
+    """Upper bounds on the photos of each COCO arm, and the seed of the draw.
+
+    >>> SplitConfig(test=100).train
+    35000
+    """
 
     train: int = number(35_000, 2)
     validation: int = number(10_000, 2)
@@ -24,7 +30,11 @@ class SplitConfig(Checked):
 
 @dataclass(frozen=True)
 class Example:
-    """A photo, its reference captions and, where the data set labels them, the kinds of object in it."""
+    """A photo, its reference captions and, where the data set labels them, the kinds of object in it.
+
+    >>> Example("dog", Path("dog.jpg"), ("a dog on a beach",)).has_person
+    False
+    """
 
     id: ImageId
     photo: Path
@@ -100,6 +110,11 @@ def photos_of(*sets: Iterable[Example]) -> list[Path]:
 
 
 def references_of(examples: Sequence[Example]) -> dict[ImageId, tuple[str, ...]]:
+    """Each photo's captions by its id, as `score` takes references.
+
+    >>> references_of([Example(7, Path("dog.jpg"), ("a dog", "a puppy"))])
+    {7: ('a dog', 'a puppy')}
+    """
     return {example.id: example.captions for example in examples}
 
 

@@ -10,12 +10,15 @@ from caplib import store
 from caplib.data.examples import Corpus, Example
 from caplib.errors import CaplibError, InputWarning, first_of
 
+__all__ = ["PHOTOS", "corpus", "expert_ratings", "text_file"]
+
 TEXT = Path("flickr8k", "Flickr8k_text")
-PHOTOS = Path("flickr8k", "Flicker8k_Dataset")  # spelt so by its publisher
+#: The photos' folder within a data folder, as its publisher spells it.
+PHOTOS = Path("flickr8k", "Flicker8k_Dataset")
 
 # Flickr8k-CN puts a tag before the number: photo.jpg#enc#0.
 _TOKEN_LINE = re.compile(r"(?P<photo>[^\t]+?)#(?P<index>(?:[A-Za-z]+#)?\d+)(?:\s(?P<caption>.*))?")
-_MARKS_OF_A_NAME = re.compile(r"\t|#|\.(?:jpe?g|png)|^\d+_?\w*$", re.IGNORECASE)
+_SIGNS_OF_A_NAME = re.compile(r"\t|#|\.(?:jpe?g|png)|^\d+_?\w*$", re.IGNORECASE)
 
 
 class BrokenLineWarning(InputWarning):
@@ -50,7 +53,7 @@ def token_lines(path: Path) -> list[tuple[int, str, str, str]]:
             lines.append((number, found["photo"], found["index"], (found["caption"] or "").strip()))
             if "\t" in lines[-1][3]:
                 raise CaplibError(f"{path}, line {number}: a second tab. Delete the third column, or make it a space.")
-        elif lines and not _MARKS_OF_A_NAME.search(line.strip()):
+        elif lines and not _SIGNS_OF_A_NAME.search(line.strip()):
             # The published Arabic file has such a line.
             first, photo, index, caption = lines[-1]
             note = f"{path}, line {number}: names no photo; read as the rest of {photo}#{index}."
@@ -65,13 +68,24 @@ def token_lines(path: Path) -> list[tuple[int, str, str, str]]:
 
 
 def text_file(data: Path, name: str) -> Path:
+    """The place of one of Flickr8k's text files, which must be there.
+
+    >>> from caplib.data.demo import demo_data
+    >>> text_file(demo_data(), "Flickr8k.token.txt").parent.name
+    'Flickr8k_text'
+    """
     if not (data / TEXT / name).is_file():
         raise CaplibError(f"{data} holds no Flickr8k captions named {TEXT / name}. See docs/data.md.")
     return data / TEXT / name
 
 
 def corpus(data: Path, name: str = "Flickr8k.token.txt") -> Corpus:
-    """The official 6,000, 1,000 and 1,000 photos, with the captions of one token file."""
+    """The official 6,000, 1,000 and 1,000 photos, with the captions of one token file.
+
+    >>> from caplib.data.demo import demo_data
+    >>> len(corpus(demo_data()).train)
+    240
+    """
     tokens = text_file(data, name)
     captions = read_tokens(tokens)
 
@@ -88,7 +102,12 @@ def corpus(data: Path, name: str = "Flickr8k.token.txt") -> Corpus:
 
 
 def expert_ratings(data: Path) -> list[Rating]:
-    """The rated captions, none if the file is absent. A rated caption is never among its own references."""
+    """The rated captions, none if the file is absent. A rated caption is never among its own references.
+
+    >>> from caplib.data.demo import demo_data
+    >>> expert_ratings(demo_data())
+    []
+    """
     path = data / TEXT / "ExpertAnnotations.txt"
     if not path.is_file():
         return []

@@ -3,7 +3,7 @@
 from importlib.resources import files
 from pathlib import Path
 
-__all__ = ["sample_photos"]
+__all__ = ["credit", "sample_photos"]
 
 # Package, file and credit.
 _SAMPLES = {
@@ -17,9 +17,18 @@ _SAMPLES = {
 
 
 def sample_photos() -> dict[str, Path]:
-    """Six photos by name: astronaut, photographer, admiral, cat, coffee and rocket."""
+    """Six photos by name: astronaut, photographer, admiral, cat, coffee and rocket.
+
+    >>> sample_photos()["cat"].name
+    'chelsea.png'
+    """
     return {name: Path(str(files(package) / file)) for name, (package, file, _) in _SAMPLES.items()}
 
 
 def credit(name: str) -> str:
+    """Who took a sample photo, and its licence.
+
+    >>> credit("rocket")
+    'SpaceX, public domain'
+    """
     return _SAMPLES[name][2]

@@ -13,11 +13,17 @@ from caplib.data.examples import Corpus, Example, at_most
 from caplib.errors import CaplibError
 from caplib.images import load_photo
 
+__all__ = ["flickr_id"]
+
 _ALIKE = 0.9  # a resized copy of a photo is near 1, and two different photos seldom pass 0.7
 
 
 def flickr_id(name: str) -> str:
-    """The number that Flickr gave a photo, from a file's name or address: "1000268201_693b08cb0e.jpg"."""
+    """The number that Flickr gave a photo, from a file's name or address.
+
+    >>> flickr_id("1234567_0a1b2c3d4e.jpg")
+    '1234567'
+    """
     return re.split("[_.]", name.rpartition("/")[2])[0].lstrip("0")
 
 

@@ -16,6 +16,8 @@ from caplib._progress import progress
 from caplib.errors import CaplibError, first_of
 from caplib.training import jobs
 
+__all__ = ["Features", "extract"]
+
 _THREADS = min(8, 1 + (os.cpu_count() or 1))  # batches at once, so that photos are decoded while others are encoded
 SHARD = 256  # photos; also the most work that a kill can lose
 _MAPPED: "weakref.WeakValueDictionary[tuple[Path, int], Floats]" = weakref.WeakValueDictionary()
@@ -33,7 +35,17 @@ class _Encoder(Protocol):
 
 
 class Features:
-    """The cached features of a list of photos. Indexing reads only the rows asked for, as float32 (B, H, W, D)."""
+    """The cached features of a list of photos. Indexing reads only the rows asked for, as float32 (B, H, W, D).
+
+    >>> from caplib.data.samples import sample_photos
+    >>> from caplib.encoders.loading import load_encoder
+    >>> def mean_colour(pixels):
+    ...     return pixels.mean(axis=(1, 2)) / 255
+    >>> encoder, photos = load_encoder(mean_colour), list(sample_photos().values())
+    >>> extract([encoder], photos)
+    >>> Features(encoder.cache_key, photos)[:2].shape
+    (2, 1, 1, 3)
+    """
 
     def __init__(self, key: str, photos: Sequence[Path]) -> None:
         index = _index(key)
@@ -60,7 +72,17 @@ def missing(key: str, photos: Sequence[Path]) -> list[Path]:
 
 
 def extract(encoders: Sequence[_Encoder], photos: Sequence[Path]) -> None:
-    """Cache what is missing for encoders that share a trunk. The trunk sees each photo once for all of them."""
+    """Cache what is missing for encoders that share a trunk. The trunk sees each photo once for all of them.
+
+    >>> from caplib.data.samples import sample_photos
+    >>> from caplib.encoders.loading import load_encoder
+    >>> def mean_colour(pixels):
+    ...     return pixels.mean(axis=(1, 2)) / 255
+    >>> encoder, photos = load_encoder(mean_colour), list(sample_photos().values())
+    >>> extract([encoder], photos)
+    >>> missing(encoder.cache_key, photos)
+    []
+    """
 
     def plan() -> list[tuple[list[_Encoder], list[Path]]]:
         wanted = {encoder.cache_key: missing(encoder.cache_key, photos) for encoder in encoders}

@@ -6,10 +6,13 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 
+import caplib.training.devices  # noqa: F401  (loads Keras)
 from caplib import store
 from caplib.encoders.encoder import Encoder
 from caplib.encoders.specs import MIRRORED, AnyEncoder, EncoderSpec, View, encoder_spec, is_tuned
 from caplib.errors import CaplibError
+
+__all__ = ["load_encoder", "tunable_encoder"]
 
 WEIGHTS = "top.weights.h5"
 
@@ -19,7 +22,14 @@ def folder_of(key: str) -> Path:
 
 
 def load_encoder(encoder: AnyEncoder, key: str | None = None, precision: str = "auto") -> Encoder:
-    """The encoder that gives the features of this key. Without a key, it gives the frozen network's vector."""
+    """An encoder by its short name, its hub name, its folder or a function, as `Experiment` takes them.
+
+    It gives the features of this `key`, or without one the frozen network's vector.
+
+    >>> encoder = load_encoder("resnet18")
+    >>> encoder.spec.title, encoder.trunk_weights
+    ('ResNet-18', 2787264)
+    """
     spec = encoder_spec(encoder)
     key = key or spec.key
     if key.endswith(MIRRORED):
@@ -41,7 +51,12 @@ def load_encoder(encoder: AnyEncoder, key: str | None = None, precision: str = "
 
 
 def tunable_encoder(encoder: AnyEncoder, key: str, width: int, precision: str = "auto") -> Encoder:
-    """The encoder under two new ReLU layers of this width. All of its `top` can train, BatchNorm apart."""
+    """The encoder under two new ReLU layers of this width. All of its `top` can train, BatchNorm apart.
+
+    >>> encoder = tunable_encoder(lambda pixels: pixels.mean(axis=(1, 2)), "untrained", width=8)
+    >>> [layer.name for layer in encoder.top.layers[-2:]]
+    ['fc1', 'fc2']
+    """
     return _built(encoder_spec(encoder), precision).tunable(key, width)
 
 

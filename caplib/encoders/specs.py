@@ -19,6 +19,8 @@ from caplib.encoders.preprocessing import Preprocessing
 from caplib.encoders.sources import CONFIG, FolderFiles, HubFiles
 from caplib.errors import CaplibError
 
+__all__ = ["encoder_spec"]
+
 MIRRORED = "-mirrored"  # ends the key of features of photos that were flipped from left to right
 _HUB_NAME = re.compile(r"(\w[\w.-]{0,95}/\w[\w.-]{0,95})(?:@(\w[\w.-]*))?", re.ASCII)
 
@@ -130,6 +132,10 @@ def encoder_spec(encoder: AnyEncoder) -> EncoderSpec:
     """The record of a short name, OWNER/NAME, OWNER/NAME@REVISION, a folder or a function.
 
     The first use of a hub name downloads its configuration, and fixes its commit for this `$CAPLIB_HOME`.
+
+    >>> spec = encoder_spec("resnet50")
+    >>> spec.title, spec.architecture.width
+    ('ResNet-50', 2048)
     """
     if isinstance(encoder, EncoderSpec):
         return encoder

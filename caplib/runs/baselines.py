@@ -17,6 +17,13 @@ def score_baselines(workspace: Workspace, experiment: Experiment, *, corpus: Cor
     """Write the results <name>-shuffled, -fixed, -nearest and -human, on the experiment's encoder and corpus.
 
     A `corpus` of your own takes the place of the experiment's, as in `Run`.
+
+    >>> from caplib.studies import people
+    >>> workspace = Workspace("demo")
+    >>> model3 = people.models(workspace)["model3"]
+    >>> score_baselines(workspace, model3)
+    >>> (workspace.results / "model3-shuffled").is_dir()
+    True
     """
     runs = [Run(workspace, experiment, seed, corpus=corpus) for seed in workspace.seeds]
     first, photos = runs[0], runs[0].corpus
@@ -46,7 +53,15 @@ def score_baselines(workspace: Workspace, experiment: Experiment, *, corpus: Cor
 
 
 def score_rules(workspace: Workspace, experiment: Experiment) -> None:
-    """Write the result <name>-rules, for an experiment on COCO."""
+    """Write the result <name>-rules, for an experiment on COCO.
+
+    >>> from caplib.studies import people
+    >>> workspace = Workspace("demo")
+    >>> model3 = people.models(workspace)["model3"]
+    >>> score_rules(workspace, model3)
+    >>> (workspace.results / "model3-rules").is_dir()
+    True
+    """
     recipe = Run(workspace, experiment).recipe
     test, name = recipe.corpus.test, f"{experiment.name}-rules"
     said = {photo: describe(boxes) for photo, boxes in read_boxes(workspace.data, test).items()}

@@ -17,12 +17,28 @@ from caplib.workspace import Workspace
 
 
 def fine_tune(workspace: Workspace, experiment: Experiment) -> dict[str, Any]:
-    """Fine-tune the experiment's encoder unless that is done. Gives its "history", "classes" and "confusion"."""
+    """Fine-tune the experiment's encoder unless that is done. Gives its "history", "classes" and "confusion".
+
+    >>> from caplib.studies import people
+    >>> workspace = Workspace("demo")
+    >>> model3 = people.models(workspace)["model3"]
+    >>> len(fine_tune(workspace, model3)["classes"])
+    5
+    """
     return _fine_tune(experiment, workspace.data_folder, workspace.outputs)
 
 
 def extract_features(workspace: Workspace, experiments: Iterable[Experiment]) -> None:
-    """Cache the features that these experiments lack. Given together, they share the frozen layers' work."""
+    """Cache the features that these experiments lack. Given together, they share the frozen layers' work.
+
+    >>> from caplib.studies import people
+    >>> workspace = Workspace("demo")
+    >>> model3 = people.models(workspace)["model3"]
+    >>> extract_features(workspace, [model3])
+    >>> from caplib.runs import Run
+    >>> Run(workspace, model3).features("test").shape
+    (60, 1, 1, 512)
+    """
     data = workspace.data_folder
     wanted = [(each, photos_to_encode(each, workspace.corpus(each), data)) for each in experiments]
     _extract(wanted, data, workspace.outputs)

@@ -14,6 +14,12 @@ def probe_features(workspace: Workspace, experiment: Experiment) -> dict[str, fl
     """For a COCO experiment: the features' "width", the principal "directions" that hold 90% of their variance, and
     "objects_found": the share of validation photos' labelled objects, people apart, that the nearest training photo
     has too.
+
+    >>> from caplib.studies import people
+    >>> workspace = Workspace("demo")
+    >>> model3 = people.models(workspace)["model3"]
+    >>> probe_features(workspace, model3)["width"]
+    512
     """
     run = Run(workspace, experiment)
     train, validation = run.features("train")[:_SAMPLE], run.features("validation")

@@ -15,7 +15,13 @@ from caplib.workspace import Workspace
 
 
 def choose(workspace: Workspace, study: Study, name: str) -> tuple[Experiment, pd.DataFrame]:
-    """An experiment with the settings that the study chooses for it on the validation set, and the trials."""
+    """An experiment with the settings that the study chooses for it on the validation set, and the trials.
+
+    >>> from caplib.studies import arabic
+    >>> chosen, trials = choose(Workspace("demo"), arabic.STUDY, "arabic-baseline")
+    >>> chosen.name, len(trials)
+    ('arabic-baseline', 6)
+    """
     experiment = study.select(workspace, [name])[name]
     if (tuning := study.tuning(workspace, name)) is None:
         return experiment, pd.DataFrame()
@@ -24,7 +30,13 @@ def choose(workspace: Workspace, study: Study, name: str) -> tuple[Experiment, p
 
 
 def run_study(workspace: Workspace, study: Study, names: Iterable[str] | None = None) -> dict[str, System]:
-    """Train and score all the study's experiments, or those named, with all their seeds. Gives their results."""
+    """Train and score all the study's experiments, or those named, with all their seeds. Gives their results.
+
+    >>> from caplib.studies import people
+    >>> results = run_study(Workspace("demo"), people.STUDY, ["model3"])
+    >>> results["model3"].title
+    'Model 3'
+    """
     experiments = study.select(workspace, names)
     extract_features(workspace, experiments.values())
     for name in experiments:
@@ -37,7 +49,13 @@ def run_study(workspace: Workspace, study: Study, names: Iterable[str] | None = 
 def train_study(
     workspace: Workspace, study: Study, names: Iterable[str] | None = None
 ) -> dict[str, list[pd.DataFrame]]:
-    """Do the cross-entropy training of `run_study`, and score no test photo. Gives each seed's history."""
+    """Do the cross-entropy training of `run_study`, and score no test photo. Gives each seed's history.
+
+    >>> from caplib.studies import people
+    >>> (history,) = train_study(Workspace("demo"), people.STUDY, ["model3"])["model3"]
+    >>> len(history)
+    15
+    """
     experiments, histories = study.select(workspace, names), {}
     extract_features(workspace, experiments.values())
     for name, experiment in experiments.items():

@@ -12,7 +12,14 @@ from caplib.workspace import Workspace
 
 
 def score_on_people(workspace: Workspace, experiment: Experiment, name: str) -> None:
-    """Write the results <name> and <name>-human. It writes none if all those photos were trained on."""
+    """Write the results <name> and <name>-human. It writes none if all those photos were trained on.
+
+    >>> from caplib.studies import modern
+    >>> workspace = Workspace("demo", name="example")
+    >>> score_on_people(workspace, modern.ladder(workspace)["ladder-transformer"], "on-people")
+    >>> (workspace.results / "on-people-human").is_dir()
+    True
+    """
     recipes = [make_recipe(experiment, workspace.data_folder, seed) for seed in workspace.seeds]
     people = unseen_people(workspace.data, recipes[0].corpus)
     if len(people) < 2:

@@ -30,6 +30,13 @@ def tune(
     """Train each candidate with seed 0 and try each search. Gives the pair that validates best, and all trials.
 
     `by` is "CIDEr" or "Bleu_4". A `corpus` of your own takes the place of the candidates', as in `Run`.
+
+    >>> from caplib.studies import people
+    >>> workspace = Workspace("demo")
+    >>> model3 = people.models(workspace)["model3"]
+    >>> best, trials = tune(workspace, {"Model 3": model3}, [SearchConfig(beams=1), SearchConfig(beams=3)])
+    >>> trials["beams"].tolist(), int(trials["chosen"].sum())
+    ([1, 3], 1)
     """
     if by not in _METRICS:
         raise unknown("metric to tune by", by, _METRICS)

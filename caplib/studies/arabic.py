@@ -102,7 +102,11 @@ def rows(workspace: Workspace) -> dict[str, Experiment]:
 
 
 def seeds_of(workspace: Workspace, name: str) -> range:
-    """The rows that the verdicts rest on get all of the workspace's seeds, and the others one."""
+    """The rows that the verdicts rest on get all of the workspace's seeds, and the others one.
+
+    >>> [len(seeds_of(Workspace(seeds=3), name)) for name in ("arabic-both", "arabic-actions")]
+    [3, 1]
+    """
     return workspace.seeds if name in (BASELINE, CONTROL, BOTH) else range(1)
 
 

@@ -18,6 +18,9 @@ class Tuning:
     """Candidates by label and searches, of which the pair that validates best on the metric `by` is chosen.
 
     If the candidates have another name than the experiment that is tuned, it takes only their search.
+
+    >>> Tuning({"Default": Experiment()}, [SearchConfig(beams=1), SearchConfig(beams=3)]).by
+    'CIDEr'
     """
 
     candidates: Mapping[str, Experiment]
@@ -80,7 +83,8 @@ class Study:
             if _in_effect(experiments[first]) == _in_effect(experiments[second]):
                 raise CaplibError(
                     f"With {', '.join(workspace.settings) or 'nothing'} changed, {first} and {second} are the same "
-                    f'experiment, so {self.title} cannot measure "{question}". Leave that setting out, or run other lessons.'
+                    f'experiment, so {self.title} cannot measure "{question}". Leave that setting out, or run other '
+                    "lessons."
                 )
         in_use = [pair for experiment in self.plan(workspace) for pair in settings_in_use(experiment).items()]
         reached = {key for key, value in workspace.settings.items() if (key, value) in in_use}

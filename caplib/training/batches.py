@@ -9,6 +9,8 @@ from caplib._arrays import Ints, pad_rows
 from caplib.text.vocabulary import PAD
 from caplib.training import distribution
 
+__all__ = ["CaptionBatches"]
+
 Batch = tuple[Any, Any, Any]  # inputs, targets, and each target's weight in the loss
 _LONG = 128  # tokens. No batch has more places than one of `batch_size` such captions, unless it is a single caption
 
@@ -37,6 +39,11 @@ class CaptionBatches:
     `captions[n]` holds photo n's encoded captions. Every real token has the same weight, whichever batch it is in,
     and padding has none, so the mean of an epoch's batch losses is the loss per token. With `mirrored` features of
     the same photos, each batch takes half its rows from those. Very long captions go in batches of fewer rows.
+
+    >>> batches = CaptionBatches(np.ones((1, 1, 1, 4)), [[[1, 7, 9, 2]]], batch_size=1)
+    >>> (_, tokens), targets, _ = next(batches.epoch(np.random.default_rng(0)))
+    >>> tokens[0, :3].tolist(), targets[0, :3].tolist()
+    ([1, 7, 9], [7, 9, 2])
     """
 
     def __init__(

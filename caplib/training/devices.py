@@ -12,6 +12,8 @@ import keras  # noqa: E402
 
 from caplib.training import distribution  # noqa: E402
 
+__all__ = ["device"]
+
 _restore_tf32 = ExitStack()  # while TF32 is turned off, this holds what turns it on again
 
 
@@ -40,6 +42,11 @@ def gpu() -> Gpu | None:
 
 
 def device() -> str:
+    """What training runs on, such as "CPU" or "GPU (NVIDIA T4)".
+
+    >>> "CPU" in device() or "GPU" in device()
+    True
+    """
     one = f"GPU ({found.name})" if (found := gpu()) else "CPU"
     return one if distribution.replicas() == 1 else f"{distribution.replicas()} x {one}"
 
@@ -47,7 +54,7 @@ def device() -> str:
 def set_tf32(precision: str) -> None:
     """Turn TF32 off for "float32", and put it back as it was for any other precision.
 
-    Recent NVIDIA GPUs round the inputs of a float32 product to TF32's 10 bits, unless the process turns that off.
+    By default, recent NVIDIA GPUs round the inputs of a float32 matrix multiplication to 10 bits, which is TF32.
     """
     _restore_tf32.close()
     if precision != "float32":
@@ -81,6 +88,6 @@ def number_format(precision: str) -> str:
 
 
 def policy(precision: str) -> str:
-    """The Keras policy for training: products in that format, weights always in float32."""
+    """The Keras policy for training: matrix multiplications in that format, weights always in float32."""
     chosen = number_format(precision)
     return chosen if chosen == "float32" else f"mixed_{chosen}"

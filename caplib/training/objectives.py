@@ -8,6 +8,8 @@ from keras import ops
 from caplib.config import TrainingConfig
 from caplib.training import devices, distribution
 
+__all__ = ["CrossEntropy"]
+
 _STEPS_TO_REPAY_XLA = 3000  # on TensorFlow it takes seconds to compile each bucket, and saves milliseconds a step
 
 
@@ -17,6 +19,13 @@ class CrossEntropy(keras.Model):
     Keras's weighted loss divides by the number of positions, padding included, and so understates the loss.
     `policy` tells Keras whether gradients pass through float16, so that it scales the loss. In training alone, the
     share `smoothing` of each target is spread over all the classes.
+
+    >>> import numpy as np
+    >>> objective = CrossEntropy(keras.Sequential([keras.Input((2,)), keras.layers.Dense(4)]))
+    >>> objective.compile(optimizer="sgd", jit_compile=False)
+    >>> batch = np.zeros((1, 2)), np.array([3], "int32"), np.ones(1, "float32")  # inputs, targets, weights
+    >>> round(objective.test_on_batch(*batch, return_dict=True)["loss"], 3)  # log 4, for a guess among four
+    1.386
     """
 
     def __init__(self, model: keras.Model, policy: str = "float32", smoothing: float = 0) -> None:

@@ -19,8 +19,8 @@ from caplib.config.experiment import ARABIC_BERT
 from caplib.course import execute, plan, preflight
 from caplib.data import arabic, cifar, flickr8k
 from caplib.data.fetch.sources import DATASETS
-from caplib.studies import flickr8k as flickr8k_study
-from caplib.studies import people
+from caplib.encoders.specs import EncoderSpec
+from caplib.studies.needs import photos_to_encode
 from caplib.text import clean
 from caplib.vectors import bert
 
@@ -85,17 +85,12 @@ def follow(published, home, monkeypatch, caplib):
     ready = {}
 
     def until_training(workspace, lessons):
-        needs = {need for lesson in lessons for need in lesson.needs}
-        preflight.check(workspace, needs)
-        experiments = [experiment for experiment, _ in plan.on_regions(workspace, needs)]
-        if "cifar100" in needs:
-            experiments += people.models(workspace).values()
-        if {"flickr8k", "vectors"} <= needs:
-            experiments += flickr8k_study.candidates(workspace).values()
-        for experiment in experiments:
+        preflight.check(workspace, planned := plan.plan_of(workspace, lessons))
+        for experiment in planned.trained:
             run = Run(workspace, experiment)
             assert run.vectors.coverage > 0.9 and run.folder.parent == home / "models"
-            assert all(photo.is_file() for some in workspace._photos(experiment).values() for photo in some)
+            photos = photos_to_encode(experiment, run.corpus, workspace.data_folder)
+            assert all(photo.is_file() for some in photos.values() for photo in some)
             ready[experiment.name] = experiment
         return True
 
@@ -114,7 +109,7 @@ def follow(published, home, monkeypatch, caplib):
 
     monkeypatch.setattr(execute, "run_lessons", until_training)
     # What comes from the hub or needs the arabic extra has tests of its own.
-    monkeypatch.setattr(preflight, "hub_folder", lambda _: None)
+    monkeypatch.setattr(EncoderSpec, "download", lambda _: None)
     for name in ("require", "imported", "load"):
         monkeypatch.setattr(_pretrained, name, lambda *_: None)
     monkeypatch.setattr(bert, "embed", embed)

@@ -24,7 +24,7 @@ def course(tmp_path, monkeypatch, home):
             notebook = nbformat.v4.new_notebook(cells=[first, *map(nbformat.v4.new_code_cell, cells)])
             notebook.metadata["language_info"] = {"name": "python"}
             nbformat.write(notebook, path := tmp_path / f"{number}0_{name}.ipynb")
-            found.append(lessons.Lesson(path, None, frozenset()))
+            found.append(lessons.Lesson(path))
         monkeypatch.setattr(lessons, "find_lessons", lambda: found)
 
     return make
@@ -62,7 +62,7 @@ def test_weights_that_cannot_be_downloaded(demo, tmp_path):
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
     done = subprocess.run([sys.executable, "-m", "caplib", "run"], env=offline, capture_output=True, text=True)
     assert done.returncode == 2
-    assert done.stderr.startswith("caplib: Cannot download the resnet18 weights")
+    assert done.stderr.startswith("caplib: Cannot download the weights of timm/resnet18")
     assert len(done.stderr.splitlines()) == 1
 
 

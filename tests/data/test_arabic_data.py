@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from caplib.data import arabic, flickr8k
-from caplib.data.tasks import task_photos
+from caplib.data.folder import DataFolder
 from caplib.errors import CaplibError
 from caplib.evaluation import score
 from caplib.text import Vocabulary
@@ -119,9 +119,9 @@ def test_actions_come_from_file_names_and_object_classes_are_equal_in_size(tmp_p
             write(tmp_path / "stanford40/JPEGImages" / name)
         for name in ("man/1.png", "man/2.png", "man/3.png", "bus/1.png", "bus/2.png"):
             write(tmp_path / "cifar100" / split / name)
-    train, test = task_photos(tmp_path, "actions")
+    train, test = DataFolder(tmp_path).task_photos("actions")
     assert (train.classes, train.labels, test.labels) == (("jumping", "riding_a_bike"), (1, 0), (1,))
-    assert Counter(task_photos(tmp_path, "objects")[0].labels) == {0: 2, 1: 2}
+    assert Counter(DataFolder(tmp_path).task_photos("objects")[0].labels) == {0: 2, 1: 2}
     (tmp_path / "stanford40/JPEGImages/jumping_002.jpg").unlink()
     with pytest.raises(CaplibError, match="jumping_002"):
-        task_photos(tmp_path, "actions")
+        DataFolder(tmp_path).task_photos("actions")

@@ -3,14 +3,16 @@ import shutil
 
 import numpy as np
 import pytest
-from caplib.profiles import PROFILES
 from PIL import Image
 
 from caplib import workspace
 from caplib.config import Experiment, SplitConfig
 from caplib.data import coco, flickr8k
+from caplib.data.corpora import CORPORA
+from caplib.data.tasks import TASKS
 from caplib.errors import CaplibError
 from caplib.images import load_photo
+from caplib.studies.people import SIZES
 from caplib.text import Vocabulary
 from caplib.vectors import word_vectors
 
@@ -26,7 +28,7 @@ def check_fair(arms):
 
 
 def test_demo_arms_are_equal_and_disjoint(demo):
-    check_fair(coco.arms(demo.data, demo.base.split))
+    check_fair(coco.arms(demo.data, SIZES["demo"].split))
 
 
 def test_one_pool_is_enough(demo, tmp_path):
@@ -35,7 +37,7 @@ def test_one_pool_is_enough(demo, tmp_path):
 
 
 def test_mini_arms(real_data):
-    arms = coco.arms(real_data, PROFILES["mini"].split)
+    arms = coco.arms(real_data, SIZES["mini"].split)
     check_fair(arms)
     assert [len(examples) for examples in arms["coco-all"].splits.values()] == [2000, 250, 750]
     people = sorted(e.id for e in coco.read_pool(real_data, "valmini") if e.has_person)
@@ -44,10 +46,10 @@ def test_mini_arms(real_data):
 
 def test_a_missing_photo_is_named(demo, tmp_path):
     shutil.copytree(demo.data / "coco", tmp_path / "coco")
-    name = coco.arms(demo.data, demo.base.split)["coco-all"].test[0].photo.name
+    name = coco.arms(demo.data, SIZES["demo"].split)["coco-all"].test[0].photo.name
     (tmp_path / "coco" / "valdemo" / name).unlink()
     with pytest.raises(CaplibError, match=name):
-        coco.arms(tmp_path, demo.base.split)
+        coco.arms(tmp_path, SIZES["demo"].split)
 
 
 def test_official_flickr8k_split_and_ratings(real_data):
@@ -110,10 +112,11 @@ def test_sixteen_bit_and_transparent_photos_keep_their_look(tmp_path):
 
 
 def test_mini_stays_small_however_much_has_been_fetched(demo, monkeypatch):
-    monkeypatch.setattr(workspace, "MINI_COCO_PHOTOS", 50)
-    monkeypatch.setattr(workspace, "MINI_CLASS_SIZES", dict.fromkeys(("people", "objects", "actions"), (3, 2)))
+    monkeypatch.setitem(CORPORA["flickr8k-coco"].bounds, "mini", 50)
+    for task in TASKS.values():
+        monkeypatch.setitem(task.bounds, "mini", (3, 2))
     mini, full = (workspace.Workspace(profile, demo.data) for profile in ("mini", "full"))
-    for task in workspace.MINI_CLASS_SIZES:
+    for task in TASKS:
         train, test = mini.task_photos(task)
         assert (len(train.photos), len(test.photos)) == (3 * len(train.classes), 2 * len(train.classes))
         assert full.task_photos(task) == demo.task_photos(task)

@@ -3,6 +3,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import keras
+import keras_hub
 import numpy as np
 import pytest
 from filelock import FileLock, Timeout
@@ -10,11 +11,13 @@ from PIL import Image
 
 from caplib.data import cifar
 from caplib.data.samples import sample_photos
-from caplib.encoders import cache, networks
-from caplib.encoders.loading import folder_of, load_encoder
+from caplib.encoders import cache, finetuned, loading
+from caplib.encoders.loading import folder_of, load_encoder, tunable_encoder
+from caplib.encoders.specs import encoder_spec
 from caplib.errors import CaplibError
 from caplib.images import load_photo
 from caplib.runs import fine_tune
+from caplib.studies import people
 
 PHOTOS = list(sample_photos().values())
 PIXELS = np.stack([load_photo(photo) for photo in PHOTOS])
@@ -37,7 +40,7 @@ def vgg(monkeypatch):
 
 
 def test_vgg16_features_are_fc2_of_caffe_style_pixels(vgg):
-    encoder = networks.plain_encoder("vgg16", "float32")
+    encoder = load_encoder("vgg16", precision="float32")
     bgr = PIXELS[:1, ..., ::-1] - np.array([103.939, 116.779, 123.68], "float32")
     wanted = np.array(keras.Model(vgg.input, vgg.get_layer("fc2").output)(bgr))
     features = encoder.finish(encoder.frozen_output(PIXELS[:1]))
@@ -46,7 +49,7 @@ def test_vgg16_features_are_fc2_of_caffe_style_pixels(vgg):
 
 
 def test_vgg16_fine_tunes_all_but_its_first_12_layers_under_two_new_ones(vgg):
-    encoder = networks.tunable_encoder("vgg16", "test", 4096)
+    encoder = tunable_encoder("vgg16", "test", 4096)
     training = {id(weights) for weights in encoder.top.trainable_weights}
     trains = [id(layer.kernel) in training for layer in vgg.layers if layer.weights]
     assert trains == [False] * 8 + [True] * 5 + [False] * 3  # convolutions to block4_conv1, the rest, ImageNet's head
@@ -60,28 +63,27 @@ def test_vgg16_weights_that_cannot_be_had(monkeypatch):
         raise Exception("URL fetch failure")
 
     monkeypatch.setattr(keras.applications, "VGG16", offline)
-    with pytest.raises(CaplibError, match=r"vgg16 weights.*encoder=resnet50"):
-        networks.plain_encoder("vgg16")
+    with pytest.raises(CaplibError, match=r"vgg16 weights.*encoder=timm/vgg16"):
+        load_encoder("vgg16")
 
 
 @pytest.mark.parametrize(("precision", "least"), [("float32", 0.99999), ("auto", 0.999)])
 def test_folded_resnet_agrees_with_keras_hub(precision, least):
     standard = (PIXELS / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    wanted = np.array(networks._resnet("resnet18")(standard.astype("float32"))).mean(axis=(1, 2))
-    (features,) = cache.encode([networks.plain_encoder("resnet18", precision)], PHOTOS)
+    network = keras_hub.models.Backbone.from_preset(str(encoder_spec("resnet18").files.download()))
+    wanted = np.array(network(standard.astype("float32"))).mean(axis=(1, 2))
+    (features,) = cache.encode([load_encoder("resnet18", precision=precision)], PHOTOS)
     assert cosines(features, wanted).min() > least
 
 
 def test_fine_tuning_moves_only_the_last_stage_never_batchnorm_and_mends_damage(demo, monkeypatch):
-    from caplib.training import finetune
-
     made = []
-    monkeypatch.setattr(finetune, "tunable_encoder", lambda *a: made.append(networks.tunable_encoder(*a)) or made[0])
+    monkeypatch.setattr(loading, "tunable_encoder", lambda *a: made.append(tunable_encoder(*a)) or made[0])
     few = cifar.people(demo.data, "test")
     few = replace(few, photos=few.photos[::5], labels=few.labels[::5])
-    experiment = replace(demo.base, finetune=replace(demo.base.finetune, epochs=1, width=8))
-    key = finetune.fine_tune(experiment, few, few, demo.folder / "scratch")["fingerprint"]
-    plain, saved = networks.plain_encoder("resnet18"), load_encoder("resnet18", key)
+    experiment = replace(people.SIZES["demo"], finetune=replace(people.SIZES["demo"].finetune, epochs=1, width=8))
+    key = finetuned.fine_tune(experiment, few, few, demo.folder / "scratch")["fingerprint"]
+    plain, saved = load_encoder("resnet18"), load_encoder("resnet18", key)
     for encoder in (*made, saved):
         for before, after in zip(plain.trunk.get_weights(), encoder.trunk.get_weights(), strict=True):
             np.testing.assert_array_equal(before, after)
@@ -93,19 +95,20 @@ def test_fine_tuning_moves_only_the_last_stage_never_batchnorm_and_mends_damage(
     with pytest.raises(CaplibError, match="or is damaged"):
         load_encoder("resnet18", key)
     made.clear()
-    finetune.fine_tune(experiment, few, few, demo.folder / "scratch")
+    finetuned.fine_tune(experiment, few, few, demo.folder / "scratch")
     for first, again in zip(saved.top.get_weights(), load_encoder("resnet18", key).top.get_weights(), strict=True):
         np.testing.assert_allclose(first, again, atol=1e-4)
 
 
 def test_the_demo_encoder_learns_its_five_classes(demo):
-    confusion = np.array(fine_tune(demo, demo.base)["confusion"])
+    confusion = np.array(fine_tune(demo, people.SIZES["demo"])["confusion"])
     assert confusion.sum(axis=1).tolist() == [8] * 5
     assert np.trace(confusion) / confusion.sum() > 0.4
 
 
 class MeanColour:
     cache_key, batch, seen = "mean", 2, 0
+    load = staticmethod(load_photo)
 
     def frozen_output(self, pixels):
         self.seen += int(pixels.any(axis=(1, 2, 3)).sum())

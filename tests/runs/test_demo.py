@@ -48,7 +48,7 @@ def test_a_saved_model_gives_the_same_captions_in_a_new_process(run, tmp_path):
 
 def test_a_second_run_reuses_finished_work(run, demo, monkeypatch):
     first = run.score()
-    monkeypatch.setattr(fitting, "fit_run", lambda run: pytest.fail("trained again"))
+    monkeypatch.setattr(fitting, "_cross_entropy", lambda *_: pytest.fail("trained again"))
     monkeypatch.setattr(Captioner, "caption_features", lambda *_: pytest.fail("captioned again"))
     assert Run(demo, run.experiment).score() == first
 
@@ -72,12 +72,11 @@ def test_a_model_starts_from_anothers_weights_and_keeps_its_own_words(run, demo)
 
 
 def test_the_vocabulary_comes_from_training_text_alone(run, demo):
-    other = Run(demo, run.experiment)
     odd = {
         split: tuple(replace(e, captions=("zebra",)) for e in run.corpus.splits[split])
         for split in ("validation", "test")
     }
-    other.corpus = replace(run.corpus, **odd)
+    other = Run(demo, run.experiment, corpus=replace(run.corpus, **odd))
     assert other.vocabulary.words == run.vocabulary.words
 
 

@@ -13,11 +13,12 @@ from caplib import _source, store
 from caplib.config import CustomConfig, override
 from caplib.decoders import MergeDecoder, merge
 from caplib.errors import CaplibError
+from caplib.outputs import run_folder
 from caplib.runs import Run, code
 from caplib.studies import modern, people
 from caplib.training import reward
 from caplib.training.self_critical import AsSampled
-from caplib.workspace import Workspace, run_folder
+from caplib.workspace import Workspace
 
 HEAD = """
 import argparse, collections, dataclasses, enum, functools, os, pathlib, types
@@ -84,7 +85,7 @@ def test_a_custom_decoder_is_known_by_all_that_it_reads(notebook, before, way):
 def test_one_that_reads_what_cannot_be_followed_is_new_each_time_but_not_between_seeds(notebook, way):
     mine = notebook("FILE = pathlib.Path('sizes.txt')" + DECODER.replace("WAY", way)).Mine
     first = CustomConfig(mine)
-    assert first._current() == first != CustomConfig(mine)
+    assert first.current() == first != CustomConfig(mine)
 
 
 def test_a_value_that_changes_after_the_experiment_was_made_counts(notebook, demo):

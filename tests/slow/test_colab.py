@@ -18,7 +18,7 @@ COLAB = {
     "jupyter-client": "7.4.9",
     "pandas": "2.2.3",
 }
-QUICK_TESTS = ("test_widgets.py", "test_comparing.py", "test_own_reader.py", "test_exercises.py")
+QUICK_TESTS = ("plots/test_widgets.py", "evaluation/test_comparing.py", "data/own/test_own_reader.py", "exercises")
 UPLOAD = f"""
 import sys
 sys.path.append({str(PROJECT / "tests")!r})

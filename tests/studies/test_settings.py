@@ -10,14 +10,14 @@ from caplib import store
 from caplib.config import Experiment, override
 from caplib.config.settings import settings_in_use, settings_of
 from caplib.course.lessons import find_lessons
-from caplib.course.settings import STUDIES, lessons_by_setting
+from caplib.course.settings import lessons_by_setting
 from caplib.errors import CaplibError
 from caplib.runs import Run
-from caplib.studies import arabic, modern, own, people
+from caplib.studies import STUDIES, arabic, modern, own, people
 from caplib.workspace import Workspace
 
 LESSONS = {lesson.number: lesson for lesson in find_lessons()}
-OF_THE_STUDIES = [each for study in STUDIES.values() for each in study.experiments(Workspace()).values()]
+OF_THE_STUDIES = [each for study in STUDIES.values() for each in study.plan(Workspace())]
 SETTINGS = {key: value for each in OF_THE_STUDIES for key, value in settings_of(each).items()}
 # A value that no study has. Other numbers are found by rule, and a new setting of another type must be added here.
 OTHER = {
@@ -26,6 +26,7 @@ OTHER = {
     "text.cleaning": "standard",
     "text.vectors": "learned",
     "decoder.heads": 2,
+    "text.subwords": 300,
     "decoder.side": 3,
     **dict.fromkeys(("vectors.aravec", "vectors.bert", "vectors.elmo"), __file__),
     **dict.fromkeys(("split.train", "split.validation", "split.test"), 20),
@@ -55,7 +56,7 @@ def test_each_setting_reaches_a_study_or_is_refused_there(name):
         except CaplibError as error:
             assert key in str(error)
         else:
-            assert any(settings_in_use(each).get(key) == wanted for each in study.experiments(workspace).values()), key
+            assert any(settings_in_use(each).get(key) == wanted for each in study.plan(workspace)), key
             applied += 1
     assert 20 < applied < len(SETTINGS) - 10
 
@@ -68,7 +69,7 @@ def test_each_lesson_checks_its_settings_and_has_all_its_inputs_among_its_parame
         (module,) = re.findall(r"^(\w+)\.STUDY\.check\(workspace\)", code, re.MULTILINE)
         assert getattr(__import__("caplib.studies").studies, module).STUDY is STUDIES[lesson.experiments]
     else:
-        assert lesson.study is None or not re.search(r"Run\(|train_captioner|workspace\.base", code)
+        assert lesson.study is None or not re.search(r"Run\(|train_captioner|run_study", code)
     assert not re.findall(r"^\w+ = None\b", code.replace(parameters, ""), re.MULTILINE)
     for name in re.findall(r"^(\w+) =", parameters, re.MULTILINE):
         assert re.search(rf"\b{name}\b", code.replace(parameters, "")), f"{name} is never read"
@@ -107,18 +108,18 @@ def test_each_setting_reaches_a_users_own_model_or_is_refused(decoder):
     refused = set()
     for key, value in SETTINGS.items():
         try:
-            experiment = training._experiment("en", decoder, None, {key: other(key, value)})
+            experiment = training._experiment(decoder, None, {key: other(key, value)})
         except CaplibError as error:
             assert key in str(error)
             refused.add(key)
         else:
             assert settings_in_use(experiment)[key] == other(key, value)
     assert {"finetune.epochs", "tasks.width", "self_critical.samples", "search.seed"} <= refused
-    assert refused.isdisjoint(settings_in_use(own.experiment("en", decoder)))
+    assert refused.isdisjoint(settings_in_use(own.experiment(decoder)))
 
 
 @pytest.mark.parametrize(
-    ("key", "value", "rungs"),
+    ("key", "value", "steps"),
     [
         ("self_critical.epochs", 5, [0, 0, 0, 0, 0, 0, 5]),
         ("decoder.side", 8, [None, None, 4, 4, 4, 8, 8]),
@@ -128,9 +129,9 @@ def test_each_setting_reaches_a_users_own_model_or_is_refused(decoder):
         ("encoder", "resnet50", ["resnet18"] + ["resnet50"] * 6),
     ],
 )
-def test_a_setting_that_a_step_of_the_ladder_is_about_applies_from_that_step(key, value, rungs):
+def test_a_setting_that_a_step_of_the_ladder_is_about_applies_from_that_step(key, value, steps):
     modern.STUDY.check(workspace := Workspace(settings={key: value}))
-    assert [settings_of(rung).get(key) for rung in modern.ladder(workspace).values()] == rungs
+    assert [settings_of(step).get(key) for step in modern.ladder(workspace).values()] == steps
 
 
 @pytest.mark.parametrize(

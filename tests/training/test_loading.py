@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from caplib import _pretrained
-from caplib.encoders import weights
+from caplib.encoders import sources
 from caplib.errors import CaplibError
 from caplib.vectors import elmo
 
@@ -53,9 +53,9 @@ def test_an_encoder_that_cannot_be_downloaded_says_why(monkeypatch):
     def full(*_, **__):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(weights, "hf_hub_download", full)
+    monkeypatch.setattr(sources, "hf_hub_download", full)
     with pytest.raises(CaplibError, match="No space left on device"):
-        weights.hub_folder("resnet18")
+        sources.HubFiles("owner/absent", "0" * 40).download()
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,11 @@ def test_an_encoder_that_cannot_be_downloaded_says_why(monkeypatch):
 def test_what_keras_prints_as_it_loads_is_shown_only_if_it_fails(tmp_path, ending, level, shown):
     (tmp_path / "keras.py").write_text(f"import os\nos.write(2, b'A notice')\n{ending}")
     variables = os.environ | {"TF_CPP_MIN_LOG_LEVEL": level}
-    command = [sys.executable, "-c", "import caplib.compute"]
+    command = [
+        sys.executable,
+        "-c",
+        "from caplib import host; host.configure(); from caplib.training import backend; backend.load()",
+    ]
     said = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True).stderr
     assert all(text in said for text in shown) and bool(said) == bool(shown)
 

@@ -22,7 +22,11 @@ _ADULTS_AND_CHILDREN = ("man", "woman", "boy", "girl")
 
 
 def demo_data() -> Path:
-    """Draw the data unless it is there, and give its folder."""
+    """Draw the data unless it is there, and give its folder.
+
+    >>> (demo_data() / "coco" / "annotations").is_dir()
+    True
+    """
     version = store.fingerprint(
         *(store.digest(Path(file)) for file in (__file__, scenes.__file__, scenes_arabic.__file__))
     )

@@ -8,7 +8,7 @@ from caplib.course.available import runnable
 from caplib.course.lessons import find_lessons
 from caplib.data import arabic, cifar, coco, flickr8k
 from caplib.data.fetch.sources import DATASETS
-from caplib.data.tasks import task_photos
+from caplib.data.folder import DataFolder
 from caplib.images import load_photo
 from caplib.vectors import glove
 from caplib.workspace import Workspace
@@ -58,7 +58,7 @@ def test_what_is_fetched_is_what_the_readers_expect_and_is_fetched_once(caplib, 
     assert coco.read_pool(data, "val2017")[0].has_person and len(coco.pools(data)) == 4
     assert flickr8k.corpus(data).test[0].captions == ("a dog",)
     assert arabic.flickr8k_corpus(data).train[0].captions == ("كلب",)
-    assert task_photos(data, "actions")[0].classes == ("cooking",)
+    assert DataFolder(data).task_photos("actions")[0].classes == ("cooking",)
     assert (load_photo(cifar.people(data, "train").photos[9]) == [255, 0, 0]).all()
     assert glove.vectors_file(data, "glove.6B.50d").is_file() and len(list(data.glob("vectors/*"))) == 3
     assert runnable(Workspace("mini"), find_lessons()) == (find_lessons(), "")
