@@ -9,24 +9,28 @@ import matplotlib.pyplot as plt
 import pandas as pd
 
 from caplib import store
+from caplib.baselines import shuffled
 from caplib.config import Experiment, override
 from caplib.config.decoders import DECODERS
 from caplib.config.settings import no_effect, settings_in_use, settings_of
 from caplib.data.corpora import OWN
+from caplib.data.examples import references_of
 from caplib.data.folder import DataFolder
 from caplib.data.own.inspection import inspect
 from caplib.data.own.splitting import own_corpus
 from caplib.data.seen import SEEN, SeenPhotos
 from caplib.encoders.specs import View, encoder_spec
 from caplib.errors import CaplibError
+from caplib.evaluation import score
 from caplib.evaluation.results import FILES, HISTORY, PREDICTIONS, SCORES
 from caplib.lineage import seen_by
 from caplib.model_folder import MODEL_FILES, PRETRAINED, ModelFolder, pretrained_folder
 from caplib.outputs import Outputs
-from caplib.plots import curves, pictures, style
+from caplib.plots import curves, fonts, pictures, style
 from caplib.staging import Destination
 from caplib.studies import own
 from caplib.text.languages import language
+from caplib.text.vocabulary import SubwordVocabulary
 
 if TYPE_CHECKING:
     from caplib.runs.recipe import Recipe
@@ -69,7 +73,9 @@ def train_captioner(
     split = {key.removeprefix("split."): settings_of(experiment)[key] for key in settings if key.startswith("split.")}
     seen = seen_by(start) if start else SeenPhotos()
     corpus = own_corpus(captions, found, lang=lang, skip_missing=skip_missing, split=split, seen=seen)
-    experiment = override(experiment, {**own.fitted_to(corpus, experiment), **settings})
+    fitted = own.fitted_to(corpus, experiment, given=settings, start=start.vocabulary if start else None)
+    experiment = override(experiment, fitted)
+    fonts.fonts_for(found.words).warn()  # the gallery is drawn last, so there is time to install what it needs
     with store.locked(out):  # also shows, before any training, that it can be written
         destination = _destination(out, overwrite, captions)
         from caplib.runs.recipe import make_recipe
@@ -78,8 +84,12 @@ def train_captioner(
         outputs = Outputs(store.home() / "runs" / f"own-{store.fingerprint(str(out.resolve()))[:6]}", OWN)
         recipe = make_recipe(experiment, DataFolder(store.data_home()), seed, corpus=corpus, start=start)
         scores = score_recipe(recipe, outputs)
-        _write(recipe, outputs.results / experiment.name / f"seed{seed}", destination)
-    return scores
+        results = outputs.results / experiment.name / f"seed{seed}"
+        said = {entry["image_id"]: entry["caption"] for entry in store.read_json(results / PREDICTIONS)}
+        _write(recipe, said, results, destination)
+    references, cleaning = references_of(recipe.corpus.test), experiment.text.cleaning
+    baseline = score(shuffled(said, seed), references, lang=lang, cleaning=cleaning, meteor=False)
+    return scores | {"shuffled_CIDEr": baseline["CIDEr"]}
 
 
 def _experiment(decoder: str | None, start: ModelFolder | None, settings: Mapping[str, Any]) -> Experiment:
@@ -87,11 +97,13 @@ def _experiment(decoder: str | None, start: ModelFolder | None, settings: Mappin
     if start:
         if not decoder or isinstance(start.decoder, DECODERS[decoder]):
             experiment = replace(experiment, decoder=start.decoder)
-        changes = {
+        changes: dict[str, Any] = {
             "encoder": start.encoder[0].exact_name,
             "vectors.width": start.word_width,
             "training.learning_rate": 3e-4,
         }
+        if isinstance(start.vocabulary, SubwordVocabulary):
+            changes["text.subwords"] = len(start.vocabulary.words)
         experiment = override(experiment, changes)
     experiment = override(experiment, settings)
     if unused := [key for key in settings if key not in settings_in_use(experiment)]:
@@ -134,10 +146,9 @@ def _destination(out: Path, overwrite: bool, captions: Path) -> Destination:
     return destination
 
 
-def _write(recipe: "Recipe", results: Path, destination: Destination) -> None:
-    said = {entry["image_id"]: entry["caption"] for entry in store.read_json(results / PREDICTIONS)}
+def _write(recipe: "Recipe", said: Mapping[Any, str], results: Path, destination: Destination) -> None:
     test = recipe.corpus.test[:_SHOWN]
-    model, yours = ("النموذج", "المرجع") if recipe.corpus.lang == "ar" else ("Model", "Yours")  # so lines read one way
+    model, yours = language(recipe.corpus.lang).labels
     shown = [(e.photo.name, e.photo, [f"{model}: {said[e.id]}", f"{yours}: {e.captions[0]}"]) for e in test]
     figures = {
         "curves": curves.training_curves({"Own model": [pd.read_csv(results / HISTORY)]}),

@@ -76,3 +76,17 @@ def test_a_model_of_another_encoder_is_refused(refused, trained, tmp_path, encod
     model = shutil.copytree(trained[1], tmp_path / "model")
     store.write_json(model / "manifest.json", store.read_json(model / "manifest.json") | {"encoder": encoder})
     assert "another encoder" in refused("caption", model / "gallery.png", "--model", model)
+
+
+def test_a_model_of_subwords_has_room_for_its_captions_and_writes_whole_words(caplib, trained, tmp_path):
+    command, model = trained
+    photos = [row.partition(";")[0] for row in model.with_name("en.csv").read_text().splitlines()[1:]]
+    caption = "ein großer schlittenhund läuft über die verschneite straße"
+    store.write_text(tmp_path / "de.csv", "\n".join(["Photo;Caption", *(f"{name};{caption}" for name in photos)]))
+    settings = ["text.subwords=30", "training.epochs=60", "training.learning_rate=0.01", "self_critical.epochs=1"]
+    out, options = tmp_path / "model", [*command[2:], *settings, "search.no_repeat=0", "--lang", "de"]
+    code, printed, _ = caplib("train", tmp_path / "de.csv", *options, "--out", out)
+    assert code == 0 and "With the photos shuffled, CIDEr is" in printed
+    captioner = Captioner.load(out)
+    assert captioner.search.max_words == len(captioner.vocabulary.encode(caption.split())) - 2 > 20
+    assert {entry["caption"] for entry in store.read_json(out / "predictions.json")} == {caption}

@@ -35,8 +35,18 @@ def add_settings(parser: argparse.ArgumentParser, summary: str = "change a setti
     parser.add_argument("--set", metavar="KEY=VALUE", type=_setting, help=summary, **MANY)
 
 
+def _language_code(text: str) -> str:
+    from caplib.text.languages import language
+
+    try:
+        return language(text).code
+    except CaplibError as error:
+        raise argparse.ArgumentTypeError(str(error).removesuffix(".")) from error
+
+
 def add_language(parser: argparse.ArgumentParser, default: str | None = "en") -> None:
-    parser.add_argument("--lang", choices=("en", "ar"), default=default, help="the captions' language (default en)")
+    summary = "the captions' language as an ISO 639-1 code, such as ar, de or zh (default en)"
+    parser.add_argument("--lang", metavar="CODE", type=_language_code, default=default, help=summary)
 
 
 def add_fields(parser: argparse.ArgumentParser, whose: str, prefix: str = "") -> None:

@@ -8,8 +8,8 @@ from caplib.errors import CaplibError, first_of
 from caplib.evaluation.files import References, ReferenceSet
 from caplib.evaluation.intervals import RESAMPLED, RESAMPLES, Interval, interval, resampled_scores
 from caplib.evaluation.results import PREDICTIONS, SCORES, System, load_system
-from caplib.evaluation.scoring import METRICS, TREATMENTS, describe, evaluate
-from caplib.text import clean
+from caplib.evaluation.scoring import METRICS, describe, evaluate
+from caplib.text.languages import language
 
 DECIDING = "CIDEr"  # named beforehand: picking the kindest of six metrics would raise the false alarms
 
@@ -44,7 +44,7 @@ def compare(
             for role in unused.named:
                 raise CaplibError(f"{unused.option(role)} applies only with --references. Pass that, or leave it out.")
     else:
-        clean("", cleaning := cleaning or "standard", fields.lang)  # refuses an unknown one before any file is read
+        language(fields.lang).cleaning(cleaning := cleaning or "standard")  # refused before any file is read
         first, second = _scored(paths, ReferenceSet(references, fields), fields.lang, cleaning, results_fields)
     names = (str(a), str(b)) if first.name == second.name else (first.name, second.name)
     return compare_systems(first, second, names)
@@ -115,12 +115,13 @@ def _stored(path: Path, lang: str | None, cleaning: str | None) -> System:
     if not path.is_dir() or (not any(path.glob(f"**/{SCORES}")) and any(path.glob(f"seed*/{PREDICTIONS}"))):
         raise CaplibError(f"{path} holds captions that are not scored yet. Pass --references FILE.")
     system = load_system(path)
-    fitting = [name for (a, b), (name, _) in TREATMENTS.items() if lang in (None, a) and cleaning in (None, b)]
-    if (lang or cleaning) and system.protocol["tokenizer"] not in fitting:
+    rules = language(lang or system.lang)
+    fitting = [rules.protocol(name) for name in rules.cleanings if cleaning in (None, name)]
+    if (lang or cleaning) and not any(each.items() <= system.protocol.items() for each in fitting):
         asked = " ".join(f"--{name} {value}" for name, value in (("lang", lang), ("cleaning", cleaning)) if value)
         raise CaplibError(
-            f"{path} holds scores from the {system.protocol['tokenizer']} tokenizer, which {asked} cannot change. "
-            "Pass --references FILE to score its captions anew."
+            f"{path} holds scores in {language(system.lang).name} from the {system.protocol['tokenizer']} tokenizer, "
+            f"which {asked} cannot change. Pass --references FILE to score its captions anew."
         )
     return system
 

@@ -1,5 +1,7 @@
 """The rule that picks a gallery's photos, so that nobody picks them by eye."""
 
+from functools import partial
+
 import pandas as pd
 
 from caplib.evaluation.results import System
@@ -21,7 +23,7 @@ def choose(first: System, second: System, per_group: int = 3) -> pd.DataFrame:
         table[f"cider_{side}"] = system.runs[0].per_photo.set_index("image_id")["CIDEr"]
     scores = table[["cider_a", "cider_b"]]
     lower, higher = scores.min(axis=1), scores.max(axis=1)
-    overlap = table["caption_a"].combine(table["caption_b"], _overlap).astype(float)
+    overlap = table["caption_a"].combine(table["caption_b"], partial(_overlap, lang=first.lang)).astype(float)
 
     good = lower.nlargest(per_group).index
     bad = higher.drop(good).nsmallest(per_group).index
@@ -41,6 +43,6 @@ def as_table(first: System, second: System) -> Table:
     return Table(pd.DataFrame(cells), tuple(context([first, second])), text_columns=4)
 
 
-def _overlap(first: str, second: str) -> float:
-    a, b = set(clean(first)), set(clean(second))
+def _overlap(first: str, second: str, lang: str) -> float:
+    a, b = set(clean(first, lang=lang)), set(clean(second, lang=lang))
     return len(a & b) / len(a | b) if a | b else 1.0

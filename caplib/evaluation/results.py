@@ -15,6 +15,7 @@ from caplib import store
 from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation.files import read_results
 from caplib.evaluation.scoring import MATCHES, METRICS, Scores
+from caplib.text.languages import language_of
 
 SCORES, PER_PHOTO, PREDICTIONS, HISTORY = FILES = ("scores.json", "per_photo.csv", "predictions.json", "history.csv")
 EARLIER = "earlier"
@@ -40,6 +41,11 @@ class System:
     @property
     def protocol(self) -> dict[str, Any]:
         return self.facts["protocol"]
+
+    @property
+    def lang(self) -> str:
+        """The code of the language that it was scored in."""
+        return language_of(self.protocol).code
 
     @property
     def trained(self) -> bool:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from caplib.errors import CaplibError, InputWarning, first_of
 from caplib.evaluation import meteor as java
 from caplib.evaluation.files import References, ReferenceSet, Results, name_of, note_left_out, result_records
 from caplib.text import clean
-from caplib.text.arabic import mostly_arabic
+from caplib.text.detection import check_language
+from caplib.text.languages import language
 
 # Each metric's key, and its name in print.
 METRICS = {f"Bleu_{n}": f"BLEU-{n}" for n in (1, 2, 3, 4)} | {
@@ -28,13 +30,6 @@ METRICS = {f"Bleu_{n}": f"BLEU-{n}" for n in (1, 2, 3, 4)} | {
 }
 MATCHES = [f"matches_{n}" for n in (1, 2, 3, 4)]
 
-# The tokenizer, and what it does to the references, by language and cleaning.
-TREATMENTS = {
-    ("en", "standard"): ("ptb", "all words kept"),
-    ("en", "thesis"): ("thesis", "one-letter words and numbers dropped"),
-    ("ar", "standard"): ("arabic", "diacritics dropped and letters folded"),
-    ("ar", "unfolded"): ("arabic-unfolded", "diacritics dropped and letters as written"),
-}
 Tokenized = Mapping[str, list[str]]
 
 
@@ -82,6 +77,9 @@ def evaluate(
     known = references if isinstance(references, ReferenceSet) else ReferenceSet(references, Fields(lang=lang))
     ours = name_of(results, "The results")
     captions = known.pair(result_records(results, fields or Fields()), ours)
+    check_language((each.caption for key in captions for each in known.records[key]), lang, known.name)
+    if isinstance(results, str | Path):  # a model that is being trained may still write its starting model's language
+        check_language(captions.values(), lang, ours)
     wanted, left_out = _usable_references(known, captions, cleaning, lang)
     if len(wanted) < 2:
         raise CaplibError(
@@ -89,10 +87,6 @@ def evaluate(
             "them, so it is undefined for a single photo. Score two or more."
         )
     said = {key: [" ".join(clean(captions[key], cleaning, lang))] for key in wanted}
-    if lang == "en" and mostly_arabic(some[0] for some in wanted.values()):  # it would give plausible, wrong numbers
-        raise CaplibError(
-            f"The captions in {known.name} are Arabic, and the language is set to English. Pass --lang ar."
-        )
 
     scores = score_tokenized(said, wanted, lang, meteor)
     if left_out:
@@ -100,10 +94,8 @@ def evaluate(
     if len(different := {some[0] for some in said.values()}) == 1:
         fault = "the same" if any(different) else "empty"
         scores.summary["degenerate"] = f"All {len(said):,} captions are {fault}, so they say nothing about the photos."
-    tokenizer, treatment = TREATMENTS[lang, cleaning]
     scores.summary["protocol"] = {
-        "tokenizer": tokenizer,
-        "references": treatment,
+        **language(lang).protocol(cleaning),
         "references_per_photo": round(sum(map(len, wanted.values())) / len(wanted), 2),
         "photos": len(wanted),
         "fingerprint": store.fingerprint({key: sorted(some) for key, some in wanted.items()}),
@@ -165,9 +157,12 @@ def score_tokenized(said: Tokenized, wanted: Tokenized, lang: str, meteor: bool)
 
 def describe(protocol: Mapping[str, Any]) -> str:
     """A protocol as one phrase."""
+    named = f" for {language(protocol['lang']).name}" if "lang" in protocol else ""
+    meteor = f", METEOR with {protocol['meteor']}" if "meteor" in protocol else ""
     return (
         f"{protocol['photos']:,} photos, {protocol['references_per_photo']:g} references a photo, "
-        f"{protocol['tokenizer']} tokenizer, {protocol['references']} (test set {protocol['fingerprint'][:8]})"
+        f"{protocol['tokenizer']} tokenizer{named}, {protocol['references']}{meteor} "
+        f"(test set {protocol['fingerprint'][:8]})"
     )
 
 
@@ -176,4 +171,6 @@ def summary_text(summary: Mapping[str, Any]) -> str:
         f"{name:8}{'n/a' if summary[key] is None else f'{100 * summary[key]:.1f}':>7}" for key, name in METRICS.items()
     ]
     notes = [summary[key] for key in ("degenerate", "hint") if key in summary]
+    if "shuffled_CIDEr" in summary:
+        notes.insert(0, f"With the photos shuffled, CIDEr is {100 * summary['shuffled_CIDEr']:.1f}.")
     return "\n".join([*lines, f"Scores x100. Protocol: {describe(summary['protocol'])}.", *notes])

@@ -7,7 +7,6 @@ from typing import Any
 from caplib.config import Experiment
 from caplib.data.examples import Corpus, person_share
 from caplib.text import Vocabulary
-from caplib.text.arabic import folded
 from caplib.text.cleaning import readable
 from caplib.vectors import word_vectors
 from caplib.vectors.sources import source_of
@@ -16,8 +15,9 @@ from caplib.vectors.sources import source_of
 def describe_corpus(corpus: Corpus, experiment: Experiment, data: Path) -> dict[str, Any]:
     text = experiment.text
     captions = [readable(c, text.cleaning, corpus.lang) for example in corpus.train for c in example.captions]
-    counts = Counter(folded(word) for caption in captions for word in caption)
-    vocabulary = Vocabulary.fit(captions, text.min_count)
+    vocabulary = Vocabulary.fit(captions, text.min_count, corpus.lang)
+    fold = vocabulary.language.fold
+    counts = Counter(fold(word) for caption in captions for word in caption)
     source = source_of(experiment, data)
     return {
         "splits": {
@@ -32,10 +32,10 @@ def describe_corpus(corpus: Corpus, experiment: Experiment, data: Path) -> dict[
         "min_count": text.min_count,
         "distinct_words": len(counts),
         "vocabulary": len(vocabulary.words),
-        "text_covered": sum(counts[folded(word)] for word in vocabulary.words) / counts.total(),
+        "text_covered": sum(counts[fold(word)] for word in vocabulary.words) / counts.total(),
         "vectors": source.name,
         "vector_coverage": word_vectors(source, vocabulary).coverage,
         "captions_by_length": {str(n): count for n, count in sorted(Counter(map(len, captions)).items())},
         "words_by_count": {str(n): count for n, count in sorted(Counter(counts.values()).items(), reverse=True)},
-        "commonest": {word: counts[folded(word)] for word in vocabulary.words[:15]},
+        "commonest": {word: counts[fold(word)] for word in vocabulary.words[:15]},
     }

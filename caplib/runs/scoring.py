@@ -25,6 +25,7 @@ from caplib.runs import code
 from caplib.runs.features import features_of
 from caplib.runs.fitting import fit_recipe, trained_model, training_history
 from caplib.runs.recipe import Recipe
+from caplib.text.languages import language
 
 # Captions by photo, and the examples whose references they are scored against.
 Captioned = tuple[Mapping[ImageId, str], Sequence[Example]]
@@ -111,7 +112,7 @@ def keep_result(
         "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
     }
     scores = evaluate(captions, references, lang=corpus.lang, cleaning=cleaning)
-    if corpus.lang == "ar":  # published figures differ in whether they fold
+    if "unfolded" in language(corpus.lang).cleanings:  # published figures differ in whether they fold
         details["unfolded"] = score(captions, references, lang=corpus.lang, cleaning="unfolded", meteor=False)
     write_result(folder, scores, details, captions if keep_captions else None, history)
     return store.read_manifest(folder / SCORES)

@@ -1,6 +1,7 @@
 """The model that `caplib train` fits to a user's own photos and captions."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -23,6 +24,7 @@ from caplib.errors import unknown
 from caplib.studies import modern
 from caplib.studies.study import Study
 from caplib.text.cleaning import readable
+from caplib.text.vocabulary import Vocabulary, fit_vocabulary
 
 __all__ = ["STUDY"]
 
@@ -43,21 +45,33 @@ def experiment(decoder: str = "transformer") -> Experiment:
     return override(base, {"training.batch_size": 32, "training.mirror": False, "search.length_penalty": 0.5})
 
 
-def fitted_to(corpus: Corpus, experiment: Experiment) -> dict[str, Any]:
-    """A small set keeps its rare words and gets more epochs. Long captions get room for 99 in 100 of them."""
-    captions = [caption for example in corpus.train for caption in example.captions]
+def fitted_to(
+    corpus: Corpus, experiment: Experiment, *, given: Collection[str] = (), start: Vocabulary | None = None
+) -> dict[str, Any]:
+    """A small set keeps its rare words and gets more epochs. Long captions get room for 99 in 100 of them.
+
+    Lengths are in tokens, so subwords are fitted first, on top of `start`, a starting model's vocabulary. The settings
+    named in `given` keep the values that the experiment has.
+    """
+    text = experiment.text
+    captions = [readable(c, text.cleaning, corpus.lang) for example in corpus.train for c in example.captions]
     steps = math.ceil(len(captions) / experiment.training.batch_size)
-    lengths = [len(readable(caption, experiment.text.cleaning, corpus.lang)) for caption in captions]
+    if "text.min_count" not in given:
+        text = replace(text, min_count=1 if len(captions) < 2_000 else 2 if len(captions) < 10_000 else 5)
+    lengths = [len(words) for words in captions]
+    if text.subwords:
+        vocabulary = fit_vocabulary(captions, text, corpus.lang, start)
+        lengths = [len(vocabulary.encode(words)) - 2 for words in captions]  # less the start and end tokens
     words = min(MOST_WORDS, max(experiment.search.max_words, int(np.quantile(lengths, 0.99, method="higher"))))
     changes = {
-        "text.min_count": 1 if len(captions) < 2_000 else 2 if len(captions) < 10_000 else 5,
+        "text.min_count": text.min_count,
         "training.epochs": min(60, max(experiment.training.epochs, _STEPS // steps)),
         "search.max_words": words,
         "self_critical.max_words": words,
     }
     if isinstance(experiment.decoder, TransformerConfig):
         changes["decoder.window"] = min(MOST_WINDOW, max(experiment.decoder.window, words))
-    return changes
+    return {key: value for key, value in changes.items() if key not in given}
 
 
 _FIXED = ("text.vectors",)

@@ -28,6 +28,3 @@ def readable(caption: str, cleaning: str, lang: str) -> list[str]:
     """The words that a model learns to write. They keep their spelling, and `Vocabulary` folds them for look-up."""
     rules = language(lang)
     return (rules.cleaning(cleaning).split or rules.split)(caption)
-
-
-LANGUAGES = ("en", "ar")

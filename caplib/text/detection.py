@@ -36,15 +36,24 @@ def check_language(captions: Iterable[str], lang: str, source: object) -> None:
         raise CaplibError(
             f"The captions in {source} are in {script_name(main)} script, {setting}. {advice} their language's code."
         )
+    own = _uses(sample, given)[0]
+    if _RATIO * own > len(sample):  # no other language could outdo it
+        return
     likely = _by_words(sample, given.scripts[0])
     # A language with no list of its own may share its words with a neighbour, but not with English.
     if likely is None or not (given.common_words or likely == language("en")):
         return
-    if _RATIO * _uses(sample, given)[0] <= _uses(sample, likely)[0]:
+    if _RATIO * own <= _uses(sample, likely)[0]:
         raise CaplibError(
             f"The captions in {source} look like {likely.name}, {setting}. "
             f"Pass --lang {likely.code}, or else their language's code."
         )
+
+
+def language_by_script(words: Iterable[str]) -> Language:
+    """The language with the most writers of the words' main script, or English if they have no letters."""
+    main = _scripts("".join(words)).most_common(1)
+    return (likeliest_in(main[0][0]) if main else None) or language("en")
 
 
 def _scripts(caption: str) -> Counter[str]:

@@ -74,7 +74,7 @@ class Language:
     folds: tuple[Callable[[str], str], ...] = (unicode.caseless,)
     cleanings: Mapping[str, Cleaning] = field(default_factory=lambda: {"standard": _BY_WORD}, hash=False)
     meteor: Meteor = Meteor(("-l", "other"), "language-neutral settings")
-    names_meteor: bool = True  # whether the protocol has `meteor.description`; stored results fix that of some
+    in_protocol: bool = True  # whether a protocol names the language and METEOR's settings, or its tokenizer does
     common_words: str = ""  # nearly every caption has one of these, and so they tell the language
     cannot_end: str = ""  # a caption that stops on one of these words is unfinished
     names_objects: bool = False  # whether caplib's lists of objects and genders are in this language
@@ -138,6 +138,12 @@ class Language:
             )
         return self.cleanings[name]
 
+    def protocol(self, cleaning: str) -> dict[str, str]:
+        """What a score's protocol says about the treatment of the text."""
+        chosen = self.cleaning(cleaning)
+        named = {"lang": self.code, "meteor": self.meteor.description} if self.in_protocol else {}
+        return {"tokenizer": chosen.tokenizer, "references": chosen.references, **named}
+
 
 def _letters(written: str, folded: str, dropped: str = "") -> tuple[Callable[[str], str], ...]:
     """Unicode's caseless form, and then one letter for another."""
@@ -160,7 +166,7 @@ _SPECIAL: dict[str, dict[str, Any]] = {
             "thesis": Cleaning("thesis", "one-letter words and numbers dropped", split=thesis_words),
         },
         "meteor": Meteor(("-l", "en", "-norm"), "English stems, synonyms and paraphrases"),
-        "names_meteor": False,
+        "in_protocol": False,
         "common_words": "the of with and is are on at to his her their its for from by while",
         "cannot_end": "a an the with of in on and",
         "names_objects": True,
@@ -172,7 +178,7 @@ _SPECIAL: dict[str, dict[str, Any]] = {
             "standard": Cleaning("arabic", "diacritics dropped and letters folded", folds=True),
             "unfolded": Cleaning("arabic-unfolded", "diacritics dropped and letters as written"),
         },
-        "names_meteor": False,
+        "in_protocol": False,
         "common_words": "في على من مع إلى عن أمام فوق بجانب عبر",
         "cannot_end": "في على من مع إلى و",
         "labels": ("النموذج", "المرجع"),
@@ -253,6 +259,16 @@ def language(code: str) -> Language:
             f'Unknown language "{code}".{_hint(str(code))} Pass a two-letter ISO 639-1 code, such as en, ar, de or zh.'
         )
     return _language(code)
+
+
+def language_of(protocol: Mapping[str, Any]) -> Language:
+    """The language that a score was made in. A protocol that does not name it has that language's own tokenizer."""
+    if "lang" in protocol:
+        return language(protocol["lang"])
+    for code, rules in _SPECIAL.items():
+        if any(each.tokenizer == protocol["tokenizer"] for each in rules.get("cleanings", {}).values()):
+            return language(code)
+    raise CaplibError(f'These scores are from an unknown tokenizer, "{protocol["tokenizer"]}". Score them again.')
 
 
 def with_common_words() -> list[Language]:

@@ -12,6 +12,7 @@ from tokenizers.trainers import BpeTrainer
 
 from caplib import store
 from caplib.errors import CaplibError
+from caplib.text.detection import language_by_script
 from caplib.text.languages import language
 from caplib.text.settings import TextConfig
 
@@ -25,7 +26,7 @@ class Vocabulary:
     """The words that a model knows. Tokens 0 to 3 are the special tokens: padding, start, end and unknown.
 
     Spellings that fold alike in the language `lang` are one word, which is written as it was most often in training.
-    The default suits both Arabic and English, since Arabic's folding changes no other script.
+    Without `lang`, the words' script decides: Latin letters are taken for English, and Arabic letters for Arabic.
 
     >>> vocabulary = Vocabulary.fit([["a", "dog", "runs"], ["a", "dog", "sits"]], min_count=2)
     >>> vocabulary.words
@@ -36,22 +37,24 @@ class Vocabulary:
     'a dog'
     """
 
-    def __init__(self, words: Iterable[str], lang: str = "ar") -> None:
-        self.words, self.language = tuple(words), language(lang)
+    def __init__(self, words: Iterable[str], lang: str | None = None) -> None:
+        self.words = tuple(words)
+        self.language = language(lang) if lang else language_by_script(self.words)
         self.tokens = SPECIAL_TOKENS + self.words
         # Special tokens are not looked up, so a caption that spells one out gets an ordinary word.
         self._numbers = {self.language.fold(word): n for n, word in enumerate(self.words, start=len(SPECIAL_TOKENS))}
 
     @classmethod
-    def fit(cls, captions: Iterable[Sequence[str]], min_count: int = 5, lang: str = "ar") -> "Vocabulary":
+    def fit(cls, captions: Iterable[Sequence[str]], min_count: int = 5, lang: str | None = None) -> "Vocabulary":
         """Keep the words seen `min_count` times or more, commonest first. Give it training captions only."""
-        spellings, fold = Counter(word for caption in captions for word in caption), language(lang).fold
+        spellings = Counter(word for caption in captions for word in caption)
+        rules = language(lang) if lang else language_by_script(spellings)
         usual: dict[str, str] = {}
         counts: Counter[str] = Counter()
         for word in sorted(spellings, key=lambda w: (-spellings[w], w)):
-            counts[usual.setdefault(fold(word), word)] += spellings[word]
+            counts[usual.setdefault(rules.fold(word), word)] += spellings[word]
         kept = (word for word in counts if counts[word] >= min_count)
-        return Vocabulary(sorted(kept, key=lambda w: (-counts[w], w)), lang)
+        return Vocabulary(sorted(kept, key=lambda w: (-counts[w], w)), rules.code)
 
     def __len__(self) -> int:
         return len(self.tokens)

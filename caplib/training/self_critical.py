@@ -16,18 +16,17 @@ import pandas as pd
 from caplib._arrays import Floats, Ints, pad_rows
 from caplib.config import SearchConfig, SelfCriticalConfig, TrainingConfig
 from caplib.search import NEVER, Compiled, sample_search
-from caplib.text.arabic import folded
 from caplib.text.vocabulary import END, PAD, START, Vocabulary
 from caplib.training.batches import Batch, bucket
 from caplib.training.loop import fit
 from caplib.training.objectives import caption_objective
 from caplib.training.reward import CiderReward
 
-_STOP = ""  # the end mark as a word. Unscored, "a dog runs on a" would earn more than "a dog runs"
+_STOP = ""  # the end token as a word. Unscored, "a dog runs on a" would earn more than "a dog runs"
 
 
 class AsSampled(keras.Model):
-    """A decoder's logits as sampling uses them: at its temperature, and without the marks that are never said.
+    """A decoder's logits as sampling uses them: at its temperature, and without the special tokens that are never said.
 
     The decoder runs as it does outside training, so that no dropout of any kind is on.
     """
@@ -58,9 +57,9 @@ class SampledBatches:
         mirrored: Any = None,
     ) -> None:
         self.features, self.mirrored, self.config, self.rewards = features, mirrored, config, list[float]()
-        self._decoder, self._words = Compiled(decoder), [folded(token) for token in vocabulary.tokens]
-        self._words[END] = _STOP
-        self._reward = CiderReward([[[*map(folded, words), _STOP] for words in some] for some in references])
+        self._decoder, self._vocabulary = Compiled(decoder), vocabulary
+        folded = vocabulary.language.folded
+        self._reward = CiderReward([[[*folded(words), _STOP] for words in some] for some in references])
 
     def __len__(self) -> int:
         return -(-len(self.features) // self.config.batch_size)
@@ -79,16 +78,20 @@ class SampledBatches:
             width = bucket(int((said != PAD).sum(axis=1).max()))
             tokens = np.pad(said, ((0, 0), (1, width)), constant_values=((0, 0), (START, PAD)))[:, : width + 1]
             real = tokens[:, 1:] != PAD
-            real[:, config.max_words :] = False  # an end mark there was forced, not drawn
+            real[:, config.max_words :] = False  # an end token there was forced, not drawn
             weights = pad_rows(advantages(rewards).reshape(-1, 1), len(said)) * real / real.sum()
             features = features if self._decoder.shares_memory else features.repeat(config.samples, axis=0)
             yield (features, tokens[:, :-1]), tokens[:, 1:], weights.astype("float32")
 
     def scored(self, photos: Ints, said: Ints) -> Floats:
-        """The rewards (B, S) of tokens (B*S, T)."""
-        captions = [[self._words[token] for token in row if token != PAD] for row in said.tolist()]
+        """The rewards (B, S) of tokens (B*S, T). They are for whole words, also where the tokens are subwords."""
+        captions = [self._words(row) for row in said.tolist()]
         size = self.config.samples
         return np.array([self._reward(photo, captions[n * size : (n + 1) * size]) for n, photo in enumerate(photos)])
+
+    def _words(self, tokens: list[int]) -> list[str]:
+        words = self._vocabulary.language.folded(self._vocabulary.decode_words(tokens))
+        return [*words, _STOP] if END in tokens else words
 
 
 def advantages(rewards: Floats) -> Floats:

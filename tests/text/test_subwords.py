@@ -82,5 +82,6 @@ def test_whole_words_of_chinese_are_written_without_spaces():
     assert vocabulary.decode(vocabulary.encode(list("一只猫"))) == "一只猫"
 
 
-def test_without_a_language_arabic_spellings_fold():
+def test_without_a_language_the_script_decides():
+    assert [Vocabulary(words).language.code for words in (["dog"], ["كلب"], ["狗"], [])] == ["en", "ar", "zh", "en"]
     assert "احمر" in Vocabulary(["أحمر"])

@@ -62,5 +62,5 @@ def test_vocabulary_drops_rare_words():
 
 @given(st.lists(st.text(min_size=1) | st.sampled_from(["<end>", "<pad>"])))
 def test_vocabulary_round_trip(words):
-    vocabulary = Vocabulary.fit([words], min_count=1)
+    vocabulary = Vocabulary.fit([words], min_count=1, lang="en")
     assert vocabulary.decode(vocabulary.encode(words)) == " ".join(words)

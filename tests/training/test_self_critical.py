@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from pycocoevalcap.cider.cider import Cider
 
-from caplib.config import MergeConfig, SearchConfig, SelfCriticalConfig
+from caplib.config import MergeConfig, SearchConfig, SelfCriticalConfig, TextConfig
 from caplib.decoders import MergeDecoder
 from caplib.search import greedy_search, sample_search
 from caplib.text import Vocabulary
-from caplib.text.vocabulary import END, START, UNKNOWN
+from caplib.text.vocabulary import END, PAD, START, UNKNOWN, fit_vocabulary
 from caplib.training.reward import CiderReward
 from caplib.training.self_critical import AsSampled, SampledBatches, advantages, fit_self_critical
 
@@ -47,6 +47,24 @@ def test_stopping_where_a_reference_stops_earns_reward():
     assert stopped > 1.5 * cut_short > 0  # they differ in nothing else
 
 
+@pytest.mark.parametrize(
+    ("lang", "captions"),
+    [("de", ["große hunde laufen", "katzen sitzen"]), ("zh", ["两 只 狗 跑", "猫 在 睡 觉"])],
+)
+def test_subwords_earn_the_reward_of_their_whole_words(lang, captions):
+    known = [caption.split() for caption in captions]
+    rewards, lengths = [], []
+    for subwords in (0, 20):
+        vocabulary = fit_vocabulary(known, TextConfig(min_count=1, vectors="learned", subwords=subwords), lang)
+        decoder = MergeDecoder(MergeConfig(width=4), np.zeros((len(vocabulary), 4), "float32"), 4)
+        batches = SampledBatches(decoder, vocabulary, FEATURES, [[k] for k in known], SelfCriticalConfig(samples=2))
+        said = [vocabulary.encode(words)[1:] for words in (known[0], known[0][1:])]
+        rewards.append(batches.scored(np.array([0]), np.array([row + [PAD] * (30 - len(row)) for row in said]))[0])
+        lengths.append(len(said[0]))
+    assert lengths[0] != lengths[1] and rewards[0][0] > rewards[0][1] > 0
+    np.testing.assert_allclose(*rewards)
+
+
 def test_the_loss_has_the_probabilities_that_words_are_drawn_with():
     decoder, _ = sampled(1)
     weights = decoder.get_weights()
@@ -58,7 +76,7 @@ def test_the_loss_has_the_probabilities_that_words_are_drawn_with():
     np.testing.assert_allclose(keras.ops.softmax(logits[0, 0]), shares, atol=0.03)
 
 
-def test_an_end_mark_that_was_forced_is_not_trained_on():
+def test_an_end_token_that_was_forced_is_not_trained_on():
     _, batches = sampled(1)
     _, targets, weights = next(batches.epoch(np.random.default_rng(0)))
     assert (targets[:, 3] == END).any() and weights[:, 2].any() and not weights[:, 3:].any()

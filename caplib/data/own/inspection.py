@@ -15,7 +15,8 @@ from caplib.data.own.record import Record, has_words
 from caplib.errors import CaplibError
 from caplib.images import find_files, load_photo
 from caplib.text import clean
-from caplib.text.arabic import mostly_arabic
+from caplib.text.detection import check_language
+from caplib.text.languages import language
 
 UNUSABLE = ("missing_photo", "ambiguous_photo", "unreadable_photo")
 
@@ -84,10 +85,10 @@ def inspect(
     photo_field: str | None = None,
     caption_field: str | None = None,
 ) -> Inspection:
+    language(lang)  # an unknown code is refused before any file is read
     records = read_captions(captions, photo_field=photo_field, caption_field=caption_field, lang=lang)
     words, problems = Counter[str](), list[Problem]()
-    if lang == "en" and mostly_arabic(each.caption for each in records if each.caption):
-        raise CaplibError(f"The captions in {captions} are Arabic, and the language is set to English. Pass --lang ar.")
+    check_language((each.caption for each in records if each.caption), lang, captions)
     files = _files(records, PhotoFolder(Path(images).expanduser()), problems) if images is not None else {}
     seen: dict[tuple[object, str], Record] = {}
     for each in records:
