@@ -6,12 +6,11 @@ from typing import Any
 from caplib.data.own.columns import FieldNotFoundError, Fields
 from caplib.errors import CaplibError, first_of
 from caplib.evaluation.files import References, ReferenceSet
-from caplib.evaluation.intervals import RESAMPLED, RESAMPLES, Interval, interval, resampled_scores
+from caplib.evaluation.intervals import RESAMPLES, Interval, interval, resampled_scores
+from caplib.evaluation.metrics import DECIDING, METRICS
 from caplib.evaluation.results import PREDICTIONS, SCORES, System, load_system
-from caplib.evaluation.scoring import METRICS, describe, evaluate
+from caplib.evaluation.scoring import describe, evaluate, title_width
 from caplib.text.languages import language
-
-DECIDING = "CIDEr"  # named beforehand: picking the kindest of six metrics would raise the false alarms
 
 
 def compare(
@@ -55,7 +54,7 @@ def compare_systems(first: System, second: System, names: tuple[str, str] | None
     _check_comparable(first, second, a, b)
     ours, theirs = (resampled_scores([run.per_photo for run in system.runs]) for system in (first, second))
     metrics = {}
-    for metric in RESAMPLED:
+    for metric in [key for key in ours if key in theirs]:
         difference = interval(ours[metric], theirs[metric])
         metrics[metric] = {
             "a": float(ours[metric][:, 0].mean()),
@@ -83,10 +82,11 @@ def compare_systems(first: System, second: System, names: tuple[str, str] | None
 
 def comparison_text(found: dict[str, Any]) -> str:
     lines = [f"{side.upper()}: {found[side]['name']}, {found[side]['seeds']} run(s)" for side in "ab"]
-    lines += ["", f"{'x100':8}{'A':>8}{'B':>8}{'A - B':>8}   95% interval"]
+    width = title_width()
+    lines += ["", f"{'x100':{width}}{'A':>8}{'B':>8}{'A - B':>8}   95% interval"]
     for metric, row in found["metrics"].items():
         a, b, difference, low, high = (100 * x for x in (row["a"], row["b"], row["difference"], *row["interval"]))
-        lines.append(f"{METRICS[metric]:8}{a:8.1f}{b:8.1f}{difference:+8.1f}   {low:+.1f} to {high:+.1f}")
+        lines.append(f"{METRICS[metric].title:{width}}{a:8.1f}{b:8.1f}{difference:+8.1f}   {low:+.1f} to {high:+.1f}")
     return "\n".join([*lines, "", found["verdict"], f"Protocol: {describe(found['protocol'])}."])
 
 

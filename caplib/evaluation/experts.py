@@ -7,23 +7,24 @@ import numpy as np
 from scipy import stats
 
 from caplib.data.flickr8k import Rating
-from caplib.evaluation.scoring import METRICS, evaluate
+from caplib.evaluation.metrics import METRICS
+from caplib.evaluation.scoring import evaluate
 
 
 def rank_correlations(ratings: Sequence[Rating]) -> dict[str, Any]:
     """For each metric, Kendall's tau-c with every single rating and Spearman's rho with a caption's mean rating."""
     captions = {number: rating.caption for number, rating in enumerate(ratings)}
     table = evaluate(captions, {number: rating.references for number, rating in enumerate(ratings)}).per_photo
-    marks = np.array([rating.marks for rating in ratings])  # (captions, experts)
+    grades = np.array([rating.marks for rating in ratings])  # (captions, experts)
     return {
         "captions": len(ratings),
         "photos": len({rating.photo for rating in ratings}),
         "metrics": {
             metric: {
                 "kendall": stats.kendalltau(
-                    np.repeat(table[metric], marks.shape[1]), marks.ravel(), variant="c"
+                    np.repeat(table[metric], grades.shape[1]), grades.ravel(), variant="c"
                 ).statistic,
-                "spearman": stats.spearmanr(table[metric], marks.mean(axis=1)).statistic,
+                "spearman": stats.spearmanr(table[metric], grades.mean(axis=1)).statistic,
             }
             for metric in METRICS
             if metric in table

@@ -12,11 +12,9 @@ import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from caplib._arrays import Floats
-from caplib.evaluation.scoring import MATCHES
+from caplib.evaluation.metrics import METRICS
 
 RESAMPLES = 2000
-# METEOR pools its counts inside Java and is no mean over photos, so it cannot be resampled from per_photo.csv.
-RESAMPLED = ("Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "ROUGE_L", "CIDEr")
 _CHUNK = 250  # resamples in memory at once
 
 
@@ -62,24 +60,21 @@ def photo_weights(photos: int, resamples: int, rng: np.random.Generator) -> Floa
 
 
 def resampled_scores(runs: Sequence[pd.DataFrame], resamples: int = RESAMPLES) -> dict[str, Floats]:
-    """Each metric's (seeds, 1 + resamples). Runs on the same photos get the same resamples, in any call."""
-    counts = np.stack([_counts(run.sort_values("image_id")) for run in runs])  # (seeds, N, 11)
-    photos, rng = counts.shape[1], np.random.default_rng(0)
-    sums = [counts.sum(axis=1, keepdims=True)]
+    """(seeds, 1 + resamples) for each metric that can be resampled and that every run has.
+
+    Runs on the same photos get the same resamples, in any call.
+    """
+    runs = [run.sort_values("image_id") for run in runs]
+    poolings = {
+        key: pooling
+        for key, metric in METRICS.items()
+        if (pooling := metric.resampling) and all(column in run for run in runs for column in pooling.columns)
+    }
+    terms = [np.stack([pooling.terms(run) for run in runs]) for pooling in poolings.values()]  # each (seeds, N, C)
+    joined, rng = np.concatenate(terms, axis=2), np.random.default_rng(0)
+    sums = [joined.sum(axis=1, keepdims=True)]
     for done in range(0, resamples, _CHUNK):
-        sums.append(photo_weights(photos, min(_CHUNK, resamples - done), rng) @ counts)
-    matches, guesses, reference_length, rouge, cider = np.split(np.concatenate(sums, axis=1), [4, 8, 9, 10], axis=2)
-
-    # Corpus BLEU, with pycocoevalcap's guards against zero.
-    ratio = (guesses[..., :1] + 1e-15) / (reference_length + 1e-9)
-    precision = np.cumprod((matches + 1e-15) / (guesses + 1e-9), axis=2) ** (1 / np.arange(1, 5))
-    bleu = precision * np.exp(np.minimum(0, 1 - 1 / ratio))
-    scores = np.concatenate([bleu, rouge / photos, cider / photos], axis=2)
-    return {metric: scores[..., column] for column, metric in enumerate(RESAMPLED)}
-
-
-def _counts(run: pd.DataFrame) -> Floats:
-    guesses = np.maximum(run["length"].to_numpy()[:, None] - np.arange(4), 0)  # a caption's 1- to 4-grams
-    return np.hstack(
-        [run[MATCHES].to_numpy(float), guesses, run[["reference_length", "ROUGE_L", "CIDEr"]].to_numpy(float)]
-    )
+        sums.append(photo_weights(len(runs[0]), min(_CHUNK, resamples - done), rng) @ joined)
+    ends = np.cumsum([each.shape[2] for each in terms])
+    parts = np.split(np.concatenate(sums, axis=1), ends[:-1], axis=2)
+    return {key: pooling.from_sums(part) for (key, pooling), part in zip(poolings.items(), parts, strict=True)}

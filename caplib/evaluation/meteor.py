@@ -66,7 +66,7 @@ def start(lang: str) -> None:
 
 
 def meteor_scores(
-    references: Mapping[str, list[str]], captions: Mapping[str, list[str]], lang: str
+    references: Mapping[int, list[str]], captions: Mapping[int, list[str]], lang: str
 ) -> tuple[float, list[float]]:
     """The corpus score and each photo's, for tokenized text."""
     options = language(lang).meteor.options

@@ -14,7 +14,8 @@ import pandas as pd
 from caplib import store
 from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation.files import read_results
-from caplib.evaluation.scoring import MATCHES, METRICS, Scores
+from caplib.evaluation.metrics import HEADLINE, METRICS
+from caplib.evaluation.scoring import Scores
 from caplib.text.languages import language_of
 
 SCORES, PER_PHOTO, PREDICTIONS, HISTORY = FILES = ("scores.json", "per_photo.csv", "predictions.json", "history.csv")
@@ -71,7 +72,8 @@ def write_result(
     experiment = folder.parent
     with store.locked(experiment), tempfile.TemporaryDirectory(dir=experiment, prefix=".") as scratch:
         new = Path(scratch, "new")  # a full disk stops here, before anything has moved
-        store.write_csv(new / PER_PHOTO, scores.per_photo.drop(columns=["Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4"]))
+        pooled = [key for key, metric in METRICS.items() if metric.pooling]  # their counts are kept instead
+        store.write_csv(new / PER_PHOTO, scores.per_photo.drop(columns=pooled, errors="ignore"))
         if captions is not None:
             entries = [{"image_id": image_id, "caption": caption} for image_id, caption in captions.items()]
             store.write_json(new / PREDICTIONS, entries, indent=None)
@@ -173,9 +175,13 @@ def load_results(folder: Path) -> dict[str, System]:
 
 def _load_run(folder: Path) -> Scores:
     summary = store.read_manifest(folder / SCORES)
-    if absent := [key for key in (*METRICS, "protocol") if key not in summary]:
+    if absent := [key for key in (*HEADLINE, "protocol") if summary.get(key) is None]:
         raise CaplibError(f'{folder / SCORES} has no "{absent[0]}". Score that run again.')
-    numbers = ["length", "reference_length", *MATCHES, "ROUGE_L", "CIDEr"]
+    summary = dict.fromkeys(METRICS) | summary  # a metric may be newer than the result
+    if "decoder_kind" not in summary and "settings" in summary:
+        summary["decoder_kind"] = _unrecorded_kind(summary["settings"])
+    poolings = [metric.resampling for key, metric in METRICS.items() if summary[key] is not None]
+    numbers = list(dict.fromkeys(column for pooling in poolings if pooling for column in pooling.columns))
     try:
         types = {"image_id": str} | dict.fromkeys(numbers, float)
         table = pd.read_csv(folder / PER_PHOTO, dtype=types, keep_default_na=False)[["image_id", *numbers]]
@@ -187,3 +193,9 @@ def _load_run(folder: Path) -> Scores:
             "photos. Score that run again."
         )
     return Scores(summary, table)
+
+
+def _unrecorded_kind(settings: Mapping[str, Any]) -> str:
+    """The first release did not record a decoder's kind. Each of its four kinds has a setting that the others lack."""
+    telling = {"source": "custom", "heads": "transformer", "convolutions": "attention"}
+    return next((kind for setting, kind in telling.items() if setting in settings.get("decoder", ())), "merge")

@@ -1,36 +1,22 @@
-"""BLEU, METEOR, ROUGE-L and CIDEr from pycocoevalcap's own scorers, with the protocol that they were run under."""
+"""Captions' scores on every metric, with the protocol that they were made under."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from pycocoevalcap.bleu.bleu_scorer import BleuScorer
-from pycocoevalcap.cider.cider import Cider
-from pycocoevalcap.rouge.rouge import Rouge
 
 from caplib import store
 from caplib.data.own.columns import Fields
 from caplib.data.own.record import Rejected, has_words
 from caplib.errors import CaplibError, InputWarning, first_of
-from caplib.evaluation import meteor as java
 from caplib.evaluation.files import References, ReferenceSet, Results, name_of, note_left_out, result_records
+from caplib.evaluation.metrics import METRICS, Texts
 from caplib.text import clean
 from caplib.text.detection import check_language
 from caplib.text.languages import language
-
-# Each metric's key, and its name in print.
-METRICS = {f"Bleu_{n}": f"BLEU-{n}" for n in (1, 2, 3, 4)} | {
-    "METEOR": "METEOR",
-    "ROUGE_L": "ROUGE-L",
-    "CIDEr": "CIDEr",
-}
-MATCHES = [f"matches_{n}" for n in (1, 2, 3, 4)]
-
-Tokenized = Mapping[str, list[str]]
 
 
 @dataclass(frozen=True)
@@ -86,12 +72,12 @@ def evaluate(
             f"{ours}: {'only one photo' if wanted else 'no photo'} to score. CIDEr weighs words by how few photos use "
             "them, so it is undefined for a single photo. Score two or more."
         )
-    said = {key: [" ".join(clean(captions[key], cleaning, lang))] for key in wanted}
+    said = [" ".join(clean(captions[key], cleaning, lang)) for key in wanted]
 
-    scores = score_tokenized(said, wanted, lang, meteor)
+    scores = _measure(Texts(said, list(wanted.values()), lang), list(wanted), skip=() if meteor else ("METEOR",))
     if left_out:
         scores.summary["left_out"] = left_out
-    if len(different := {some[0] for some in said.values()}) == 1:
+    if len(different := set(said)) == 1:
         fault = "the same" if any(different) else "empty"
         scores.summary["degenerate"] = f"All {len(said):,} captions are {fault}, so they say nothing about the photos."
     scores.summary["protocol"] = {
@@ -133,26 +119,21 @@ def _usable_references(
     return wanted, {what: count for what, count in counts.items() if count}
 
 
-def score_tokenized(said: Tokenized, wanted: Tokenized, lang: str, meteor: bool) -> Scores:
-    bleu = BleuScorer(n=4)
-    for key in wanted:
-        bleu += (said[key][0], wanted[key])
-    corpus_bleu, photo_bleu = bleu.compute_score(option="closest", verbose=0)
-    table = pd.DataFrame({"image_id": list(wanted), "length": [counts["testlen"] for counts in bleu.ctest]})
-    table["reference_length"] = [min(c["reflen"], key=lambda n: (abs(n - c["testlen"]), n)) for c in bleu.ctest]
-    table[MATCHES] = [counts["correct"] for counts in bleu.ctest]
-    table[["Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4"]] = np.transpose(photo_bleu)
-    # ROUGE-L would match an empty caption with an empty reference.
-    table["ROUGE_L"] = Rouge().compute_score(wanted, said)[1] * (table["length"] > 0)
-    table["CIDEr"] = Cider().compute_score(wanted, said)[1]
-
-    summary: dict[str, Any] = {f"Bleu_{n}": value for n, value in enumerate(corpus_bleu, 1)}
-    summary |= {"METEOR": None, "ROUGE_L": float(table["ROUGE_L"].mean()), "CIDEr": float(table["CIDEr"].mean())}
-    if meteor and java.available():
-        summary["METEOR"], table["METEOR"] = java.meteor_scores(wanted, said, lang)
-    elif meteor:
-        summary["hint"] = java.HINT
-    return Scores(summary, table)
+def _measure(texts: Texts, photos: list[str], skip: Collection[str]) -> Scores:
+    summary: dict[str, Any] = dict.fromkeys(METRICS)
+    table: dict[str, Any] = {"image_id": photos}
+    hints = []
+    for key, metric in METRICS.items():
+        if key in skip:
+            continue
+        if metric.available():
+            summary[key], columns = metric.measure(texts)
+            table |= columns
+        else:
+            hints.append(metric.hint)
+    if hints:
+        summary["hint"] = " ".join(hints)
+    return Scores(summary, pd.DataFrame(table))
 
 
 def describe(protocol: Mapping[str, Any]) -> str:
@@ -166,10 +147,16 @@ def describe(protocol: Mapping[str, Any]) -> str:
     )
 
 
+def title_width() -> int:
+    """The width of the column of metrics' titles, in the text that commands print."""
+    return 1 + max(len(metric.title) for metric in METRICS.values())
+
+
 def summary_text(summary: Mapping[str, Any]) -> str:
-    lines = [
-        f"{name:8}{'n/a' if summary[key] is None else f'{100 * summary[key]:.1f}':>7}" for key, name in METRICS.items()
-    ]
+    width, lines = title_width(), []
+    for key, metric in METRICS.items():
+        value = "n/a" if summary.get(key) is None else f"{100 * summary[key]:.1f}"
+        lines.append(f"{metric.title:{width}}{value:>7}")
     notes = [summary[key] for key in ("degenerate", "hint") if key in summary]
     if "shuffled_CIDEr" in summary:
         notes.insert(0, f"With the photos shuffled, CIDEr is {100 * summary['shuffled_CIDEr']:.1f}.")

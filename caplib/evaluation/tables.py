@@ -1,4 +1,4 @@
-"""Results as tables of text. No table mixes protocols without marking the rows and saying how they differ."""
+"""Results as tables of text. No table mixes protocols without numbering the rows and saying how they differ."""
 
 import html
 from collections.abc import Mapping, Sequence
@@ -10,9 +10,9 @@ import pandas as pd
 
 from caplib.encoders.specs import encoder_title
 from caplib.evaluation.intervals import interval, resampled_scores
-from caplib.evaluation.meteor import HINT
+from caplib.evaluation.metrics import DECIDING, HEADLINE, METRICS, lacking
 from caplib.evaluation.results import System
-from caplib.evaluation.scoring import METRICS, describe
+from caplib.evaluation.scoring import describe
 from caplib.vectors.sources import label
 
 ABSENT = "n/a"
@@ -54,15 +54,15 @@ def score_table(systems: Sequence[System]) -> Table:
     """Every metric times 100, as the mean over seeds, and CIDEr's 95% interval."""
     rows = []
     for title, system in zip(row_titles(systems), systems, strict=True):
-        cider = interval(100 * resampled_scores([run.per_photo for run in system.runs])["CIDEr"])
+        cider = interval(100 * resampled_scores([run.per_photo for run in system.runs])[DECIDING])
         row = {"System": title, "Seeds": str(len(system.runs)) if system.trained else ABSENT}
-        row |= {name: mean_text([run.summary[key] for run in system.runs], 100) for key, name in METRICS.items()}
+        for key, metric in METRICS.items():
+            row[metric.title] = mean_text([run.summary.get(key) for run in system.runs], 100)
         rows.append(row | {"95% interval": f"[{cider.low:.1f}, {cider.high:.1f}]"})
     notes = ["Scores ×100, mean over seeds. The interval is CIDEr's, over seeds and photos.", *context(systems)]
     if any(system.trained and len(system.runs) == 1 for system in systems):
         notes.append("With one seed, an interval does not cover training noise.")
-    if any(system.facts["METEOR"] is None for system in systems):
-        notes.append(HINT)
+    notes += dict.fromkeys(metric.hint for system in systems for metric in lacking(system.facts) if metric.hint)
     return Table(pd.DataFrame(rows), tuple(notes))
 
 
@@ -97,10 +97,10 @@ def comparison_table(comparisons: Mapping[str, Mapping[str, Any]], systems: Sequ
     for question, found in comparisons.items():
         row = {"Question": question, "A minus B": f"{found['a']['name']} − {found['b']['name']}"}
         row["Verdict"] = {"a": "A higher", "b": "B higher", None: "Unclear"}[found["better"]]
-        for metric in ("Bleu_4", "CIDEr"):
+        for metric in HEADLINE:
             low, high = found["metrics"][metric]["interval"]
-            row[METRICS[metric]] = f"{100 * found['metrics'][metric]['difference']:z.1f}"
-            row[f"{METRICS[metric]} interval"] = f"[{100 * low:z.1f}, {100 * high:z.1f}]"
+            row[METRICS[metric].title] = f"{100 * found['metrics'][metric]['difference']:z.1f}"
+            row[f"{METRICS[metric].title} interval"] = f"[{100 * low:z.1f}, {100 * high:z.1f}]"
         rows.append(row)
     notes = [
         "Differences ×100 with 95% intervals over seeds and paired photos. The verdict is CIDEr's.",
@@ -134,8 +134,7 @@ def demo_notes(*profiles: str) -> list[str]:
 
 
 def vectors_name(settings: Mapping[str, Any]) -> str:
-    name = settings["text"]["vectors"]
-    return label(name, settings["vectors"]["bert"] if name == "bert" else "")
+    return label(settings["text"]["vectors"], settings.get("vectors", {}).get("bert", ""))
 
 
 def _protocols(systems: Sequence[System]) -> list[dict[str, Any]]:

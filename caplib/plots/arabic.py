@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 from caplib._arrays import Floats, Pixels
 from caplib.images import load_photo
 from caplib.plots import fonts
-from caplib.plots.style import COLOURS, GREY, WIDTH, subplots
+from caplib.plots.style import COLOURS, GREY, WIDTH, styled, subplots
 
 
+@styled
 def attention_maps(photos: Sequence[tuple[Path, Sequence[str], Floats]], columns: int = 7) -> Figure:
     """For each (photo, words, weights (T, H, W)): the photo, then a panel a word, in the words' reading direction.
 
@@ -27,10 +28,10 @@ def attention_maps(photos: Sequence[tuple[Path, Sequence[str], Floats]], columns
         first.imshow(pixels := load_photo(photo))
         for axis, word, weight in zip(panels, words, weights, strict=False):
             _veiled(axis, pixels, word, weight)
-    fonts.set_fonts(figure)
     return figure
 
 
+@styled
 def one_word(photo: Path, word: str, weights: Floats) -> Figure:
     """One panel of `attention_maps`, beside its weights (H, W)."""
     figure, (left, right) = subplots(1, 2)
@@ -39,7 +40,6 @@ def one_word(photo: Path, word: str, weights: Floats) -> Figure:
     figure.colorbar(right.imshow(weights, vmin=0, cmap="gray"), label="Weight")
     right.set(xlabel="Region's column", ylabel="Region's row", xticks=range(len(weights)), yticks=range(len(weights)))
     right.grid(False)
-    fonts.set_fonts(figure)
     return figure
 
 
@@ -50,6 +50,7 @@ def _veiled(axis: Any, pixels: Pixels, word: str, weights: Floats) -> None:
     axis.set_title(word, fontsize=9)
 
 
+@styled
 def neighbours(found: Mapping[str, Mapping[str, Sequence[str]]]) -> Figure:
     """For each kind of vector, its words and their nearest neighbours, which run from right to left."""
     lines = max(map(len, found.values()))
@@ -62,5 +63,4 @@ def neighbours(found: Mapping[str, Mapping[str, Sequence[str]]]) -> Figure:
             for column, text in enumerate((word, *near)):
                 colour = "black" if column else COLOURS[0]
                 axis.text(column, row + 0.2, text, ha="right", va="baseline", fontsize=9, color=colour)
-    fonts.set_fonts(figure)
     return figure

@@ -10,11 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
 from caplib.data.corpora import corpus_spec
-from caplib.plots.style import DASHES, GREY, MARKERS, subplots
+from caplib.plots.style import DASHES, GREY, MARKERS, styled, subplots
 
 Corpora = Mapping[str, Mapping[str, Any]]
 
 
+@styled
 def caption_lengths(corpora: Corpora) -> Figure:
     figure, axis = subplots(height=2.3)
     for (name, facts), marker, dashes in zip(corpora.items(), MARKERS, DASHES, strict=False):
@@ -26,6 +27,7 @@ def caption_lengths(corpora: Corpora) -> Figure:
     return figure
 
 
+@styled
 def word_counts(corpora: Corpora) -> Figure:
     figure, (left, right) = subplots(1, 2, height=2.9)
     for (name, facts), dashes in zip(corpora.items(), DASHES, strict=False):
@@ -42,6 +44,7 @@ def word_counts(corpora: Corpora) -> Figure:
     return figure
 
 
+@styled
 def people_share(corpora: Corpora) -> Figure:
     rows = [
         (corpus_spec(name).title, split.capitalize(), 100 * sizes["people"])

@@ -8,9 +8,10 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from caplib.plots.style import COLOURS, DASHES, subplots
+from caplib.plots.style import COLOURS, DASHES, styled, subplots
 
 
+@styled
 def training_curves(histories: Mapping[str, Sequence[pd.DataFrame]]) -> Figure:
     """Each model's mean over seeds, in a band from its lowest to its highest, for the epochs that all seeds ran."""
     figure, axes = subplots(2, 2, height=4.0, sharex=True, sharey="row")
@@ -31,6 +32,7 @@ def training_curves(histories: Mapping[str, Sequence[pd.DataFrame]]) -> Figure:
     return figure
 
 
+@styled
 def fine_tuning(facts: Mapping[str, Any]) -> Figure:
     """Curves and the confusion matrix, from what `fine_tune` gives."""
     history = pd.DataFrame(facts["history"]).set_index("epoch")

@@ -9,12 +9,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch
 
 from caplib.encoders.specs import encoder_spec, encoder_title
-from caplib.plots.style import GREY, subplots
+from caplib.plots.style import GREY, styled, subplots
 
 _FILLS = {"Data": "white", "Fixed": "#e3e3e3", "Trained": "#a9d3ee"}
 Boxes = dict[tuple[float, float], tuple[str, str]]  # text and kind, by column and row
 
 
+@styled
 def merge_model(settings: Mapping[str, Any]) -> Figure:
     decoder, encoder = settings["decoder"], _short(encoder_title(settings["encoder"]))
     width = decoder["width"]
@@ -31,6 +32,7 @@ def merge_model(settings: Mapping[str, Any]) -> Figure:
     return _flow({**photo, **words, **merged}, [[*photo, *merged], [*words, (3, 0.5)]])
 
 
+@styled
 def encoders(settings: Mapping[str, Any]) -> Figure:
     """The plain and the fine-tuned encoder, from an experiment's settings as its results keep them."""
     name, width = encoder_title(settings["encoder"]), settings["finetune"]["width"]

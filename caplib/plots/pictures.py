@@ -11,11 +11,12 @@ from matplotlib.patches import Wedge
 
 from caplib.images import load_photo
 from caplib.plots import fonts
-from caplib.plots.style import COLOURS, WIDTH, subplots
+from caplib.plots.style import COLOURS, WIDTH, styled, subplots
 
 _POINTS = 6.5  # the size of the text under a photo
 
 
+@styled
 def panels(images: Mapping[str, Any], columns: int = 3) -> Figure:
     """Arrays side by side under their titles. `figure.axes` holds them in order, to draw on."""
     rows = -(-len(images) // columns)
@@ -26,10 +27,10 @@ def panels(images: Mapping[str, Any], columns: int = 3) -> Figure:
     for axis, (title, image) in zip(axes.flat, images.items(), strict=False):
         axis.imshow(image, cmap="gray")
         axis.set_title(title)
-    fonts.set_fonts(figure)
     return figure
 
 
+@styled
 def keypoints(image: Any, found: Any, shown: int = 80) -> Figure:
     """All of `sift`'s keypoints, and beside them the largest with their sizes and angles."""
     figure = panels({f"{len(found.points)} keypoints": image, f"The {shown} largest": image}, columns=2)
@@ -40,6 +41,7 @@ def keypoints(image: Any, found: Any, shown: int = 80) -> Figure:
     return figure
 
 
+@styled
 def matches(image: Any, found: Mapping[str, Any], shown: int = 30) -> Figure:
     """Each `match_under` result beside the original, with a sample of its matches: right solid, wrong dashed."""
     titles = {f"{label}: {m.correct.sum()} of {len(m.correct)} right": m for label, m in found.items()}
@@ -54,6 +56,7 @@ def matches(image: Any, found: Mapping[str, Any], shown: int = 30) -> Figure:
     return figure
 
 
+@styled
 def captioned(photos: Sequence[tuple[str, str | Path, Sequence[str]]], columns: int = 3) -> Figure:
     """A grid of (heading, photo file, lines of text to set under it)."""
     rows, found = -(-len(photos) // columns), fonts.fonts_for(line for _, _, lines in photos for line in lines)
@@ -73,7 +76,6 @@ def captioned(photos: Sequence[tuple[str, str | Path, Sequence[str]]], columns: 
             x, edge, line = (0.98, "right", fonts.from_the_right(line)) if right_to_left else (0.02, "left", line)
             y = 1 - line_height * (number + 0.6) / text_height
             axes[2 * row + 1, column].text(x, y, line, ha=edge, va="baseline", fontsize=_POINTS).set_in_layout(False)
-    fonts.set_fonts(figure)
     return figure
 
 

@@ -10,36 +10,36 @@ from matplotlib.figure import Figure
 
 from caplib.evaluation.calibration import METHODS
 from caplib.evaluation.intervals import interval, resampled_scores
+from caplib.evaluation.metrics import HEADLINE, METRICS
 from caplib.evaluation.results import System
-from caplib.evaluation.scoring import METRICS
 from caplib.evaluation.tables import context, row_titles
-from caplib.plots.style import COLOURS, GREY, MARKERS, footnote, subplots
-
-_SHOWN = ("Bleu_4", "CIDEr")
+from caplib.plots.style import COLOURS, GREY, MARKERS, footnote, styled, subplots
 
 
+@styled
 def score_intervals(systems: Sequence[System]) -> Figure:
     """Means with 95% intervals, and a tick for each seed. Baselines are grey."""
     figure, axes = subplots(1, 2, height=0.75 + 0.27 * len(systems), sharey=True)
     for row, system in enumerate(systems):
         scores = resampled_scores([run.per_photo for run in system.runs])
         colour = GREY if "baseline" in system.facts else COLOURS[0]
-        for axis, metric in zip(axes, _SHOWN, strict=True):
+        for axis, metric in zip(axes, HEADLINE, strict=True):
             found, seeds = interval(100 * scores[metric]), 100 * scores[metric][:, 0]
             axis.errorbar(found.value, row, xerr=found.margin, fmt="o", color=colour, markersize=3.5, capsize=2)
             if len(seeds) > 1:
                 axis.plot(seeds, [row + 0.3] * len(seeds), "|", color=colour, markersize=3, markeredgewidth=0.7)
-    for axis, metric in zip(axes, _SHOWN, strict=True):
-        axis.set(xlabel=f"{METRICS[metric]} (×100)", xlim=(0, None))
+    for axis, metric in zip(axes, HEADLINE, strict=True):
+        axis.set(xlabel=f"{METRICS[metric].title} (×100)", xlim=(0, None))
     _name_rows(axes[0], row_titles(systems))
     footnote(figure, context(systems))
     return figure
 
 
+@styled
 def differences(comparisons: Mapping[str, Mapping[str, Any]], systems: Sequence[System]) -> Figure:
-    """Each comparison's difference with its 95% interval. A hollow mark's interval holds zero."""
+    """Each comparison's difference with its 95% interval. A hollow marker's interval holds zero."""
     figure, axes = subplots(1, 2, height=0.75 + 0.42 * len(comparisons), sharey=True)
-    for axis, metric in zip(axes, _SHOWN, strict=True):
+    for axis, metric in zip(axes, HEADLINE, strict=True):
         axis.axvline(0, color="black", linewidth=0.8)
         for row, comparison in enumerate(comparisons.values()):
             found = comparison["metrics"][metric]
@@ -47,12 +47,13 @@ def differences(comparisons: Mapping[str, Mapping[str, Any]], systems: Sequence[
             axis.errorbar(
                 100 * found["difference"], row, xerr=100 * margin, fmt="o", color=COLOURS[0], mfc=face, capsize=2
             )
-        axis.set(xlabel=f"Difference in {METRICS[metric]} (×100)")
+        axis.set(xlabel=f"Difference in {METRICS[metric].title} (×100)")
     _name_rows(axes[0], list(comparisons))
     footnote(figure, context(systems))
     return figure
 
 
+@styled
 def false_alarms(simulations: Sequence[Mapping[str, Any]]) -> Figure:
     """From `alarm_rates` without a gap: a panel for each number of seeds."""
     table = pd.DataFrame(simulations).query("gap == 0")
@@ -69,10 +70,11 @@ def false_alarms(simulations: Sequence[Mapping[str, Any]]) -> Figure:
     return figure
 
 
+@styled
 def expert_agreement(facts: Mapping[str, Any]) -> Figure:
     names = {"kendall": "Kendall's tau-c", "spearman": "Spearman's rho"}
     rows = [
-        (METRICS[metric], names[kind], value)
+        (METRICS[metric].title, names[kind], value)
         for metric, both in facts["metrics"].items()
         for kind, value in both.items()
     ]

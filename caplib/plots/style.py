@@ -1,23 +1,29 @@
 """The one style, and saving that gives the same bytes every time."""
 
+import functools
 import io
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec
 
 import matplotlib.pyplot as plt
 import seaborn as sns
 from matplotlib.figure import Figure
 
 from caplib import store
+from caplib.plots import fonts
 
 WIDTH = 5.8  # inches: the text of an A4 thesis
 COLOURS = sns.color_palette("colorblind")
 GREY = "#6b6b6b"
+#: Marker shapes, one for each series, so that a figure can be read without its colours.
 MARKERS = "osD^vP"
+#: Line styles, one for each series.
 DASHES = ("-", "--", "-.", ":")
 
+_Arguments = ParamSpec("_Arguments")
 _DPI = 200
 _SETTINGS = {
     "font.family": "DejaVu Sans",  # comes with matplotlib, and has Arabic
@@ -37,21 +43,84 @@ _SETTINGS = {
     "text.parse_math": False,  # a caption with $ in it is text
     "text.usetex": False,
 }
+_THEME: dict[Any, Any] = {
+    **sns.plotting_context("paper"),
+    **sns.axes_style("whitegrid"),
+    "axes.prop_cycle": plt.cycler(color=COLOURS),
+    **_SETTINGS,
+}
 
 
+def use_style() -> None:
+    """Make caplib's style that of every later figure. Lessons call this once; caplib's own figures do not need it.
+
+    >>> with plt.rc_context():
+    ...     use_style()
+    ...     plt.rcParams["font.size"]
+    8.0
+    """
+    plt.rcParams.update(_THEME)
+
+
+@contextmanager
+def _in_style() -> Iterator[None]:
+    """Unlike `plt.rc_context`, this keeps what a notebook's backend sets when the first figure loads it."""
+    before = {key: plt.rcParams[key] for key in _THEME}
+    use_style()
+    try:
+        yield
+    finally:
+        plt.rcParams.update(before)
+
+
+class StyledFigure(Figure):
+    """matplotlib reads some settings only as it draws or saves, which may be long after a figure was made."""
+
+    def draw(self, renderer: Any) -> None:
+        with _in_style():
+            super().draw(renderer)
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with _in_style():
+            super().savefig(*arguments, **options)
+
+
+def styled(draw: Callable[_Arguments, Figure]) -> Callable[_Arguments, Figure]:
+    """For a function that makes a figure: it draws in caplib's style, and its text gets fonts for any script."""
+
+    @functools.wraps(draw)
+    def in_style(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> Figure:
+        with _in_style():
+            figure = draw(*arguments, **options)
+            fonts.set_fonts(figure)
+        return figure
+
+    return in_style
+
+
+@_in_style()
 def subplots(rows: int = 1, columns: int = 1, height: float = 2.6, **options: Any) -> tuple[Figure, Any]:
-    """`plt.subplots` in caplib's style, which then stays matplotlib's style. `height` is in inches."""
-    sns.set_theme(context="paper", style="whitegrid", palette="colorblind", rc=_SETTINGS)
-    return plt.subplots(rows, columns, figsize=(WIDTH, height), layout="constrained", **options)
+    """`plt.subplots` in caplib's style, as wide as a thesis's text. `height` is in inches.
+
+    Lines and legends that you add take their sizes from matplotlib's settings, which `use_style` makes caplib's.
+
+    >>> figure, (left, right) = subplots(1, 2, height=2)
+    >>> figure.get_size_inches().tolist()
+    [5.8, 2.0]
+    """
+    options = {"figsize": (WIDTH, height), "layout": "constrained", "FigureClass": StyledFigure, **options}
+    return plt.subplots(rows, columns, **options)
 
 
+@_in_style()
 def stamp(figure: Figure, profile: str) -> None:
-    """Mark a figure of the demo, so that it cannot pass for a result."""
+    """Label a figure of the demo, so that it cannot pass for a result."""
     if profile == "demo":
         above = figure.get_suptitle()
         figure.suptitle(f"DEMO PROFILE: NOT A RESULT\n{above}".strip(), color=COLOURS[3], fontsize=7.5, weight="bold")
 
 
+@_in_style()
 def footnote(figure: Figure, notes: Sequence[str]) -> None:
     """Set notes under a figure, which grows to hold them. They go wherever the figure is pasted."""
     text = textwrap.fill(" ".join(notes), 135)
@@ -59,6 +128,7 @@ def footnote(figure: Figure, notes: Sequence[str]) -> None:
     figure.supxlabel(text, x=0.01, ha="left", fontsize=5.5, color=GREY)
 
 
+@_in_style()
 def save(figure: Figure, *stems: Path) -> None:
     """Write each stem's .png and .pdf."""
     for kind, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
@@ -69,7 +139,7 @@ def save(figure: Figure, *stems: Path) -> None:
 
 
 def looks_saved(file: Path) -> bool:
-    """Whether a file has the marks of `save`: matplotlib's own default is to name itself in a PNG, and date a PDF."""
+    """Whether a file looks as `save` leaves it: matplotlib's own default is to name itself in a PNG, and date a PDF."""
     content = file.read_bytes()
     if file.suffix == ".pdf":
         return b"/Creator (Matplotlib" in content and b"/CreationDate" not in content

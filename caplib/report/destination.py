@@ -18,7 +18,7 @@ _TABLE_STARTS = {
 
 def destination(out: Path) -> Destination:
     if out.resolve().is_relative_to((store.home() / "runs").resolve()):  # lessons draw figures of the same names
-        return Destination(out, vouch=_has_our_marks, exempt=style.looks_saved)
+        return Destination(out, vouch=_looks_ours, exempt=style.looks_saved)
     committed = _committed(out)
     return Destination(out, vouch=lambda file: _built_without_ledger(file, out), exempt=committed.__contains__)
 
@@ -41,10 +41,10 @@ def _built_without_ledger(file: Path, out: Path) -> bool:
     pdf = out / "report" / "report.pdf"
     if not pdf.is_file() or file.stat().st_mtime_ns > pdf.stat().st_mtime_ns:
         return False
-    return _has_our_marks(pdf) and _has_our_marks(file)
+    return _looks_ours(pdf) and _looks_ours(file)
 
 
-def _has_our_marks(file: Path) -> bool:
+def _looks_ours(file: Path) -> bool:
     if file.suffix in _TABLE_STARTS:
         return bool(re.match(_TABLE_STARTS[file.suffix], file.read_bytes()))
     return _is_paper(file.read_bytes()) if file.name == "report.pdf" else style.looks_saved(file)

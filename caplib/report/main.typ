@@ -8,7 +8,7 @@
   numbering: "1",
   header: if paper.demo { align(center, text(fill: rgb("#d55e00"), weight: "bold")[DEMO PROFILE: drawn scenes, not a result]) },
 )
-#set text(font: ("Libertinus Serif", "DejaVu Sans"), size: 10.5pt, lang: "en")
+#set text(font: ("Libertinus Serif", "DejaVu Sans", ..paper.fonts), size: 10.5pt, lang: "en")
 #set par(justify: true)
 #set heading(numbering: "1.1")
 #show heading: set block(above: 1.5em, below: 0.9em)

@@ -1,6 +1,7 @@
 """The paper as data. Typst gets it as JSON and evaluates none of it, so no caption can become markup."""
 
 import json
+import shutil
 import tempfile
 from importlib.resources import files
 from pathlib import Path
@@ -13,7 +14,7 @@ from matplotlib.figure import Figure
 
 from caplib import store
 from caplib.evaluation.tables import Table
-from caplib.plots import style
+from caplib.plots import fonts, style
 from caplib.report import formats
 
 SECTIONS = ("Question", "Background", "Method", "Results", "Limits")
@@ -77,19 +78,28 @@ class Paper:
         self._sections[section].append(block | {"header": header, "rows": rows, "columns": columns})
 
     def typeset(self) -> Path:
-        sections = [{"title": title, "blocks": blocks} for title, blocks in self._sections.items() if blocks]
-        content = {"title": self.title, "summary": self.summary, "demo": self.profile == "demo", "sections": sections}
+        needed = fonts.fonts_for([json.dumps(self._content(), ensure_ascii=False)])
+        if needed.missing:
+            needed.warn()
+            self.bullet("Limits", needed.advice)
+        content = needed.shown(json.dumps(self._content() | {"fonts": needed.families}, ensure_ascii=False))
         sources = {name: (files(__package__) / name).read_bytes() for name in ("main.typ", "references.bib")}
         with tempfile.TemporaryDirectory() as folder:
-            for name, source in {**sources, **self._files, "paper.json": json.dumps(content).encode()}.items():
+            for name, source in {**sources, **self._files, "paper.json": content.encode()}.items():
                 Path(folder, name).write_bytes(source)
+            for number, file in enumerate(needed.files):  # only these, so that other fonts cannot change the layout
+                shutil.copyfile(file, Path(folder, f"font{number}{file.suffix}"))
             pdf = typst.compile(
                 Path(folder, "main.typ"),
-                font_paths=[Path(matplotlib.get_data_path(), "fonts", "ttf")],  # DejaVu, for Arabic
+                font_paths=[Path(matplotlib.get_data_path(), "fonts", "ttf"), Path(folder)],  # DejaVu is in the first
                 ignore_system_fonts=True,
             )
         store.write_bytes(path := self.out / "report" / "report.pdf", pdf)
         return path
+
+    def _content(self) -> dict[str, Any]:
+        sections = [{"title": title, "blocks": blocks} for title, blocks in self._sections.items() if blocks]
+        return {"title": self.title, "summary": self.summary, "demo": self.profile == "demo", "sections": sections}
 
     def _place(self, section: str, name: str, caption: str, width: float = 1) -> None:
         self._files[f"{name}.pdf"] = (self.out / "figures" / f"{name}.pdf").read_bytes()

@@ -17,6 +17,7 @@ from caplib.data.examples import ImageId, photos_of, references_of
 from caplib.errors import InputWarning
 from caplib.evaluation import meteor
 from caplib.evaluation.diagnostics import diagnose
+from caplib.evaluation.metrics import lacking
 from caplib.evaluation.results import SCORES, kept_result, write_result
 from caplib.evaluation.scoring import evaluate, score
 from caplib.images import SIDE
@@ -89,9 +90,8 @@ def keep_result(
     }
     folder = outputs.results / name / f"seed{recipe.seed}"
     kept = kept_result(folder)
-    if all(kept.get(key) == value for key, value in origin.items()) and (
-        kept["METEOR"] is not None or not meteor.available()
-    ):
+    unchanged = all(kept.get(key) == value for key, value in origin.items())
+    if unchanged and not any(metric.available() for metric in lacking(kept)):
         return kept
 
     captions, examples = make()
@@ -105,6 +105,7 @@ def keep_result(
         "lang": corpus.lang,
         "reduced_photos": profile != "demo" and _is_reduced(examples[0].photo),
         "settings": experiment,
+        "decoder_kind": experiment.decoder.kind,
         **origin,
         "version": __version__,
         "commit": _provenance.commit(),

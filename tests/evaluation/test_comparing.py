@@ -7,7 +7,7 @@ from scipy import stats
 
 from caplib.evaluation import compare
 from caplib.evaluation.calibration import alarm_rates
-from caplib.evaluation.intervals import RESAMPLED, interval, resampled_scores
+from caplib.evaluation.intervals import interval, resampled_scores
 from caplib.evaluation.results import load_system
 from caplib.evaluation.scoring import evaluate
 from caplib.evaluation.tables import score_table
@@ -18,7 +18,8 @@ KNOWN = made_up.references()
 def test_per_photo_counts_give_back_the_official_scores():
     scores = evaluate(made_up.captions(KNOWN, 0.7) | {0: "", 1: "balat"}, KNOWN, meteor=False)
     again = resampled_scores([scores.per_photo], resamples=2)
-    assert {m: again[m][0, 0] for m in RESAMPLED} == pytest.approx({m: scores.summary[m] for m in RESAMPLED})
+    assert list(again) == ["Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "ROUGE_L", "CIDEr"]
+    assert {m: again[m][0, 0] for m in again} == pytest.approx({m: scores.summary[m] for m in again})
 
 
 def test_without_photo_noise_the_interval_is_welchs():

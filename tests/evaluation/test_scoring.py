@@ -6,7 +6,8 @@ import pytest
 
 from caplib.errors import CaplibError
 from caplib.evaluation import meteor, score
-from caplib.evaluation.scoring import METRICS, evaluate
+from caplib.evaluation.metrics import METRICS
+from caplib.evaluation.scoring import evaluate
 
 KNOWN = {
     42: ["A dog runs on the beach.", "The dog is running."],

@@ -52,7 +52,7 @@ def _method(paper: Paper, evidence: Evidence, first: System) -> None:
         ", whose three references are the test, with those of Alsayed et al. 2023 for training. Words are scored "
         "without diacritics or punctuation, and with letters folded. The decoder attends to the photo's regions ",
         cite("bahdanau"),
-        f". {shared.recipe(first.facts['settings'])} Side tasks share the convolutions: actions from Stanford 40 ",
+        f". {shared.method(first)} Side tasks share the convolutions: actions from Stanford 40 ",
         cite("stanford40"),
         " and objects from CIFAR-100.",
     )

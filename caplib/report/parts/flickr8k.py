@@ -25,7 +25,7 @@ def write(paper: Paper, evidence: Evidence) -> None:
     paper.paragraph(
         "Method",
         "We take the official split and keep every word. Settings are chosen on the development set, and the test set "
-        f"is scored afterwards. {shared.recipe(model.facts['settings'])}",
+        f"is scored afterwards. {shared.method(model)}",
     )
     if described := evidence.data("flickr8k").get("corpora"):
         paper.table("Method", "data_flickr8k", shared.data_table(described), "Flickr8k.")

@@ -1,4 +1,4 @@
-"""The ladder from the merge model to a self-critical transformer, and its top rung in Arabic."""
+"""The ladder from the merge model to a self-critical transformer, and its top step in Arabic."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -18,8 +18,8 @@ from caplib.studies.modern import ARABIC_BEST, BEST, ON_PEOPLE, STEPS
 def write(paper: Paper, evidence: Evidence) -> None:
     systems, demo = evidence.take(list(STEPS)), evidence.profile == "demo"
     where = "the scenes that stand in for Flickr8k" if demo else "Flickr8k's test photos"
-    if rungs := [system for system in systems if system.name in STEPS]:
-        _ladder(paper, rungs, where)
+    if steps := [system for system in systems if system.name in STEPS]:
+        _ladder(paper, steps, where)
         shared.add_scores(paper, "ladder", systems, where)
         if BEST in evidence.systems and (human := evidence.systems.get(f"{BEST}-human")):
             paper.paragraph("Results", not_human_text(evidence.systems[BEST], human))
@@ -28,24 +28,24 @@ def write(paper: Paper, evidence: Evidence) -> None:
     if people := evidence.take([ON_PEOPLE]):
         place = "COCO's photos of people"
         text = (
-            f"On {place}, none of which it trained on, the top rung scores CIDEr {shared.mean(people[0], 'CIDEr'):.1f}"
+            f"On {place}, none of which it trained on, the top step scores CIDEr {shared.mean(people[0], 'CIDEr'):.1f}"
         )
         paper.paragraph("Results", f"{text} (", table_ref("scores_best_on_coco"), ").")
-        paper.table("Results", "scores_best_on_coco", tables.score_table(people), f"The top rung on {place}.")
+        paper.table("Results", "scores_best_on_coco", tables.score_table(people), f"The top step on {place}.")
         shared.add_diagnostics(paper, "best_on_coco", people, place)
     if arabic := evidence.take([ARABIC_BEST]):
         paper.heading("Results", "The transformer in Arabic")
         bleu, cider = (shared.mean(arabic[0], metric) for metric in ("Bleu_4", "CIDEr"))
         text = f"In Arabic the transformer scores BLEU-4 {bleu:.1f} and CIDEr {cider:.1f}."
         paper.summary.append(text)
-        paper.paragraph("Results", f"{text} {shared.recipe(arabic[0].facts['settings'])}")
+        paper.paragraph("Results", f"{text} {shared.method(arabic[0])}")
         if tuning := evidence.data(f"tuning-{ARABIC_BEST}"):
             trials = shared.trials_table(tuning, tables.context(arabic)[1:])
             paper.table("Results", "tuning_arabic_best", trials, "What was tried in Arabic.")
         shared.add_scores(paper, "arabic_best", arabic, f"{where}, in Arabic")
 
 
-def _ladder(paper: Paper, rungs: Sequence[System], where: str) -> None:
+def _ladder(paper: Paper, steps: Sequence[System], where: str) -> None:
     paper.paragraph(
         "Question",
         "Which later ideas improve on the merge model? We add, one at a time, DINOv2's features ",
@@ -59,39 +59,39 @@ def _ladder(paper: Paper, rungs: Sequence[System], where: str) -> None:
     paper.heading("Method", "The ladder")
     paper.paragraph(
         "Method",
-        "Every rung trains on Flickr8k's training photos. The last three add COCO's training pool, less any photo that "
-        "Flickr8k validates or tests on. Each chooses its search on the development set. The highest rung is as "
-        f"follows. {shared.recipe(rungs[-1].facts['settings'])}",
+        "Every step trains on Flickr8k's training photos. The last three add COCO's training pool, less any photo that "
+        "Flickr8k validates or tests on. Each chooses its search on the development set. The highest step is as "
+        f"follows. {shared.method(steps[-1])}",
     )
     paper.heading("Results", "The ladder")
-    low, high = (shared.mean(rung, "CIDEr") for rung in (rungs[0], rungs[-1]))
+    low, high = (shared.mean(step, "CIDEr") for step in (steps[0], steps[-1]))
     text = f"On {where} the ladder goes from CIDEr {low:.1f} to {high:.1f}"
     paper.summary.append(f"{text}.")
     paper.paragraph("Results", f"{text} (", table_ref("ladder"), ").")
-    paper.table("Results", "ladder", ladder_table(rungs), "Each step's gain and cost.")
+    paper.table("Results", "ladder", ladder_table(steps), "Each step's gain and cost.")
 
 
-def ladder_table(rungs: Sequence[System]) -> tables.Table:
+def ladder_table(steps: Sequence[System]) -> tables.Table:
     rows = []
-    for lower, rung in pairwise([None, *rungs]):
-        assert rung is not None
-        row = {"Rung": rung.title, "Seeds": str(len(rung.runs)), "BLEU-4": f"{shared.mean(rung, 'Bleu_4'):.1f}"}
-        row |= {"CIDEr": f"{shared.mean(rung, 'CIDEr'):.1f}", "Gain": tables.ABSENT, "95% interval": tables.ABSENT}
-        if lower and lower.protocol == rung.protocol:
-            found = compare_systems(rung, lower)["metrics"]["CIDEr"]
+    for lower, step in pairwise([None, *steps]):
+        assert step is not None
+        row = {"Step": step.title, "Seeds": str(len(step.runs)), "BLEU-4": f"{shared.mean(step, 'Bleu_4'):.1f}"}
+        row |= {"CIDEr": f"{shared.mean(step, 'CIDEr'):.1f}", "Gain": tables.ABSENT, "95% interval": tables.ABSENT}
+        if lower and lower.protocol == step.protocol:
+            found = compare_systems(step, lower)["metrics"]["CIDEr"]
             low, high = found["interval"]
             row |= {
                 "Gain": f"{100 * found['difference']:z.1f}",
                 "95% interval": f"[{100 * low:z.1f}, {100 * high:z.1f}]",
             }
-        rows.append(row | {"Minutes": tables.mean_text([r.summary["training"]["seconds"] for r in rung.runs], 1 / 60)})
-    machines = " and ".join(dict.fromkeys(run.summary["training"]["hardware"] for rung in rungs for run in rung.runs))
+        rows.append(row | {"Minutes": tables.mean_text([r.summary["training"]["seconds"] for r in step.runs], 1 / 60)})
+    machines = " and ".join(dict.fromkeys(run.summary["training"]["hardware"] for step in steps for run in step.runs))
     notes = [
         "Scores ×100, mean over seeds. Gain: in CIDEr, over the row above, with an interval over seeds and paired "
         f"photos. Minutes: training one seed from cached features, on {machines}.",
-        *tables.context(rungs),
+        *tables.context(steps),
     ]
-    if any(len(rung.runs) == 1 for rung in rungs):
+    if any(len(step.runs) == 1 for step in steps):
         notes.append("With one seed, an interval does not cover training noise.")
     return tables.Table(pd.DataFrame(rows), tuple(notes))
 

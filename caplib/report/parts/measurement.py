@@ -7,7 +7,7 @@ import pandas as pd
 
 from caplib.evaluation.calibration import METHODS
 from caplib.evaluation.intervals import RESAMPLES
-from caplib.evaluation.scoring import METRICS
+from caplib.evaluation.metrics import METRICS
 from caplib.evaluation.tables import Table
 from caplib.plots import scores
 from caplib.report.evidence import Evidence
@@ -74,12 +74,13 @@ def _experts(paper: Paper, facts: Mapping[str, Any]) -> None:
         "Results",
         f"Experts rated {facts['captions']:,} captions for Flickr8k ",
         cite("flickr8k"),
-        f". {METRICS[best]} ranks them most as they did, with a Kendall's tau-c of {high['kendall']:.2f}, and "
-        f"{METRICS[worst]} least, with {low['kendall']:.2f}.",
+        f". {METRICS[best].title} ranks them most as they did, with a Kendall's tau-c of {high['kendall']:.2f}, and "
+        f"{METRICS[worst].title} least, with {low['kendall']:.2f}.",
     )
     paper.chart("Results", "expert_agreement", scores.expert_agreement(facts), "Agreement of metrics with experts.")
     rows = [
-        {"Metric": METRICS[metric], "Kendall's tau-c": f"{r['kendall']:.3f}", "Spearman's rho": f"{r['spearman']:.3f}"}
+        {"Metric": METRICS[metric].title}
+        | {"Kendall's tau-c": f"{r['kendall']:.3f}", "Spearman's rho": f"{r['spearman']:.3f}"}
         for metric, r in facts["metrics"].items()
     ]
     note = "Tau is against single ratings and rho against a caption's mean. No caption is among its own references."

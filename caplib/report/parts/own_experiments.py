@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
+from caplib.data.corpora import corpus_spec
 from caplib.evaluation import tables
+from caplib.evaluation.results import System
 from caplib.report.evidence import Evidence
 from caplib.report.paper import Paper, table_ref
 from caplib.report.parts import shared
 from caplib.studies import arabic, flickr8k, modern, people
+from caplib.text.languages import language
 
 _YARDSTICKS = ("model3", "model1", flickr8k.NAME, arabic.BASELINE)
 _STUDIES = {*people.NAMES, *arabic.NAMES, arabic.ENGLISH, flickr8k.NAME, *modern.STEPS}
@@ -33,11 +36,7 @@ def write(paper: Paper, evidence: Evidence) -> None:
     paper.paragraph("Question", f"We measure how well these caption: {asked}.")
     paper.heading("Method", section)
     for system in (evidence.systems[name] for name in (shown if alone else names)):
-        settings = system.facts.get("settings")
-        recipe = (
-            f"Its corpus is {settings['corpus']}. {shared.recipe(settings)}" if settings else "No settings recorded."
-        )
-        paper.paragraph("Method", f"{system.title}. {recipe}")
+        paper.paragraph("Method", f"{system.title}. {_method(system)}")
         paper.summary.append(f"{system.title} scores CIDEr {shared.mean(system, 'CIDEr'):.1f}.")
     paper.heading("Results", section)
     paper.paragraph("Results", table_ref("scores_others"), f" has their scores. {shared.against_baselines(systems)}")
@@ -46,6 +45,13 @@ def write(paper: Paper, evidence: Evidence) -> None:
     shared.add_comparisons(paper, "others", questions, compared, headline=list(pairs.items()))
     shared.add_curves(paper, "others", systems)
     shared.add_diagnostics(paper, "others", systems, "each experiment's test photos")
+
+
+def _method(system: System) -> str:
+    if "settings" not in system.facts:
+        return "No settings recorded."
+    corpus = corpus_spec(system.facts["settings"]["corpus"]).title
+    return f'Its corpus is "{corpus}", with captions in {language(system.lang).name}. {shared.method(system)}'
 
 
 def _own(evidence: Evidence) -> list[str]:

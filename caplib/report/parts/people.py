@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from caplib.encoders.specs import encoder_title
 from caplib.evaluation import gallery, tables
 from caplib.evaluation.results import PREDICTIONS, System
 from caplib.plots import corpora, curves, diagrams
 from caplib.report.evidence import Evidence
 from caplib.report.paper import Paper, cite, figure_ref, table_ref
 from caplib.report.parts import shared
-from caplib.studies.people import NAMES, QUESTIONS
+from caplib.studies.people import NAMES, QUESTIONS, SIZES
 
 _WHERE = "the test photos of people"
 
@@ -35,7 +36,7 @@ def write(paper: Paper, evidence: Evidence) -> None:
         "ask whether the differences exceed chance.",
     )
     first = next(iter(models.values()))
-    _method(paper, evidence, first.facts["settings"])
+    _method(paper, evidence, first)
     paper.summary.append(
         f"We repeat a thesis on captioning photos of people, with {shared.counted(len(first.runs), 'seed')} a model "
         f"and {first.protocol['photos']:,} test photos."
@@ -49,7 +50,8 @@ def write(paper: Paper, evidence: Evidence) -> None:
     _limits(paper, evidence, first.facts["settings"])
 
 
-def _method(paper: Paper, evidence: Evidence, settings: Mapping[str, Any]) -> None:
+def _method(paper: Paper, evidence: Evidence, first: System) -> None:
+    settings = first.facts["settings"]
     paper.heading("Method", "The people study")
     paper.paragraph(
         "Method",
@@ -75,7 +77,7 @@ def _method(paper: Paper, evidence: Evidence, settings: Mapping[str, Any]) -> No
         figure_ref("architecture_merge"),
         ", for which the thesis takes word vectors from GloVe ",
         cite("glove"),
-        f". {shared.recipe(settings)}",
+        f". {shared.method(first)}",
     )
     paper.chart("Method", "architecture_encoders", diagrams.encoders(settings), "The plain and fine-tuned encoders.")
     paper.chart("Method", "architecture_merge", diagrams.merge_model(settings), "The merge decoder.")
@@ -157,12 +159,13 @@ def _gallery(paper: Paper, evidence: Evidence, general: System, people: System) 
 
 def _limits(paper: Paper, evidence: Evidence, settings: Mapping[str, Any]) -> None:
     if described := evidence.data("coco").get("corpora"):
-        photos = described["coco-people"]["splits"]["train"]["photos"]
-        if photos < 35_000 or settings["encoder"] != "vgg16":
+        photos, thesis = described["coco-people"]["splits"]["train"]["photos"], SIZES["full"]
+        encoder = encoder_title(str(thesis.encoder))
+        if photos < thesis.split.train or encoder_title(settings["encoder"]) != encoder:
             paper.bullet(
                 "Limits",
-                f"Each arm trains on {photos:,} photos; the thesis had 35,000, and VGG16. The general arm sees "
-                "fewer people than the people arm, which may matter less when both see many.",
+                f"Each arm trains on {photos:,} photos; the thesis had {thesis.split.train:,}, and {encoder}. "
+                "The general arm sees fewer people than the people arm, which may matter less when both see many.",
             )
     paper.bullet("Limits", "The test set holds only people, so it cannot show what specialising costs on other photos.")
     if evidence.take(("model2", "model4")):

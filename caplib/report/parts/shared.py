@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from caplib.config import AttentionConfig, CustomConfig, MergeConfig, TransformerConfig
 from caplib.data.corpora import corpus_spec
 from caplib.encoders.specs import encoder_title
 from caplib.evaluation import tables
 from caplib.evaluation.comparing import compare_systems
+from caplib.evaluation.metrics import HEADLINE, METRICS
 from caplib.evaluation.results import System
-from caplib.evaluation.scoring import METRICS
 from caplib.plots import corpora, curves, scores
 from caplib.report.paper import Paper, table_ref
 
@@ -25,32 +26,57 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def recipe(settings: Mapping[str, Any]) -> str:
-    """How an experiment was trained and searched."""
-    return " ".join([_model(settings), _training(settings), _search(settings["search"])])
+def method(system: System) -> str:
+    """How an experiment was built, trained and searched."""
+    settings = system.facts["settings"]
+    model = _model(system.facts["decoder_kind"], settings)
+    return " ".join([model, _training(settings), _search(settings["search"])])
 
 
-def _model(settings: Mapping[str, Any]) -> str:
-    decoder, maps, kind = settings["decoder"], "", ""
-    if "source" in decoder:
-        return (
-            f"The encoder is {encoder_title(settings['encoder'])}. The decoder is our own {decoder['name']}, which is given "
-            f"word vectors ({tables.vectors_name(settings)})."
-        )
-    if "convolutions" in decoder:
-        maps = f", whose maps of {decoder['side']}×{decoder['side']} regions pass through "
-        maps += f"{counted(decoder['convolutions'], 'convolution')} of {decoder['filters']} filters"
-        maps += ", with shortcuts" * (decoder["shortcuts"] and decoder["convolutions"] > 1)
-    if "heads" in decoder:
-        maps = f", which gives a summary of the photo and {decoder['side']}×{decoder['side']} regions"
-        if dropped := decoder.get("region_dropout"):
-            maps += f", of which each training caption sees a random {1 - dropped:.0%}"
-        kind = f"a transformer of {counted(decoder['layers'], 'layer')}, "
-    words = "trained further" if decoder.get("train_words", True) else "frozen"
+def _model(kind: str, settings: Mapping[str, Any]) -> str:
+    """A kind of decoder that has no sentence of its own is described by its settings."""
+    encoder, vectors = encoder_title(settings["encoder"]), f"word vectors ({tables.vectors_name(settings)})"
+    if kind in _DECODER_SENTENCES:
+        return _DECODER_SENTENCES[kind](settings["decoder"], encoder, vectors)
+    sizes = ", ".join(f"{name} {value}" for name, value in settings["decoder"].items())
+    return f"The encoder is {encoder}. The decoder is of the kind {kind} ({sizes}), and is given {vectors}."
+
+
+def _merge(decoder: Mapping[str, Any], encoder: str, vectors: str) -> str:
+    trained = "trained further" if decoder["train_words"] else "frozen"
+    return f"The encoder is {encoder}. The decoder is {decoder['width']} wide, and its {vectors} are {trained}."
+
+
+def _attention(decoder: Mapping[str, Any], encoder: str, vectors: str) -> str:
+    layers = f"{counted(decoder['convolutions'], 'convolution')} of {decoder['filters']} filters"
+    if decoder["shortcuts"] and decoder["convolutions"] > 1:
+        layers += ", with residual connections"
     return (
-        f"The encoder is {encoder_title(settings['encoder'])}{maps}. The decoder is {kind}{decoder['width']} wide, and its "
-        f"word vectors ({tables.vectors_name(settings)}) are {words}."
+        f"The encoder is {encoder}, whose maps of {decoder['side']}×{decoder['side']} regions pass through {layers}. "
+        f"The decoder is {decoder['width']} wide, and its {vectors} are trained further."
     )
+
+
+def _transformer(decoder: Mapping[str, Any], encoder: str, vectors: str) -> str:
+    regions = f"{decoder['side']}×{decoder['side']} regions"
+    if dropped := decoder.get("region_dropout"):
+        regions += f", of which each training caption sees a random {1 - dropped:.0%}"
+    return (
+        f"The encoder is {encoder}, which gives a summary of the photo and {regions}. The decoder is a transformer of "
+        f"{counted(decoder['layers'], 'layer')}, {decoder['width']} wide, and its {vectors} are trained further."
+    )
+
+
+def _custom(decoder: Mapping[str, Any], encoder: str, vectors: str) -> str:
+    return f"The encoder is {encoder}. The decoder is our own {decoder['name']}, which is given {vectors}."
+
+
+_DECODER_SENTENCES = {
+    MergeConfig.kind: _merge,
+    AttentionConfig.kind: _attention,
+    TransformerConfig.kind: _transformer,
+    CustomConfig.kind: _custom,
+}
 
 
 def _training(settings: Mapping[str, Any]) -> str:
@@ -96,19 +122,25 @@ def data_table(described: corpora.Corpora) -> tables.Table:
             row = {"Corpus": corpus_spec(name).title, "Set": split.capitalize()}
             row |= {"Photos": str(sizes["photos"]), "Captions": str(sizes["captions"])}
             rows.append(row | ({} if sizes["people"] is None else {"With a person %": f"{100 * sizes['people']:.1f}"}))
-        vectors = f"; {facts['vector_coverage']:.1%} have a vector in {facts['vectors']}"
+        vectors = ""
+        if facts["vectors"] != "learned":
+            vectors = f"; {facts['vector_coverage']:.1%} have a vector in {facts['vectors']}"
         notes.append(
             f"{corpus_spec(name).title}: {facts['vocabulary']:,} words are seen {facts['min_count']} times or more and "
-            f"make up {facts['text_covered']:.1%} of the training text{vectors * (facts['vectors'] != 'learned')}."
+            f"make up {facts['text_covered']:.1%} of the training text{vectors}."
         )
     return tables.Table(pd.DataFrame(rows), tuple(notes), text_columns=2)
 
 
 def trials_table(tuning: Mapping[str, Any], notes: list[str]) -> tables.Table:
     rows = [
-        {"Candidate": trial["candidate"] + " (chosen)" * trial["chosen"], "Beams": str(trial["beams"])}
-        | {"Length penalty": f"{trial['length_penalty']:g}", "Loss": f"{trial['val_loss']:.3f}"}
-        | {METRICS[metric]: f"{100 * trial[metric]:.1f}" for metric in ("Bleu_4", "CIDEr")}
+        {"Candidate": trial["candidate"] + (" (chosen)" if trial["chosen"] else "")}
+        | {
+            "Beams": str(trial["beams"]),
+            "Length penalty": f"{trial['length_penalty']:g}",
+            "Loss": f"{trial['val_loss']:.3f}",
+        }
+        | {METRICS[metric].title: f"{100 * trial[metric]:.1f}" for metric in HEADLINE}
         for trial in tuning["trials"]
     ]
     return tables.Table(pd.DataFrame(rows), ("Development set, one seed, all words kept. Scores ×100.", *notes))
@@ -143,7 +175,7 @@ def add_comparisons(
             paper.summary.append(f"{question}: {found['verdict']}")
     compared = list(models.values())
     paper.table("Results", f"comparisons_{name}", tables.comparison_table(answers, compared), "The comparisons.")
-    caption = "Differences with 95% intervals. A hollow mark's interval holds zero."
+    caption = "Differences with 95% intervals. A hollow marker's interval holds zero."
     paper.chart("Results", f"differences_{name}", scores.differences(answers, compared), caption)
 
 
