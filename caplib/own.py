@@ -59,6 +59,13 @@ def train_captioner(
     """What `caplib train` does. Leaves a model, its results and two figures in `out`, and gives its test scores.
 
     `start_from` is a model's folder. Where no model has that name, "en" and "ar" are caplib's own captioners.
+
+    `lang` is any ISO 639-1 code. Beside the keys of scores.json, the result has "shuffled_CIDEr": the score when every
+    test photo gets another's caption. The arguments are checked before anything is trained:
+
+    >>> train_captioner("captions.csv", "photos", "model", lang="german")  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    caplib.errors.CaplibError: Unknown language "german". Did you mean "de", for German? ...
     """
     if start_from in PRETRAINED and not Path(start_from, store.MANIFEST).exists():
         start_from = pretrained_folder(str(start_from))

@@ -87,6 +87,7 @@ def test_a_model_of_subwords_has_room_for_its_captions_and_writes_whole_words(ca
     out, options = tmp_path / "model", [*command[2:], *settings, "search.no_repeat=0", "--lang", "de"]
     code, printed, _ = caplib("train", tmp_path / "de.csv", *options, "--out", out)
     assert code == 0 and "With the photos shuffled, CIDEr is" in printed
+    assert store.read_json(out / "scores.json")["decoder_kind"] == "transformer"
     captioner = Captioner.load(out)
     assert captioner.search.max_words == len(captioner.vocabulary.encode(caption.split())) - 2 > 20
     assert {entry["caption"] for entry in store.read_json(out / "predictions.json")} == {caption}

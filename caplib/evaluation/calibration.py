@@ -7,6 +7,8 @@ import numpy as np
 from caplib._arrays import Floats
 from caplib.evaluation.intervals import interval, photo_weights
 
+__all__ = ["simulate"]
+
 METHODS = {
     "combined": "t over seeds and photo bootstrap",
     "resampled": "resampled seeds and photos",
@@ -15,7 +17,14 @@ METHODS = {
 
 
 def simulate(trials: int) -> list[dict[str, Any]]:
-    """Equal systems over a grid of seeds and seed noise, then truly different ones at three seeds."""
+    """Equal systems over a grid of seeds and seed noise, then truly different ones at three seeds.
+
+    Each row has the share of `trials` that each method calls different.
+
+    >>> rows = simulate(trials=2)
+    >>> len(rows), rows[0]["seeds"], rows[-1]["gap"]
+    (15, 2, 0.09)
+    """
     equal = [alarm_rates(seeds, noise, trials=trials) for seeds in (2, 3, 5) for noise in (0.0, 0.01, 0.02, 0.04)]
     return equal + [alarm_rates(3, 0.01, gap=gap, trials=trials) for gap in (0.03, 0.06, 0.09)]
 

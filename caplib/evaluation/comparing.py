@@ -12,6 +12,8 @@ from caplib.evaluation.results import PREDICTIONS, SCORES, System, load_system
 from caplib.evaluation.scoring import describe, evaluate, title_width
 from caplib.text.languages import language
 
+__all__ = ["compare", "compare_systems"]
+
 
 def compare(
     a: str | Path,
@@ -30,6 +32,15 @@ def compare(
     A and B are results files or experiment folders. Without `references`, folders keep the scores that they hold.
     With them, everything is scored anew, in English and with the standard cleaning unless told. The fields are as
     in `score`. Those of the results apply to each file that has them.
+
+    >>> import tempfile
+    >>> from caplib import store
+    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     store.write_json(a := Path(folder, "a.json"), {1: "a dog runs on grass", 2: "the red bus stops here"})
+    ...     store.write_json(b := Path(folder, "b.json"), {1: "a cat", 2: "two cars"})
+    ...     compare(a, b, known)["better"]
+    'a'
     """
     paths = [Path(side).expanduser() for side in (a, b)]
     for path in paths:
@@ -50,6 +61,14 @@ def compare(
 
 
 def compare_systems(first: System, second: System, names: tuple[str, str] | None = None) -> dict[str, Any]:
+    """As `compare`, for systems that are loaded. The verdict calls them by `names`, or else by their titles.
+
+    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, known, meteor=False)
+    >>> found = compare_systems(System("mine", (run,)), System("twin", (run,)))
+    >>> found["difference"], found["better"]
+    (0.0, None)
+    """
     a, b = names or (first.title, second.title)
     _check_comparable(first, second, a, b)
     ours, theirs = (resampled_scores([run.per_photo for run in system.runs]) for system in (first, second))

@@ -1,4 +1,4 @@
-"""What n-gram scores do not show: copying, a narrow vocabulary, invented objects and wrong gender."""
+"""What n-gram scores do not show: copying, a narrow vocabulary, hallucinated objects and wrong gender."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,6 +7,8 @@ from caplib.data import Example
 from caplib.evaluation.objects import FEMALE, MALE, named_objects
 from caplib.text import clean
 from caplib.text.languages import language
+
+__all__ = ["diagnose"]
 
 
 def diagnose(
@@ -20,11 +22,17 @@ def diagnose(
     unfinished: captions that are empty or stop on a word such as "a", "with" or "of", where the language's record
     lists such words.
     Objects and gender are known by their English names only, and so are counted for English alone.
+
+    >>> from pathlib import Path
+    >>> test = [Example(1, Path("1.jpg"), ("A woman with a dog.",), frozenset({"person", "dog"}))]
+    >>> found = diagnose({1: "a man with a frisbee"}, test, train=[], cleaning="standard")
+    >>> found["chair_objects"], found["wrong_gender"]
+    (0.5, 1.0)
     """
     rules = language(lang)
     said = [clean(captions[example.id], cleaning, lang) for example in test]
     seen = {tuple(clean(caption, cleaning, lang)) for example in train for caption in example.captions}
-    invented = [
+    hallucinated = [
         [kind not in example.objects for kind in set(named_objects(words))]
         for words, example in zip(said, test, strict=True)
         if example.objects is not None and rules.names_objects
@@ -45,8 +53,8 @@ def diagnose(
         "distinct": len({tuple(words) for words in said}) / len(said),
         "mean_length": sum(map(len, said)) / len(said),
         "unfinished": _share([not words or words[-1] in cannot_end for words in said]) if cannot_end else None,
-        "chair_captions": _share([any(flags) for flags in invented]),
-        "chair_objects": _share([flag for flags in invented for flag in flags]),
+        "chair_captions": _share([any(flags) for flags in hallucinated]),
+        "chair_objects": _share([flag for flags in hallucinated for flag in flags]),
         "wrong_gender": _share(contradicted),
         "gendered": len(contradicted),
     }

@@ -10,9 +10,17 @@ from caplib.data.flickr8k import Rating
 from caplib.evaluation.metrics import METRICS
 from caplib.evaluation.scoring import evaluate
 
+__all__ = ["rank_correlations"]
+
 
 def rank_correlations(ratings: Sequence[Rating]) -> dict[str, Any]:
-    """For each metric, Kendall's tau-c with every single rating and Spearman's rho with a caption's mean rating."""
+    """For each metric, Kendall's tau-c with every single rating and Spearman's rho with a caption's mean rating.
+
+    >>> good = Rating("1.jpg", "a dog runs on grass", ("a dog runs on grass",), (4, 4, 3))
+    >>> poor = Rating("2.jpg", "two cats", ("the red bus stops",), (1, 1, 2))
+    >>> round(float(rank_correlations([good, poor])["metrics"]["CIDEr"]["spearman"]), 2)
+    1.0
+    """
     captions = {number: rating.caption for number, rating in enumerate(ratings)}
     table = evaluate(captions, {number: rating.references for number, rating in enumerate(ratings)}).per_photo
     grades = np.array([rating.marks for rating in ratings])  # (captions, experts)

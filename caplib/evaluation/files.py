@@ -8,9 +8,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from caplib.data.own.columns import Fields
-from caplib.data.own.formats import read_records
+from caplib.data.own.formats import read_annotations
 from caplib.data.own.photos import Names
-from caplib.data.own.record import Record, Rejected
+from caplib.data.own.record import Annotation, Rejected
 from caplib.errors import CaplibError, InputWarning, first_of
 
 _ORDER = "Results come first, then references."
@@ -24,16 +24,16 @@ def name_of(source: object, otherwise: str) -> str:
     return str(source) if isinstance(source, str | Path) else otherwise
 
 
-def result_records(results: Results, fields: Fields = _AS_WRITTEN) -> list[Record]:
+def result_annotations(results: Results, fields: Fields = _AS_WRITTEN) -> list[Annotation]:
     """One caption a photo, from a mapping or any file that `read_captions` takes."""
     name = name_of(results, "The results")
-    records = read_records(results, replace(fields, results=True), name)
-    if not records:
+    annotations = read_annotations(results, replace(fields, results=True), name)
+    if not annotations:
         raise CaplibError(
             f'{name}: no captions. Wanted a list such as [{{"image_id": 42, "caption": "a dog"}}]. {_ORDER}'
         )
     seen, repeated = set(), dict[str, None]()
-    for each in records:
+    for each in annotations:
         if (each.id, each.photo) in seen:
             repeated[each.id] = None
         seen.add((each.id, each.photo))
@@ -41,11 +41,11 @@ def result_records(results: Results, fields: Fields = _AS_WRITTEN) -> list[Recor
         raise CaplibError(
             f"{name}: duplicate image_id {first_of(list(repeated))}. Keep one caption for each photo. {_ORDER}"
         )
-    return records
+    return annotations
 
 
 def read_results(results: Results) -> dict[str, str]:
-    return {each.id: each.caption for each in result_records(results)}
+    return {each.id: each.caption for each in result_annotations(results)}
 
 
 class ReferenceSet:
@@ -53,11 +53,11 @@ class ReferenceSet:
 
     def __init__(self, references: References, fields: Fields = _AS_WRITTEN) -> None:
         self.name = name_of(references, "the references")
-        records = read_records(references, fields, "The references")
-        if not records:
+        annotations = read_annotations(references, fields, "The references")
+        if not annotations:
             raise CaplibError(f"There are no captions in {self.name}. Give each photo's id or name with its captions.")
         self._by_id: dict[str, list[str]] = defaultdict(list)  # the photos' names
-        pairs = dict.fromkeys((each.photo, each.id) for each in records)
+        pairs = dict.fromkeys((each.photo, each.id) for each in annotations)
         for photo, image_id in pairs:
             if image_id != photo:
                 self._by_id[image_id].append(photo)
@@ -68,14 +68,14 @@ class ReferenceSet:
             if image_id in self._keys and len(photos) == 1:  # another row gives the id alone
                 self._keys[image_id] = self._keys[photos[0]]
         self._names = Names(self._keys)
-        self.records: dict[str, list[Record]] = defaultdict(list)
-        for each in records:
-            self.records[self._keys[each.photo]].append(each)
+        self.annotations: dict[str, list[Annotation]] = defaultdict(list)
+        for each in annotations:
+            self.annotations[self._keys[each.photo]].append(each)
 
-    def pair(self, results: Sequence[Record], name: str) -> dict[str, str]:
+    def pair(self, results: Sequence[Annotation], name: str) -> dict[str, str]:
         """The results' captions, by the keys of their photos."""
         by_id = any(each.id in self._by_id for each in results)
-        paired, absent = dict[str, Record](), []
+        paired, absent = dict[str, Annotation](), []
         for each in results:
             if (key := self._key_of(each, by_id, f"{name}, {each.place}")) is None:
                 absent.append(each.id)
@@ -87,11 +87,11 @@ class ReferenceSet:
         if absent:
             raise CaplibError(
                 f"{name}: image_id {first_of(absent)} is not in {self.name}, whose ids look like "
-                f'"{next(iter(self.records))}". Pass the references of the same data set and split.'
+                f'"{next(iter(self.annotations))}". Pass the references of the same data set and split.'
             )
         return {key: each.caption for key, each in paired.items()}
 
-    def _key_of(self, result: Record, by_id: bool, where: str) -> str | None:
+    def _key_of(self, result: Annotation, by_id: bool, where: str) -> str | None:
         numbered = self._find(result.id, by_id, where)
         if result.photo == result.id:
             return numbered
@@ -100,7 +100,7 @@ class ReferenceSet:
             return named
         if named is None and numbered is not None and self._could_be_named(numbered, result.photo):
             return numbered
-        known = f'is "{self.records[numbered][0].photo}" in' if numbered else "is not in"
+        known = f'is "{self.annotations[numbered][0].photo}" in' if numbered else "is not in"
         raise CaplibError(
             f'{where}: image_id and file_name disagree. The id "{result.id}" {known} {self.name}, and the result names '
             f'"{result.photo}". Name the field that is right with --results-photo-field.'
@@ -120,7 +120,7 @@ class ReferenceSet:
 
     def _could_be_named(self, key: str, name: str) -> bool:
         """COCO's releases put different prefixes before the same file name."""
-        known = self.records[key][0]
+        known = self.annotations[key][0]
         ours, theirs = PurePosixPath(known.photo).stem, PurePosixPath(name).stem
         unnamed = known.photo == known.id and "." not in known.photo
         return unnamed or (min(len(ours), len(theirs)) > 8 and (ours.endswith(theirs) or theirs.endswith(ours)))
@@ -128,11 +128,12 @@ class ReferenceSet:
 
 def read_references(references: References) -> dict[str, list[str]]:
     """Each photo's captions, less the rejected ones."""
-    records = ReferenceSet(references).records
-    return {key: [each.caption for each in some if not isinstance(each, Rejected)] for key, some in records.items()}
+    by_photo = ReferenceSet(references).annotations
+    return {key: [each.caption for each in some if not isinstance(each, Rejected)] for key, some in by_photo.items()}
 
 
-def note_left_out(source: str, records: Sequence[Record], why: str) -> None:
-    first = min(records, key=lambda each: each.number)
-    note = f'{source}, {first.place}: a reference of "{first.photo}" {why}. Such references left out: {len(records):,}.'
+def note_left_out(source: str, annotations: Sequence[Annotation], why: str) -> None:
+    first = min(annotations, key=lambda each: each.number)
+    note = f'{source}, {first.place}: a reference of "{first.photo}" {why}. '
+    note += f"Such references left out: {len(annotations):,}."
     warnings.warn(note, InputWarning, stacklevel=1)

@@ -8,6 +8,9 @@ from caplib.evaluation.results import System
 from caplib.evaluation.tables import Table, context, row_titles
 from caplib.text import clean
 
+__all__ = ["RULE", "choose"]
+
+#: How `choose` picks the photos, in words.
 RULE = (
     "Photos are ranked by the CIDEr of each model's first seed. Good: the lower of the two scores is highest. "
     "Bad: the higher of the two is lowest. Different perspectives: among the other photos, the third whose lower "
@@ -16,7 +19,20 @@ RULE = (
 
 
 def choose(first: System, second: System, per_group: int = 3) -> pd.DataFrame:
-    """Rows of group, image_id, caption_a, caption_b, cider_a and cider_b, by `RULE`."""
+    """Rows of group, image_id, caption_a, caption_b, cider_a and cider_b, by `RULE`.
+
+    >>> from pathlib import Path
+    >>> from caplib.evaluation.results import load_system, write_result
+    >>> import tempfile
+    >>> from caplib.evaluation.scoring import evaluate
+    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> said = {1: "a dog runs on grass", 2: "the red bus"}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_result(Path(folder, "mine", "seed0"), evaluate(said, known, meteor=False), {}, said, None)
+    ...     system = load_system(Path(folder, "mine"))
+    ...     choose(system, system, per_group=1)[["group", "image_id"]].values.tolist()
+    [['Good', '1'], ['Bad', '2']]
+    """
     table = pd.DataFrame(index=first.runs[0].per_photo["image_id"])
     for side, system in (("a", first), ("b", second)):
         table[f"caption_{side}"] = pd.Series(system.captions())

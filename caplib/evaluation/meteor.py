@@ -13,6 +13,8 @@ from pycocoevalcap.meteor import meteor
 from caplib.errors import CaplibError
 from caplib.text.languages import language
 
+__all__ = ["available"]
+
 HINT = "METEOR needs Java. Install a Java runtime, such as Temurin or your system's default-jre, and score again."
 
 
@@ -54,7 +56,13 @@ def _runs(java: str) -> bool:
 
 
 def available() -> bool:
-    """Whether Java runs. macOS has a `java` command even when it has no Java."""
+    """Whether Java runs. macOS has a `java` command even when it has no Java.
+
+    >>> from caplib.evaluation import score
+    >>> scores = score({1: "a dog", 2: "a bus"}, {1: ["a dog"], 2: ["a car"]})
+    >>> (scores["METEOR"] is not None) == available()
+    True
+    """
     java = shutil.which("java")
     return java is not None and _runs(java)
 

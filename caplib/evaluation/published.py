@@ -7,9 +7,15 @@ import pandas as pd
 from caplib.errors import unknown
 from caplib.evaluation.tables import Table
 
+__all__ = ["published_table"]
+
 
 def published_table(name: str) -> Table:
-    """A table of report/tables by name, such as "scores_people"."""
+    """A table of report/tables by name, such as "scores_people".
+
+    >>> published_table("scores_people").cells["System"][0]
+    'Model 1'
+    """
     package = Path(__file__).parents[1]
     folder = package / "_tables" if (package / "_tables").is_dir() else package.parent / "report" / "tables"
     if not (path := folder / f"{name}.csv").is_file():

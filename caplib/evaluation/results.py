@@ -18,13 +18,23 @@ from caplib.evaluation.metrics import HEADLINE, METRICS
 from caplib.evaluation.scoring import Scores
 from caplib.text.languages import language_of
 
+__all__ = ["System", "load_results", "load_system"]
+
 SCORES, PER_PHOTO, PREDICTIONS, HISTORY = FILES = ("scores.json", "per_photo.csv", "predictions.json", "history.csv")
 EARLIER = "earlier"
 
 
 @dataclass(frozen=True)
 class System:
-    """The runs of one experiment, by seed. `folders` is empty for a system that was scored from a results file."""
+    """The runs of one experiment, by seed. `folders` is empty for a system that was scored from a results file.
+
+    >>> from caplib.evaluation.scoring import evaluate
+    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, known, meteor=False)
+    >>> system = System("mine", (run,))
+    >>> system.title, system.lang, system.protocol["photos"]
+    ('mine', 'en', 2)
+    """
 
     name: str
     runs: tuple[Scores, ...]
@@ -146,7 +156,17 @@ def seed_folders(experiment: Path) -> list[Path]:
 
 
 def load_system(folder: Path) -> System:
-    """An experiment's folder, or the folder of one of its seeds."""
+    """An experiment's folder, or the folder of one of its seeds.
+
+    >>> import tempfile
+    >>> from caplib.evaluation.scoring import evaluate
+    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> said = {1: "a dog runs on grass", 2: "the red bus"}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_result(Path(folder, "mine", "seed0"), evaluate(said, known, meteor=False), {}, said, None)
+    ...     load_system(Path(folder, "mine")).captions()
+    {'1': 'a dog runs on grass', '2': 'the red bus'}
+    """
     one_seed = (folder / SCORES).exists()
     folders = [folder] if one_seed else seed_folders(folder)
     if not folders:
@@ -163,7 +183,17 @@ def load_system(folder: Path) -> System:
 
 
 def load_results(folder: Path) -> dict[str, System]:
-    """Every finished experiment of a results folder, by name."""
+    """Every finished experiment of a results folder, by name.
+
+    >>> import tempfile
+    >>> from caplib.evaluation.scoring import evaluate
+    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> said = {1: "a dog runs on grass", 2: "the red bus"}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_result(Path(folder, "mine", "seed0"), evaluate(said, known, meteor=False), {}, said, None)
+    ...     list(load_results(Path(folder)))
+    ['mine']
+    """
     experiments = [path for path in sorted(folder.glob("*/")) if seed_folders(path)]
     if not experiments:
         raise CaplibError(

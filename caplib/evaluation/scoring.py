@@ -12,16 +12,24 @@ from caplib import store
 from caplib.data.own.columns import Fields
 from caplib.data.own.record import Rejected, has_words
 from caplib.errors import CaplibError, InputWarning, first_of
-from caplib.evaluation.files import References, ReferenceSet, Results, name_of, note_left_out, result_records
+from caplib.evaluation.files import References, ReferenceSet, Results, name_of, note_left_out, result_annotations
 from caplib.evaluation.metrics import METRICS, Texts
 from caplib.text import clean
 from caplib.text.detection import check_language
 from caplib.text.languages import language
 
+__all__ = ["Scores", "evaluate", "score"]
+
 
 @dataclass(frozen=True)
 class Scores:
-    """A set's scores with their protocol, and for each photo what an interval needs."""
+    """A set's scores with their protocol, and for each photo what an interval needs.
+
+    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, known, meteor=False)
+    >>> round(run.summary["Bleu_1"], 2), run.per_photo["length"].tolist()
+    (0.78, [5, 3])
+    """
 
     summary: dict[str, Any]
     per_photo: pd.DataFrame
@@ -43,6 +51,11 @@ def score(
 
     METEOR is None when `meteor` is false, and None with a "hint" when there is no Java. `photo_field` and
     `caption_field` name the columns or keys of the references, and the other two those of the results.
+
+    >>> known = {1: ["Ein Hund läuft im Schnee."], 2: ["Der rote Bus hält an."]}
+    >>> scores = score({1: "ein hund läuft im schnee", 2: "der rote bus"}, known, lang="de", meteor=False)
+    >>> round(100 * scores["Bleu_4"], 1), scores["protocol"]["photos"]
+    (77.9, 2)
     """
     clean("", cleaning, lang)  # refuses an unknown language or cleaning before any file is read
     known = ReferenceSet(references, Fields(photo_field, caption_field, lang))
@@ -59,11 +72,17 @@ def evaluate(
     meteor: bool = True,
     fields: Fields | None = None,
 ) -> Scores:
-    """`fields` are those of the results."""
+    """As `score`, with each photo's scores too. `fields` are those of the results.
+
+    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, known, meteor=False)
+    >>> run.per_photo["CIDEr"].round(1).tolist()
+    [10.0, 4.9]
+    """
     known = references if isinstance(references, ReferenceSet) else ReferenceSet(references, Fields(lang=lang))
     ours = name_of(results, "The results")
-    captions = known.pair(result_records(results, fields or Fields()), ours)
-    check_language((each.caption for key in captions for each in known.records[key]), lang, known.name)
+    captions = known.pair(result_annotations(results, fields or Fields()), ours)
+    check_language((each.caption for key in captions for each in known.annotations[key]), lang, known.name)
     if isinstance(results, str | Path):  # a model that is being trained may still write its starting model's language
         check_language(captions.values(), lang, ours)
     wanted, left_out = _usable_references(known, captions, cleaning, lang)
@@ -98,8 +117,8 @@ def _usable_references(
     """
     wanted, rejected, wordless, undescribed = dict[str, list[str]](), [], [], []
     for key in photos:
-        accepted = [each for each in known.records[key] if not isinstance(each, Rejected)]
-        rejected += [each for each in known.records[key] if isinstance(each, Rejected)]
+        accepted = [each for each in known.annotations[key] if not isinstance(each, Rejected)]
+        rejected += [each for each in known.annotations[key] if isinstance(each, Rejected)]
         if not accepted:
             undescribed.append(key)
             continue

@@ -11,8 +11,22 @@ from caplib.text.cleaning import readable
 from caplib.vectors import word_vectors
 from caplib.vectors.sources import source_of
 
+__all__ = ["describe_corpus"]
+
 
 def describe_corpus(corpus: Corpus, experiment: Experiment, data: Path) -> dict[str, Any]:
+    """The sizes of a corpus's sets, and its training words under the experiment's cleaning. `data` holds the vectors.
+
+    >>> from caplib.config import TextConfig
+    >>> from caplib.data import Example
+    >>> from caplib.data.samples import sample_photos
+    >>> files = list(sample_photos().values())[:3]
+    >>> sets = [(Example(n, file, ("A dog runs.", "A dog sits.")),) for n, file in enumerate(files)]
+    >>> experiment = Experiment(text=TextConfig(cleaning="standard", min_count=2, vectors="learned"))
+    >>> facts = describe_corpus(Corpus(*sets), experiment, Path("data"))
+    >>> facts["distinct_words"], facts["commonest"]
+    (4, {'a': 2, 'dog': 2})
+    """
     text = experiment.text
     captions = [readable(c, text.cleaning, corpus.lang) for example in corpus.train for c in example.captions]
     vocabulary = Vocabulary.fit(captions, text.min_count, corpus.lang)

@@ -15,13 +15,21 @@ from caplib.evaluation.results import System
 from caplib.evaluation.scoring import describe
 from caplib.vectors.sources import label
 
+__all__ = ["Table", "diagnostics_table", "score_table", "with_baselines"]
+
 ABSENT = "n/a"
 _BASELINES = ("shuffled", "fixed", "nearest", "rules", "human")
 
 
 @dataclass(frozen=True)
 class Table:
-    """Cells of text, of which the first `text_columns` are words and the rest figures, and the notes under them."""
+    """Cells of text, of which the first `text_columns` are words and the rest figures, and the notes under them.
+
+    >>> Table(pd.DataFrame({"System": ["mine"], "CIDEr": ["52.1"]}), ("Scores ×100.",))
+    System CIDEr
+      mine  52.1
+    Scores ×100.
+    """
 
     cells: pd.DataFrame
     notes: tuple[str, ...] = ()
@@ -36,7 +44,14 @@ class Table:
 
 
 def with_baselines(results: Mapping[str, System], names: Sequence[str]) -> list[System]:
-    """The named systems, then their baselines."""
+    """The named systems, then their baselines.
+
+    >>> from caplib.evaluation.scoring import Scores
+    >>> fixed = Scores({"baseline": "fixed", "baseline_of": "mine"}, pd.DataFrame())
+    >>> results = {"mine-fixed": System("mine-fixed", (fixed,)), "mine": System("mine", (Scores({}, pd.DataFrame()),))}
+    >>> [system.name for system in with_baselines(results, ["mine"])]
+    ['mine', 'mine-fixed']
+    """
     baselines = [system for system in results.values() if system.facts.get("baseline_of") in names]
     return [results[name] for name in names] + sorted(baselines, key=lambda s: _BASELINES.index(s.facts["baseline"]))
 
@@ -51,7 +66,14 @@ def row_titles(systems: Sequence[System]) -> list[str]:
 
 
 def score_table(systems: Sequence[System]) -> Table:
-    """Every metric times 100, as the mean over seeds, and CIDEr's 95% interval."""
+    """Every metric times 100, as the mean over seeds, and CIDEr's 95% interval.
+
+    >>> from caplib.evaluation.scoring import evaluate
+    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, known, meteor=False)
+    >>> score_table([System("mine", (run,))]).cells.loc[0, ["System", "BLEU-4"]].tolist()
+    ['mine', '77.9']
+    """
     rows = []
     for title, system in zip(row_titles(systems), systems, strict=True):
         cider = interval(100 * resampled_scores([run.per_photo for run in system.runs])[DECIDING])
@@ -67,6 +89,15 @@ def score_table(systems: Sequence[System]) -> Table:
 
 
 def diagnostics_table(systems: Sequence[System]) -> Table:
+    """What `diagnose` counted for each system, as the mean over seeds.
+
+    >>> from caplib.evaluation.scoring import evaluate
+    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, known, meteor=False)
+    >>> run.summary["diagnostics"] = {"copied": 0.5}
+    >>> diagnostics_table([System("mine", (run,))]).cells.loc[0, "Copied %"]
+    '50.0'
+    """
     columns = {
         "Copied %": ("copied", 100, 1),
         "Words used": ("vocabulary", 1, 0),

@@ -11,6 +11,8 @@ from caplib.data import coco, flickr8k
 from caplib.evaluation.files import read_references, read_results
 from caplib.text import clean
 
+__all__ = ["agreement", "english_captions"]
+
 _PHOTOS_A_POOL = 5_000
 
 
@@ -27,7 +29,12 @@ def official_tokens(captions: Sequence[str]) -> list[list[str]]:
 
 
 def english_captions(data: Path) -> list[str]:
-    """The captions in a data folder: of each COCO pool's first 5,000 photos, of Flickr8k, and in published/."""
+    """The captions in a data folder: of each COCO pool's first 5,000 photos, of Flickr8k, and in published/.
+
+    >>> from caplib.data.demo import demo_data
+    >>> len(english_captions(demo_data())) > 1000
+    True
+    """
     photos = [example for pool in coco.pools(data) for example in coco.read_pool(data, pool)[:_PHOTOS_A_POOL]]
     captions = [caption for example in photos for caption in example.captions]
     for path in [
@@ -41,5 +48,11 @@ def english_captions(data: Path) -> list[str]:
 
 
 def agreement(captions: Sequence[str]) -> dict[str, Any]:
+    """How many captions there are, and how many get identical tokens from the two tokenizers. It needs Java.
+
+    >>> from caplib.evaluation import meteor
+    >>> not meteor.available() or agreement(["A man's dog isn't here."]) == {"captions": 1, "identical": 1}
+    True
+    """
     same = sum(clean(caption) == tokens for caption, tokens in zip(captions, official_tokens(captions), strict=True))
     return {"captions": len(captions), "identical": same}

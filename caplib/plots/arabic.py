@@ -11,12 +11,20 @@ from caplib.images import load_photo
 from caplib.plots import fonts
 from caplib.plots.style import COLOURS, GREY, WIDTH, styled, subplots
 
+__all__ = ["attention_maps", "neighbours", "one_word"]
+
 
 @styled
 def attention_maps(photos: Sequence[tuple[Path, Sequence[str], Floats]], columns: int = 7) -> Figure:
     """For each (photo, words, weights (T, H, W)): the photo, then a panel a word, in the words' reading direction.
 
     A region is the darker the further its weight is below the word's largest.
+
+    >>> import numpy as np
+    >>> from caplib.data.samples import sample_photos
+    >>> figure = attention_maps([(sample_photos()["cat"], ["a", "cat"], np.ones((2, 4, 4)))], columns=3)
+    >>> [axis.get_title() for axis in figure.axes]
+    ['', 'a', 'cat']
     """
     heights = [-(-(len(words) + 1) // columns) for _, words, _ in photos]
     figure, axes = subplots(sum(heights), columns, sum(heights) * (WIDTH / columns + 0.2) + 0.2, squeeze=False)
@@ -33,7 +41,13 @@ def attention_maps(photos: Sequence[tuple[Path, Sequence[str], Floats]], columns
 
 @styled
 def one_word(photo: Path, word: str, weights: Floats) -> Figure:
-    """One panel of `attention_maps`, beside its weights (H, W)."""
+    """One panel of `attention_maps`, beside its weights (H, W).
+
+    >>> import numpy as np
+    >>> from caplib.data.samples import sample_photos
+    >>> one_word(sample_photos()["cat"], "cat", np.eye(4)).axes[0].get_title()
+    'cat'
+    """
     figure, (left, right) = subplots(1, 2)
     _veiled(left, load_photo(photo), word, weights)
     left.set_axis_off()
@@ -52,7 +66,11 @@ def _veiled(axis: Any, pixels: Pixels, word: str, weights: Floats) -> None:
 
 @styled
 def neighbours(found: Mapping[str, Mapping[str, Sequence[str]]]) -> Figure:
-    """For each kind of vector, its words and their nearest neighbours, which run from right to left."""
+    """For each kind of vector, its words and their nearest neighbours, which run from right to left.
+
+    >>> neighbours({"word2vec": {"كلب": ["جرو", "قط"]}}).axes[0].get_title()
+    'word2vec'
+    """
     lines = max(map(len, found.values()))
     figure, axes = subplots(len(found), 1, len(found) * (0.2 * lines + 0.35) + 0.15, squeeze=False)
     for axis, (kind, words) in zip(axes[:, 0], found.items(), strict=True):

@@ -12,11 +12,19 @@ from matplotlib.ticker import NullFormatter
 from caplib.data.corpora import corpus_spec
 from caplib.plots.style import DASHES, GREY, MARKERS, styled, subplots
 
+__all__ = ["caption_lengths", "people_share", "word_counts"]
+
 Corpora = Mapping[str, Mapping[str, Any]]
 
 
 @styled
 def caption_lengths(corpora: Corpora) -> Figure:
+    """The share of training captions of each length, with a line for each corpus.
+
+    >>> figure = caption_lengths({"flickr8k": {"captions_by_length": {"8": 30, "9": 70}}})
+    >>> figure.axes[0].lines[0].get_label()
+    'Flickr8k'
+    """
     figure, axis = subplots(height=2.3)
     for (name, facts), marker, dashes in zip(corpora.items(), MARKERS, DASHES, strict=False):
         counts = pd.Series({int(length): count for length, count in facts["captions_by_length"].items()})
@@ -29,6 +37,12 @@ def caption_lengths(corpora: Corpora) -> Figure:
 
 @styled
 def word_counts(corpora: Corpora) -> Figure:
+    """How often words are used against their rank, and the commonest words of the last corpus.
+
+    >>> facts = {"words_by_count": {"9": 1, "4": 1, "1": 5}, "min_count": 2, "commonest": {"a": 9, "dog": 4}}
+    >>> [label.get_text() for label in word_counts({"flickr8k": facts}).axes[1].get_yticklabels()]
+    ['a', 'dog']
+    """
     figure, (left, right) = subplots(1, 2, height=2.9)
     for (name, facts), dashes in zip(corpora.items(), DASHES, strict=False):
         counts = np.repeat([int(count) for count in facts["words_by_count"]], list(facts["words_by_count"].values()))
@@ -46,6 +60,12 @@ def word_counts(corpora: Corpora) -> Figure:
 
 @styled
 def people_share(corpora: Corpora) -> Figure:
+    """The share of photos with a person, in each set of each corpus.
+
+    >>> figure = people_share({"coco-all": {"splits": {"train": {"people": 0.54}}}})
+    >>> figure.axes[0].texts[0].get_text()
+    '54'
+    """
     rows = [
         (corpus_spec(name).title, split.capitalize(), 100 * sizes["people"])
         for name, facts in corpora.items()

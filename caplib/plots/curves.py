@@ -10,10 +10,17 @@ from matplotlib.ticker import MaxNLocator
 
 from caplib.plots.style import COLOURS, DASHES, styled, subplots
 
+__all__ = ["fine_tuning", "training_curves"]
+
 
 @styled
 def training_curves(histories: Mapping[str, Sequence[pd.DataFrame]]) -> Figure:
-    """Each model's mean over seeds, in a band from its lowest to its highest, for the epochs that all seeds ran."""
+    """Each model's mean over seeds, in a band from its lowest to its highest, for the epochs that all seeds ran.
+
+    >>> history = {"epoch": [1, 2], "loss": [3, 2], "val_loss": [3, 2.5], "accuracy": 0.3, "val_accuracy": 0.2}
+    >>> training_curves({"mine": [pd.DataFrame(history)]}).axes[1].get_title()
+    'Validation'
+    """
     figure, axes = subplots(2, 2, height=4.0, sharex=True, sharey="row")
     for number, runs in enumerate(histories.values()):
         epochs = min(len(run) for run in runs)
@@ -34,7 +41,13 @@ def training_curves(histories: Mapping[str, Sequence[pd.DataFrame]]) -> Figure:
 
 @styled
 def fine_tuning(facts: Mapping[str, Any]) -> Figure:
-    """Curves and the confusion matrix, from what `fine_tune` gives."""
+    """Curves and the confusion matrix, from what `fine_tune` gives.
+
+    >>> history = {"epoch": [1, 2], "loss": [3, 2], "val_loss": [3, 2.5], "accuracy": 0.3, "val_accuracy": 0.2}
+    >>> figure = fine_tuning({"history": history, "classes": ["boy", "girl"], "confusion": [[8, 2], [3, 7]]})
+    >>> figure.axes[2].get_xlabel()
+    'Predicted class'
+    """
     history = pd.DataFrame(facts["history"]).set_index("epoch")
     figure, (losses, accuracies, matrix) = subplots(1, 3, height=2.3, width_ratios=[1, 1, 1.25])
     for axis, column, label in ((losses, "loss", "Loss (nats)"), (accuracies, "accuracy", "Class right (share)")):

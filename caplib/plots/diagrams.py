@@ -11,12 +11,21 @@ from matplotlib.patches import FancyBboxPatch
 from caplib.encoders.specs import encoder_spec, encoder_title
 from caplib.plots.style import GREY, styled, subplots
 
+__all__ = ["encoders", "merge_model"]
+
 _FILLS = {"Data": "white", "Fixed": "#e3e3e3", "Trained": "#a9d3ee"}
 Boxes = dict[tuple[float, float], tuple[str, str]]  # text and kind, by column and row
 
 
 @styled
 def merge_model(settings: Mapping[str, Any]) -> Figure:
+    """The merge decoder's layers, from an experiment's settings as its results keep them.
+
+    >>> decoder = {"width": 128, "word_dropout": 0.5, "train_words": False}
+    >>> figure = merge_model({"encoder": "vgg16", "decoder": decoder})
+    >>> "LSTM 128" in [text.get_text() for text in figure.axes[0].texts]
+    True
+    """
     decoder, encoder = settings["decoder"], _short(encoder_title(settings["encoder"]))
     width = decoder["width"]
     photo: Boxes = {(0, 1): ("Photo", "Data"), (1, 1): (f"{encoder}\nfeatures", "Fixed")}
@@ -34,7 +43,12 @@ def merge_model(settings: Mapping[str, Any]) -> Figure:
 
 @styled
 def encoders(settings: Mapping[str, Any]) -> Figure:
-    """The plain and the fine-tuned encoder, from an experiment's settings as its results keep them."""
+    """The plain and the fine-tuned encoder, from an experiment's settings as its results keep them.
+
+    >>> figure = encoders({"encoder": "resnet50", "finetune": {"width": 1024}})
+    >>> figure.axes[0].texts[1].get_text().split()[0]
+    'ResNet-50'
+    """
     name, width = encoder_title(settings["encoder"]), settings["finetune"]["width"]
     parts = encoder_spec(settings["encoder"]).architecture.tuning
     last = textwrap.fill(parts.trained.capitalize() or "No further layers", 12)

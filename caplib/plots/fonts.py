@@ -90,7 +90,7 @@ def fonts_for(texts: Iterable[str]) -> Fonts:
     return Fonts(tuple(face.name for face in chosen), tuple(files), frozenset(missing))
 
 
-def set_fonts(figure: Figure) -> None:
+def set_fonts(figure: Figure) -> Fonts:
     """Give each text of a figure fonts that have its characters. If there are none, the figure says what to install."""
     texts = [text for text in figure.findobj(Text) if not text.get_text().isascii()]
     fonts = fonts_for(text.get_text() for text in texts)
@@ -101,6 +101,7 @@ def set_fonts(figure: Figure) -> None:
         note = [*figure.get_supxlabel().splitlines(), *wrap(fonts.advice, figure.get_figwidth() - 0.2, 6)]
         figure.set_figheight(figure.get_figheight() + 0.25)
         figure.supxlabel("\n".join(note), x=0.01, ha="left", fontsize=6, fontfamily=DEFAULT)
+    return fonts
 
 
 def is_right_to_left(text: str) -> bool:
@@ -110,7 +111,7 @@ def is_right_to_left(text: str) -> bool:
 
 
 def from_the_right(line: str) -> str:
-    """The line, marked so that it runs from the right even if it begins with a Latin word or a number."""
+    """The line, made to run from the right even if it begins with a Latin word or a number."""
     return _RIGHT_TO_LEFT_MARK + line
 
 

@@ -13,12 +13,19 @@ from caplib.images import load_photo
 from caplib.plots import fonts
 from caplib.plots.style import COLOURS, WIDTH, styled, subplots
 
+__all__ = ["captioned", "keypoints", "matches", "panels"]
+
 _POINTS = 6.5  # the size of the text under a photo
 
 
 @styled
 def panels(images: Mapping[str, Any], columns: int = 3) -> Figure:
-    """Arrays side by side under their titles. `figure.axes` holds them in order, to draw on."""
+    """Arrays side by side under their titles. `figure.axes` holds them in order, to draw on.
+
+    >>> figure = panels({"dark": np.zeros((8, 8)), "diagonal": np.eye(8)}, columns=2)
+    >>> [axis.get_title() for axis in figure.axes]
+    ['dark', 'diagonal']
+    """
     rows = -(-len(images) // columns)
     shape = np.shape(next(iter(images.values())))
     figure, axes = subplots(rows, columns, rows * (WIDTH / columns * shape[0] / shape[1] + 0.25) + 0.1, squeeze=False)
@@ -32,7 +39,14 @@ def panels(images: Mapping[str, Any], columns: int = 3) -> Figure:
 
 @styled
 def keypoints(image: Any, found: Any, shown: int = 80) -> Figure:
-    """All of `sift`'s keypoints, and beside them the largest with their sizes and angles."""
+    """All of `sift`'s keypoints, and beside them the largest with their sizes and angles.
+
+    >>> from caplib import classic
+    >>> from caplib.data.samples import sample_photos
+    >>> image = classic.grey(load_photo(sample_photos()["cat"]))
+    >>> len(keypoints(image, classic.sift(image), shown=5).axes[1].patches)
+    5
+    """
     figure = panels({f"{len(found.points)} keypoints": image, f"The {shown} largest": image}, columns=2)
     figure.axes[0].plot(*found.points.T, ".", color=COLOURS[1], markersize=2)
     for n in np.argsort(-found.sizes)[:shown]:
@@ -43,7 +57,15 @@ def keypoints(image: Any, found: Any, shown: int = 80) -> Figure:
 
 @styled
 def matches(image: Any, found: Mapping[str, Any], shown: int = 30) -> Figure:
-    """Each `match_under` result beside the original, with a sample of its matches: right solid, wrong dashed."""
+    """Each `match_under` result beside the original, with a sample of its matches: right solid, wrong dashed.
+
+    >>> from caplib import classic
+    >>> from caplib.data.samples import sample_photos
+    >>> image = classic.grey(load_photo(sample_photos()["cat"]))
+    >>> figure = matches(image, {"Turned": classic.match_under(image, angle=30)})
+    >>> figure.axes[0].get_title().startswith("Turned: ")
+    True
+    """
     titles = {f"{label}: {m.correct.sum()} of {len(m.correct)} right": m for label, m in found.items()}
     figure = panels({title: np.hstack([image, m.moved]) for title, m in titles.items()}, columns=2)
     for axis, match in zip(figure.axes, found.values(), strict=False):
@@ -58,7 +80,15 @@ def matches(image: Any, found: Mapping[str, Any], shown: int = 30) -> Figure:
 
 @styled
 def captioned(photos: Sequence[tuple[str, str | Path, Sequence[str]]], columns: int = 3) -> Figure:
-    """A grid of (heading, photo file, lines of text to set under it)."""
+    """A grid of (heading, photo file, lines of text to set under it).
+
+    The text may be in any script.
+
+    >>> from caplib.data.samples import sample_photos
+    >>> figure = captioned([("cat", sample_photos()["cat"], ["Eine Katze schläft."])], columns=1)
+    >>> figure.axes[1].texts[0].get_text()
+    'Eine Katze schläft.'
+    """
     rows, found = -(-len(photos) // columns), fonts.fonts_for(line for _, _, lines in photos for line in lines)
     texts = [_wrapped(lines, WIDTH / columns - 0.2, found) for _, _, lines in photos]
     line_height = 0.135 if found.families else 0.115  # many scripts reach further above and below the line

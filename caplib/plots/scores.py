@@ -15,10 +15,19 @@ from caplib.evaluation.results import System
 from caplib.evaluation.tables import context, row_titles
 from caplib.plots.style import COLOURS, GREY, MARKERS, footnote, styled, subplots
 
+__all__ = ["differences", "expert_agreement", "false_alarms", "score_intervals"]
+
 
 @styled
 def score_intervals(systems: Sequence[System]) -> Figure:
-    """Means with 95% intervals, and a tick for each seed. Baselines are grey."""
+    """Means with 95% intervals, and a tick for each seed. Baselines are grey.
+
+    >>> from caplib.evaluation.scoring import evaluate
+    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, known, meteor=False)
+    >>> score_intervals([System("mine", (run,))]).axes[1].get_xlabel()
+    'CIDEr (×100)'
+    """
     figure, axes = subplots(1, 2, height=0.75 + 0.27 * len(systems), sharey=True)
     for row, system in enumerate(systems):
         scores = resampled_scores([run.per_photo for run in system.runs])
@@ -37,7 +46,16 @@ def score_intervals(systems: Sequence[System]) -> Figure:
 
 @styled
 def differences(comparisons: Mapping[str, Mapping[str, Any]], systems: Sequence[System]) -> Figure:
-    """Each comparison's difference with its 95% interval. A hollow marker's interval holds zero."""
+    """Each comparison's difference with its 95% interval. A hollow marker's interval holds zero.
+
+    >>> from caplib.evaluation.comparing import compare_systems
+    >>> from caplib.evaluation.scoring import evaluate
+    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, known, meteor=False)
+    >>> systems = [System("mine", (run,)), System("twin", (run,))]
+    >>> differences({"Is mine better?": compare_systems(*systems)}, systems).axes[1].get_xlabel()
+    'Difference in CIDEr (×100)'
+    """
     figure, axes = subplots(1, 2, height=0.75 + 0.42 * len(comparisons), sharey=True)
     for axis, metric in zip(axes, HEADLINE, strict=True):
         axis.axvline(0, color="black", linewidth=0.8)
@@ -55,7 +73,12 @@ def differences(comparisons: Mapping[str, Mapping[str, Any]], systems: Sequence[
 
 @styled
 def false_alarms(simulations: Sequence[Mapping[str, Any]]) -> Figure:
-    """From `alarm_rates` without a gap: a panel for each number of seeds."""
+    """From `alarm_rates` without a gap: a panel for each number of seeds.
+
+    >>> from caplib.evaluation.calibration import alarm_rates
+    >>> false_alarms([alarm_rates(3, 0.01, trials=5)]).axes[0].get_title()
+    '3 seeds a side'
+    """
     table = pd.DataFrame(simulations).query("gap == 0")
     counts = sorted(table["seeds"].unique())
     figure, axes = subplots(1, len(counts), height=2.5, sharey=True, squeeze=False)
@@ -72,6 +95,12 @@ def false_alarms(simulations: Sequence[Mapping[str, Any]]) -> Figure:
 
 @styled
 def expert_agreement(facts: Mapping[str, Any]) -> Figure:
+    """Each metric's rank correlations with people's ratings, from `rank_correlations`.
+
+    >>> figure = expert_agreement({"metrics": {"CIDEr": {"kendall": 0.44, "spearman": 0.58}}})
+    >>> [text.get_text() for text in figure.axes[0].texts]
+    ['0.44', '0.58']
+    """
     names = {"kendall": "Kendall's tau-c", "spearman": "Spearman's rho"}
     rows = [
         (METRICS[metric].title, names[kind], value)

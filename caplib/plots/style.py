@@ -15,6 +15,8 @@ from matplotlib.figure import Figure
 from caplib import store
 from caplib.plots import fonts
 
+__all__ = ["DASHES", "MARKERS", "subplots", "use_style"]
+
 WIDTH = 5.8  # inches: the text of an A4 thesis
 COLOURS = sns.color_palette("colorblind")
 GREY = "#6b6b6b"
@@ -25,6 +27,7 @@ DASHES = ("-", "--", "-.", ":")
 
 _Arguments = ParamSpec("_Arguments")
 _DPI = 200
+_TRUETYPE, _OUTLINES = 42, 3  # how a PDF holds its fonts
 _SETTINGS = {
     "font.family": "DejaVu Sans",  # comes with matplotlib, and has Arabic
     "font.size": 8,
@@ -39,7 +42,7 @@ _SETTINGS = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "figure.dpi": 130,
-    "pdf.fonttype": 42,
+    "pdf.fonttype": _TRUETYPE,
     "text.parse_math": False,  # a caption with $ in it is text
     "text.usetex": False,
 }
@@ -63,10 +66,11 @@ def use_style() -> None:
 
 
 @contextmanager
-def _in_style() -> Iterator[None]:
+def _in_style(pdf_font_type: int = _TRUETYPE) -> Iterator[None]:
     """Unlike `plt.rc_context`, this keeps what a notebook's backend sets when the first figure loads it."""
     before = {key: plt.rcParams[key] for key in _THEME}
     use_style()
+    plt.rcParams["pdf.fonttype"] = pdf_font_type
     try:
         yield
     finally:
@@ -76,12 +80,14 @@ def _in_style() -> Iterator[None]:
 class StyledFigure(Figure):
     """matplotlib reads some settings only as it draws or saves, which may be long after a figure was made."""
 
+    pdf_font_type = _TRUETYPE
+
     def draw(self, renderer: Any) -> None:
-        with _in_style():
+        with _in_style(self.pdf_font_type):
             super().draw(renderer)
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
-        with _in_style():
+        with _in_style(self.pdf_font_type):
             super().savefig(*arguments, **options)
 
 
@@ -92,7 +98,9 @@ def styled(draw: Callable[_Arguments, Figure]) -> Callable[_Arguments, Figure]:
     def in_style(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> Figure:
         with _in_style():
             figure = draw(*arguments, **options)
-            fonts.set_fonts(figure)
+            files = fonts.set_fonts(figure).files
+        if isinstance(figure, StyledFigure) and any(file.suffix.lower() != ".ttf" for file in files):
+            figure.pdf_font_type = _OUTLINES  # or matplotlib labels OpenType as TrueType, which is not valid PDF
         return figure
 
     return in_style

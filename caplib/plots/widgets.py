@@ -16,9 +16,19 @@ from matplotlib.figure import Figure
 from caplib.errors import CaplibError
 from caplib.plots import style
 
+__all__ = ["explore", "with_upload"]
+
 
 def explore(draw: Callable[..., Figure], profile: str = "", **controls: ipywidgets.ValueWidget) -> None:
-    """Show `draw(name=value, ...)` under its controls, and draw it again whenever one changes."""
+    """Show `draw(name=value, ...)` under its controls, and draw it again whenever one changes.
+
+    >>> import numpy as np
+    >>> from caplib.plots import panels
+    >>> def diagonal(side):
+    ...     return panels({"diagonal": np.eye(side)})
+    >>> explore(diagonal, side=ipywidgets.IntSlider(4, min=2, max=8))  # doctest: +ELLIPSIS
+    {...'A figure with controls'}
+    """
     picture, message = ipywidgets.Image(format="png", layout={"width": "fit-content"}), ipywidgets.HTML()
 
     def redraw(_change: Any = None) -> None:
@@ -45,7 +55,13 @@ def explore(draw: Callable[..., Figure], profile: str = "", **controls: ipywidge
 
 
 def with_upload(draw: Callable[[Path], Figure], photo: str | Path) -> None:
-    """Show `draw(photo)` under a button that takes another photo. That one is not kept."""
+    """Show `draw(photo)` under a button that takes another photo. That one is not kept.
+
+    >>> from caplib.data.samples import sample_photos
+    >>> from caplib.plots import captioned
+    >>> with_upload(lambda photo: captioned([("Yours", photo, [])]), sample_photos()["cat"])  # doctest: +ELLIPSIS
+    {...'A figure with controls'}
+    """
 
     def uploaded(files: Any) -> Figure:
         if not files:

@@ -8,12 +8,24 @@ from caplib.report.evidence import Evidence
 from caplib.report.paper import Paper
 from caplib.report.parts import arabic, background, flickr8k, ladder, measurement, own_experiments, people
 
+__all__ = ["build_report"]
+
 
 def build_report(results: str | Path, out: str | Path | None = None) -> Path:
     """Write figures/, report/tables/ and report/report.pdf under `out`, and give the PDF's path.
 
     By default `out` is the folder above report/results, and for any other results folder NAME it is NAME-report.
     If a file that you made or edited would be replaced, nothing is written and the error names the file.
+
+    >>> from caplib.evaluation.results import write_result
+    >>> import tempfile
+    >>> from caplib.evaluation.scoring import evaluate
+    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> said = {1: "a dog runs on grass", 2: "the red bus"}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_result(Path(folder, "mine", "seed0"), evaluate(said, known, meteor=False), {}, said, None)
+    ...     build_report(folder, Path(folder, "out")).name
+    'report.pdf'
     """
     folder = Path(results).expanduser().resolve()
     evidence = Evidence(folder)

@@ -4,20 +4,30 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+__all__ = ["arabic_words", "folded"]
+
 _FOLDED = str.maketrans("أإآٱةى", "ااااهي")
 _DIGITS = str.maketrans("٠١٢٣٤٥٦٧٨٩", "0123456789")
 _TATWEEL = "\u0640"
 
 
 def arabic_words(caption: str) -> list[str]:
-    """Words as they are read: diacritics and tatweel dropped, split at all that is not a letter or digit."""
+    """Words as they are read: diacritics and tatweel dropped, split at all that is not a letter or digit.
+
+    >>> arabic_words("كَلْبٌ يركـــض!") == ["كلب", "يركض"]
+    True
+    """
     text = unicodedata.normalize("NFKC", caption)  # joins a loose hamza to its letter and undoes presentation forms
     bare = "".join(c for c in text if c != _TATWEEL and unicodedata.category(c) not in ("Mn", "Cf"))
     return re.findall(r"[^\W_]+", bare.translate(_DIGITS).lower())
 
 
 def folded(word: str) -> str:
-    """One spelling for the letters that writers confuse, as in AraVec's keys. It is for look-up, not for reading."""
+    """One spelling for the letters that writers confuse, as in AraVec's keys. It is for look-up, not for reading.
+
+    >>> folded("امرأة") == folded("امراه")
+    True
+    """
     return word.translate(_FOLDED)
 
 

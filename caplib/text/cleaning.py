@@ -2,6 +2,8 @@
 
 from caplib.text.languages import language
 
+__all__ = ["clean"]
+
 
 def clean(caption: str, cleaning: str = "standard", lang: str = "en") -> list[str]:
     """A caption's words, as they are scored. `lang` is any ISO 639-1 code.

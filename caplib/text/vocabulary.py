@@ -16,9 +16,15 @@ from caplib.text.detection import language_by_script
 from caplib.text.languages import language
 from caplib.text.settings import TextConfig
 
-PAD, START, END, UNKNOWN = range(4)
+__all__ = ["END", "START", "Vocabulary"]
+
+PAD = 0
+#: The token that every caption begins with.
+START = 1
+#: The token that ends a caption.
+END = 2
+UNKNOWN = 3
 SPECIAL_TOKENS = ("<pad>", "<start>", "<end>", "<unknown>")
-MARKS = SPECIAL_TOKENS
 WORD_START = "▁"  # stands for the space before a word, as in SentencePiece
 
 
@@ -46,7 +52,11 @@ class Vocabulary:
 
     @classmethod
     def fit(cls, captions: Iterable[Sequence[str]], min_count: int = 5, lang: str | None = None) -> "Vocabulary":
-        """Keep the words seen `min_count` times or more, commonest first. Give it training captions only."""
+        """Keep the words seen `min_count` times or more, commonest first. Give it training captions only.
+
+        >>> Vocabulary.fit([["straße"], ["straße", "strasse"]], min_count=3, lang="de").words
+        ('straße',)
+        """
         spellings = Counter(word for caption in captions for word in caption)
         rules = language(lang) if lang else language_by_script(spellings)
         usual: dict[str, str] = {}
@@ -63,11 +73,19 @@ class Vocabulary:
         return isinstance(word, str) and UNKNOWN not in self._encode([word])
 
     def encode(self, words: Sequence[str], *, drop_unknown: bool = False) -> list[int]:
-        """Token numbers between the start and end tokens."""
+        """Token numbers between the start and end tokens.
+
+        >>> Vocabulary(["a", "dog"]).encode(["a", "big", "dog"], drop_unknown=True)
+        [1, 4, 5, 2]
+        """
         return [START, *(n for n in self._encode(words) if n != UNKNOWN or not drop_unknown), END]
 
     def decode(self, numbers: Iterable[int]) -> str:
-        """The caption up to the first end token, as its language writes it."""
+        """The caption up to the first end token, as its language writes it.
+
+        >>> Vocabulary(["小", "狗"], lang="zh").decode([4, 5, END, 4])
+        '小狗'
+        """
         return self.language.join(self.decode_words(numbers))
 
     def decode_words(self, numbers: Iterable[int]) -> list[str]:

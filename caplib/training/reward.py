@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
+__all__ = ["CiderReward"]
+
 Words = Sequence[Hashable]
 _Vectors = list[tuple[dict[tuple[Hashable, ...], float], float]]  # for each length of n-gram, weights and their norm
 
@@ -14,6 +16,10 @@ class CiderReward:
     """`references[n]` holds photo n's captions. They are the training set's, and they give the document frequencies.
 
     It is pycocoevalcap's number, which cannot be had from there for a batch: that takes the frequencies from the batch.
+
+    >>> reward = CiderReward([["a dog runs on grass".split()], ["the red bus stops".split()]])
+    >>> [round(each, 1) for each in reward(0, ["a dog runs on grass".split(), "the red bus".split()])]
+    [10.0, 0.0]
     """
 
     def __init__(self, references: Sequence[Sequence[Words]]) -> None:

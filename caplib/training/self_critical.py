@@ -22,6 +22,8 @@ from caplib.training.loop import fit
 from caplib.training.objectives import caption_objective
 from caplib.training.reward import CiderReward
 
+__all__ = ["advantages"]
+
 _STOP = ""  # the end token as a word. Unscored, "a dog runs on a" would earn more than "a dog runs"
 
 
@@ -95,7 +97,11 @@ class SampledBatches:
 
 
 def advantages(rewards: Floats) -> Floats:
-    """Each reward (B, S) less its baseline: the mean of the photo's other samples."""
+    """Each reward (B, S) less its baseline: the mean of the photo's other samples.
+
+    >>> advantages(np.array([[1.0, 2.0, 6.0]])).tolist()
+    [[-3.0, -1.5, 4.5]]
+    """
     return rewards - (rewards.sum(axis=1, keepdims=True) - rewards) / (rewards.shape[1] - 1)
 
 

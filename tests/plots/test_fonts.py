@@ -6,9 +6,10 @@ from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
 from matplotlib import font_manager
 from PIL import Image
+from pypdf import PdfReader
 
 from caplib.errors import InputWarning
-from caplib.plots import captioned, style
+from caplib.plots import captioned, fonts, style
 
 
 @pytest.fixture
@@ -65,6 +66,13 @@ def test_a_newly_installed_font_is_used_and_unspaced_text_stays_in_its_column(in
     assert len(lines) > 1
     assert not any(line.get_text().startswith("。") for line in lines)
     assert all(line.get_window_extent().width < figure.bbox.width / 3 for line in lines)
+
+
+def test_a_pdf_with_an_installed_chinese_font_reads_as_its_caption(tmp_path):
+    if fonts.fonts_for([caption := "一只狗在跑"]).missing:
+        pytest.skip("needs a Chinese font")
+    plt.close(gallery(tmp_path, caption)[0])
+    assert caption in PdfReader(tmp_path / "gallery.pdf").pages[0].extract_text().replace(" ", "")
 
 
 def test_every_line_of_a_right_to_left_caption_is_set_from_the_right(installed, tmp_path):

@@ -4,20 +4,26 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import made_up
 import matplotlib.pyplot as plt
 import pytest
 from markdown_it import MarkdownIt
+from matplotlib import font_manager
 from pypdf import PdfReader
 
 from caplib import store
-from caplib.errors import CaplibError
+from caplib.config import AttentionConfig, MergeConfig, TransformerConfig
+from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation import compare
-from caplib.plots import style
+from caplib.evaluation.results import load_system
+from caplib.plots import fonts, style
 from caplib.report import build_report
+from caplib.report.parts.shared import method
 from caplib.staging import LEDGER
+from caplib.studies import people
 
 PROJECT = Path(__file__).parents[2]
 ODD = r"$x$ #let _y_ 5% \emph{z} <b>w</b> *v* [u] a|b @c & ~ ^ --"
@@ -104,6 +110,35 @@ def test_a_demo_report_is_marked_on_every_page_and_figure(tmp_path):
     pages = [page for file in (pdf, *tmp_path.glob("figures/*.pdf")) for page in PdfReader(file).pages]
     assert all("DEMO PROFILE" in page.extract_text() for page in pages)
     assert "against a published" not in text_of(pdf)
+
+
+@pytest.mark.parametrize("decoder", [MergeConfig(), AttentionConfig(), TransformerConfig()])
+def test_a_result_without_its_decoders_kind_gets_it_on_loading(tmp_path, decoder):
+    made_up.experiment(tmp_path / "old", 0.5, seeds=1, settings=replace(people.SIZES["mini"], decoder=decoder))
+    assert load_system(tmp_path / "old").facts["decoder_kind"] == decoder.kind
+
+
+def test_a_new_kind_of_decoder_is_not_taken_for_one_with_the_same_settings(tmp_path):
+    settings = replace(people.SIZES["mini"], decoder=TransformerConfig())
+    made_up.experiment(tmp_path / "new", 0.5, seeds=1, settings=settings, decoder_kind="mixer")
+    text = method(load_system(tmp_path / "new"))
+    assert "of the kind mixer" in text and "transformer" not in text
+
+
+def test_the_paper_shows_a_script_that_an_installed_font_has(tmp_path):
+    if fonts.fonts_for(["中文模型"]).missing:
+        pytest.skip("needs a Chinese font")
+    made_up.experiment(tmp_path / "results" / "mine", 0.5, seeds=1, title="中文模型")
+    assert "中文模型 scores CIDEr" in text_of(build_report(tmp_path / "results"))
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_the_paper_names_a_font_that_is_missing(tmp_path, monkeypatch):
+    monkeypatch.setattr(font_manager, "findSystemFonts", list)
+    made_up.experiment(tmp_path / "results" / "mine", 0.5, seeds=1, title="中文模型")
+    with pytest.warns(InputWarning, match="Noto Sans CJK"):
+        text = squeezed(text_of(build_report(tmp_path / "results")))
+    assert "□□□□scoresCIDEr" in text and "InstallNotoSansCJK" in text.partition("Limits")[2]
 
 
 def test_a_folder_without_results_is_refused(refused, tmp_path):

@@ -11,8 +11,8 @@ from typing import Any
 from caplib import store
 from caplib.data.own import columns as naming
 from caplib.data.own.columns import SAMPLE, Columns, Fields
-from caplib.data.own.record import SPLITS, Record, key_of, record
-from caplib.data.own.rows import RejectedText, records_of
+from caplib.data.own.record import SPLITS, Annotation, key_of, record
+from caplib.data.own.rows import RejectedText, annotations_of
 from caplib.errors import CaplibError
 
 _SHAPE = '{"file_name": "dog.jpg", "caption": "a dog"}'
@@ -20,7 +20,7 @@ _DEEPEST = 6  # Label Studio's captions lie four levels down
 _NAME, _CAPTIONS = "\0name", "\0captions"  # keys that no file has
 
 
-def read_json(path: Path, fields: Fields) -> list[Record]:
+def read_json(path: Path, fields: Fields) -> list[Annotation]:
     try:
         content = store.read_json(path, without="tokens")  # Karpathy's files give each caption again, word by word
     except CaplibError as error:
@@ -46,7 +46,7 @@ def read_json(path: Path, fields: Fields) -> list[Record]:
     return read_mapping(content, fields, path)
 
 
-def read_json_lines(path: Path, text: str, fields: Fields) -> list[Record]:
+def read_json_lines(path: Path, text: str, fields: Fields) -> list[Annotation]:
     entries = {}
     for number, line in enumerate(text.split("\n"), 1):
         try:
@@ -62,16 +62,16 @@ def read_json_lines(path: Path, text: str, fields: Fields) -> list[Record]:
 
 def read_entries(
     entries: list[Any], fields: Fields, source: object, unit: str = "entry", numbers: Sequence[int] = ()
-) -> list[Record]:
+) -> list[Annotation]:
     if not entries:
         return []
     numbers = numbers or range(1, len(entries) + 1)
     header = _flatten_all(entries, source, unit, numbers)
     columns = _columns(header, entries, fields, f"{source}, {unit} {numbers[0]}")
-    return records_of(zip(numbers, entries, strict=True), columns, fields, source, unit)
+    return annotations_of(zip(numbers, entries, strict=True), columns, fields, source, unit)
 
 
-def read_mapping(mapping: Mapping[Any, Any], fields: Fields, source: object) -> list[Record]:
+def read_mapping(mapping: Mapping[Any, Any], fields: Fields, source: object) -> list[Annotation]:
     """Each key is a photo. Its value is a caption, an entry, or a list of either."""
     rows, numbers = [], []
     for number, (key, value) in enumerate(mapping.items(), 1):
@@ -91,7 +91,7 @@ def read_mapping(mapping: Mapping[Any, Any], fields: Fields, source: object) -> 
         if not any(naming.photo_candidates({k: n for k, n in header.items() if n != "id"}, rows[:SAMPLE], fields)):
             header[_NAME] = "image"
         columns = _columns(header, rows, fields, str(source))
-    return records_of(zip(numbers, rows, strict=True), columns, fields, source, "entry")
+    return annotations_of(zip(numbers, rows, strict=True), columns, fields, source, "entry")
 
 
 def _columns(header: dict[str, str], entries: list[Any], fields: Fields, where: str) -> Columns:
@@ -100,7 +100,7 @@ def _columns(header: dict[str, str], entries: list[Any], fields: Fields, where: 
     raise naming.no_columns(header, entries[:SAMPLE], fields, where)
 
 
-def _coco(path: Path, content: dict[str, Any], fields: Fields) -> list[Record]:
+def _coco(path: Path, content: dict[str, Any], fields: Fields) -> list[Annotation]:
     """Captions under "annotations", and their photos' names under "images". A photo without a caption comes last."""
     notes, images = content["annotations"], content.get("images") or []
     if not notes:
@@ -113,16 +113,16 @@ def _coco(path: Path, content: dict[str, Any], fields: Fields) -> list[Record]:
     names = {} if named_here else _coco_names(path, images, fields)
     columns = _columns(header, notes, fields if named_here else replace(fields, photo=None), f"{path}, entry 1")
     if not names or columns.id is None:
-        return records_of(enumerate(notes, 1), columns, fields, path, "entry")
+        return annotations_of(enumerate(notes, 1), columns, fields, path, "entry")
     captioned = set()
     for note in notes:
         captioned.add(image_id := key_of(note.get(columns.id)))
         note[_NAME] = names.get(image_id) or note.get(columns.photo)
-    records = records_of(enumerate(notes, 1), replace(columns, photo=_NAME, folder=None), fields, path, "entry")
+    annotations = annotations_of(enumerate(notes, 1), replace(columns, photo=_NAME, folder=None), fields, path, "entry")
     for number, (image_id, name) in enumerate(names.items(), 1):
         if image_id not in captioned and not fields.results:
-            records.append(record(path, "image", number, name, "", image_id))
-    return records
+            annotations.append(record(path, "image", number, name, "", image_id))
+    return annotations
 
 
 def _coco_names(path: Path, images: Any, fields: Fields) -> dict[str, Any]:

@@ -11,12 +11,14 @@ from caplib import store
 from caplib._progress import progress
 from caplib.data.own.formats import read_captions
 from caplib.data.own.photos import PhotoFolder
-from caplib.data.own.record import Record, has_words
+from caplib.data.own.record import Annotation, has_words
 from caplib.errors import CaplibError
 from caplib.images import find_files, load_photo
 from caplib.text import clean
 from caplib.text.detection import check_language
 from caplib.text.languages import language
+
+__all__ = ["inspect_captions"]
 
 UNUSABLE = ("missing_photo", "ambiguous_photo", "unreadable_photo")
 
@@ -24,15 +26,15 @@ UNUSABLE = ("missing_photo", "ambiguous_photo", "unreadable_photo")
 @dataclass(frozen=True)
 class Problem:
     kind: str
-    at: Record
+    at: Annotation
     message: str
 
 
 @dataclass(frozen=True)
 class Inspection:
-    """`files` has each readable photo's file, by the name that the records give it."""
+    """`files` has each readable photo's file, by the name that the annotations give it."""
 
-    records: Sequence[Record]
+    annotations: Sequence[Annotation]
     words: Counter[str]
     files: Mapping[str, Path]
     problems: Sequence[Problem]
@@ -46,14 +48,21 @@ def inspect_captions(
     photo_field: str | None = None,
     caption_field: str | None = None,
 ) -> dict[str, Any]:
-    """What `caplib inspect --json` prints. Photos are looked for in `images`, or beside their sidecar files."""
+    """What `caplib inspect --json` prints. Photos are looked for in `images`, or beside their sidecar files.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = (file := Path(folder, "captions.csv")).write_text("image,caption\\ndog.jpg,A dog.\\nbus.jpg,A bus.")
+    ...     inspect_captions(file)
+    {'images': 2, 'captions': 2, 'words': {'a': 2, 'bus': 1, 'dog': 1}, 'problems': []}
+    """
     captions = Path(captions).expanduser()
     if images is None and captions.is_dir() and find_files(captions):
         images = captions
     found = inspect(captions, images, lang, photo_field=photo_field, caption_field=caption_field)
     return {
-        "images": len({found.files.get(each.photo, each.photo) for each in found.records}),
-        "captions": sum(bool(each.caption) for each in found.records),
+        "images": len({found.files.get(each.photo, each.photo) for each in found.annotations}),
+        "captions": sum(bool(each.caption) for each in found.annotations),
         "words": dict(sorted(found.words.items(), key=lambda pair: (-pair[1], pair[0]))),
         "problems": [
             {"kind": each.kind, "line": each.at.number, "image": each.at.photo}
@@ -86,12 +95,12 @@ def inspect(
     caption_field: str | None = None,
 ) -> Inspection:
     language(lang)  # an unknown code is refused before any file is read
-    records = read_captions(captions, photo_field=photo_field, caption_field=caption_field, lang=lang)
+    annotations = read_captions(captions, photo_field=photo_field, caption_field=caption_field, lang=lang)
     words, problems = Counter[str](), list[Problem]()
-    check_language((each.caption for each in records if each.caption), lang, captions)
-    files = _files(records, PhotoFolder(Path(images).expanduser()), problems) if images is not None else {}
-    seen: dict[tuple[object, str], Record] = {}
-    for each in records:
+    check_language((each.caption for each in annotations if each.caption), lang, captions)
+    files = _files(annotations, PhotoFolder(Path(images).expanduser()), problems) if images is not None else {}
+    seen: dict[tuple[object, str], Annotation] = {}
+    for each in annotations:
         words.update(said := clean(each.caption, lang=lang))
         first = seen.setdefault((files.get(each.photo, each.photo), text := " ".join(said)), each)
         if not has_words(text):
@@ -100,14 +109,14 @@ def inspect(
             problems.append(
                 Problem("duplicate_caption", each, f'"{each.photo}" has this caption at {first.place} too.')
             )
-    problems += _twins(records, files)
-    return Inspection(records, words, files, sorted(problems, key=lambda problem: problem.at.number))
+    problems += _twins(annotations, files)
+    return Inspection(annotations, words, files, sorted(problems, key=lambda problem: problem.at.number))
 
 
-def _files(records: Sequence[Record], folder: PhotoFolder, problems: list[Problem]) -> dict[str, Path]:
-    firsts, files = {each.photo: each for each in reversed(records)}, {}
+def _files(annotations: Sequence[Annotation], folder: PhotoFolder, problems: list[Problem]) -> dict[str, Path]:
+    firsts, files = {each.photo: each for each in reversed(annotations)}, {}
 
-    def look(first: Record) -> Path | Problem:
+    def look(first: Annotation) -> Path | Problem:
         if not (found := folder.matches(first.photo)):
             return Problem("missing_photo", first, f'"{first.photo}" is not in {folder.folder}.')
         if len(found) > 1:
@@ -131,11 +140,11 @@ def _files(records: Sequence[Record], folder: PhotoFolder, problems: list[Proble
     return files
 
 
-def _twins(records: Sequence[Record], files: Mapping[str, Path]) -> Iterator[Problem]:
+def _twins(annotations: Sequence[Annotation], files: Mapping[str, Path]) -> Iterator[Problem]:
     """One photo under two names, or in two splits."""
     digests = {name: store.digest(file) for name, file in files.items()}
-    alike: dict[str, dict[tuple[object, str], Record]] = defaultdict(dict)
-    for each in records:
+    alike: dict[str, dict[tuple[object, str], Annotation]] = defaultdict(dict)
+    for each in annotations:
         alike[digests.get(each.photo, each.photo)].setdefault((each.photo, each.split), each)
     for first, *others in (list(group.values()) for group in alike.values()):
         for each in others:

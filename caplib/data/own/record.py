@@ -1,4 +1,4 @@
-"""A caption as a file gives it."""
+"""An annotation: one caption of one photo, as a file gives it."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ HALF_A_PAIR = re.compile("[\ud800-\udfff]")  # what is left of an emoji that was
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class Annotation:
     """`photo` is the file's name and `id` the photo's number; each stands in for the other where a file has one only.
 
     `number` counts in `unit`s, which are lines or a JSON file's entries. `split` is "" where the file gives none.
@@ -33,7 +33,7 @@ class Record:
 
 
 @dataclass(frozen=True, slots=True)
-class Rejected(Record):
+class Rejected(Annotation):
     """A caption that its own file flags as rejected or canned."""
 
 
@@ -65,8 +65,8 @@ def record(
     caption: object,
     image_id: object = None,
     split: object = "",
-    kind: type[Record] = Record,
-) -> Record:
+    kind: type[Annotation] = Annotation,
+) -> Annotation:
     given = [name for name in (photo, image_id) if name is not None and not is_blank(name)]
     if not given or type(given[0]) not in (str, int, float) or type(given[-1]) not in (str, int, float):
         raise CaplibError(

@@ -1,10 +1,10 @@
-"""From the rows of any format to records."""
+"""From the rows of any format to annotations."""
 
 from collections.abc import Iterable
 
 from caplib.data.own.cells import captions_in
 from caplib.data.own.columns import Columns, Fields, Row
-from caplib.data.own.record import Record, Rejected, is_blank, record
+from caplib.data.own.record import Annotation, Rejected, is_blank, record
 
 
 class RejectedText(str):
@@ -15,11 +15,11 @@ def _is_true(flag: object) -> bool:
     return bool(flag) and str(flag).strip().lower() in ("true", "1", "1.0", "yes")
 
 
-def records_of(
+def annotations_of(
     rows: Iterable[tuple[int, Row]], columns: Columns, fields: Fields, source: object, unit: str
-) -> list[Record]:
+) -> list[Annotation]:
     """A row without any caption gives an empty one. A list that a photo's rows repeat counts once, as in TextCaps."""
-    records, lists = [], set()
+    annotations, lists = [], set()
     for number, row in rows:
         photo, image_id, split = row.get(columns.photo), row.get(columns.id), row.get(columns.split)
         if columns.folder is not None and (folder := row.get(columns.folder)) and photo:
@@ -36,7 +36,7 @@ def records_of(
             captions = [row.get(columns.captions[0]) if fields.results else ""]
         rejected = bool(columns.flags) and any(_is_true(row.get(flag)) for flag in columns.flags)
         for caption in captions:
-            kind = Rejected if rejected or isinstance(caption, RejectedText) else Record
+            kind = Rejected if rejected or isinstance(caption, RejectedText) else Annotation
             text = "" if caption is None and not fields.results else caption
-            records.append(record(source, unit, number, photo, text, image_id, split, kind))
-    return records
+            annotations.append(record(source, unit, number, photo, text, image_id, split, kind))
+    return annotations

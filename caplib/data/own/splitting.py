@@ -8,9 +8,11 @@ from pathlib import Path
 from caplib import store
 from caplib.data.examples import Corpus, Example, SplitConfig, photos_of
 from caplib.data.own.inspection import UNUSABLE, Inspection, inspect
-from caplib.data.own.record import Record
+from caplib.data.own.record import Annotation
 from caplib.data.seen import SeenPhotos
 from caplib.errors import CaplibError, InputWarning, first_of
+
+__all__ = ["read_corpus"]
 
 _HELD_OUT, _MOST_HELD_OUT = 0.1, 5000  # for validation, and as many again for the test
 _NOTES = 20  # beyond this, `caplib inspect` is the place to read them
@@ -102,8 +104,8 @@ def _check(captions: Path, found: Inspection, skip_missing: bool) -> None:
 def _given_sets(captions: Path, found: Inspection, seed: int) -> dict[str, list[Example]]:
     """Each in the order of the draw. Files with the same bytes are one photo, with the captions of all."""
     wordless = {problem.at for problem in found.problems if problem.kind == "empty_caption"}
-    photos: dict[str, list[Record]] = defaultdict(list)
-    for each in found.records:
+    photos: dict[str, list[Annotation]] = defaultdict(list)
+    for each in found.annotations:
         if each.photo in found.files and each not in wordless:
             photos[store.digest(found.files[each.photo])].append(each)
     sets: dict[str, list[Example]] = {"train": [], "validation": [], "test": []}

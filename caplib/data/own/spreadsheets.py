@@ -10,15 +10,15 @@ from typing import Any
 from caplib import store
 from caplib.data.own.columns import SAMPLE, Fields
 from caplib.data.own.entries import read_entries
-from caplib.data.own.record import Record, key_of
-from caplib.data.own.tables import TOP, Line, find_start, no_header, table_records
+from caplib.data.own.record import Annotation, key_of
+from caplib.data.own.tables import TOP, Line, find_start, no_header, table_annotations
 from caplib.errors import CaplibError
 
 _LAST_ROW = 2**20  # Excel's own limit
 _MARGIN = 16  # columns to the right of the table in which a stray cell is noticed
 
 
-def read_xlsx(path: Path, fields: Fields) -> list[Record]:
+def read_xlsx(path: Path, fields: Fields) -> list[Annotation]:
     import openpyxl
 
     try:
@@ -37,7 +37,7 @@ def read_xlsx(path: Path, fields: Fields) -> list[Record]:
                 ((sheet, start),) = found.items()
                 # openpyxl fills a row up to its last cell, which may be 16,384 columns away.
                 rows = list(_rows(path, sheet, start.last_column + 1 + _MARGIN))
-            return table_records(path, rows, start, fields)
+            return table_annotations(path, rows, start, fields)
     except OSError as error:
         raise CaplibError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
@@ -56,7 +56,7 @@ def _rows(path: Path, sheet: Any, width: int | None = None) -> Iterator[Line]:
                 yield number, cells
 
 
-def read_parquet(path: Path, fields: Fields) -> list[Record]:
+def read_parquet(path: Path, fields: Fields) -> list[Annotation]:
     """Columns of bytes, in which Hugging Face keeps the photos themselves, are not loaded."""
     try:
         import pyarrow

@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 from caplib.data.own.columns import PHOTO_ENDING, SAMPLE, TAG, Columns, Fields, find_columns, is_photo_file, no_columns
-from caplib.data.own.record import Record
-from caplib.data.own.rows import records_of
+from caplib.data.own.record import Annotation
+from caplib.data.own.rows import annotations_of
 from caplib.errors import CaplibError, InputWarning
 
 Line = tuple[int, list[str]]  # the line on which a row starts, and its cells
@@ -34,13 +34,13 @@ class Start:
         return max(int(at or 0) for at in (used.photo, used.id, used.split, used.folder, *used.captions, *used.flags))
 
 
-def read_delimited(path: Path, text: str, fields: Fields) -> list[Record]:
+def read_delimited(path: Path, text: str, fields: Fields) -> list[Annotation]:
     tops = {delimiter: list(islice(_rows(text, delimiter), TOP + SAMPLE)) for delimiter in _DELIMITERS}
     found = {delimiter: start for delimiter, top in tops.items() if (start := find_start(top, fields, path))}
     if not found:
         raise no_header(tops.values(), fields, path)
     delimiter = min(found, key=lambda each: (not found[each].header, found[each].line))  # a header wins
-    return table_records(path, _rows(text, delimiter, path), found[delimiter], fields, delimiter)
+    return table_annotations(path, _rows(text, delimiter, path), found[delimiter], fields, delimiter)
 
 
 def find_start(rows: Sequence[Line], fields: Fields, path: Path) -> Start | None:
@@ -73,8 +73,10 @@ def no_header(tops: Iterable[Sequence[Line]], fields: Fields, path: Path) -> Cap
     return no_columns(rows[0], rows[1:], fields, f"{path}, line {line}")
 
 
-def table_records(path: Path, rows: Iterable[Line], start: Start, fields: Fields, delimiter: str = "") -> list[Record]:
-    return records_of(_body(path, rows, start, delimiter), start.columns, fields, path, "line")
+def table_annotations(
+    path: Path, rows: Iterable[Line], start: Start, fields: Fields, delimiter: str = ""
+) -> list[Annotation]:
+    return annotations_of(_body(path, rows, start, delimiter), start.columns, fields, path, "line")
 
 
 def _filled(cells: Sequence[str]) -> dict[int, str]:

@@ -10,6 +10,8 @@ from caplib.evaluation.results import System
 from caplib.evaluation.tables import ABSENT, Table, context, mean_text
 from caplib.studies.arabic import PUBLISHED
 
+__all__ = ["forgetting", "forgetting_text", "paper_rows"]
+
 NOT_COMPARABLE = (
     "The paper's scores are not comparable with ours: it scored against up to 15 machine-made references a photo, on "
     "data that is not available."
@@ -17,7 +19,11 @@ NOT_COMPARABLE = (
 
 
 def paper_rows(systems: Sequence[System]) -> Table:
-    """Each row of the paper beside what was run for it."""
+    """Each row of the paper beside what was run for it.
+
+    >>> set(paper_rows([]).cells["Ours"])
+    {'not run'}
+    """
     ours, rows = {system.name: system for system in systems if system.name in PUBLISHED}, []
     for name, (title, published) in PUBLISHED.items():
         runs = [run.summary for run in ours[name].runs] if name in ours else []
@@ -31,7 +37,16 @@ def paper_rows(systems: Sequence[System]) -> Table:
 
 
 def forgetting(systems: Sequence[System]) -> Table:
-    """The side tasks' accuracy at each stage of training."""
+    """The side tasks' accuracy at each stage of training.
+
+    >>> from caplib.evaluation.scoring import evaluate
+    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, known, meteor=False)
+    >>> actions = {"chance": 0.1, "learned": 0.6, "before": 0.5, "after": 0.2}
+    >>> run.summary["training"] = {"side_tasks": {"actions": actions}}
+    >>> forgetting([System("mine", (run,))]).cells.loc[0, ["Task", "After captions"]].tolist()
+    ['Actions', '20.0']
+    """
     moments = {"Chance": "chance", "Once learned": "learned", "Before captions": "before", "After captions": "after"}
     trained, rows = [system for system in systems if side_tasks(system)], []
     for system in trained:
@@ -52,6 +67,17 @@ def side_tasks(system: System) -> dict[str, list[Mapping[str, float]]]:
 
 
 def forgetting_text(system: System) -> str:
+    """A sentence for each side task: its accuracy once learned, after the captions, and by chance.
+
+    >>> from caplib.evaluation.scoring import evaluate
+    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, known, meteor=False)
+    >>> actions = {"chance": 0.1, "learned": 0.6, "before": 0.5, "after": 0.2}
+    >>> run.summary["training"] = {"side_tasks": {"actions": actions}}
+    >>> forgetting_text(System("mine", (run,)))  # doctest: +ELLIPSIS
+    'On actions, mine is right 60% of the time once it has learned them, and 20% after the captions; ...'
+    """
+
     def share(seeds: Sequence[Mapping[str, float]], moment: str) -> str:
         return f"{np.mean([seed[moment] for seed in seeds]):.0%}"
 

@@ -10,6 +10,8 @@ from caplib.evaluation.tables import Table, demo_notes
 from caplib.report.evidence import Evidence
 from caplib.report.paper import Paper, cite, table_ref
 
+__all__ = ["learning_table"]
+
 _CLASSIC = {
     "classic_canny": "Canny's edge detector, stage by stage. Photo: Lav Varshney, CC0.",
     "classic_harris": "The Harris response, and the corners at its peaks.",
@@ -51,7 +53,12 @@ def write(paper: Paper, evidence: Evidence) -> None:
 
 
 def learning_table(facts: Mapping[str, Any]) -> Table:
-    """From lesson 25's count of right answers, for each kind of feature and each classifier."""
+    """From lesson 25's count of right answers, for each kind of feature and each classifier.
+
+    >>> facts = {"trained": 400, "tested": 100, "classes": ["dog", "bus"], "profile": "mini"}
+    >>> learning_table(facts | {"right": {"HOG": {"SVM": 70}}}).cells.values.tolist()
+    [['SVM', '70 [60, 78]']]
+    """
 
     def accuracy(right: int) -> str:
         low, high = binomtest(right, facts["tested"]).proportion_ci(method="wilson")

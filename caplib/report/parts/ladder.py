@@ -14,6 +14,8 @@ from caplib.report.paper import Paper, cite, table_ref
 from caplib.report.parts import shared
 from caplib.studies.modern import ARABIC_BEST, BEST, ON_PEOPLE, STEPS
 
+__all__ = ["ladder_table", "not_human_text"]
+
 
 def write(paper: Paper, evidence: Evidence) -> None:
     systems, demo = evidence.take(list(STEPS)), evidence.profile == "demo"
@@ -72,6 +74,16 @@ def _ladder(paper: Paper, steps: Sequence[System], where: str) -> None:
 
 
 def ladder_table(steps: Sequence[System]) -> tables.Table:
+    """Each step's scores, its gain over the step before, and its training time.
+
+    >>> from caplib.evaluation.scoring import evaluate
+    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, known, meteor=False)
+    >>> run.summary["training"] = {"seconds": 90, "hardware": "a laptop"}
+    >>> table = ladder_table([System("merge", (run,)), System("attention", (run,))])
+    >>> table.cells.loc[1, ["Step", "Gain", "Minutes"]].tolist()
+    ['attention', '0.0', '1.5']
+    """
     rows = []
     for lower, step in pairwise([None, *steps]):
         assert step is not None
@@ -97,6 +109,16 @@ def ladder_table(steps: Sequence[System]) -> tables.Table:
 
 
 def not_human_text(model: System, human: System) -> str:
+    """Sentences on how a model's captions differ from a person's, whatever its CIDEr.
+
+    >>> from caplib.evaluation.scoring import evaluate
+    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, known, meteor=False)
+    >>> run.summary["diagnostics"] = {"vocabulary": 8, "distinct": 1.0, "copied": 0.5, "unfinished": 0.0}
+    >>> "use 8 against 8 different words" in not_human_text(System("model", (run,)), System("human", (run,)))
+    True
+    """
+
     def both(key: str, style: str) -> str:
         means = (np.mean([run.summary["diagnostics"][key] for run in system.runs]) for system in (model, human))
         return " against ".join(format(mean, style) for mean in means)

@@ -97,7 +97,7 @@ def _limits(paper: Paper, evidence: Evidence) -> None:
         paper.bullet("Limits", f"Training noise is not covered where there is one seed: {', '.join(single)}.")
     paper.bullet(
         "Limits",
-        "Metrics count shared words, and no person judged these captions. Invented objects are found with "
+        "Metrics count shared words, and no person judged these captions. Hallucinated objects are found with "
         "model-written word lists, and the count of wrong gender compares words with the references' words, not with "
         "who is pictured.",
     )

@@ -15,6 +15,8 @@ from caplib.report.paper import Paper, cite, figure_ref, table_ref
 from caplib.report.parts import shared
 from caplib.studies.people import NAMES, QUESTIONS, SIZES
 
+__all__ = ["probes_table"]
+
 _WHERE = "the test photos of people"
 
 
@@ -114,7 +116,13 @@ def _fine_tuning(paper: Paper, evidence: Evidence) -> None:
 
 
 def probes_table(probes: Mapping[str, Any]) -> tables.Table:
-    """From lesson 30's `probe_features` of each encoder."""
+    """From lesson 30's `probe_features` of each encoder.
+
+    >>> plain = {"width": 2048, "directions": 300, "objects_found": 0.45}
+    >>> tuned = {"width": 1024, "directions": 12, "objects_found": 0.2}
+    >>> probes_table({"plain": plain, "fine_tuned": tuned, "profile": "mini"}).cells["Objects found %"].tolist()
+    ['45', '20']
+    """
     rows = [
         (title, str(found["width"]), str(found["directions"]), f"{100 * found['objects_found']:.0f}")
         for title, found in (("Plain", probes["plain"]), ("Fine-tuned", probes["fine_tuned"]))
@@ -140,7 +148,7 @@ def _diagnostics(paper: Paper, systems: Sequence[System], models: Mapping[str, S
         "Results",
         "One wrong word costs few n-grams, so ",
         table_ref("diagnostics_people"),
-        " counts faults directly, invented objects ",
+        " counts faults directly, hallucinated objects ",
         cite("chair"),
         f" among them. For {best.title}, which has the highest CIDEr, {said}.",
     )

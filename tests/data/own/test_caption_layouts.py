@@ -138,11 +138,11 @@ def test_karpathys_imgid_is_the_id_only_where_there_is_no_cocoid(tmp_path):
 @pytest.mark.parametrize(
     "marked", ["<start> {} <end>", "{}<|endoftext|> <pad><pad>", "startseq {} endseq", "[CLS] {} [SEP]", "sos {} eos"]
 )
-def test_markers_are_no_words_in_results_references_or_training(tmp_path, marked):
-    with pytest.warns(InputWarning, match="marker.*3"):
+def test_special_tokens_are_no_words_in_results_references_or_training(tmp_path, marked):
+    with pytest.warns(InputWarning, match="special token.*3"):
         assert cider({p: marked.format(c) for p, c in SAID.items()}, KNOWN) == RIGHT
     path = save(tmp_path, "a.csv", each_caption(lambda p, c: {"image": p, "caption": marked.format(c)}))
-    with pytest.warns(InputWarning, match="line 2.*marker.*6"):
+    with pytest.warns(InputWarning, match="line 2.*special token.*6"):
         assert [(each.photo, each.caption) for each in read_captions(path)] == PAIRS
 
 
