@@ -1,12 +1,19 @@
 """Models that load through transformers and PyTorch, which only the `arabic` extra installs."""
 
+import logging
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
 from caplib._causes import cause_of
 from caplib.errors import CaplibError
+
+_NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"  # without it, transformers asks the hub to convert older weights
+_SETTINGS = threading.RLock()
 
 
 def require(user: str) -> None:
@@ -28,15 +35,30 @@ def imported(name: str) -> Any:
         ) from error
 
 
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Within the block, transformers logs only errors and converts no weights. Its settings are then put back."""
+    logger = logging.getLogger("transformers")
+    with _SETTINGS:
+        level, was_set = logger.level, _NO_CONVERSION in os.environ
+        logger.setLevel(logging.ERROR)
+        os.environ.setdefault(_NO_CONVERSION, "1")
+        try:
+            yield
+        finally:
+            logger.setLevel(level)
+            if not was_set:
+                os.environ.pop(_NO_CONVERSION, None)
+
+
 def load(kind: str, source: str, role: str) -> Any:
     """`transformers.KIND.from_pretrained`, for a name on the Hugging Face hub or a folder."""
     require(source)
-    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")  # or it asks the hub to convert older weights
     imported("torch")
     transformers = imported("transformers")
-    transformers.logging.set_verbosity_error()
     try:
-        return getattr(transformers, kind).from_pretrained(source, trust_remote_code=False)
+        with quiet():
+            return getattr(transformers, kind).from_pretrained(source, trust_remote_code=False)
     except Exception as error:  # of transformers, the hub's client, its HTTP library or a file format's
         raise CaplibError(
             f"Cannot load the {role} {source} ({cause_of(error)}). Check the name and the network, or name a "

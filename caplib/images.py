@@ -1,58 +1,73 @@
 """The one photo loader, so that training and captioning see the same pixels."""
 
+import io
 import os
+import struct
 import threading
-import warnings
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, TiffImagePlugin
 
 from caplib._arrays import Pixels
 from caplib.errors import CaplibError
 
-__all__ = ["load_photo"]
+__all__ = ["Photo", "load_photo"]
+
+#: All that `load_photo` and `Captioner` take as a photo: a path, a PIL image, an array or an open binary file.
+Photo = str | os.PathLike[str] | Image.Image | np.ndarray | IO[bytes]
 
 SIDE = 224
 MAX_PIXELS = 260_000_000  # a phone's largest photos have 200 million
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".avif", ".bmp", ".gif")
 
-_BITS_PER_SAMPLE, _SAMPLE_FORMAT = 258, 339  # TIFF tags
+_WIDTH, _HEIGHT, _BITS_PER_SAMPLE, _SAMPLE_FORMAT = 256, 257, 258, 339  # TIFF tags
 _LARGE, _ONE_LARGE_PHOTO = 30_000_000, threading.Lock()  # pixels from which threads take turns, to bound memory
+_CALLERS_OBJECT = threading.RLock()  # two threads may be given the same open file or PIL image
+_PILLOWS_LIMIT = threading.Lock()
+_CHANNELS = (1, 3, 4)
+_ROUNDING = 1e-3  # how far floats may stray outside 0 to 1
 
-pillow_heif.register_heif_opener()
-# Pillow warns above its limit and refuses above twice that. Its own would refuse a phone's photos.
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
+def load_photo(path: Photo, side: int | None = SIDE) -> Pixels:
+    """Read a photo as RGB pixels (H, W, 3): upright by its EXIF tag, and white where it is transparent.
 
-def load_photo(path: str | Path, side: int | None = SIDE) -> Pixels:
-    """Read a photo upright, as RGB (H, W, 3), squashed to a square of `side` pixels unless that is None."""
-    try:
-        with Image.open(Path(path).expanduser()) as opened:
+    Args:
+        path: The photo, of at most 260 megapixels. It is a file's path, a PIL image, a file that is open in binary
+            mode, or an array. An array is (H, W) grey, (H, W, 3) RGB or (H, W, 4) RGBA, and holds uint8 from 0 to 255
+            or floats from 0 to 1. An open file is read from its start, and is left open at the place where it was.
+            An image or an array is never changed. A large JPEG that you have decoded yourself may differ by rounding.
+        side: The photo is squashed to a square of this many pixels a side. With None, it keeps its size.
+
+    Example:
+        >>> from caplib.data.samples import sample_photos
+        >>> load_photo(sample_photos()["cat"]).shape
+        (224, 224, 3)
+        >>> load_photo(np.array([[0.0, 1.0]]), side=None).tolist()
+        [[[0, 0, 0], [255, 255, 255]]]
+    """
+    with _explained(path):
+        if isinstance(path, np.ndarray):
+            return _pixels(_from_array(path), side, {})
+        if isinstance(path, Image.Image):
+            return _from_image(path, side)
+        with _binary_file(path) as file, closing(_open(file)) as opened:
             if side is not None:
                 opened.draft(None, (4 * side, 4 * side))  # a large JPEG is then decoded at a fraction of its size
-            with _ONE_LARGE_PHOTO if opened.width * opened.height > _LARGE else nullcontext():
-                opened.load()
+            with _turn(opened), closing(opened):  # frees the pixels before the next thread's turn
+                _decode(opened)
                 ImageOps.exif_transpose(opened, in_place=True)
-                photo = _as_rgb(opened)
-                pixels = np.array(photo if side is None else photo.resize((side, side), Image.Resampling.BICUBIC))
-                photo.close()
-                opened.close()  # frees the pixels before the next thread's turn
-                return pixels
-    except FileNotFoundError as error:
-        raise CaplibError(f"There is no photo at {path}. Check the path.") from error
-    except Image.DecompressionBombError as error:
-        raise CaplibError(
-            f"The photo {path} is over the limit of {MAX_PIXELS // 10**6} megapixels. Shrink it."
-        ) from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
-        raise CaplibError(
-            f"Cannot read the photo {path} ({str(error).strip()}). Replace it, or save it again as JPEG or PNG."
-        ) from error
+                return _pixels(opened, side, getattr(opened, "tag_v2", {}))
+
+
+def photo_size(path: str | Path) -> tuple[int, int]:
+    """The width and height in a file's header. Unlike `Image.open`, it reads every photo that `load_photo` reads."""
+    with _explained(path), _binary_file(path) as file, closing(_open(file)) as opened:
+        return opened.size
 
 
 def find_files(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> list[Path]:
@@ -89,6 +104,166 @@ def _stop(error: OSError) -> None:
     raise error
 
 
+@contextmanager
+def _explained(photo: Any) -> Iterator[None]:
+    """Turn a failure to read a photo into a message that names it."""
+    name = photo if isinstance(photo, str | os.PathLike) else getattr(photo, "filename", getattr(photo, "name", None))
+    label = name if name and isinstance(name, str | os.PathLike) else f"in this {type(photo).__name__}"
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise CaplibError(f"There is no photo at {label}. Check the path.") from error
+    except Image.DecompressionBombError as error:
+        raise CaplibError(
+            f"The photo {label} is over the limit of {MAX_PIXELS // 10**6} megapixels. Shrink it."
+        ) from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise CaplibError(
+            f"Cannot read the photo {label} ({str(error).strip()}). Replace it, or save it again as JPEG or PNG."
+        ) from error
+
+
+def _binary_file(photo: Any) -> IO[bytes]:
+    """A file of our own, which Pillow may move about in and close. Of the caller's open file, it is a copy."""
+    if isinstance(photo, str | os.PathLike):
+        return Path(photo).expanduser().open("rb")
+    if not hasattr(photo, "read"):
+        cure = "io.BytesIO(photo)" if isinstance(photo, bytes | bytearray) else "one of those"
+        raise CaplibError(
+            f"A photo is a path, a PIL image, a NumPy array or an open binary file, and not {type(photo).__name__}. "
+            f"Pass {cure}."
+        )
+    if getattr(photo, "closed", False):
+        raise CaplibError("The photo's file is closed. Pass it while it is open, or pass its path.")
+    if isinstance(photo, io.TextIOBase) or not isinstance(photo.read(0), bytes):
+        raise CaplibError('The photo\'s file is open as text. Open it in binary mode, as in open(path, "rb").')
+    if not (hasattr(photo, "seekable") and photo.seekable()):  # such as a pipe
+        return io.BytesIO(photo.read())
+    with _CALLERS_OBJECT:
+        place = photo.tell()
+        try:
+            photo.seek(0)
+            return io.BytesIO(photo.read())
+        finally:
+            photo.seek(place)
+
+
+def _open(file: IO[bytes]) -> Image.Image:
+    """Read a header, and refuse a photo that is too large before any of it is decoded."""
+    try:
+        opened = _identify(file)
+    except Image.DecompressionBombError:  # the WebP and GIF readers ask Pillow's limit themselves
+        with _PILLOWS_LIMIT:
+            usual, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2  # it refuses above twice that
+            try:
+                opened = _identify(file)
+            finally:
+                Image.MAX_IMAGE_PIXELS = usual
+    _check_size(*opened.size)
+    return opened
+
+
+def _identify(file: IO[bytes]) -> Image.Image:
+    """As `Image.open`, which lacks HEIC and refuses a phone's largest photos unless the whole process is changed."""
+    Image.preinit()  # the common formats come first
+    Image.init()
+    file.seek(0)
+    prefix = file.read(16)
+    readers: list[Any] = [(pillow_heif.HeifImageFile, _is_heif), *(Image.OPEN[name] for name in Image.ID)]
+    cause = "it is in no known image format" if prefix else "it is empty"
+    for reader, accepts in readers:
+        try:
+            accepted = accepts is None or accepts(prefix)
+            if isinstance(accepted, str):  # why this Pillow cannot read the format
+                cause = accepted
+            elif accepted:
+                file.seek(0)
+                return reader(file, "")
+        except (SyntaxError, IndexError, TypeError, struct.error):  # how a reader says that the format is another
+            continue
+    raise OSError(cause)
+
+
+def _is_heif(prefix: bytes) -> bool:
+    return prefix[4:8] == b"ftyp" and prefix[8:12] not in (b"avif", b"avis")
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    if not width * height:
+        raise CaplibError(f"The photo is {width} by {height} pixels, so it shows nothing. Check how it was cropped.")
+
+
+def _turn(photo: Image.Image) -> Any:
+    return _ONE_LARGE_PHOTO if photo.width * photo.height > _LARGE else nullcontext()
+
+
+def _decode(opened: Image.Image) -> None:
+    if isinstance(opened, TiffImagePlugin.TiffImageFile):  # it asks Pillow's limit, unless it has its memory already
+        opened.im = Image.new(opened.mode, (opened.tag_v2[_WIDTH], opened.tag_v2[_HEIGHT]), None).im
+    opened.load()
+
+
+def _from_image(image: Image.Image, side: int | None) -> Pixels:
+    _check_size(*image.size)
+    with _CALLERS_OBJECT:
+        if file := _undecoded_file(image):
+            return load_photo(_binary_file(file), side)
+        try:
+            image.load()
+        except (AssertionError, AttributeError) as error:  # how Pillow meets a file that has gone
+            raise CaplibError(
+                "The PIL image's file was closed before its pixels were read. Use it inside its `with` block, or "
+                "pass its path."
+            ) from error
+        with _turn(image), closing(ImageOps.exif_transpose(image)) as upright:  # a copy
+            return _pixels(upright, side, getattr(image, "tag_v2", {}))
+
+
+def _undecoded_file(image: Image.Image) -> IO[bytes] | None:
+    """The file of an image that is only opened, where Pillow would decode it to other pixels than `load_photo` does.
+
+    We decode a large JPEG or HEIC at a fraction of its size, and Pillow scrambles some TIFFs that lie sideways.
+    """
+    if image.format == "HEIF":
+        undecoded = not getattr(image, "is_animated", False)  # it lets go of its file when it is decoded
+    else:
+        undecoded = image.format in ("JPEG", "MPO", "TIFF") and bool(getattr(image, "tile", None))
+    return getattr(image, "fp", None) if undecoded and image.tell() == 0 else None
+
+
+def _from_array(array: np.ndarray) -> Image.Image:
+    """Unlike a file, an array does not say what its axes and numbers mean, so only the usual forms are taken."""
+    if not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in _CHANNELS)):
+        if array.ndim == 3 and array.shape[0] in _CHANNELS:
+            cure = "If its channels come first, pass array.transpose(1, 2, 0)."
+        else:
+            cure = "Pass one photo's pixels."
+        raise CaplibError(f"A photo's array has the shape {array.shape}. Wanted (H, W), (H, W, 3) or (H, W, 4). {cure}")
+    _check_size(array.shape[1], array.shape[0])
+    if array.dtype.kind == "f":
+        low, high = array.min(), array.max()
+        if not (low >= -_ROUNDING and high <= 1 + _ROUNDING):
+            found = f"floats from {low:g} to {high:g}" if np.isfinite([low, high]).all() else "NaN or infinity"
+            raise CaplibError(
+                f"A photo's array holds {found}. Wanted floats from 0 to 1: divide by 255 if that is white, and undo "
+                "any standardisation."
+            )
+        array = (255 * array.astype("float32")).round().astype("uint8")
+    elif array.dtype != np.uint8:
+        raise CaplibError(
+            f"A photo's array holds {array.dtype}, which does not say what number is white. Pass uint8 from 0 to 255, "
+            "or floats from 0 to 1."
+        )
+    return Image.fromarray(array[:, :, 0] if array.shape[2:] == (1,) else array)
+
+
+def _pixels(upright: Image.Image, side: int | None, tiff_tags: Any) -> Pixels:
+    photo = _as_rgb(upright, tiff_tags)
+    return np.array(photo if side is None else photo.resize((side, side), Image.Resampling.BICUBIC))
+
+
 def _eight_bits(values: np.ndarray, bits: int) -> Pixels:
     """Grey levels from numbers of any type.
 
@@ -97,7 +272,7 @@ def _eight_bits(values: np.ndarray, bits: int) -> Pixels:
     """
     floats = values.dtype.kind == "f"
     grey = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0, neginf=0)
-    grey[grey < -1e30] = 0  # how maps mark a place without data
+    grey[grey < -1e30] = 0  # what maps hold for a place without data
     low, peak = float(grey.min()), float(np.abs(grey).max())
     if floats:  # filters overshoot a little
         white = next((limit for limit in (1, 255, 4095, 65535) if peak <= 1.25 * limit), peak)
@@ -110,8 +285,7 @@ def _eight_bits(values: np.ndarray, bits: int) -> Pixels:
     return (grey.round() if floats else grey).clip(0, 255).astype(np.uint8)
 
 
-def _as_rgb(photo: Image.Image) -> Image.Image:
-    tags = getattr(photo, "tag_v2", {})
+def _as_rgb(photo: Image.Image, tags: Any) -> Image.Image:
     signed = tags.get(_SAMPLE_FORMAT, (1,))[0] == 2
     if photo.mode.startswith(("I", "F")) or (signed and photo.mode == "L"):  # Pillow would clip these at 0 and 255
         values = np.asarray(photo)

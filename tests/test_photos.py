@@ -1,11 +1,15 @@
 """The photo loader, finding photos, and `caplib inspect`."""
 
+import io
 import json
+import os
 import shutil
 import struct
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pillow_heif
 import pytest
 import tifffile
 from PIL import Image
@@ -15,10 +19,15 @@ from caplib.data.own.photos import PhotoFolder
 from caplib.data.own.splitting import own_corpus
 from caplib.data.seen import SeenPhotos
 from caplib.errors import CaplibError
-from caplib.images import load_photo, named_photos
+from caplib.images import load_photo, named_photos, photo_size
 
 RAMP = np.add.outer(np.arange(48), 3 * np.arange(64)).astype("uint8")
 COLOUR = Image.fromarray(np.stack([RAMP, 255 - RAMP, RAMP // 2], axis=-1))
+
+
+@pytest.fixture(autouse=True)
+def pillow_writes_heif_and_cannot_open_it(monkeypatch):
+    monkeypatch.setitem(Image.SAVE, "HEIF", pillow_heif.as_plugin._save_heif)
 
 
 def photo(path, shade=0):
@@ -37,6 +46,9 @@ def photo(path, shade=0):
         ("TIFF", "CMYK"),
         ("HEIF", "RGB"),
         ("BMP", "RGB"),
+        ("AVIF", "RGB"),
+        ("TIFF", "P"),
+        ("GIF", "P"),
     ],
 )
 def test_every_format_gives_the_same_picture_whatever_its_extension(tmp_path, kind, mode):
@@ -59,9 +71,11 @@ def test_grey_of_either_depth(tmp_path, kind, scale):
     np.testing.assert_array_equal(load_photo(tmp_path / "a", None), np.stack([RAMP] * 3, axis=-1))
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_200_megapixel_photo_loads_and_a_larger_one_is_refused_by_its_header(tmp_path):
     Image.new("L", (16320, 12240), 90).save(tmp_path / "phone.jpg")
     assert (load_photo(tmp_path / "phone.jpg") == 90).all()
+    assert photo_size(tmp_path / "phone.jpg") == (16320, 12240)
     png = bytearray(photo(tmp_path / "huge.png").read_bytes())
     png[16:24] = struct.pack(">II", 20_000, 20_000)
     png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
@@ -76,6 +90,107 @@ def test_a_cut_off_photo_is_named(tmp_path, kind):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(CaplibError, match=r"cut\.jpg"):
         load_photo(path)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF", "GIF"])
+@pytest.mark.parametrize("limit", [100, 2000])  # Pillow would refuse, and would warn
+def test_pillows_own_limit_neither_counts_nor_changes(tmp_path, monkeypatch, kind, limit):
+    COLOUR.save(tmp_path / "a", kind)
+    wanted = load_photo(tmp_path / "a")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", limit)
+    with ThreadPoolExecutor(4) as pool:
+        assert all(np.array_equal(found, wanted) for found in pool.map(load_photo, [tmp_path / "a"] * 16))
+    assert limit == Image.MAX_IMAGE_PIXELS and "HEIF" not in Image.OPEN
+
+
+def awkward(path, kind):
+    """A photo that only a careful loader gets right."""
+    (exif := Image.Exif())[0x0112] = 6
+    if kind == "large JPEG":
+        COLOUR.resize((1900, 1800)).save(path, "JPEG", exif=exif.tobytes())
+    elif kind == "signed TIFF":
+        tifffile.imwrite(path, (RAMP.astype(int) - 128).astype("int8"))
+    elif kind == "palette PNG":
+        COLOUR.quantize().save(path, "PNG", transparency=3)
+    else:
+        Image.fromarray(np.dstack([COLOUR, RAMP])).save(path, kind, exif=exif.tobytes())
+    return path
+
+
+@pytest.mark.parametrize("kind", ["large JPEG", "signed TIFF", "palette PNG", "PNG", "WEBP", "TIFF"])
+def test_an_image_or_an_open_file_gives_the_pixels_of_its_path_and_stays_as_it_was(tmp_path, kind):
+    wanted = load_photo(path := awkward(tmp_path / "a", kind))
+    with path.open("rb") as file, Image.open(path) as image, Image.open(path) as untouched:
+        file.seek(5)
+        with ThreadPoolExecutor(4) as pool:
+            assert all(np.array_equal(found, wanted) for found in pool.map(load_photo, [file, image] * 4))
+        assert file.tell() == 5
+        np.testing.assert_array_equal(image, untouched)
+        assert (image.mode, dict(image.getexif())) == (untouched.mode, dict(untouched.getexif()))
+    with path.open("rb") as file, Image.open(file) as decoded:
+        decoded.load()
+        np.testing.assert_array_equal(load_photo(decoded, None), load_photo(path, None))
+
+
+def test_an_edited_image_is_not_read_from_its_file_again(tmp_path):
+    COLOUR.save(tmp_path / "a.jpg")
+    with Image.open(tmp_path / "a.jpg") as image:
+        image.paste("red", (0, 0, *image.size))
+        assert (load_photo(image) == (255, 0, 0)).all()
+
+
+def test_a_pipe_is_read(tmp_path):
+    reading, writing = os.pipe()
+    os.write(writing, photo(tmp_path / "a.png", 70).read_bytes()), os.close(writing)
+    with os.fdopen(reading, "rb") as pipe:
+        assert (load_photo(pipe) == (70, 0, 0)).all()
+
+
+@pytest.mark.parametrize("pixels", [RAMP, np.array(COLOUR), np.dstack([COLOUR, RAMP]), np.array(COLOUR)[::-1, ::2]])
+def test_an_array_gives_the_pixels_of_its_file(tmp_path, pixels):
+    Image.fromarray(pixels).save(tmp_path / "a.png")
+    for array in (pixels, pixels / 255, (pixels / 255).astype("float16"), np.atleast_3d(pixels)):
+        before = array.copy()
+        np.testing.assert_array_equal(load_photo(array), load_photo(tmp_path / "a.png"))
+        assert not np.shares_memory(load_photo(array, None), array) and np.array_equal(array, before)
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        (np.zeros((3, 20, 30), "uint8"), "channels come first"),
+        (np.zeros((20, 30, 2), "uint8"), r"shape \(20, 30, 2\)"),
+        (np.zeros((1, 20, 30, 3), "uint8"), "one photo"),
+        (np.zeros((0, 30, 3)), "30 by 0"),
+        (RAMP.astype(float), "floats from 0 to 236"),
+        (RAMP / 255 - 0.5, "floats from -0.5"),
+        (np.full((4, 4), np.nan), "NaN"),
+        (RAMP.astype("int64"), "int64"),
+        (RAMP > 9, "bool"),
+        (np.broadcast_to(np.uint8(0), (20_000, 20_000)), "260 megapixels"),
+        (b"\x89PNG", "io.BytesIO"),
+        (None, "not NoneType"),
+        (io.StringIO("a"), "binary mode"),
+        (io.BytesIO(), "empty"),
+        (io.BytesIO(b"no photo"), "no known image format"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_no_photo_is_refused_with_the_cause(given, cause):
+    with pytest.raises(CaplibError, match=cause):
+        load_photo(given)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg"])
+def test_a_closed_file_or_image_is_refused(tmp_path, name):
+    COLOUR.save(path := tmp_path / name)
+    with path.open("rb") as file, Image.open(path) as left:
+        orphan = Image.open(file)
+    (closed := Image.open(path)).close()
+    for given in (file, left, orphan, closed):
+        with pytest.raises(CaplibError, match="closed"):
+            load_photo(given)
 
 
 def test_ids_keep_photos_of_one_name_apart_and_hidden_files_are_skipped(tmp_path, monkeypatch):
@@ -133,7 +248,7 @@ def test_inspect_lists_every_problem_with_its_line(caplib, album):
 
 def corpus_of(captions, images, skip_missing=False):
     found = inspect(captions, images, "en")
-    return own_corpus(captions, found, skip_missing=skip_missing, split={}, seen=SeenPhotos())
+    return own_corpus(captions, found, lang="en", skip_missing=skip_missing, split={}, seen=SeenPhotos())
 
 
 def test_the_split_is_by_photo_and_a_copy_goes_with_its_original(album):
