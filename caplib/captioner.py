@@ -1,49 +1,71 @@
 """A trained model: save it, load it, and caption photos with it."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from caplib import store
 from caplib._arrays import Floats, Pixels, pad_rows
 from caplib._progress import progress
-from caplib.config import AttentionConfig, CustomConfig, DecoderConfig, MergeConfig, SearchConfig, TransformerConfig
-from caplib.decoders import AttentionDecoder, MergeDecoder, TransformerDecoder
-from caplib.decoders.custom import CustomDecoder
+from caplib.config import SearchConfig
+from caplib.config.decoders import check_caption_count
+from caplib.decoders import Decoder, new_decoder
 from caplib.decoders.weights_file import read_weights, write_weights
 from caplib.encoders import cache
 from caplib.encoders.encoder import Encoder
 from caplib.encoders.loading import load_encoder
 from caplib.encoders.specs import AnyEncoder, EncoderSpec, manifest_entry
 from caplib.errors import CaplibError
+from caplib.images import Photo
 from caplib.model_folder import WEIGHTS, WORDS, ModelFolder, pretrained_folder
-from caplib.search import Compiled, beam_search, sample_search
-from caplib.text import Vocabulary
+from caplib.search import Compiled, Hypothesis, beam_hypotheses, sampled_hypotheses
+from caplib.text.vocabulary import END, START, Vocabulary
 
-__all__ = ["Captioner"]
+__all__ = ["Captioner", "ScoredCaption"]
 
 _SEARCH_ROWS = 384  # photos times beams in one step
-_MODELS = {
-    MergeConfig: MergeDecoder,
-    AttentionConfig: AttentionDecoder,
-    TransformerConfig: TransformerDecoder,
-    CustomConfig: CustomDecoder,
-}
-
-Decoder = MergeDecoder | AttentionDecoder | TransformerDecoder | CustomDecoder
 
 
-def new_decoder(config: DecoderConfig, word_vectors: Floats, feature_width: int, precision: str = "float32") -> Decoder:
-    return _MODELS[type(config)](config, word_vectors, feature_width, precision)
+class ScoredCaption(NamedTuple):
+    """A caption, and the natural logarithm of the probability that the decoder gives its tokens and the end token.
+
+    >>> caption, log_probability = ScoredCaption("a dog runs", -2.3)
+    >>> round(float(np.exp(log_probability)), 2)
+    0.1
+    """
+
+    caption: str
+    log_probability: float
 
 
 class Captioner:
     """A decoder with its vocabulary and the encoder that it was trained on.
 
     Get one from `pretrained`, `load` or `Run.train`.
+
+    Args:
+        decoder: The trained network.
+        vocabulary: Its tokens.
+        encoder: The encoder's record, and the key of the features that the decoder takes.
+        search: How captions are searched for, unless a method is given another way.
+
+    Example:
+        >>> from caplib.data.samples import sample_photos
+        >>> captioner, cat = Captioner.pretrained(), sample_photos()["cat"]
+        >>> "cat" in captioner.caption([cat])[0]
+        True
+        >>> (best,) = captioner.best_captions([Image.open(cat)], n=3)
+        >>> [log_probability < 0 for caption, log_probability in best]
+        [True, True, True]
+        >>> words, maps = captioner.attention(cat)
+        >>> maps.shape == (len(words), 8, 8)
+        True
     """
 
     def __init__(
@@ -59,7 +81,14 @@ class Captioner:
 
     @classmethod
     def load(cls, folder: str | Path, *, decoder: type | None = None, encoder: AnyEncoder | None = None) -> "Captioner":
-        """The model that `caplib train` or a lesson left in a folder. If its decoder is your own, pass the class."""
+        """Load a saved model. A folder holds no code, so a model that was made with your own needs it again.
+
+        Args:
+            folder: The folder that `caplib train`, a lesson or `save` wrote.
+            decoder: The class that you gave to `CustomConfig`, if the decoder is your own.
+            encoder: The function from pixels to features, if the model was trained on one. If it was trained on an
+                encoder in a folder that has moved since, the new place of that folder.
+        """
         saved = ModelFolder(folder, decoder, encoder)
         try:
             blank = np.zeros((len(saved.vocabulary), saved.word_width), "float32")
@@ -77,7 +106,7 @@ class Captioner:
             folder,
             encoder=manifest_entry(*self._encoder_id),
             decoder={
-                "kind": self.decoder.name,
+                "kind": self.decoder.config.kind,
                 "settings": self.decoder.config,
                 "word_width": self.decoder.word_width,
                 "feature_width": self.decoder.feature_width,
@@ -86,67 +115,125 @@ class Captioner:
             **details,
         )
 
-    def caption(self, photos: Sequence[str | Path], search: SearchConfig | None = None) -> list[str]:
-        """One caption for each photo file in a list."""
-        if isinstance(photos, str | Path):
-            raise CaplibError("caption takes a list of photos. For one photo, write caption([photo]).")
-        captions = []
-        for said in self._each([Path(photo).expanduser() for photo in photos], search):
-            if isinstance(said, CaplibError):
-                raise said
-            captions.append(said)
-        return captions
+    def caption(self, photos: Iterable[Photo], search: SearchConfig | None = None) -> list[str]:
+        """One caption for each photo.
 
-    def _each(self, photos: Sequence[Path], search: SearchConfig | None = None) -> Iterator[str | CaplibError]:
-        """Each photo's caption, or why it cannot be read. Memory does not grow with the number of photos."""
-        faults: dict[Path, CaplibError] = {}
+        Args:
+            photos: A list of paths, PIL images, arrays or open binary files, as `caplib.images.load_photo` takes
+                them. An array (N, H, W, 3) is a list of N photos.
+            search: Replaces the model's own search.
+        """
+        return [best.caption for (best,) in self.best_captions(_listed(photos, "caption"), 1, search)]
 
-        def load(photo: Path) -> Pixels:
+    def best_captions(
+        self, photos: Iterable[Photo], n: int, search: SearchConfig | None = None
+    ) -> list[list[ScoredCaption]]:
+        """Each photo's best n different captions with their log-probabilities, best first.
+
+        Beam search ranks by log-probability / tokens ** `length_penalty`, so with a length penalty a longer caption
+        may come before a likelier one. A search with a temperature draws n captions and gives the different ones,
+        likeliest first. There may be fewer than n.
+
+        Args:
+            photos: As in `caption`.
+            n: From 1 to 100. A search with fewer than n beams is widened, and may then beat what `caption` finds.
+            search: Replaces the model's own search.
+        """
+        found = []
+        for captions in self.iter_captions(_listed(photos, "best_captions", ", n"), n, search):
+            if isinstance(captions, CaplibError):
+                raise captions
+            found.append(captions)
+        return found
+
+    def iter_captions(
+        self, photos: Iterable[Photo], n: int = 1, search: SearchConfig | None = None
+    ) -> Iterator[list[ScoredCaption] | CaplibError]:
+        """As `best_captions`, one photo at a time. For a photo that cannot be read it yields the error, and goes on.
+
+        Only a few hundred photos' features are in memory at once.
+        """
+        photos = _listed(photos, "iter_captions")
+        check_caption_count(n)
+        faults: dict[int, CaplibError] = {}
+
+        def load(number: int) -> Pixels:
             try:
-                return self._encoder.load(photo)
+                return self._encoder.load(photos[number])
             except CaplibError as error:
-                faults[photo] = CaplibError(str(error))  # without the traceback, which holds the pixels
+                place = "" if isinstance(photos[number], str | os.PathLike) else f"photos[{number}]: "
+                faults[number] = CaplibError(f"{place}{error}")  # without the traceback, which holds the pixels
                 return self._encoder.stand_in
 
         with progress("Captioning", len(photos), "photo") as bar:
             for start in range(0, len(photos), cache.SHARD):
-                shard = photos[start : start + cache.SHARD]
+                shard = range(start, min(start + cache.SHARD, len(photos)))
                 (features,) = cache.encode([self._encoder], shard, bar.update, load)
-                if features.shape[-1] != self.decoder.feature_width:
-                    raise CaplibError(
-                        f"The model was made for another encoder: it takes features {self.decoder.feature_width} "
-                        f"wide, and {self._encoder.name} gives {features.shape[-1]}. Copy the model again."
-                    )
-                captions = (c for some in self._searched(features.astype("float32"), search, start) for c in some)
-                yield from (faults.get(photo, caption) for photo, caption in zip(shard, captions, strict=True))
+                found = self._hypotheses(self._checked(features), n, search, start)
+                for number, hypotheses in zip(shard, found, strict=True):
+                    yield faults.pop(number) if number in faults else list(map(self._scored, hypotheses))
 
     def caption_features(self, features: Any, search: SearchConfig | None = None) -> list[str]:
-        """One caption for each row of features (N, H, W, D)."""
+        """One caption for each row of features (N, H, W, D). `search` replaces the model's own."""
         captions = []
         with progress("Captioning", len(features), "photo") as bar:
-            for some in self._searched(features, search):
-                captions += some
-                bar.update(len(some))
+            for (best,) in self._hypotheses(features, 1, search):
+                captions.append(self.vocabulary.decode(best.tokens))
+                bar.update()
         return captions
 
-    def _searched(self, features: Any, search: SearchConfig | None, first: int = 0) -> Iterator[list[str]]:
+    def attention(self, photo: Photo) -> tuple[list[str], Floats]:
+        """Caption a photo, and show where the decoder looked as it chose each word.
+
+        Args:
+            photo: One photo, as `caplib.images.load_photo` takes it.
+
+        Returns:
+            The caption's words, and their attention maps (words, H, W). A map holds a weight for each region of the
+            photo as the encoder saw it, which for some encoders is a central crop. A word of several subwords has the
+            mean of their maps. A transformer's map adds up to less than 1: the rest went to the photo's summary.
+        """
+        features = self._checked(cache.encode([self._encoder], [photo])[0])
+        ((best,),) = self._hypotheses(features, 1, None)
+        tokens = best.tokens.tolist()
+        tokens = tokens[: tokens.index(END)]
+        # The weights at place t are those with which token t was chosen, after reading the token before it.
+        _, _, weights = self.decoder.advance(np.array([[START, *tokens]], "int32"), *self.decoder.start(features))
+        if weights is None or len(weights.shape) != 4:
+            raise CaplibError(
+                f"This model's {self.decoder.config.kind} decoder has no attention maps: its `advance` gives no "
+                "weights (B, T, H, W). Use a model with the attention or the transformer decoder."
+            )
+        weights = np.asarray(weights, "float32")[0]  # (T, H, W)
+        maps = [weights[places].mean(axis=0) for places in _places_of_words(self.vocabulary, tokens)]
+        return self.vocabulary.decode_words(tokens), np.array(maps, "float32").reshape(-1, *weights.shape[1:])
+
+    def _scored(self, hypothesis: Hypothesis) -> ScoredCaption:
+        return ScoredCaption(self.vocabulary.decode(hypothesis.tokens), hypothesis.log_probability)
+
+    def _checked(self, features: Floats) -> Floats:
+        if features.shape[-1] != self.decoder.feature_width:
+            raise CaplibError(
+                f"The model was made for another encoder: it takes features {self.decoder.feature_width} "
+                f"wide, and {self._encoder.name} gives {features.shape[-1]}. Copy the model again."
+            )
+        return features.astype("float32")
+
+    def _hypotheses(
+        self, features: Any, n: int, search: SearchConfig | None, first: int = 0
+    ) -> Iterator[list[Hypothesis]]:
+        """Each photo's best n. `first` is the number of the first photo, so that every batch has its own draws."""
         search = search or self.search
-        size = max(1, min(_SEARCH_ROWS // search.beams, max(len(features), 8)))
+        size = max(1, min(_SEARCH_ROWS // max(search.beams, n), max(len(features), 8)))
         for start in range(0, len(features), size):
             batch = features[start : start + size]
+            padded = pad_rows(batch, size)
             if search.temperature:
                 rng = np.random.default_rng([search.seed, first + start])
-                tokens = sample_search(self._compiled, pad_rows(batch, size), search, rng)
+                found = sampled_hypotheses(self._compiled, padded, search, rng, n, self.vocabulary.decode)
             else:
-                tokens, _ = beam_search(self._compiled, pad_rows(batch, size), search)
-            yield [self.vocabulary.decode(row) for row in tokens[: len(batch)]]
-
-    def _attention(self, photo: Path) -> tuple[list[str], Floats]:
-        """A photo's caption, and for each word the weights (H, W) that an attention decoder gave the regions."""
-        features = cache.encode([self._encoder], [photo])[0].astype("float32")
-        words = self.caption_features(features)[0].split()
-        tokens = np.array([self.vocabulary.encode(words)], "int32")
-        return words, np.asarray(self.decoder.advance(tokens, *self.decoder.start(features))[2])[0, : len(words)]
+                found = beam_hypotheses(self._compiled, padded, search, n, self.vocabulary.decode)
+            yield from found[: len(batch)]
 
     @cached_property
     def _encoder(self) -> Encoder:
@@ -155,3 +242,33 @@ class Captioner:
     @cached_property
     def _compiled(self) -> Compiled:
         return Compiled(self.decoder)
+
+
+def _listed(photos: Any, method: str, arguments: str = "") -> list[Photo]:
+    """A path, an array and an open file can all be iterated, and would be taken for many photos."""
+    is_one = isinstance(photos, str | bytes | os.PathLike | Image.Image) or hasattr(photos, "read")
+    if isinstance(photos, np.ndarray) and photos.dtype.kind in "biuf":
+        is_one = photos.ndim != 4
+    if is_one or not isinstance(photos, Iterable):
+        raise CaplibError(f"{method} takes a list of photos. For one photo, write {method}([photo]{arguments}).")
+    return list(photos)
+
+
+def _places_of_words(vocabulary: Vocabulary, tokens: Sequence[int]) -> list[list[int]]:
+    """For each word of a caption, the places of the tokens that spell it.
+
+    A token belongs to the words that it adds or lengthens: to several in a language without spaces. A token that is
+    only a space belongs to the next word.
+    """
+    places: defaultdict[int, list[int]] = defaultdict(list)
+    words: list[str] = []
+    unplaced = []
+    for place in range(len(tokens)):
+        unplaced.append(place)
+        before, words = words, vocabulary.decode_words(tokens[: place + 1])
+        changed = [number for number, word in enumerate(words) if before[number : number + 1] != [word]]
+        for number in changed:
+            places[number] += unplaced
+        if changed:
+            unplaced = []
+    return [places[number] for number in range(len(words))]

@@ -6,7 +6,8 @@ from caplib import store
 from caplib.config import CustomConfig, DecoderConfig, SearchConfig
 from caplib.config.decoders import DECODERS
 from caplib.encoders.specs import AnyEncoder, read_entry
-from caplib.errors import CaplibError, unknown
+from caplib.errors import CaplibError
+from caplib.text.languages import language
 from caplib.text.vocabulary import load_vocabulary
 
 WEIGHTS, WORDS = "decoder.weights.h5", "vocabulary.json"
@@ -17,16 +18,18 @@ MODEL_FILES = (store.MANIFEST, WORDS, WEIGHTS)
 def pretrained_folder(lang: str) -> Path:
     """Where the package keeps its own captioner of a language."""
     if lang not in PRETRAINED:
-        raise unknown("language", lang, PRETRAINED)
+        raise CaplibError(
+            f"caplib comes with no captioner for the language {language(lang).name}, only for "
+            f"{' and '.join(PRETRAINED)}. Train one with `caplib train --lang {lang}`, and pass its folder as --model "
+            "or to Captioner.load."
+        )
     return Path(__file__).with_name("pretrained") / lang
 
 
 class ModelFolder:
-    """A folder holds no code, so a model with a decoder of the user's own needs that class as `custom`, and one on a
-    function needs that function as `encoder`.
-    """
+    """What a model's folder holds. `decoder` and `encoder` are as in `Captioner.load`."""
 
-    def __init__(self, path: str | Path, custom: type | None = None, encoder: AnyEncoder | None = None) -> None:
+    def __init__(self, path: str | Path, decoder: type | None = None, encoder: AnyEncoder | None = None) -> None:
         self.path = path = Path(path).expanduser()
         if not path.is_dir():
             raise CaplibError(f"There is no model folder at {path}. Check the path.")
@@ -45,13 +48,13 @@ class ModelFolder:
             self.fingerprint: str = manifest.get("fingerprint", "")
             self.vocabulary, self.search = load_vocabulary(path / WORDS, self.lang), SearchConfig(**manifest["search"])
             kind, settings = saved["kind"], saved["settings"]
-            if kind == "custom" and custom is None:
+            if kind == "custom" and decoder is None:
                 raise CaplibError(
                     f"The model in {path} has a decoder that is not caplib's. In Python, define its class and call "
                     f"Captioner.load(folder, decoder={settings['name']})."
                 )
             self.decoder: DecoderConfig = (
-                CustomConfig(custom, settings["side"]) if kind == "custom" else DECODERS[kind](**settings)
+                CustomConfig(decoder, settings["side"]) if kind == "custom" else DECODERS[kind](**settings)
             )
             self.word_width, self.feature_width = int(saved["word_width"]), int(saved["feature_width"])
         except (KeyError, TypeError, ValueError, AttributeError) as error:

@@ -27,7 +27,7 @@ class Hypothesis(NamedTuple):
 
 
 class Shortlist:
-    """One photo's best `size` hypotheses, best first. Of those for which `spell` gives the same, only the best stays."""
+    """One photo's best `size` hypotheses, best first. Of those that `spell` makes equal, only the best stays."""
 
     def __init__(self, size: int, spell: Callable[[Ints], Hashable]) -> None:
         self.size, self.spell, self.best = size, spell, list[Hypothesis]()
@@ -173,12 +173,12 @@ def beam_hypotheses(
     return [shortlist.best for shortlist in shortlists]
 
 
-def _best_extensions(scores: Floats, logits: Floats, said: Ints, config: SearchConfig) -> tuple[Floats, Ints, Ints]:
+def _best_extensions(scores: Floats, logits: Floats, prefixes: Ints, config: SearchConfig) -> tuple[Floats, Ints, Ints]:
     """From scores (B, K) and logits (B*K, V), the K best totals with their parent beams and words."""
     (batch, beams), live = scores.shape, np.isfinite(scores.ravel())
     count = min(beams, logits.shape[1])  # no beam can have more than K of the K best
     words, totals = np.full((batch * beams, count), PAD, "int32"), np.full((batch * beams, count), -np.inf, "float32")
-    words[live], totals[live] = _largest(_log_probs(logits[live], said[live], config), count)
+    words[live], totals[live] = _largest(_log_probs(logits[live], prefixes[live], config), count)
     words, totals = words.reshape(batch, -1), (totals + scores.reshape(-1, 1)).reshape(batch, -1)
     kept = np.argpartition(totals, -beams, axis=1)[:, -beams:]
     return np.take_along_axis(totals, kept, axis=1), kept // count, np.take_along_axis(words, kept, axis=1)
@@ -197,16 +197,19 @@ def _largest(table: Floats, count: int) -> tuple[Ints, Floats]:
     return np.stack(places, axis=1), np.stack(values, axis=1)
 
 
-def _log_probs(logits: Floats, said: Ints, config: SearchConfig) -> Floats:
-    """Turn logits (N, V) into log-probabilities in place, minus infinity for what may not follow `said` (N, T)."""
+def _log_probs(logits: Floats, prefixes: Ints, config: SearchConfig) -> Floats:
+    """Turn logits (N, V) into log-probabilities in place, minus infinity for what cannot follow prefixes (N, T)."""
     largest = logits.max(axis=1, keepdims=True)
     if not np.isfinite(largest).all():
         raise CaplibError("The decoder gives logits that are not finite. Train it again, with a lower learning rate.")
     logits -= largest
     logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
-    logits[:, np.arange(logits.shape[1]) != END if said.shape[1] == config.max_words else NEVER] = -np.inf
-    if 0 < config.no_repeat <= said.shape[1]:
-        runs = np.lib.stride_tricks.sliding_window_view(said, config.no_repeat, axis=1)  # (N, runs, no_repeat)
+    if prefixes.shape[1] == config.max_words:
+        logits[:, np.arange(logits.shape[1]) != END] = -np.inf
+    else:
+        logits[:, NEVER] = -np.inf
+    if 0 < config.no_repeat <= prefixes.shape[1]:
+        runs = np.lib.stride_tricks.sliding_window_view(prefixes, config.no_repeat, axis=1)  # (N, runs, no_repeat)
         rows, places = np.nonzero((runs[:, :, :-1] == runs[:, -1:, 1:]).all(axis=2))  # that begin as the caption ends
         logits[rows, runs[rows, places, -1]] = -np.inf
     return logits

@@ -1,41 +1,67 @@
 """The commands for a user's own photos and captions."""
 
 import argparse
+import csv
 import os
 import sys
 from pathlib import Path
 from typing import Any
 
 from caplib.cli.parsing import add_fields, add_language, add_settings, command, fields_of, show
-from caplib.config.decoders import DECODERS
+from caplib.config.decoders import DECODERS, MOST_CAPTIONS, check_caption_count
 from caplib.errors import CaplibError
 
 _FORMATS = "CSV, TSV, xlsx, Parquet, JSON, JSON lines, a Flickr8k token file, or a folder with a .txt for each photo"
+_CSV_HEADER = "\ufeffimage_id,rank,caption,log_probability"  # the byte-order mark makes Excel read it as UTF-8
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
 def _caption(arguments: argparse.Namespace) -> int:
     from caplib.images import named_photos
     from caplib.model_folder import ModelFolder, pretrained_folder
+    from caplib.text.languages import language
 
+    n = 1 if arguments.n is None else arguments.n
+    check_caption_count(n, "--n")
+    lang = None if arguments.lang is None else language(arguments.lang).code
     photos = named_photos(arguments.photos)  # a slip is refused before Keras loads
-    model = ModelFolder(pretrained_folder(arguments.lang or "en") if arguments.model is None else arguments.model)
-    if arguments.lang not in (None, model.lang):
-        raise CaplibError(
-            f"The model in {model.path} writes {model.lang}, not {arguments.lang}. Drop --lang or --model."
-        )
+    model = ModelFolder(pretrained_folder(lang or "en") if arguments.model is None else arguments.model)
+    if lang not in (None, model.lang):
+        raise CaplibError(f"The model in {model.path} writes {model.lang}, not {lang}. Drop --lang or --model.")
     from caplib.captioner import Captioner
 
-    entries = []
-    for name, said in zip(photos, Captioner.load(model.path)._each(list(photos.values())), strict=True):
-        if not isinstance(said, str):
-            print(f"caplib: {said}", file=sys.stderr)
+    found = Captioner.load(model.path).iter_captions(photos.values(), n)
+    entries, failed = [], False
+    if arguments.csv:
+        print(_CSV_HEADER)
+    for name, captions in zip(photos, found, strict=True):
+        if isinstance(captions, CaplibError):
+            print(f"caplib: {captions}", file=sys.stderr)
+            failed = True
             continue
-        entries.append({"image_id": name, "caption": said})
-        if not arguments.json:
-            print(f"{name}\t{said}", flush=True)
+        for rank, (caption, log_probability) in enumerate(captions, 1):
+            entry: dict[str, Any] = {"image_id": name, "caption": caption}
+            if arguments.n is not None:
+                entry |= {"rank": rank, "log_probability": round(log_probability, 4)}
+            if arguments.json:
+                entries.append(entry)
+            elif arguments.csv:
+                _print_csv_row([_as_text(name), rank, _as_text(caption), round(log_probability, 4)])
+            else:
+                print(*entry.values(), sep="\t", flush=True)
     if arguments.json:
         show(entries)
-    return int(len(entries) < len(photos))
+    return int(failed)
+
+
+def _print_csv_row(cells: list[Any]) -> None:
+    csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerow(cells)
+    sys.stdout.flush()
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet runs a cell that begins like a formula, even in quotes, unless an apostrophe comes first."""
+    return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r")) else cell
 
 
 def _inspect(arguments: argparse.Namespace) -> None:
@@ -62,7 +88,11 @@ def add_commands(commands: Any) -> None:
     caption.add_argument("photos", metavar="PHOTO_OR_DIR", nargs="+", help="photos, and folders to search for photos")
     caption.add_argument("--model", metavar="DIR", help="a trained model's folder (default: caplib's own captioner)")
     add_language(caption, None)
-    caption.add_argument("--json", action="store_true", help="print only JSON, which `caplib score` reads")
+    best = f"give each photo's best N captions, at most {MOST_CAPTIONS}, with their ranks and log-probabilities"
+    caption.add_argument("--n", metavar="N", type=int, help=best)
+    form = caption.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print only JSON; `caplib score` reads it if N is 1")
+    form.add_argument("--csv", action="store_true", help="print only CSV, for a spreadsheet")
 
     inspect = command(commands, _inspect, "Count a captions file's photos and words, and list what is wrong with it.")
     inspect.add_argument("captions", metavar="CAPTIONS", type=Path, help=_FORMATS)

@@ -1,10 +1,11 @@
 """Each decoder's settings. They stand apart from the networks so that the command line and the report need no Keras.
 
 `kind` names a decoder in files and on the command line, and caplib/decoders/KIND.py holds its network, KindDecoder.
-`layout` is how it takes a photo's regions.
+`layout` is how it takes a photo's regions, and `side` how many there are a side. Add a new config to `DecoderConfig`.
 """
 
 import copy
+import numbers
 import uuid
 from dataclasses import InitVar, dataclass, field
 from typing import Any, ClassVar, get_args
@@ -15,6 +16,7 @@ from caplib.errors import CaplibError
 from caplib.store import fingerprint
 
 MOST_WINDOW = 200
+MOST_CAPTIONS = 100  # that a decoder is asked for at once, of one photo. Each takes a beam
 _MOST_WEIGHTS = 500_000_000  # 8 GB, with their gradients and Adam's two moments
 
 
@@ -135,8 +137,10 @@ class CustomConfig(Checked):
         vars(current).update(source=self._source_now())
         return current
 
-    def _build(self, word_vectors: Any, feature_width: int) -> Any:
-        return vars(self)["model"](word_vectors, feature_width)
+
+def check_caption_count(n: int, name: str = "n") -> None:
+    if isinstance(n, bool) or not isinstance(n, numbers.Integral) or not 1 <= n <= MOST_CAPTIONS:
+        raise CaplibError(f"{name} is {n!r}, but it must be a whole number from 1 to {MOST_CAPTIONS}.")
 
 
 def _check_weights(count: int) -> None:

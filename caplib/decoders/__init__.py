@@ -4,11 +4,31 @@
     advance(tokens, memory, state) -> logits, state, attention    tokens (B, T), logits (B, T, V)
 
 Memory and state are trees of batch-first arrays of fixed size. Training advances by a caption, search by a word.
+
+To add a decoder, add its config to caplib/config/decoders.py, and write the class KindDecoder in KIND.py here. It takes
+the arguments of `MergeDecoder`, and keeps `config`, `word_width` and `feature_width` as attributes.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING, TypeAlias
+
 import caplib.training.devices  # noqa: F401  (loads Keras)
+from caplib._arrays import Floats
+from caplib.config import DecoderConfig
 from caplib.decoders.attention import AttentionDecoder
 from caplib.decoders.merge import MergeDecoder
 from caplib.decoders.transformer import TransformerDecoder
 
+if TYPE_CHECKING:
+    import keras
+
 __all__ = ["AttentionDecoder", "MergeDecoder", "TransformerDecoder"]
+
+Decoder: TypeAlias = "keras.Model"  # with `start` and `advance`
+
+
+def new_decoder(config: DecoderConfig, word_vectors: Floats, feature_width: int, precision: str = "float32") -> Decoder:
+    """An untrained decoder of the config's kind. The kind "two_layer" is `TwoLayerDecoder` in two_layer.py."""
+    module = import_module(f"{__name__}.{config.kind}")
+    network = getattr(module, f"{config.kind.title().replace('_', '')}Decoder")
+    return network(config, word_vectors, feature_width, precision)

@@ -1,4 +1,4 @@
-"""Stand-ins for Keras's layers that train faster. You need not read them to understand a decoder.
+"""Replacements for Keras's layers that train faster. You need not read them to understand a decoder.
 
 Each computes what the Keras layer that it derives from computes. It is here only because it makes a whole training
 step at least 10% faster, which benchmarks/layers.py measures.

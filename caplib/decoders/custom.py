@@ -19,7 +19,8 @@ class CustomDecoder(keras.Model):
     def __init__(self, config: CustomConfig, word_vectors: Floats, feature_width: int, precision: str = "") -> None:
         super().__init__(name="custom")
         self.config, self.feature_width, self.word_width = config, feature_width, word_vectors.shape[1]
-        self.layer = config._build(word_vectors, feature_width)
+        layer_class = vars(config)["model"]  # it is no field, since a manifest holds no code
+        self.layer = layer_class(word_vectors, feature_width)
         if not isinstance(self.layer, keras.Layer):
             raise CaplibError(f"{config.name} is no Keras layer, so it cannot train. Derive it from keras.Layer.")
         self.layer.built = True

@@ -39,7 +39,7 @@ TRAININGS = {
 
 def inputs(config, feature_width, vocabulary_size):
     """Features of three photos in the layout that the decoder takes, and a caption's tokens for each."""
-    rng, side = np.random.default_rng(0), getattr(config, "side", 1)
+    rng, side = np.random.default_rng(0), getattr(config, "side", 0) or 1
     grid = (1, 1 + side**2) if isinstance(config, TransformerConfig) else (side, side)
     features = rng.normal(size=(3, *grid, feature_width)).astype("float32")
     return features, rng.integers(1, vocabulary_size, (3, 7), "int32")

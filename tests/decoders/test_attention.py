@@ -5,14 +5,14 @@ from dataclasses import replace
 import keras
 import numpy as np
 import pytest
-from caplib.encoders.networks import regions
-from caplib.profiles import ARABIC_PROFILES
 
 from caplib import baselines
 from caplib.captioner import Captioner
 from caplib.config import AttentionConfig, Experiment, TasksConfig, TrainingConfig
 from caplib.data.examples import Labelled
+from caplib.data.samples import sample_photos
 from caplib.decoders import AttentionDecoder
+from caplib.encoders.encoder import regions
 from caplib.errors import CaplibError
 from caplib.evaluation import score
 from caplib.plots.arabic import attention_maps
@@ -47,10 +47,10 @@ def test_a_region_keeps_its_place_in_the_attention_map():
 
 
 def test_full_has_the_published_sizes():
-    decoder = AttentionDecoder(ARABIC_PROFILES["full"].decoder, VECTORS, 12)
+    decoder = AttentionDecoder(arabic.SIZES["full"].decoder, VECTORS, 12)
     kernels = [tuple(layer.kernel.shape) for layer in decoder.shared.layers if hasattr(layer, "kernel")]
     assert kernels == [(3, 3, 12, 64)] + [(3, 3, 64, 64)] * 5
-    assert (decoder.asking.units, decoder.answering.units, decoder.keys.units) == (512, 512, 256)
+    assert (decoder.query_lstm.units, decoder.output_lstm.units, decoder.keys.units) == (512, 512, 256)
 
 
 @pytest.mark.parametrize("shortcuts", [True, False])
@@ -110,12 +110,12 @@ def test_the_demo_writes_readable_arabic_about_unseen_scenes(demo):
     assert seeing["CIDEr"] > 2 * blind["CIDEr"]
     assert "على" in " ".join(said.values()).split()  # folded, it would end in another letter
     example = run.corpus.test[0]
-    words, weights = Captioner.load(run.folder)._attention(example.photo)
+    words, weights = Captioner.load(run.folder).attention(example.photo)
     assert (" ".join(words), weights.shape) == (said[example.id], (len(words), 4, 4))
 
 
 @pytest.mark.parametrize(("words", "leftwards"), [(["رجل", "يقفز"], True), (["man", "jumps"], False)])
-def test_attention_panels_run_in_the_reading_direction(demo, words, leftwards):
-    photo = demo.corpus(demo.base).test[0].photo
+def test_attention_panels_run_in_the_reading_direction(words, leftwards):
+    photo = sample_photos()["cat"]
     titles = [axis.get_title() for axis in attention_maps([(photo, words, np.ones((2, 4, 4)))]).axes]
     assert (titles.index(words[1]) < titles.index(words[0])) == leftwards

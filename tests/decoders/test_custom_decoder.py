@@ -5,14 +5,16 @@ import numpy as np
 import pytest
 from keras import layers, ops
 
-from caplib.captioner import Captioner, new_decoder
+from caplib.captioner import Captioner
 from caplib.config import CustomConfig, Experiment, SearchConfig, override
+from caplib.decoders import new_decoder
 from caplib.decoders.custom import check_decoder
-from caplib.encoders.specs import View, plain_key
+from caplib.encoders.specs import View, encoder_spec
 from caplib.errors import CaplibError
 from caplib.text import Vocabulary
 
 VECTORS, WIDTH = np.random.default_rng(0).normal(size=(7, 4)).astype("float32"), 6
+RESNET = encoder_spec("resnet18")
 
 
 def summed(words):
@@ -58,9 +60,9 @@ def test_a_decoder_that_would_caption_badly_is_refused_before_training(model, ca
 
 def test_it_is_saved_without_code_and_loaded_with_its_class(tmp_path):
     check_decoder(config := CustomConfig(Bag), VECTORS, 3)
-    encoder, features = ("resnet18", plain_key("resnet18")), VECTORS[:, None, None, :3]
+    encoder, features = (RESNET, RESNET.key), VECTORS[:, None, None, :3]
     made = Captioner(new_decoder(config, VECTORS, 3), Vocabulary(["a", "b", "c"]), encoder, SearchConfig(max_words=3))
-    made._save(tmp_path)
+    made.save(tmp_path)
     loaded = Captioner.load(tmp_path, decoder=Bag)
     tokens = np.ones((7, 2), "int32")
     np.testing.assert_array_equal(loaded.decoder((features, tokens)), made.decoder((features, tokens)))
@@ -71,7 +73,7 @@ def test_it_is_saved_without_code_and_loaded_with_its_class(tmp_path):
 
 def test_its_side_chooses_the_features():
     experiment = Experiment(encoder="resnet18", decoder=CustomConfig(Bag))
-    assert View.of(experiment) == View("resnet18")
-    assert View.of(override(experiment, {"decoder.side": 3})) == View("resnet18", "maps", 3)
+    assert View.of(experiment) == View(RESNET)
+    assert View.of(override(experiment, {"decoder.side": 3})) == View(RESNET, "maps", 3)
     with pytest.raises(CaplibError, match="start and advance"):
         CustomConfig(layers.Dense)

@@ -1,5 +1,5 @@
 import numpy as np
-from caplib.decoders.fast import LayerNorm, MixedConv
+from caplib.decoders._fast import LayerNorm, MixedConv
 from keras import layers
 
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import keras
 import numpy as np
 import pytest
-from caplib.profiles import MODERN_PROFILES
 from scipy.special import log_softmax
 
 from caplib.config import SearchConfig, TrainingConfig, TransformerConfig, override
 from caplib.decoders import TransformerDecoder
 from caplib.errors import CaplibError
 from caplib.search import Compiled, beam_search
+from caplib.studies import modern
 from caplib.training.batches import CaptionBatches
 from caplib.training.loop import evaluate, fit
 from caplib.training.objectives import CrossEntropy, caption_objective, cross_entropy
@@ -76,7 +76,7 @@ def test_half_of_a_batch_is_mirrored_and_keeps_its_captions():
 
 
 def test_settings_that_depend_on_each_other_are_judged_together():
-    best = MODERN_PROFILES["mini"]
+    best = modern.SIZES["mini"]
     assert override(best, {"decoder.width": 90, "decoder.heads": 3}).decoder.heads == 3
     with pytest.raises(CaplibError, match="4 heads cannot share"):
         override(best, {"decoder.width": 90})
@@ -92,7 +92,7 @@ def test_a_photos_captions_share_one_row_of_memory():
 
 def test_training_keeps_the_summary_and_draws_regions_anew_for_each_photo():
     decoder, same = TransformerDecoder(replace(SMALL, region_dropout=0.5), VECTORS, 12), FEATURES[[0] * 40]
-    whole, drawn = (np.array(decoder.start(same, training)[0][0]) for training in (False, True))
+    whole, drawn = (np.array(decoder.start(same, training)[0][0][0]) for training in (False, True))  # the keys
     assert (whole.shape[1], drawn.shape[1]) == (5, 3)
     gaps = np.abs(drawn[:, :, None] - whole[:, None]).max(axis=-1)  # (photos, kept places, all places)
     assert gaps.min(axis=-1).max() < 1e-4
