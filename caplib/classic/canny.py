@@ -15,6 +15,8 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class CannyStages:
+    """Each stage (H, W), in order: the blurred image, its gradient's size, the ridges of that, and three masks."""
+
     blurred: Floats
     magnitude: Floats
     thinned: Floats
@@ -24,7 +26,13 @@ class CannyStages:
 
 
 def canny(image: Floats, low: float = 0.02, high: float = 0.06, sigma: float = 1.5) -> CannyStages:
-    """Find edges. The thresholds are in brightness per pixel, after a blur of `sigma` pixels."""
+    """Find edges. The thresholds are in brightness per pixel, after a blur of `sigma` pixels.
+
+    >>> image = np.zeros((9, 12))
+    >>> image[:, 6:] = 1  # dark on the left, bright on the right
+    >>> canny(image).edges.sum(axis=1).tolist()  # one pixel of edge in each row
+    [1, 1, 1, 1, 1, 1, 1, 1, 1]
+    """
     if not 0 < low <= high:
         raise CaplibError(f"Canny's thresholds are low={low} and high={high}, but they must satisfy 0 < low <= high.")
     blurred = smoothed(image, sigma)

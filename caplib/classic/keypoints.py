@@ -39,11 +39,23 @@ class Matches:
 
 
 def grey(photo: Pixels) -> Floats:
-    """An RGB or grey photo as brightness from 0 to 1."""
+    """An RGB or grey photo as brightness from 0 to 1.
+
+    >>> grey(np.array([[[0, 0, 0], [0, 255, 0], [255, 255, 255]]], "uint8")).round(2).tolist()
+    [[0.0, 0.72, 1.0]]
+    """
     return rgb2gray(photo) if photo.ndim == 3 else img_as_float(photo)
 
 
 def sift(image: Floats) -> Keypoints:
+    """Lowe's SIFT keypoints, strongest first: their `points`, `sizes`, `angles` and `descriptors`.
+
+    >>> from skimage.data import camera
+    >>> image = grey(camera()[::2, ::2])
+    >>> keypoints = sift(image)
+    >>> keypoints.points.shape[1], keypoints.descriptors.shape[1]
+    (2, 128)
+    """
     found, descriptors = cv2.SIFT.create().detectAndCompute(np.round(255 * checked(image)).astype(np.uint8), None)
     order = np.argsort([-point.response for point in found], kind="stable")
     return Keypoints(
@@ -55,6 +67,13 @@ def sift(image: Floats) -> Keypoints:
 
 
 def surf(image: Floats) -> Keypoints:
+    """Bay's SURF keypoints, in the form that `sift` gives.
+
+    >>> from skimage.data import camera
+    >>> image = grey(camera()[::2, ::2])
+    >>> surf(image).descriptors.shape[1]
+    64
+    """
     found = mahotas_surf(255 * checked(image), nr_octaves=4, nr_scales=6, initial_step_size=1, max_points=100_000)
     sizes, angles = 2 * found[:, 2], np.degrees(found[:, 5]) % 360  # a row starts with y, x, scale, score, sign, angle
     return Keypoints(found[:, 1::-1], sizes, angles, found[:, 6:].astype("float32"))
@@ -73,6 +92,13 @@ def repeatability(
 
     Each view gives its `count` strongest keypoints in a disc that both show, so that finding more does not pay. One is
     found again if it is within `tolerance` pixels of one from the other view, in the original's pixels.
+
+    >>> from skimage.data import camera
+    >>> image = grey(camera()[::2, ::2])
+    >>> repeatability(sift, image)
+    1.0
+    >>> 0.5 < repeatability(sift, image, angle=30) < 1
+    True
     """
     moved, motion = _moved(image, angle, scale)
     moved = np.clip(moved + np.random.default_rng(0).normal(0, noise, moved.shape), 0, 1)
@@ -99,6 +125,11 @@ def match_under(
 
     A match is kept if its distance is under `ratio` times the runner-up's, and is correct if it lands within
     `tolerance` pixels of where the motion took its keypoint.
+
+    >>> from skimage.data import camera
+    >>> image = grey(camera()[::2, ::2])
+    >>> bool(match_under(image, angle=30).correct.mean() > 0.9)
+    True
     """
     moved, motion = _moved(image, angle, scale)
     first, second = sift(image), sift(moved)

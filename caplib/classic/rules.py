@@ -6,6 +6,18 @@ from itertools import groupby
 
 from caplib.data.boxes import Box
 
+__all__ = [
+    "Group",
+    "aggregate",
+    "choose_content",
+    "describe",
+    "lexicalise",
+    "realise",
+    "refer",
+    "relation",
+    "structure",
+]
+
 _RIDDEN = {"horse", "bicycle", "motorcycle", "elephant", "skateboard", "surfboard", "snowboard"}
 _SAT_ON = {"bench", "chair", "couch", "bed"}
 _EVERYDAY = {"dining table": "table", "sports ball": "ball", "potted plant": "plant", "skis": "pair of skis"}
@@ -17,14 +29,23 @@ _NUMBERS = {2: "two", 3: "three"}
 
 @dataclass(frozen=True)
 class Group:
-    """Objects of one kind. The largest one's box stands for them all."""
+    """Objects of one kind. The largest one's box stands for them all.
+
+    >>> Group(Box("dog", 0, 0, 30, 20), count=2).box.label
+    'dog'
+    """
 
     box: Box
     count: int
 
 
 def choose_content(boxes: Sequence[Box], kinds: int = 2) -> list[Box]:
-    """1. What to mention: the kinds that cover most, people first, less any box far smaller than its kind's largest."""
+    """1. What to mention: the kinds that cover most, people first, less any box far smaller than its kind's largest.
+
+    >>> person, horse = Box("person", 50, 20, 40, 100), Box("horse", 20, 80, 120, 100)
+    >>> [box.label for box in choose_content([Box("cup", 0, 0, 5, 5), horse, person])]
+    ['horse', 'person']
+    """
     area = {box.label: sum(other.area for other in boxes if other.label == box.label) for box in boxes}
     chosen = sorted(area, key=lambda label: (label != "person", -area[label]))[:kinds]
     largest = {label: max(box.area for box in boxes if box.label == label) for label in chosen}
@@ -32,19 +53,33 @@ def choose_content(boxes: Sequence[Box], kinds: int = 2) -> list[Box]:
 
 
 def structure(boxes: Sequence[Box]) -> list[Box]:
-    """2. In what order: people first, then the kind with the largest box."""
+    """2. In what order: people first, then the kind with the largest box.
+
+    >>> person, horse = Box("person", 50, 20, 40, 100), Box("horse", 20, 80, 120, 100)
+    >>> [box.label for box in structure([horse, person])]
+    ['person', 'horse']
+    """
     largest = {box.label: max(other.area for other in boxes if other.label == box.label) for box in boxes}
     return sorted(boxes, key=lambda box: (box.label != "person", -largest[box.label], box.label, -box.area))
 
 
 def aggregate(boxes: Sequence[Box]) -> list[Group]:
-    """3. What to say together: one phrase for each kind."""
+    """3. What to say together: one phrase for each kind.
+
+    >>> person, horse = Box("person", 50, 20, 40, 100), Box("horse", 20, 80, 120, 100)
+    >>> [(group.box.label, group.count) for group in aggregate([person, horse, horse])]
+    [('person', 1), ('horse', 2)]
+    """
     kinds = (list(some) for _, some in groupby(boxes, key=lambda box: box.label))
     return [Group(some[0], len(some)) for some in kinds]
 
 
 def relation(first: Box, second: Box) -> str:
-    """Where the first box is from the second: "on", "under", "around", "above", "below" or "beside"."""
+    """Where the first box is from the second: "on", "under", "around", "above", "below" or "beside".
+
+    >>> relation(Box("kite", 0, 0, 10, 10), Box("car", 0, 50, 10, 10))
+    'above'
+    """
     across = min(first.x + first.width, second.x + second.width) - max(first.x, second.x)
     down = min(first.y + first.height, second.y + second.height) - max(first.y, second.y)
     higher = first.y + first.height / 2 < second.y + second.height / 2  # y grows downwards
@@ -58,7 +93,12 @@ def relation(first: Box, second: Box) -> str:
 
 
 def lexicalise(groups: Sequence[Group]) -> str:
-    """4. Which words say how the first group stands to the second, or what it does alone."""
+    """4. Which words say how the first group stands to the second, or what it does alone.
+
+    >>> person, horse = Box("person", 50, 20, 40, 100), Box("horse", 20, 80, 120, 100)
+    >>> lexicalise([Group(person, 1), Group(horse, 1)])
+    'riding'
+    """
     first = groups[0].box
     if len(groups) == 1:
         return ("standing" if first.height > first.width else "lying down") if first.label == "person" else ""
@@ -75,7 +115,11 @@ def lexicalise(groups: Sequence[Group]) -> str:
 
 
 def refer(group: Group) -> str:
-    """5. How to name a group: "a dog", "two dogs", "a group of dogs"."""
+    """5. How to name a group: "a dog", "two dogs", "a group of dogs".
+
+    >>> refer(Group(Box("bus", 0, 0, 30, 20), count=2))
+    'two buses'
+    """
     noun = _EVERYDAY.get(group.box.label, group.box.label)
     if group.count == 1:
         return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
@@ -84,11 +128,20 @@ def refer(group: Group) -> str:
 
 
 def realise(names: Sequence[str], link: str) -> str:
-    """6. The sentence, with its capital and its full stop."""
+    """6. The sentence, with its capital and its full stop.
+
+    >>> realise(["a person", "a horse"], "riding")
+    'A person riding a horse.'
+    """
     return " ".join(filter(None, [names[0], link, *names[1:]])).capitalize() + "."
 
 
 def describe(boxes: Sequence[Box]) -> str:
-    """All six steps."""
+    """All six steps.
+
+    >>> person, horse = Box("person", 50, 20, 40, 100), Box("horse", 20, 80, 120, 100)
+    >>> describe([horse, person])
+    'A person riding a horse.'
+    """
     groups = aggregate(structure(choose_content(boxes)))
     return realise([refer(group) for group in groups], lexicalise(groups)) if groups else "A photo."

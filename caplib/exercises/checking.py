@@ -27,7 +27,13 @@ class Verdict:
 
 
 def check(function: Callable[..., Any]) -> Verdict:
-    """Whether an exercise's function is right and, if it is not, a case that shows it. It is known by its name."""
+    """Whether an exercise's function is right and, if it is not, a case that shows it. It is known by its name.
+
+    >>> def sure_words(captions):
+    ...     return set.intersection(*(set(caption.split()) for caption in captions))
+    >>> check(sure_words)
+    Right, in all 3 cases.
+    """
     name = getattr(function, "__name__", repr(function))
     if name not in EXERCISES:
         raise unknown("exercise", name, EXERCISES)

@@ -12,6 +12,8 @@ from caplib.data.own.markers import without_markers
 from caplib.data.own.record import HALF_A_PAIR, record
 from caplib.errors import CaplibError
 
+__all__ = ["CaptionFile"]
+
 Translations = Iterable[tuple[str, Mapping[str, str]]]  # each translator's name, and its text for each sentence
 
 
@@ -20,7 +22,17 @@ def one_line(text: str) -> str:
 
 
 class CaptionFile:
-    """COCO's captions or results format if the name ends in .json, and otherwise a Flickr8k token file."""
+    """A file of English captions. Its `sentences` are the different captions, each on one line.
+
+    It is in COCO's captions or results format if the name ends in .json, and otherwise a Flickr8k token file.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = Path(folder, "captions.json")
+    ...     store.write_json(path, [{"image_id": n, "caption": "A dog  runs."} for n in (1, 2)])
+    ...     CaptionFile(path).sentences
+    ['A dog runs.']
+    """
 
     def __init__(self, path: Path) -> None:
         self.path, self._content = path, store.read_json(path) if _is_json(path) else None
@@ -42,6 +54,7 @@ class CaptionFile:
             raise CaplibError(f"{path}: most captions have no Latin letter. Pass a file of English captions.")
 
     def check_target(self, out: Path) -> None:
+        """Refuse an output file that is this file or of another format, and make its folder."""
         if out.exists() and out.samefile(self.path):
             raise CaplibError(f"--out {out} is the file of English captions, and they would be lost. Name another.")
         if out.is_dir() or _is_json(out) != _is_json(self.path):

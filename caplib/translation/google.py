@@ -67,11 +67,13 @@ def _refusal(response: requests.Response) -> CaplibError:
     with suppress(ValueError, KeyError, TypeError):
         message = response.json()["error"]["message"]
     message = " ".join(str(message).replace(_key(), "[key]").split()).rstrip(".")  # a suspension quotes the key
-    said = f'Google refused with {status}, "{message}".'
+    refusal = f'Google refused with {status}, "{message}".'
     if re.search("daily limit|per day", message, re.IGNORECASE):
-        return CaplibError(f"{said} The day's quota is spent: raise it, or wait until midnight Pacific Time.")
+        return CaplibError(f"{refusal} The day's quota is spent: raise it, or wait until midnight Pacific Time.")
     if status == 429 or "rate limit" in message.lower():
-        return TryLaterError(f"{said} The quota for a minute stays spent: raise it, or try later.")
+        return TryLaterError(f"{refusal} The quota for a minute stays spent: raise it, or try later.")
     if status >= 500:
-        return TryLaterError(f"{said} Try later.")
-    return CaplibError(f"{said} Check {KEY}, and that its project has billing and the Cloud Translation API enabled.")
+        return TryLaterError(f"{refusal} Try later.")
+    return CaplibError(
+        f"{refusal} Check {KEY}, and that its project has billing and the Cloud Translation API enabled."
+    )

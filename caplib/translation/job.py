@@ -18,6 +18,8 @@ from caplib.translation.google import Google
 from caplib.translation.local import LocalModel
 from caplib.translation.translator import TRANSLATION_LANGUAGES, Translator, TryLaterError
 
+__all__ = ["translate", "translator"]
+
 _MODELS = {"facebook": "facebook/m2m100_418M", "helsinki": "Helsinki-NLP/opus-mt-en-{language}"}
 _WAIT = tenacity.wait_exponential(max=64) + tenacity.wait_random(0, 1)
 _ATTEMPTS = 8  # two minutes of waiting in all, which outlasts a quota for one minute
@@ -47,6 +49,17 @@ def translate_file(
 
 
 def translator(name: str, language: str) -> Translator:
+    """A translator from English. Nothing is loaded or sent until it translates.
+
+    Args:
+        name: "google", "facebook", "helsinki", a model's name on the Hugging Face hub, or a model's folder.
+        language: The language to translate into: "ar" or "de".
+
+    >>> translator("helsinki", "ar").name
+    'Helsinki-NLP/opus-mt-en-ar'
+    >>> translator("google", "de").paid
+    True
+    """
     if language not in TRANSLATION_LANGUAGES:
         raise unknown("language", language, TRANSLATION_LANGUAGES)
     if name == "google":
@@ -59,7 +72,16 @@ def translator(name: str, language: str) -> Translator:
 
 
 def translate(translator: Translator, sentences: Sequence[str]) -> dict[str, str]:
-    """Each sentence's translation, from the cache where it is there."""
+    """Each sentence's translation, from the cache where it is there. A paid translator is called without a question.
+
+    >>> class Capitals:
+    ...     name = identity = "capitals"
+    ...     paid, most_sentences, most_characters = False, 32, 2000
+    ...     def translate(self, sentences):
+    ...         return [sentence.upper() for sentence in sentences]
+    >>> translate(Capitals(), ["a dog runs"])
+    {'a dog runs': 'A DOG RUNS'}
+    """
     patiently = tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(TryLaterError),
         wait=_WAIT,

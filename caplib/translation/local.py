@@ -26,11 +26,16 @@ class LocalModel:
             self.name = Path(source).resolve().name
 
     def check(self) -> None:
-        _ = self._told
+        _ = self._language_prompt
 
     def translate(self, sentences: Sequence[str]) -> list[str]:
+        self.check()  # imports transformers, which sets its own log level
+        with _pretrained.quiet():
+            return self._generate(sentences)
+
+    def _generate(self, sentences: Sequence[str]) -> list[str]:
         tokens = self._tokenizer(
-            [self._told[0] + sentence for sentence in sentences],
+            [self._language_prompt[0] + sentence for sentence in sentences],
             padding=True,
             split_special_tokens=True,  # a caption that spells out "</s>" does not end there
             return_tensors="pt",
@@ -43,27 +48,31 @@ class LocalModel:
             )
         longest = min(_MOST_TOKENS, 3 * int(lengths.max()) + 16)  # a bound for a model that repeats itself
         found = self._model.generate(
-            **tokens.to(self._model.device), **self._told[1], num_beams=_BEAMS, do_sample=False, max_length=longest
+            **tokens.to(self._model.device),
+            **self._language_prompt[1],
+            num_beams=_BEAMS,
+            do_sample=False,
+            max_length=longest,
         )
-        marks = 1 + len(self._told[1])  # the decoder's start, and the language token if one was forced
-        return list(self._tokenizer.batch_decode(found[:, marks:], skip_special_tokens=True))
+        skipped = 1 + len(self._language_prompt[1])  # the decoder's start, and the language token if one was forced
+        return list(self._tokenizer.batch_decode(found[:, skipped:], skip_special_tokens=True))
 
     @functools.cached_property
-    def _told(self) -> tuple[str, dict[str, int]]:
+    def _language_prompt(self) -> tuple[str, dict[str, int]]:
         """What goes before each sentence, and the token that the translation must start with."""
         config, tokenizer, language = self._load("AutoConfig"), self._tokenizer, self.language
         vocabulary = tokenizer.get_vocab() | getattr(tokenizer, "lang_token_to_id", {})  # M2M-100 keeps those apart
         if config.model_type == "marian":
             codes = (language, _THREE_LETTERS[language])
-            if marks := [f">>{code}<<" for code in codes if f">>{code}<<" in vocabulary]:
-                return f"{marks[0]} ", {}
+            if language_tokens := [f">>{code}<<" for code in codes if f">>{code}<<" in vocabulary]:
+                return f"{language_tokens[0]} ", {}
             if not tokenizer.supported_language_codes and tokenizer.target_lang in codes:
                 return "", {}
         elif config.model_type == "m2m_100":  # NLLB has this architecture too, and other language tokens
-            for english, mark in (("en", f"__{language}__"), ("eng_Latn", _FLORES[language])):
-                if mark in vocabulary:
+            for english, target in (("en", f"__{language}__"), ("eng_Latn", _FLORES[language])):
+                if target in vocabulary:
                     tokenizer.src_lang = english
-                    return "", {"forced_bos_token_id": vocabulary[mark]}
+                    return "", {"forced_bos_token_id": vocabulary[target]}
         elif task := (getattr(config, "task_specific_params", None) or {}).get(f"translation_en_to_{language}"):
             return task["prefix"], {}
         raise CaplibError(

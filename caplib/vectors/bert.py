@@ -25,7 +25,7 @@ def embed(source: str, words: Sequence[str]) -> dict[str, Floats]:
     tokenizer, model = (_pretrained.load(kind, source, "BERT") for kind in ("AutoTokenizer", "AutoModel"))
     model.requires_grad_(False)
     rows = {}
-    with progress("BERT", len(words), "word") as bar:
+    with _pretrained.quiet(), progress("BERT", len(words), "word") as bar:
         for start in range(0, len(words), _BATCH):
             batch = list(words[start : start + _BATCH])
             tokens = tokenizer(batch, padding=True, truncation=True, return_tensors="pt")

@@ -82,9 +82,9 @@ def _tokens(
     return dense("projection", np.hstack([weights["word_emb_layer.embedding.weight"][numbers], features]))
 
 
-def _read(weights: Mapping[str, Any], direction: str, mark: Floats, tokens: Floats) -> Floats:
-    """One direction reads the sentence's mark and then the word. Gives the mean of its layers at the word."""
-    steps, layers = [mark[None], tokens], [tokens]
+def _read(weights: Mapping[str, Any], direction: str, boundary: Floats, tokens: Floats) -> Floats:
+    """One direction reads the sentence's boundary token and then the word. Gives the mean of its layers at the word."""
+    steps, layers = [boundary[None], tokens], [tokens]
     while (name := f"{direction}_layer_{len(layers) - 1}") + ".state_projection.weight" in weights:
         projection = weights[f"{name}.state_projection.weight"]
         hidden, cell = np.zeros((1, len(projection)), "float32"), 0
@@ -94,6 +94,6 @@ def _read(weights: Mapping[str, Any], direction: str, mark: Floats, tokens: Floa
             write, keep, new, show = np.split(gates, 4, axis=1)
             cell = np.clip(expit(keep) * cell + expit(write) * np.tanh(new), -_CLIP, _CLIP)
             hidden = np.clip((expit(show) * np.tanh(cell)) @ projection.T, -_CLIP, _CLIP)
-            steps[step] = hidden + inputs if len(layers) > 1 else hidden  # a shortcut past all layers but the first
+            steps[step] = hidden + inputs if len(layers) > 1 else hidden  # a residual connection, but for layer 1
         layers.append(steps[1])
     return np.mean(layers, axis=0)

@@ -9,8 +9,18 @@ from caplib._arrays import Floats
 from caplib.errors import CaplibError
 from caplib.text import Vocabulary
 
+__all__ = ["vectors_file"]
+
 
 def vectors_file(data: Path, name: str) -> Path:
+    """The text file in a data folder's vectors/ that has this name, or the shortest name that goes on from it.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as data:
+    ...     store.write_text(Path(data, "vectors", "glove.6B.50d.txt"), "dog 0.1 0.2")
+    ...     vectors_file(Path(data), "glove.6B").name
+    'glove.6B.50d.txt'
+    """
     files = sorted((data / "vectors").glob("[!.]*.txt"))
     found = [file for file in files if file.name.startswith(f"{name}.") or file.name == name]
     if not found:

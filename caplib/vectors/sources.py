@@ -15,8 +15,10 @@ from caplib.config.experiment import ARABIC_BERT
 from caplib.data.arabic import SENTENCES
 from caplib.data.flickr8k import TEXT as FLICKR8K_TEXT
 from caplib.errors import CaplibError
-from caplib.text.vocabulary import MARKS, Vocabulary
+from caplib.text.vocabulary import SPECIAL_TOKENS, Vocabulary
 from caplib.vectors import aravec, bert, elmo, glove, sentences
+
+__all__ = ["Source", "WordVectors", "neighbours", "source_of", "word_vectors"]
 
 _NAMES = {
     "aravec": "AraVec",
@@ -30,7 +32,12 @@ _WANTED = {"aravec": "AraVec's zip or .mdl file", "bert": "a BERT's name or fold
 
 @dataclass(frozen=True)
 class WordVectors:
-    """One row for each token (V, width). The marks, and the words in `missing`, have zeros."""
+    """One row for each token (V, width). The special tokens, and the words in `missing`, have zeros.
+
+    >>> vectors = word_vectors(Source("learned", width=8), Vocabulary(["dog", "cat"]))
+    >>> vectors.matrix.any(axis=1).tolist()
+    [False, False, False, False, True, True]
+    """
 
     matrix: Floats
     missing: tuple[str, ...]
@@ -39,7 +46,11 @@ class WordVectors:
 
 @dataclass(frozen=True)
 class Source:
-    """A kind of vector, the file, folder or hub model that it comes from, and its width where that is a setting."""
+    """A kind of vector, the file, folder or hub model that it comes from, and its width where that is a setting.
+
+    >>> Source("glove", "data/vectors/glove.6B.50d.txt").name
+    'glove.6B.50d.txt'
+    """
 
     kind: str
     place: str = ""
@@ -47,6 +58,7 @@ class Source:
 
     @property
     def name(self) -> str:
+        """As tables and figures print it."""
         return Path(self.place).name if self.kind == "glove" else label(self.kind, self.place)
 
     @property
@@ -75,7 +87,12 @@ def aravec_stand_in(data: Path) -> str:
 
 
 def source_of(experiment: Experiment, data: Path) -> Source:
-    """Where an experiment's vectors come from. Pickled files are never looked for: the user names them."""
+    """Where an experiment's vectors come from. Pickled files are never looked for: the user names them.
+
+    >>> from caplib.config import override
+    >>> source_of(override(Experiment(), {"text.vectors": "learned", "vectors.width": 8}), Path("data"))
+    Source(kind='learned', place='', width=8)
+    """
     kind, config = experiment.text.vectors, experiment.vectors
     if kind == "learned":
         return Source(kind, width=config.width)
@@ -100,21 +117,35 @@ def source_of(experiment: Experiment, data: Path) -> Source:
 
 
 def word_vectors(source: str | Path | Source, vocabulary: Vocabulary) -> WordVectors:
-    """The vocabulary's vectors, from `source_of` an experiment or from a file in GloVe's format."""
+    """The vocabulary's vectors, from `source_of` an experiment or from a file in GloVe's format.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     store.write_text(file := Path(folder, "vectors.txt"), "dog 0.1 0.2 0.3")
+    ...     vectors = word_vectors(file, Vocabulary(["dog", "wombat"]))
+    >>> vectors.matrix.shape, vectors.missing, vectors.coverage
+    ((6, 3), ('wombat',), 0.5)
+    """
     source = source if isinstance(source, Source) else Source("glove", str(source))
-    matrix = _matrix(source, vocabulary) if source.kind in ("glove", "learned") else _kept(source, vocabulary)
-    missing = tuple(word for word, row in zip(vocabulary.words, matrix[len(MARKS) :], strict=True) if not row.any())
+    matrix = _matrix(source, vocabulary) if source.kind in ("glove", "learned") else _cached_matrix(source, vocabulary)
+    rows = matrix[len(SPECIAL_TOKENS) :]
+    missing = tuple(word for word, row in zip(vocabulary.words, rows, strict=True) if not row.any())
     return WordVectors(matrix, missing, 1 - len(missing) / len(vocabulary.words))
 
 
 def neighbours(matrix: Floats, vocabulary: Vocabulary, word: str, count: int = 5) -> list[str]:
-    """The words whose vectors have the highest cosine with this one's."""
-    vectors, own = matrix[len(MARKS) :], vocabulary.encode([word])[1] - len(MARKS)
+    """The words whose vectors have the highest cosine with this one's.
+
+    >>> matrix = np.array([[0, 0]] * 4 + [[1, 0], [0, 1], [1, 0.2]])  # the four special tokens come first
+    >>> neighbours(matrix, Vocabulary(["dog", "car", "puppy"]), "dog", count=1)
+    ['puppy']
+    """
+    vectors, own = matrix[len(SPECIAL_TOKENS) :], vocabulary.encode([word])[1] - len(SPECIAL_TOKENS)
     cosines = vectors @ vectors[own] / np.maximum(np.linalg.norm(vectors, axis=1), 1e-12)
     return [vocabulary.words[n] for n in np.argsort(-cosines, kind="stable") if n != own and vectors[n].any()][:count]
 
 
-def _kept(source: Source, vocabulary: Vocabulary) -> Floats:
+def _cached_matrix(source: Source, vocabulary: Vocabulary) -> Floats:
     """These kinds take minutes or gigabytes, so the matrix is stored."""
     fingerprint = store.fingerprint(source.fingerprint, vocabulary.words)
     folder = store.home() / "vectors" / f"{source.kind}-{fingerprint}"

@@ -4,11 +4,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from caplib.profiles import ARABIC_PROFILES
 from gensim.models import Word2Vec
 
 from caplib.config import override
 from caplib.course import disk
+from caplib.course.plan import Plan
 from caplib.data import flickr8k
 from caplib.data.arabic import FILES
 from caplib.errors import CaplibError
@@ -24,7 +24,7 @@ WORDS = Vocabulary(["امرأة", "إلى", "زرافة"])
 
 def vectors(data, kind, **settings):
     changes = {"text.vectors": kind, "vectors.width": 8} | {f"vectors.{key}": value for key, value in settings.items()}
-    return word_vectors(source_of(override(ARABIC_PROFILES["mini"], changes), data), WORDS)
+    return word_vectors(source_of(override(arabic.SIZES["mini"], changes), data), WORDS)
 
 
 def saved(folder, words=("امراه", "الي", "رجل"), width=8):
@@ -86,7 +86,7 @@ def test_without_sentences_the_stand_in_learns_from_the_training_captions_alone(
         vectors(tmp_path, "word2vec")
     write_flickr8k(tmp_path)
     assert vectors(tmp_path, "word2vec").missing == ("زرافة",)
-    experiment = override(ARABIC_PROFILES["mini"], {"text.vectors": aravec_stand_in(tmp_path)})
+    experiment = override(arabic.SIZES["mini"], {"text.vectors": aravec_stand_in(tmp_path)})
     assert "training captions (stand-in" in vectors_name({"text": vars(experiment.text)})
     first = source_of(experiment, tmp_path).fingerprint
     write_flickr8k(tmp_path, held_out="كلب")
@@ -119,7 +119,10 @@ def test_aravec_is_unpacked_in_the_home_and_counts_in_its_disk_check(tmp_path, h
     size = sum(file.stat().st_size for file in model.parent.iterdir())
     path = shutil.make_archive(tmp_path / "grams", "zip", model.parent)
     plain, named = (Workspace("mini", tmp_path, settings=each) for each in ({}, {"vectors.aravec": path}))
-    assert disk.needed(named, {"arabic"}) - disk.needed(plain, {"arabic"}) == size
+    without, with_it = (
+        disk.needed(each, Plan(list(arabic.rows(each).values()), [], {}, [])) for each in (plain, named)
+    )
+    assert with_it - without == size
     with monkeypatch.context() as full, pytest.raises(CaplibError, match="Unpacking AraVec needs"):
         full.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=size - 1))
         vectors(tmp_path, "aravec", aravec=path)
