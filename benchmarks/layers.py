@@ -1,10 +1,12 @@
-"""What each hand-made stand-in for a Keras layer gains on a whole training step. Writes layers.json.
+"""What each hand-made replacement for a Keras layer gains on a whole training step. Writes layers.json.
 
-`python -m benchmarks.layers` builds each decoder at the `mini` sizes with every stand-in, and again with one of them
-replaced by Keras's own. The builds take turns, a step each, on one core, and the process's CPU time is counted. A gain
-is the median over the turns of Keras's time over the stand-in's, less one. caplib keeps those that gain 10% somewhere.
+`python -m benchmarks.layers` builds each decoder at the `mini` sizes with all of caplib's replacements, and again with
+Keras's own code in the place of each. The builds take turns, a step each, on one core, and the process's CPU time is
+counted. Every second turn runs them in the opposite order. A gain is the median over the turns of Keras's time over
+caplib's, less one. caplib keeps the replacements that gain 10% somewhere.
 """
 
+import argparse
 import os
 import statistics
 import sys
@@ -21,16 +23,16 @@ if hasattr(os, "sched_setaffinity"):  # before TensorFlow counts the cores
 
 import keras
 import numpy as np
-from caplib.profiles import ARABIC_PROFILES, MODERN_PROFILES, PROFILES
 from keras import layers, ops
 
 from caplib import _provenance, store
 from caplib.config import Experiment
 from caplib.decoders import AttentionDecoder, MergeDecoder, TransformerDecoder
+from caplib.studies import arabic, modern, people
 from caplib.training import devices, objectives
 
 Tensor = Any
-_TURNS = 21
+_TURNS = 12  # the whole run then takes under four minutes, most of it to compile
 
 
 class Case(NamedTuple):
@@ -40,15 +42,15 @@ class Case(NamedTuple):
     word_vectors: tuple[int, int]
     tokens: int  # in a usual caption, once padded
     steps: int  # in an epoch. Their number decides whether XLA compiles the step
-    stand_ins: tuple[str, ...]
+    replacements: tuple[str, ...]
 
 
 _COMMON = ("HashedDropout", "MixedDense", "cross_entropy", "all 16-bit layers")
 CASES = {
-    "merge": Case(MergeDecoder, PROFILES["mini"], (1, 1, 1024), (1200, 50), 12, 313, _COMMON),
+    "merge": Case(MergeDecoder, people.SIZES["mini"], (1, 1, 1024), (1200, 50), 12, 313, _COMMON),
     "attention": Case(
         AttentionDecoder,
-        ARABIC_PROFILES["mini"],
+        arabic.SIZES["mini"],
         (4, 4, 2048),
         (2400, 100),
         10,
@@ -57,7 +59,7 @@ CASES = {
     ),
     "transformer": Case(
         TransformerDecoder,
-        MODERN_PROFILES["mini"],
+        modern.SIZES["mini"],
         (1, 65, 384),
         (3500, 256),
         12,
@@ -68,7 +70,7 @@ CASES = {
 
 
 class KerasDense(layers.Dense):
-    """Keras's layer under a mixed policy, on rows as the stand-in is. It hands on the type that it was given."""
+    """Keras's layer under a mixed policy, on rows as the replacement is. It hands on the type that it was given."""
 
     def __init__(self, units: int, precision: str = "float32", **options: Any) -> None:
         super().__init__(units, dtype=devices.policy(precision), autocast=False, **options)
@@ -101,7 +103,7 @@ def in_float32(loss: Callable[..., Tensor], logits: Tensor, *others: Any) -> Ten
 
 
 _SIXTEEN_BITS = {"MixedDense": KerasDense, "MixedConv": keras_convolution, "affine": keras_affine}
-# For each stand-in, the names that change in a decoder's module or the objective's when Keras's own is used.
+# For each replacement, the names that change in a decoder's module or the objective's when Keras's own is used.
 KERAS_WAY: dict[str, dict[str, Any]] = {
     "HashedDropout": {"HashedDropout": layers.Dropout},
     "LayerNorm": {"LayerNorm": layers.LayerNormalization},
@@ -133,19 +135,22 @@ def training_step(case: Case, precision: str, replaced: str | None) -> Callable[
     return lambda: float(objective.train_on_batch(*batch, return_dict=True)["loss"])
 
 
-def measure(case: Case, precision: str) -> dict[str, Any]:
-    steps = {name: training_step(case, precision, name) for name in (None, *case.stand_ins)}
+def measure(case: Case, precision: str, turns: int) -> dict[str, Any]:
+    began = time.process_time()
+    steps = {name: training_step(case, precision, name) for name in (None, *case.replacements)}
     seconds: dict[str | None, list[float]] = {name: [] for name in steps}
     first_losses = [step() for step in steps.values()]
+    build_seconds = round(time.process_time() - began)
     if np.ptp(first_losses) > 0.05 * first_losses[0]:
         raise SystemExit(f"The builds of {case.network.__name__} do not compute the same loss: {first_losses}")
-    for _ in range(_TURNS):
-        for name, step in steps.items():
+    for turn in range(turns):
+        for name, step in reversed(steps.items()) if turn % 2 else steps.items():
             began = time.process_time()
             step()
             seconds[name].append(time.process_time() - began)
     found: dict[str, Any] = {"step_ms": round(1000 * statistics.median(seconds[None]), 1)}
-    for name in case.stand_ins:
+    found |= {"build_seconds": build_seconds, "turn_seconds": round(sum(map(sum, seconds.values())) / turns, 2)}
+    for name in case.replacements:
         low, middle, high = np.percentile(np.divide(seconds[name], seconds[None]) - 1, (25, 50, 75)).round(3).tolist()
         keras_ms = round(1000 * statistics.median(seconds[name]), 1)
         found[name] = {"keras_step_ms": keras_ms, "gain": middle, "quartiles": [low, high]}
@@ -153,10 +158,19 @@ def measure(case: Case, precision: str) -> dict[str, Any]:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--turns", type=int, default=_TURNS, help=f"timed steps of each build (default {_TURNS})")
+    turns = parser.parse_args().turns
+    if turns < 1:
+        parser.error("--turns must be at least 1")
     precision = devices.number_format("auto")
     found: dict[str, Any] = {"hardware": _provenance.hardware(), "commit": _provenance.commit(), "precision": precision}
+    found["turns"] = turns
+    if precision == "float32":
+        found["note"] = f"This hardware trains in float32, so it cannot judge {', '.join(_SIXTEEN_BITS)} in 16 bits."
+        print(found["note"], flush=True)
     for name, case in CASES.items():
-        found[name] = measure(case, precision)
+        found[name] = measure(case, precision, turns)
         print(name, found[name], flush=True)
     found["cpu_seconds"] = round(time.process_time())
     store.write_json(Path(__file__).with_name("layers.json"), found)
