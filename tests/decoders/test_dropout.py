@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from caplib.decoders._fast import HashedDropout
 
 ONES = np.ones((32, 12, 100), "float32")

@@ -1,6 +1,7 @@
 import numpy as np
-from caplib.decoders._fast import LayerNorm, MixedConv
 from keras import layers
+
+from caplib.decoders._fast import LayerNorm, MixedConv
 
 
 def twins(ours, theirs, inputs):
