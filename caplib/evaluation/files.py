@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from caplib.data.own.annotation import Annotation, Rejected
 from caplib.data.own.columns import Fields
 from caplib.data.own.formats import read_annotations
 from caplib.data.own.photos import Names
-from caplib.data.own.record import Annotation, Rejected
 from caplib.errors import CaplibError, InputWarning, first_of
 
 _ORDER = "Results come first, then references."

@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from caplib import store
+from caplib.data.own.annotation import Rejected, has_words
 from caplib.data.own.columns import Fields
-from caplib.data.own.record import Rejected, has_words
 from caplib.errors import CaplibError, InputWarning, first_of
 from caplib.evaluation.files import References, ReferenceSet, Results, name_of, note_left_out, result_annotations
 from caplib.evaluation.metrics import METRICS, Texts

@@ -8,8 +8,8 @@ from typing import Any
 
 from caplib import store
 from caplib.data.flickr8k import read_tokens
-from caplib.data.own.markers import without_markers
-from caplib.data.own.record import HALF_A_PAIR, record
+from caplib.data.own.annotation import HALF_A_PAIR, make_annotation
+from caplib.data.own.special_tokens import without_special_tokens
 from caplib.errors import CaplibError
 
 __all__ = ["CaptionFile"]
@@ -79,7 +79,7 @@ class CaptionFile:
 
 
 def _sentence(entry: Mapping[str, Any]) -> str:
-    return without_markers(one_line(entry["caption"]))
+    return without_special_tokens(one_line(entry["caption"]))
 
 
 def _check_entries(entries: Any, path: Path) -> None:
@@ -90,7 +90,8 @@ def _check_entries(entries: Any, path: Path) -> None:
         for field in ("image_id", "caption"):
             if not isinstance(entry, dict) or field not in entry:
                 raise CaplibError(f'{path}, entry {number}: no "{field}". Each entry must be like {shape}.')
-        record(path, "entry", number, entry["image_id"], entry["caption"])  # refuses what is no id or no caption
+        # This refuses what is no id or no caption.
+        make_annotation(path, "entry", number, entry["image_id"], entry["caption"])
 
 
 def _token_lines(entries: Iterable[Mapping[str, Any]]) -> Iterable[str]:

@@ -18,7 +18,7 @@ _CAPTION_KEYS = ("caption", "raw", "text", "generated_text")
 
 
 def captions_in(value: Any, where: str) -> list[Any]:
-    """What is neither text nor a list is handed on as it is, for `record` to refuse."""
+    """What is neither text nor a list is handed on as it is, for `make_annotation` to refuse."""
     if isinstance(value, str):
         text = value.strip()
         if not text.startswith(("[", "(", "{")):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
+from caplib.data.own.annotation import is_blank
 from caplib.data.own.cells import captions_in
-from caplib.data.own.record import is_blank
 from caplib.errors import CaplibError
 from caplib.images import SUFFIXES
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from caplib import store
 from caplib.data.own import columns as naming
+from caplib.data.own.annotation import SPLITS, Annotation, key_of, make_annotation
 from caplib.data.own.columns import SAMPLE, Columns, Fields
-from caplib.data.own.record import SPLITS, Annotation, key_of, record
 from caplib.data.own.rows import RejectedText, annotations_of
 from caplib.errors import CaplibError
 
@@ -121,7 +121,7 @@ def _coco(path: Path, content: dict[str, Any], fields: Fields) -> list[Annotatio
     annotations = annotations_of(enumerate(notes, 1), replace(columns, photo=_NAME, folder=None), fields, path, "entry")
     for number, (image_id, name) in enumerate(names.items(), 1):
         if image_id not in captioned and not fields.results:
-            annotations.append(record(path, "image", number, name, "", image_id))
+            annotations.append(make_annotation(path, "image", number, name, "", image_id))
     return annotations
 
 

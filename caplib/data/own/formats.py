@@ -12,10 +12,10 @@ from urllib.parse import unquote
 from caplib import store
 from caplib.data import flickr8k
 from caplib.data.own import entries, spreadsheets, tables
+from caplib.data.own.annotation import Annotation, Rejected, make_annotation
 from caplib.data.own.columns import Fields
-from caplib.data.own.markers import remove_special_tokens
-from caplib.data.own.record import Annotation, Rejected, record
 from caplib.data.own.sidecars import read_sidecars
+from caplib.data.own.special_tokens import remove_special_tokens
 from caplib.errors import CaplibError, InputWarning
 
 __all__ = ["read_captions"]
@@ -77,7 +77,10 @@ def _read(path: Path, fields: Fields) -> list[Annotation]:
         return entries.read_json(path, fields)
     if _TOKEN_FILE.match(text) and suffix != ".csv":
         fields.refuse_any(path)
-        return [record(path, "line", line, photo, caption) for line, photo, _, caption in flickr8k.token_lines(path)]
+        return [
+            make_annotation(path, "line", line, photo, caption)
+            for line, photo, _, caption in flickr8k.token_lines(path)
+        ]
     return tables.read_delimited(path, text, fields)
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from caplib import store
 from caplib._progress import progress
+from caplib.data.own.annotation import Annotation, has_words
 from caplib.data.own.formats import read_captions
 from caplib.data.own.photos import PhotoFolder
-from caplib.data.own.record import Annotation, has_words
 from caplib.errors import CaplibError
 from caplib.images import find_files, load_photo
 from caplib.text import clean

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from caplib.data.own.annotation import Annotation, Rejected, is_blank, make_annotation
 from caplib.data.own.cells import captions_in
 from caplib.data.own.columns import Columns, Fields, Row
-from caplib.data.own.record import Annotation, Rejected, is_blank, record
 
 
 class RejectedText(str):
@@ -38,5 +38,5 @@ def annotations_of(
         for caption in captions:
             kind = Rejected if rejected or isinstance(caption, RejectedText) else Annotation
             text = "" if caption is None and not fields.results else caption
-            annotations.append(record(source, unit, number, photo, text, image_id, split, kind))
+            annotations.append(make_annotation(source, unit, number, photo, text, image_id, split, kind))
     return annotations

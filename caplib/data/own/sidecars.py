@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from caplib import store
-from caplib.data.own.record import Annotation, key_of, record
+from caplib.data.own.annotation import Annotation, key_of, make_annotation
 from caplib.errors import CaplibError, InputWarning, first_of
 from caplib.images import SUFFIXES, find_files
 
@@ -30,7 +30,9 @@ def read_sidecars(folder: Path) -> list[Annotation]:
             raise store.not_utf8(file)
         lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
         unit = f"{key_of(name.as_posix())}, line"
-        annotations += [record(folder, unit, number, photo.as_posix(), line) for number, line in lines or [(1, "")]]
+        annotations += [
+            make_annotation(folder, unit, number, photo.as_posix(), line) for number, line in lines or [(1, "")]
+        ]
     if not annotations:
         raise CaplibError(
             f"{folder} is a folder, and no photo in it has a text file of its name, such as dog.txt for dog.jpg. "
@@ -40,5 +42,5 @@ def read_sidecars(folder: Path) -> list[Annotation]:
         warnings.warn(f"{folder}: {first_of(strays)} belongs to no photo. Left out.", InputWarning, stacklevel=1)
     for number, photo in enumerate(photos, 1):
         if photo not in captioned and photo.with_suffix("") not in captioned:
-            annotations.append(record(folder, "photo", number, photo.as_posix(), ""))
+            annotations.append(make_annotation(folder, "photo", number, photo.as_posix(), ""))
     return annotations

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from caplib import store
 from caplib.data.examples import Corpus, Example, SplitConfig, photos_of
+from caplib.data.own.annotation import Annotation
 from caplib.data.own.inspection import UNUSABLE, Inspection, inspect
-from caplib.data.own.record import Annotation
 from caplib.data.seen import SeenPhotos
 from caplib.errors import CaplibError, InputWarning, first_of
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from caplib import store
+from caplib.data.own.annotation import Annotation, key_of
 from caplib.data.own.columns import SAMPLE, Fields
 from caplib.data.own.entries import read_entries
-from caplib.data.own.record import Annotation, key_of
 from caplib.data.own.tables import TOP, Line, find_start, no_header, table_annotations
 from caplib.errors import CaplibError
 

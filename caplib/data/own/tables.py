@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from caplib.data.own.annotation import Annotation
 from caplib.data.own.columns import PHOTO_ENDING, SAMPLE, TAG, Columns, Fields, find_columns, is_photo_file, no_columns
-from caplib.data.own.record import Annotation
 from caplib.data.own.rows import annotations_of
 from caplib.errors import CaplibError, InputWarning
 

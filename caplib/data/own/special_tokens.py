@@ -4,7 +4,7 @@ import re
 import warnings
 from dataclasses import replace
 
-from caplib.data.own.record import Annotation
+from caplib.data.own.annotation import Annotation
 from caplib.errors import InputWarning
 
 _NAMES = r"start|end|stop|begin|[sbe]o[sc]|pad|null|cls|sep|(?:start|end|begin)[_-]?(?:of)?[_-]?(?:seq|sentence|text)"
@@ -17,7 +17,7 @@ _UNKNOWN = re.compile(r"<unk(?:nown)?>|\[unk\]", re.IGNORECASE)
 _BARE_PAIR = re.compile(r"(?:start|sos|bos) (.*) (?:end|eos)", re.IGNORECASE)
 
 
-def without_markers(caption: str, *, keep_unknown: bool = False) -> str:
+def without_special_tokens(caption: str, *, keep_unknown: bool = False) -> str:
     if "<" not in caption and "[" not in caption and "seq" not in caption.lower():  # ten times quicker than the search
         return caption
     if not keep_unknown:
@@ -31,7 +31,7 @@ def remove_special_tokens(annotations: list[Annotation], source: object, *, keep
     Plain words such as "start" and "end" are special tokens only where they enclose every caption. A result keeps its
     `<unk>`, which stands for a word that the model got wrong.
     """
-    captions = [without_markers(each.caption, keep_unknown=keep_unknown) for each in annotations]
+    captions = [without_special_tokens(each.caption, keep_unknown=keep_unknown) for each in annotations]
     if len(captions) > 1 and all(_BARE_PAIR.fullmatch(caption) for caption in captions if caption):
         captions = [_BARE_PAIR.sub(r"\1", caption) for caption in captions]
     changed = [place for place, each in enumerate(annotations) if each.caption != captions[place]]

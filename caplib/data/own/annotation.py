@@ -57,7 +57,7 @@ def is_blank(value: object) -> bool:
     return value is None or (isinstance(value, float) and value != value)
 
 
-def record(
+def make_annotation(
     source: object,
     unit: str,
     number: int,
