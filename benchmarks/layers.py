@@ -45,7 +45,7 @@ class Case(NamedTuple):
     replacements: tuple[str, ...]
 
 
-_COMMON = ("HashedDropout", "MixedDense", "cross_entropy", "all 16-bit layers")
+_COMMON = ("HashedDropout", "MixedDense", "all 16-bit layers")
 CASES = {
     "merge": Case(MergeDecoder, people.SIZES["mini"], (1, 1, 1024), (1200, 50), 12, 313, _COMMON),
     "attention": Case(
@@ -55,7 +55,7 @@ CASES = {
         (2400, 100),
         10,
         282,
-        (*_COMMON, "MixedConv", "LayerNorm"),
+        (*_COMMON, "MixedConv"),
     ),
     "transformer": Case(
         TransformerDecoder,
@@ -64,7 +64,7 @@ CASES = {
         (3500, 256),
         12,
         742,
-        (*_COMMON, "affine", "LayerNorm"),
+        (*_COMMON, "affine"),
     ),
 }
 
@@ -91,13 +91,6 @@ def keras_affine(inputs: Tensor, kernel: Tensor, bias: Tensor, precision: str) -
     return ops.reshape(outputs, (*ops.shape(inputs)[:-1], kernel.shape[1]))
 
 
-def keras_cross_entropy(logits: Tensor, targets: Tensor, smoothing: float = 0) -> Tensor:
-    if smoothing:  # Keras smooths only one-hot targets
-        one_hot = ops.one_hot(targets[:, 0], logits.shape[1])
-        return keras.losses.categorical_crossentropy(one_hot, logits, from_logits=True, label_smoothing=smoothing)
-    return ops.sparse_categorical_crossentropy(targets[:, 0], logits, from_logits=True)
-
-
 def in_float32(loss: Callable[..., Tensor], logits: Tensor, *others: Any) -> Tensor:
     return loss(ops.cast(logits, "float32"), *others)
 
@@ -106,8 +99,6 @@ _SIXTEEN_BITS = {"MixedDense": KerasDense, "MixedConv": keras_convolution, "affi
 # For each replacement, the names that change in a decoder's module or the objective's when Keras's own is used.
 KERAS_WAY: dict[str, dict[str, Any]] = {
     "HashedDropout": {"HashedDropout": layers.Dropout},
-    "LayerNorm": {"LayerNorm": layers.LayerNormalization},
-    "cross_entropy": {"cross_entropy": keras_cross_entropy},
     **{name: {name: plain} for name, plain in _SIXTEEN_BITS.items()},
     "all 16-bit layers": _SIXTEEN_BITS | {"cross_entropy": partial(in_float32, objectives.cross_entropy)},
 }

@@ -32,7 +32,7 @@ class Rating:
     photo: str
     caption: str
     references: tuple[str, ...]
-    marks: tuple[int, ...]
+    grades: tuple[int, ...]
 
 
 def read_tokens(path: Path) -> dict[str, dict[str, str]]:

@@ -1,7 +1,7 @@
 """Replacements for Keras's layers that train faster. You need not read them to understand a decoder.
 
-Each computes what the Keras layer that it derives from computes. It is here only because it makes a whole training
-step at least 10% faster, which benchmarks/layers.py measures.
+Each computes what the Keras layer that it derives from computes. docs/performance.md gives what they gain, and
+benchmarks/layers.py measures it.
 """
 
 from typing import Any
@@ -60,15 +60,6 @@ class MixedConv(layers.Conv2D):
         taps = ops.reshape(taps, (-1, height, width, 3, 3, self.filters))
         taps = ops.pad(taps, ((0, 0), (1, 1), (1, 1), (0, 0), (0, 0), (0, 0)))
         return sum(taps[:, i : i + height, j : j + width, i, j] for i in range(3) for j in range(3)) + self.bias
-
-
-class LayerNorm(layers.LayerNormalization):
-    """Layer normalisation over the last axis. Written out, it takes XLA fewer passes on a CPU."""
-
-    def call(self, inputs: Tensor) -> Tensor:
-        centred = inputs - ops.mean(inputs, axis=-1, keepdims=True)
-        variance = ops.mean(centred * centred, axis=-1, keepdims=True)
-        return centred * ops.rsqrt(variance + self.epsilon) * self.gamma + self.beta
 
 
 def affine(inputs: Tensor, kernel: Tensor, bias: Tensor, precision: str) -> Tensor:

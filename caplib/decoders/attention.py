@@ -8,7 +8,7 @@ from keras import layers, ops
 
 from caplib._arrays import Floats, rescaled
 from caplib.config import AttentionConfig
-from caplib.decoders._fast import HashedDropout, LayerNorm, MixedConv, MixedDense
+from caplib.decoders._fast import HashedDropout, MixedConv, MixedDense
 
 __all__ = ["AttentionDecoder"]
 
@@ -25,7 +25,7 @@ class AttentionDecoder(keras.Model):
         config: The sizes and the dropout rates. A photo has R = `config.side`² regions.
         word_vectors: The first values (V, E) of the word embeddings, one row for each token. They are rescaled.
         feature_width: The width D of the encoder's features.
-        precision: The number format of the large matrix multiplications in training: "float32", "bfloat16" or
+        products: The number format of the large matrix multiplications in training: "float32", "bfloat16" or
             "float16". Outside training they always use float32.
 
     Example:
@@ -38,13 +38,13 @@ class AttentionDecoder(keras.Model):
     """
 
     def __init__(
-        self, config: AttentionConfig, word_vectors: Floats, feature_width: int, precision: str = "float32"
+        self, config: AttentionConfig, word_vectors: Floats, feature_width: int, products: str = "float32"
     ) -> None:
         super().__init__(name="attention")
         vocabulary_size, word_width = word_vectors.shape
         self.config, self.feature_width, self.word_width = config, feature_width, word_width
 
-        self.shared = shared_encoder(config, feature_width, precision)
+        self.shared = shared_encoder(config, feature_width, products)
         self.first_state = layers.Dense(config.width, activation="tanh", name="first_state")
         self.words = layers.Embedding(vocabulary_size, word_width, name="words")
         self.word_dropout = HashedDropout(config.dropout, name="word_dropout")
@@ -54,7 +54,7 @@ class AttentionDecoder(keras.Model):
         self.score = layers.Dense(1, use_bias=False, name="score")
         self.output_lstm = layers.LSTM(config.width, return_sequences=True, return_state=True, name="output_lstm")
         self.output_dropout = HashedDropout(config.dropout, name="output_dropout")
-        self.next_word = MixedDense(vocabulary_size, precision, name="next_word")
+        self.next_word = MixedDense(vocabulary_size, products, name="next_word")
 
         features = np.zeros((1, config.side, config.side, feature_width), "float32")
         self((features, np.ones((1, 1), "int32")))  # the first call makes the weights
@@ -134,12 +134,12 @@ def shared_encoder(config: AttentionConfig, feature_width: int, precision: str =
     first = MixedConv(config.filters, precision) if config.convolutions else layers.Dense(config.filters)
     later = [layers.Conv2D(config.filters, 3, padding="same") for _ in range(config.convolutions - 1)]
 
-    maps = layers.ReLU()(LayerNorm()(first(maps)))  # (B, H, W, filters)
+    maps = layers.ReLU()(layers.LayerNormalization()(first(maps)))  # (B, H, W, filters)
     for convolution in later:
         if config.shortcuts:
             # The scale starts small, so that at first the residual connection carries nearly everything.
-            norm = LayerNorm(gamma_initializer=keras.initializers.Constant(0.1))
+            norm = layers.LayerNormalization(gamma_initializer=keras.initializers.Constant(0.1))
             maps = maps + layers.ReLU()(norm(convolution(maps)))
         else:
-            maps = layers.ReLU()(LayerNorm()(convolution(maps)))
+            maps = layers.ReLU()(layers.LayerNormalization()(convolution(maps)))
     return keras.Model(features, maps, name="shared")

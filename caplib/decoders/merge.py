@@ -22,7 +22,7 @@ class MergeDecoder(keras.Model):
         config: The sizes and the dropout rates.
         word_vectors: The first values (V, E) of the word embeddings, one row for each token.
         feature_width: The width D of the encoder's features.
-        precision: The number format of the large matrix multiplications in training: "float32", "bfloat16" or
+        products: The number format of the large matrix multiplications in training: "float32", "bfloat16" or
             "float16". Outside training they always use float32.
 
     Example:
@@ -33,7 +33,7 @@ class MergeDecoder(keras.Model):
     """
 
     def __init__(
-        self, config: MergeConfig, word_vectors: Floats, feature_width: int, precision: str = "float32"
+        self, config: MergeConfig, word_vectors: Floats, feature_width: int, products: str = "float32"
     ) -> None:
         super().__init__(name="merge")
         vocabulary_size, word_width = word_vectors.shape
@@ -46,7 +46,7 @@ class MergeDecoder(keras.Model):
         self.word_dropout = HashedDropout(config.word_dropout, name="word_dropout")
         self.lstm = layers.LSTM(config.width, return_sequences=True, return_state=True, name="lstm")
         self.mix = layers.Dense(config.width, activation="relu", name="mix")
-        self.next_word = MixedDense(vocabulary_size, precision, kernel_regularizer=l2, name="next_word")
+        self.next_word = MixedDense(vocabulary_size, products, kernel_regularizer=l2, name="next_word")
 
         self((np.zeros((1, 1, 1, feature_width), "float32"), np.ones((1, 1), "int32")))  # the first call makes weights
         self.words.embeddings.assign(word_vectors)

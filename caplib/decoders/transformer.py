@@ -11,7 +11,7 @@ from keras import layers, ops
 
 from caplib._arrays import Floats, rescaled
 from caplib.config import TransformerConfig
-from caplib.decoders._fast import HashedDropout, LayerNorm, MixedDense, affine
+from caplib.decoders._fast import HashedDropout, MixedDense, affine
 
 __all__ = ["TransformerDecoder", "attend", "position_encodings"]
 
@@ -26,7 +26,7 @@ class TransformerDecoder(keras.Model):
         config: The sizes and the dropout rates. A photo has R = 1 + `config.side`² vectors: a summary, then regions.
         word_vectors: The first values (V, E) of the word embeddings, one row for each token. They are rescaled.
         feature_width: The width D of the encoder's features.
-        precision: The number format of the large matrix multiplications in training: "float32", "bfloat16" or
+        products: The number format of the large matrix multiplications in training: "float32", "bfloat16" or
             "float16". Outside training they always use float32.
 
     Example:
@@ -41,25 +41,25 @@ class TransformerDecoder(keras.Model):
     shares_memory = True  # one row of memory may serve several rows of tokens in turn, such as a photo's beams
 
     def __init__(
-        self, config: TransformerConfig, word_vectors: Floats, feature_width: int, precision: str = "float32"
+        self, config: TransformerConfig, word_vectors: Floats, feature_width: int, products: str = "float32"
     ) -> None:
         super().__init__(name="transformer")
         vocabulary_size, word_width = word_vectors.shape
-        self.config, self.feature_width, self.word_width, self.precision = config, feature_width, word_width, precision
+        self.config, self.feature_width, self.word_width, self.precision = config, feature_width, word_width, products
         width, regions = config.width, 1 + config.side**2
 
         self.photo_dropout = HashedDropout(config.photo_dropout, name="photo_dropout")
-        self.photo = MixedDense(width, precision, name="photo")
+        self.photo = MixedDense(width, products, name="photo")
         self.region_seeds = keras.random.SeedGenerator()
         small = keras.initializers.RandomNormal(stddev=0.02)
         self.region_positions = self.add_weight((regions, width), small, name="region_positions")
-        self.photo_norm = LayerNorm(epsilon=1e-5, name="photo_norm")
+        self.photo_norm = layers.LayerNormalization(epsilon=1e-5, name="photo_norm")
 
         self.words = layers.Embedding(vocabulary_size, word_width, name="words")
         self.widen = layers.Identity() if word_width == width else layers.Dense(width, name="widen")
         self.word_dropout = HashedDropout(config.dropout, name="word_dropout")
-        self.blocks = [Block(config, precision, name=f"block{n}") for n in range(config.layers)]
-        self.last_norm = LayerNorm(epsilon=1e-5, name="last_norm")
+        self.blocks = [Block(config, products, name=f"block{n}") for n in range(config.layers)]
+        self.last_norm = layers.LayerNormalization(epsilon=1e-5, name="last_norm")
         self.narrow = layers.Identity() if word_width == width else layers.Dense(word_width, name="narrow")
         self.word_bias = self.add_weight((vocabulary_size,), "zeros", name="word_bias")
 
@@ -149,11 +149,11 @@ class Block(keras.Layer):
 
     def __init__(self, config: TransformerConfig, precision: str, name: str) -> None:
         super().__init__(name=name)
-        self.self_norm = LayerNorm(epsilon=1e-5, name="self_norm")
+        self.self_norm = layers.LayerNormalization(epsilon=1e-5, name="self_norm")
         self.self_attention = SelfAttention(config, precision, name="self_attention")
-        self.cross_norm = LayerNorm(epsilon=1e-5, name="cross_norm")
+        self.cross_norm = layers.LayerNormalization(epsilon=1e-5, name="cross_norm")
         self.cross_attention = CrossAttention(config, precision, name="cross_attention")
-        self.feed_norm = LayerNorm(epsilon=1e-5, name="feed_norm")
+        self.feed_norm = layers.LayerNormalization(epsilon=1e-5, name="feed_norm")
         self.feed_forward = FeedForward(config, precision, name="feed_forward")
         self.dropout = HashedDropout(config.dropout, name="dropout")
         self.built = True  # it has no weights but its layers', and they make their own

@@ -23,7 +23,7 @@ def rank_correlations(ratings: Sequence[Rating]) -> dict[str, Any]:
     """
     captions = {number: rating.caption for number, rating in enumerate(ratings)}
     table = evaluate(captions, {number: rating.references for number, rating in enumerate(ratings)}).per_photo
-    grades = np.array([rating.marks for rating in ratings])  # (captions, experts)
+    grades = np.array([rating.grades for rating in ratings])  # (captions, experts)
     return {
         "captions": len(ratings),
         "photos": len({rating.photo for rating in ratings}),

@@ -8,6 +8,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch
 
+from caplib.encoders.families import TunedPart
 from caplib.encoders.specs import encoder_spec, encoder_title
 from caplib.plots.style import GREY, styled, subplots
 
@@ -42,15 +43,17 @@ def merge_model(settings: Mapping[str, Any]) -> Figure:
 
 
 @styled
-def encoders(settings: Mapping[str, Any]) -> Figure:
+def encoders(settings: Mapping[str, Any], tuned_part: Mapping[str, Any] | None = None) -> Figure:
     """The plain and the fine-tuned encoder, from an experiment's settings as its results keep them.
+
+    With the `tuned_part` of a result, it needs none of the encoder's files.
 
     >>> figure = encoders({"encoder": "resnet50", "finetune": {"width": 1024}})
     >>> figure.axes[0].texts[1].get_text().split()[0]
     'ResNet-50'
     """
     name, width = encoder_title(settings["encoder"]), settings["finetune"]["width"]
-    parts = encoder_spec(settings["encoder"]).architecture.tuning
+    parts = TunedPart(**tuned_part) if tuned_part else encoder_spec(settings["encoder"]).architecture.tuning
     last = textwrap.fill(parts.trained.capitalize() or "No further layers", 12)
     trunk: Boxes = {(0, 0.5): ("Photo", "Data"), (1, 0.5): (f"{_short(name)}\n{parts.frozen}", "Fixed")}
     plain: Boxes = {(2, 1): (last, "Fixed")}

@@ -19,6 +19,7 @@ from caplib.runs import code
 from caplib.runs.features import encoder_key
 from caplib.text import Vocabulary
 from caplib.text.cleaning import readable
+from caplib.text.detection import check_language
 from caplib.text.vocabulary import fit_vocabulary
 from caplib.vectors import WordVectors, word_vectors
 from caplib.vectors.sources import source_of
@@ -131,6 +132,7 @@ def make_recipe(
         earlier = make_recipe(experiment.after, data, seed, corpus=corpus if experiment.after.corpus == OWN else None)
     if corpus:
         experiment = replace(experiment, corpus=OWN)
+        check_language((caption for e in corpus.train for caption in e.captions), corpus.lang, "the corpus")
         corpus = held_out_from(corpus, SeenPhotos.of(photos_of(corpus.train)), "The model would train on")
     else:
         corpus = data.corpus(experiment.corpus, experiment.split)

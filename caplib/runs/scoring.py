@@ -7,20 +7,20 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from PIL import Image
 
 from caplib import __version__, _provenance, store
 from caplib.config import SearchConfig
 from caplib.data import Example
 from caplib.data.corpora import OWN
 from caplib.data.examples import ImageId, photos_of, references_of
+from caplib.encoders.specs import encoder_spec
 from caplib.errors import InputWarning
 from caplib.evaluation import meteor
 from caplib.evaluation.diagnostics import diagnose
 from caplib.evaluation.metrics import lacking
 from caplib.evaluation.results import SCORES, kept_result, write_result
 from caplib.evaluation.scoring import evaluate, score
-from caplib.images import SIDE
+from caplib.images import SIDE, photo_size
 from caplib.outputs import Outputs
 from caplib.runs import code
 from caplib.runs.features import features_of
@@ -57,6 +57,8 @@ def score_recipe(recipe: Recipe, outputs: Outputs) -> dict[str, Any]:
     (captions,) = captions_of(recipe, outputs, test, [experiment.search])
     training = store.read_manifest(recipe.folder / store.MANIFEST)["training"]
     facts = {"title": experiment.title or experiment.name, "training": training}
+    if experiment.fine_tuned:  # for the report, which may be built where the encoder is not
+        facts["tuned_part"] = encoder_spec(experiment.encoder).architecture.tuning
     history = training_history(recipe, outputs)
     scores = keep_result(recipe, outputs, experiment.name, lambda: (captions, test), facts, history=history)
     if "degenerate" in scores:
@@ -103,7 +105,7 @@ def keep_result(
         "seed": recipe.seed,
         "profile": profile,
         "lang": corpus.lang,
-        "reduced_photos": profile != "demo" and _is_reduced(examples[0].photo),
+        "reduced_photos": profile != "demo" and photo_size(examples[0].photo) == (SIDE, SIDE),
         "settings": experiment,
         "decoder_kind": experiment.decoder.kind,
         **origin,
@@ -117,11 +119,6 @@ def keep_result(
         details["unfolded"] = score(captions, references, lang=corpus.lang, cleaning="unfolded", meteor=False)
     write_result(folder, scores, details, captions if keep_captions else None, history)
     return store.read_manifest(folder / SCORES)
-
-
-def _is_reduced(photo: Path) -> bool:
-    with Image.open(photo) as opened:
-        return opened.size == (SIDE, SIDE)
 
 
 def _described(file: Path, data: Path) -> dict[str, str]:

@@ -65,22 +65,10 @@ def caption_objective(decoder: keras.Model, config: TrainingConfig, steps: int, 
 
 
 def cross_entropy(logits: Any, targets: Any, smoothing: float = 0) -> Any:
-    """The losses (N,) of logits (N, V) for targets (N, 1). The gradient is written out, so that it takes one pass."""
-
-    @ops.custom_gradient
-    def loss(logits: Any) -> Any:
-        top = ops.max(logits, axis=1, keepdims=True)
-        odds = ops.exp(logits - top)
-        total = ops.sum(odds, axis=1, keepdims=True)
-
-        def gradient(upstream: Any) -> Any:
-            scaled = odds * (upstream / total)
-            scaled = scaled - upstream * (smoothing / logits.shape[1]) if smoothing else scaled
-            return ops.where(ops.arange(logits.shape[1])[None] == targets, scaled - upstream * (1 - smoothing), scaled)
-
-        wanted = ops.take_along_axis(logits, targets, axis=1)
-        if smoothing:
-            wanted = (1 - smoothing) * wanted + smoothing * ops.mean(logits, axis=1, keepdims=True)
-        return ops.log(total) + top - wanted, gradient
-
-    return loss(logits)[:, 0]
+    """The losses (N,) of logits (N, V) for targets (N, 1)."""
+    losses = ops.sparse_categorical_crossentropy(targets[:, 0], logits, from_logits=True)
+    if not smoothing:
+        return losses
+    # Keras smooths only one-hot targets. This is the same, without a second array of their size.
+    on_target = ops.take_along_axis(logits, targets, axis=1)[:, 0]
+    return losses + smoothing * (on_target - ops.mean(logits, axis=1))

@@ -1,7 +1,7 @@
 import numpy as np
 from keras import layers
 
-from caplib.decoders._fast import LayerNorm, MixedConv
+from caplib.decoders._fast import MixedConv
 
 
 def twins(ours, theirs, inputs):
@@ -18,9 +18,3 @@ def test_the_convolution_is_keras_s_exactly_in_use_and_nearly_in_training():
     np.testing.assert_allclose(ours(maps), wanted, atol=1e-4)
     error = np.abs(np.asarray(ours(maps, training=True)) - wanted).max()
     assert 1e-4 < error < 0.02 * np.abs(wanted).max()
-
-
-def test_the_normalisation_is_keras_s():
-    rows = 3 + np.random.default_rng(0).normal(size=(2, 3, 16)).astype("float32")
-    ours, wanted = twins(LayerNorm(), layers.LayerNormalization(), rows)
-    np.testing.assert_allclose(ours(rows), wanted, atol=1e-4)

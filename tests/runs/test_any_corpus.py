@@ -77,6 +77,11 @@ def test_a_photo_that_trains_cannot_also_test_under_another_name(corpus, demo, t
         Run(demo, SPANISH, corpus=replace(corpus, test=copies))
 
 
+def test_a_corpus_in_another_language_than_it_says_is_refused_before_training(corpus, demo):
+    with pytest.raises(CaplibError, match="set to Chinese"):
+        Run(demo, SPANISH, corpus=replace(corpus, lang="zh"))
+
+
 def test_train_takes_a_folder_as_its_encoder_and_goes_on_from_that_model(corpus, demo, tmp_path):
     tiny_models.siglip(encoder := tmp_path / "siglip")
     rows = [f"{e.id},{e.captions[0]}" for split in corpus.splits.values() for e in split]

@@ -38,7 +38,7 @@ def write(paper: Paper, evidence: Evidence) -> None:
         "ask whether the differences exceed chance.",
     )
     first = next(iter(models.values()))
-    _method(paper, evidence, first)
+    _method(paper, evidence, models)
     paper.summary.append(
         f"We repeat a thesis on captioning photos of people, with {shared.counted(len(first.runs), 'seed')} a model "
         f"and {first.protocol['photos']:,} test photos."
@@ -52,7 +52,8 @@ def write(paper: Paper, evidence: Evidence) -> None:
     _limits(paper, evidence, first.facts["settings"])
 
 
-def _method(paper: Paper, evidence: Evidence, first: System) -> None:
+def _method(paper: Paper, evidence: Evidence, models: Mapping[str, System]) -> None:
+    first = next(iter(models.values()))
     settings = first.facts["settings"]
     paper.heading("Method", "The people study")
     paper.paragraph(
@@ -81,7 +82,9 @@ def _method(paper: Paper, evidence: Evidence, first: System) -> None:
         cite("glove"),
         f". {shared.method(first)}",
     )
-    paper.chart("Method", "architecture_encoders", diagrams.encoders(settings), "The plain and fine-tuned encoders.")
+    tuned_part = next(filter(None, (model.facts.get("tuned_part") for model in models.values())), None)
+    encoders = diagrams.encoders(settings, tuned_part)
+    paper.chart("Method", "architecture_encoders", encoders, "The plain and fine-tuned encoders.")
     paper.chart("Method", "architecture_merge", diagrams.merge_model(settings), "The merge decoder.")
 
 
