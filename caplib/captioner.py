@@ -190,7 +190,7 @@ class Captioner:
 
         Returns:
             The caption's words, and their attention maps (words, H, W). A map holds a weight for each region of the
-            photo as the encoder saw it, which for some encoders is a central crop. A word of several subwords has the
+            photo as `as_seen` gives it, which for some encoders is a central crop. A word of several subwords has the
             mean of their maps. A transformer's map adds up to less than 1: the rest went to the photo's summary.
         """
         features = self._checked(cache.encode([self._encoder], [photo])[0])
@@ -207,6 +207,14 @@ class Captioner:
         weights = np.asarray(weights, "float32")[0]  # (T, H, W)
         maps = [weights[places].mean(axis=0) for places in _places_of_words(self.vocabulary, tokens)]
         return self.vocabulary.decode_words(tokens), np.array(maps, "float32").reshape(-1, *weights.shape[1:])
+
+    def as_seen(self, photo: Photo) -> Pixels:
+        """A photo's RGB pixels (H, W, 3) as the encoder resizes and crops it. The attention maps lie over these."""
+        pixels = self._encoder.load(photo)
+        if pixels.dtype == np.uint8:
+            return pixels
+        shifted = pixels - pixels.min()  # transformers has already standardised them
+        return (255 * shifted / max(shifted.max(), 1e-6)).astype("uint8")
 
     def _scored(self, hypothesis: Hypothesis) -> ScoredCaption:
         return ScoredCaption(self.vocabulary.decode(hypothesis.tokens), hypothesis.log_probability)

@@ -15,7 +15,7 @@ from caplib.decoders import AttentionDecoder
 from caplib.encoders.encoder import regions
 from caplib.errors import CaplibError
 from caplib.evaluation import score
-from caplib.plots.arabic import attention_maps
+from caplib.plots.words import attention_maps
 from caplib.runs import Run
 from caplib.studies import arabic
 from caplib.training.batches import CaptionBatches

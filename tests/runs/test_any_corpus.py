@@ -95,6 +95,7 @@ def test_train_takes_a_folder_as_its_encoder_and_goes_on_from_that_model(corpus,
     )
     assert scores["settings"]["encoder"] == again["settings"]["encoder"] == str(encoder)
     assert store.read_json(first / "manifest.json")["decoder"]["feature_width"] == 16
+    assert Captioner.load(first).as_seen(corpus.test[0].photo).shape == (32, 32, 3)
 
 
 def test_a_study_of_ones_own_gets_seeds_and_can_fine_tune_any_encoder(demo):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from caplib.evaluation.results import System
-from caplib.plots import arabic as pictures
+from caplib.plots import words as pictures
 from caplib.report.evidence import Evidence
 from caplib.report.paper import Paper, cite, table_ref
 from caplib.report.parts import arabic_tables, shared

@@ -1,13 +1,12 @@
-"""Figures that hold Arabic, which matplotlib shapes itself: attention word by word, and words' neighbours."""
+"""Figures about single words, in any script: where each attends, and its nearest neighbours."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
 from caplib._arrays import Floats, Pixels
-from caplib.images import load_photo
+from caplib.images import Photo, load_photo
 from caplib.plots import fonts
 from caplib.plots.style import COLOURS, GREY, WIDTH, styled, subplots
 
@@ -15,10 +14,11 @@ __all__ = ["attention_maps", "neighbours", "one_word"]
 
 
 @styled
-def attention_maps(photos: Sequence[tuple[Path, Sequence[str], Floats]], columns: int = 7) -> Figure:
+def attention_maps(photos: Sequence[tuple[Photo, Sequence[str], Floats]], columns: int = 7) -> Figure:
     """For each (photo, words, weights (T, H, W)): the photo, then a panel a word, in the words' reading direction.
 
-    A region is the darker the further its weight is below the word's largest.
+    A region is the darker the further its weight is below the word's largest. Give the photo as
+    `Captioner.as_seen` does, since an encoder may crop it.
 
     >>> import numpy as np
     >>> from caplib.data.samples import sample_photos
@@ -40,7 +40,7 @@ def attention_maps(photos: Sequence[tuple[Path, Sequence[str], Floats]], columns
 
 
 @styled
-def one_word(photo: Path, word: str, weights: Floats) -> Figure:
+def one_word(photo: Photo, word: str, weights: Floats) -> Figure:
     """One panel of `attention_maps`, beside its weights (H, W).
 
     >>> import numpy as np
