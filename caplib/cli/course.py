@@ -43,6 +43,16 @@ def _run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _reproduce(arguments: argparse.Namespace) -> None:
+    from caplib.course.reproduce import reproduce
+    from caplib.evaluation.tables import score_table
+    from caplib.workspace import Workspace
+
+    workspace = Workspace(arguments.profile, arguments.data, arguments.seeds, dict(arguments.set))
+    table = score_table(list(reproduce(workspace, arguments.study, arguments.only).values()))
+    print(table.cells.to_string(index=False), *table.notes, f"Results: {workspace.results}", sep="\n")
+
+
 def _publish(arguments: argparse.Namespace) -> None:
     from caplib.config.settings import checked_settings
     from caplib.course.publish import publish
@@ -74,6 +84,14 @@ def add_commands(commands: Any) -> None:
     run.add_argument("--seeds", metavar="N", type=int, default=1, help="how many times to train each model (default 1)")
     add_settings(run)
     launch.add_option(run)
+
+    reproduce = command(commands, _reproduce, "Train and score a study's experiments, without its lessons.")
+    reproduce.add_argument("study", metavar="STUDY", help="thesis, people, arabic, flickr8k or ladder")
+    reproduce.add_argument("--profile", default="mini", help="demo, mini (the default) or full")
+    reproduce.add_argument("--data", metavar="DIR", help="the data folder (default: `caplib fetch`'s)")
+    reproduce.add_argument("--only", metavar="NAME", help="run just the experiments with these names", **MANY)
+    reproduce.add_argument("--seeds", metavar="N", type=int, default=1, help="default 1; thesis always has 8")
+    add_settings(reproduce)
 
     publish = command(commands, _publish, "Copy a run's finished results into a results folder.")
     publish.add_argument(

@@ -138,6 +138,12 @@ def arms(data: Path, sizes: SplitConfig) -> dict[str, Corpus]:
     return {arm: Corpus(tuple(train[arm]), tuple(validation[arm]), tuple(test), files) for arm in train}
 
 
+def without_people(data: Path, sizes: SplitConfig) -> tuple[Example, ...]:
+    """The first `sizes.test` held-out photos with no person that neither arm trains or validates on."""
+    used = [split for arm in arms(data, sizes).values() for split in arm.splits.values()]
+    return tuple(example for example in _without(_two_pools(data)[1], *used) if not example.has_person)[: sizes.test]
+
+
 def _two_pools(data: Path) -> tuple[Sequence[Example], Sequence[Example]]:
     return read_pool(data, first_pool(data, "train")), read_pool(data, first_pool(data, "val"))
 

@@ -6,7 +6,7 @@ from caplib.errors import CaplibError
 from caplib.report.destination import destination
 from caplib.report.evidence import Evidence
 from caplib.report.paper import Paper
-from caplib.report.parts import arabic, background, flickr8k, ladder, measurement, own_experiments, people
+from caplib.report.parts import arabic, background, flickr8k, ladder, measurement, own_experiments, people, thesis
 
 __all__ = ["build_report"]
 
@@ -33,7 +33,7 @@ def build_report(results: str | Path, out: str | Path | None = None) -> Path:
         in_project = folder.parts[-2:] == ("report", "results")
         out = folder.parents[1] if in_project else folder.with_name(f"{folder.name}-report")
     out = Path(out).expanduser()
-    studies = () if own_experiments.stand_alone(evidence) else (people, arabic, flickr8k, ladder)
+    studies = () if own_experiments.stand_alone(evidence) else (people, thesis, arabic, flickr8k, ladder)
     with destination(out).staged() as stage:
         paper = Paper(stage, evidence.profile)
         try:

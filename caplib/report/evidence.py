@@ -26,6 +26,11 @@ class Evidence:
         path = self.folder / "data" / f"{name}.json"
         return store.read_manifest(path) if path.exists() else {}
 
+    def fine_tuning(self, encoder: str) -> dict[str, Any]:
+        """How this encoder was fine-tuned, or nothing if it was not."""
+        found = (store.read_manifest(path) for path in sorted(self.folder.glob("data/finetune*.json")))
+        return next((facts for facts in found if facts["encoder"] == encoder), {})
+
     def picture(self, name: str) -> Path | None:
         """The stem of a figure that a notebook drew, since it needs photos."""
         stem = self.folder / "figures" / name

@@ -10,7 +10,7 @@ from caplib.data import Corpus
 from caplib.data.folder import DataFolder
 from caplib.encoders import cache, finetuned
 from caplib.encoders.loading import load_encoder
-from caplib.encoders.specs import MIRRORED, View, cache_key
+from caplib.encoders.specs import MIRRORED, View, cache_key, encoder_spec
 from caplib.outputs import Outputs
 from caplib.studies.needs import photos_to_encode
 from caplib.workspace import Workspace
@@ -61,7 +61,7 @@ def features_of(
 
 def _fine_tune(experiment: Experiment, data: DataFolder, outputs: Outputs) -> dict[str, Any]:
     manifest = finetuned.fine_tune(experiment, *data.task_photos("people"), outputs.logs / "fine-tuning")
-    outputs.write_facts("finetune", manifest)
+    outputs.write_facts(f"finetune-{encoder_spec(experiment.encoder).prefix}", manifest)
     return manifest
 
 

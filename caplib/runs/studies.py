@@ -9,6 +9,7 @@ from caplib.config import Experiment, SelfCriticalConfig
 from caplib.evaluation.results import System, load_system
 from caplib.runs.features import extract_features
 from caplib.runs.run import Run
+from caplib.runs.transfer import score_on
 from caplib.runs.tuning import tune
 from caplib.studies import Study
 from caplib.workspace import Workspace
@@ -42,7 +43,10 @@ def run_study(workspace: Workspace, study: Study, names: Iterable[str] | None = 
     for name in experiments:
         experiment, _ = choose(workspace, study, name)
         for seed in study.seeds(workspace, name):
-            Run(workspace, experiment, seed).score()
+            run = Run(workspace, experiment, seed)
+            run.score()
+            for test in study.other_tests:
+                score_on(run.recipe, workspace.outputs, f"{name}-{test.name}", test.examples(workspace, experiment))
     return {name: load_system(workspace.results / name) for name in experiments}
 
 

@@ -1,18 +1,35 @@
-"""A Flickr8k model on COCO's photos of people, whose labelled objects show what a caption hallucinates."""
+"""Scoring a model on other photos than its own test set."""
 
+from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 from caplib import baselines
 from caplib.config import Experiment
-from caplib.data import coco
+from caplib.data import Example, coco
 from caplib.data.union import unseen_people
+from caplib.outputs import Outputs
 from caplib.runs.recipe import Recipe, make_recipe
 from caplib.runs.scoring import Captioned, captions_of, keep_result
 from caplib.workspace import Workspace
 
 
+def score_on(recipe: Recipe, outputs: Outputs, name: str, test: Sequence[Example], files: Sequence[Path] = ()) -> None:
+    """Write the result <name>, unless there are too few photos to score. `files` are where their captions came from."""
+    if len(test) < 2:
+        return
+
+    def captioned() -> Captioned:
+        return captions_of(recipe, outputs, test, [recipe.experiment.search])[0], test
+
+    keep_result(recipe, outputs, name, captioned, {"title": recipe.experiment.title}, test=test, more_files=files)
+
+
 def score_on_people(workspace: Workspace, experiment: Experiment, name: str) -> None:
-    """Write the results <name> and <name>-human. It writes none if all those photos were trained on.
+    """Score a Flickr8k model on COCO's photos of people, whose labelled objects show what a caption hallucinates.
+
+    It writes the results <name> and <name>-human, or none if all those photos were trained on.
 
     >>> from caplib.studies import modern
     >>> workspace = Workspace("demo", name="example")
@@ -24,13 +41,10 @@ def score_on_people(workspace: Workspace, experiment: Experiment, name: str) -> 
     people = unseen_people(workspace.data, recipes[0].corpus)
     if len(people) < 2:
         return
-    keep = partial(keep_result, test=people, more_files=[coco.captions_file(workspace.data, "val")])
-
-    def captioned(recipe: Recipe) -> Captioned:
-        return captions_of(recipe, workspace.outputs, people, [experiment.search])[0], people
-
+    files = [coco.captions_file(workspace.data, "val")]
     for recipe in recipes:
-        keep(recipe, workspace.outputs, name, partial(captioned, recipe), {"title": experiment.title})
+        score_on(recipe, workspace.outputs, name, people, files)
     facts = {"title": "One human against the rest", "baseline": "human", "baseline_of": name, "trained": False}
     human = partial(baselines.one_against_the_rest, people)
-    keep(recipes[0], workspace.outputs, f"{name}-human", human, facts, keep_captions=False)
+    options: dict[str, Any] = {"test": people, "more_files": files, "keep_captions": False}
+    keep_result(recipes[0], workspace.outputs, f"{name}-human", human, facts, **options)

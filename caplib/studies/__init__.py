@@ -1,13 +1,14 @@
 """The studies, one to a file. Each owns its sizes, its experiments and its questions."""
 
-from caplib.studies import arabic, flickr8k, modern, own, people
+from caplib.studies import arabic, flickr8k, modern, own, people, thesis
 from caplib.studies.study import Study, Tuning
 
 __all__ = ["STUDIES", "Study", "Tuning"]
 
-#: By the name that a lesson's metadata gives under "experiments".
+#: By the name that `caplib reproduce` and a lesson's metadata give.
 STUDIES = {
     "people": people.STUDY,
+    "thesis": thesis.STUDY,
     "arabic": arabic.STUDY,
     "flickr8k": flickr8k.STUDY,
     "ladder": modern.STUDY,

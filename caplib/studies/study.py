@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from caplib.config import Experiment, SearchConfig
 from caplib.config.settings import no_effect, settings_in_use
+from caplib.data import Example
 from caplib.errors import CaplibError, unknown
 from caplib.workspace import Workspace
 
@@ -26,6 +27,14 @@ class Tuning:
     candidates: Mapping[str, Experiment]
     searches: Sequence[SearchConfig]
     by: str = "CIDEr"
+
+
+@dataclass(frozen=True)
+class TestSet:
+    """Further photos on which each of a study's models is scored, as the result EXPERIMENT-`name`."""
+
+    name: str
+    examples: Callable[[Workspace, Experiment], Sequence[Example]]
 
 
 @dataclass(frozen=True)
@@ -53,6 +62,7 @@ class Study:
     tuning: Callable[[Workspace, str], Tuning | None] = lambda *_: None
     fixed: tuple[str, ...] = ()
     switches: tuple[str, ...] = ()
+    other_tests: tuple[TestSet, ...] = ()
 
     def select(self, workspace: Workspace, names: Iterable[str] | None = None) -> dict[str, Experiment]:
         """The named experiments, or all."""

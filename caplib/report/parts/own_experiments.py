@@ -8,12 +8,13 @@ from caplib.evaluation.results import System
 from caplib.report.evidence import Evidence
 from caplib.report.paper import Paper, table_ref
 from caplib.report.parts import shared
-from caplib.studies import arabic, flickr8k, modern, people
+from caplib.report.parts.thesis import ELSEWHERE
+from caplib.studies import arabic, flickr8k, modern, people, thesis
 from caplib.text.languages import language
 
 _YARDSTICKS = ("model3", "model1", flickr8k.NAME, arabic.BASELINE)
 _STUDIES = {*people.NAMES, *arabic.NAMES, arabic.ENGLISH, flickr8k.NAME, *modern.STEPS}
-_STUDIES |= {modern.ARABIC_BEST, modern.ON_PEOPLE}
+_STUDIES |= {modern.ARABIC_BEST, modern.ON_PEOPLE, *thesis.NAMES, *ELSEWHERE.values()}
 
 
 def stand_alone(evidence: Evidence) -> bool:

@@ -13,6 +13,7 @@ from caplib.plots import corpora, curves, diagrams
 from caplib.report.evidence import Evidence
 from caplib.report.paper import Paper, cite, figure_ref, table_ref
 from caplib.report.parts import shared
+from caplib.report.parts.thesis import ELSEWHERE
 from caplib.studies.people import NAMES, QUESTIONS, SIZES
 
 __all__ = ["probes_table"]
@@ -44,7 +45,7 @@ def write(paper: Paper, evidence: Evidence) -> None:
         f"and {first.protocol['photos']:,} test photos."
     )
     _scores(paper, systems, models)
-    _fine_tuning(paper, evidence)
+    _fine_tuning(paper, evidence, first.facts["settings"]["encoder"])
     paper.heading("Results", "What the captions are like")
     _diagnostics(paper, systems, models)
     if all(name in models and (models[name].folders[0] / PREDICTIONS).exists() for name in ("model1", "model3")):
@@ -99,8 +100,8 @@ def _scores(paper: Paper, systems: Sequence[System], models: Mapping[str, System
     shared.add_curves(paper, "people", systems)
 
 
-def _fine_tuning(paper: Paper, evidence: Evidence) -> None:
-    tuning, probes = evidence.data("finetune"), evidence.data("features")
+def _fine_tuning(paper: Paper, evidence: Evidence, encoder: str) -> None:
+    tuning, probes = evidence.fine_tuning(encoder), evidence.data("features")
     if not tuning:
         return
     paper.heading("Results", "What fine-tuning does to the features")
@@ -178,7 +179,8 @@ def _limits(paper: Paper, evidence: Evidence, settings: Mapping[str, Any]) -> No
                 f"Each arm trains on {photos:,} photos; the thesis had {thesis.split.train:,}, and {encoder}. "
                 "The general arm sees fewer people than the people arm, which may matter less when both see many.",
             )
-    paper.bullet("Limits", "The test set holds only people, so it cannot show what specialising costs on other photos.")
+    if not evidence.take(list(ELSEWHERE.values())):
+        paper.bullet("Limits", "The test set holds only people, so it cannot show what specialising costs elsewhere.")
     if evidence.take(("model2", "model4")):
         paper.bullet(
             "Limits", "The encoder was fine-tuned once. Intervals cover the decoders' seeds, and not that run's."

@@ -143,7 +143,7 @@ def trials_table(tuning: Mapping[str, Any], notes: list[str]) -> tables.Table:
         | {METRICS[metric].title: f"{100 * trial[metric]:.1f}" for metric in HEADLINE}
         for trial in tuning["trials"]
     ]
-    return tables.Table(pd.DataFrame(rows), ("Development set, one seed, all words kept. Scores ×100.", *notes))
+    return tables.Table(pd.DataFrame(rows), ("Validation set, one seed, all words kept. Scores ×100.", *notes))
 
 
 def add_scores(paper: Paper, name: str, systems: Sequence[System], where: str) -> None:
