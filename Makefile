@@ -4,7 +4,7 @@ PYTEST := $(BIN)/pytest --nbval-lax --nbval-current-env
 STUDY_LESSONS := $(sort $(wildcard notebooks/65*.ipynb notebooks/7*.ipynb notebooks/8[46]*.ipynb notebooks/9*.ipynb))
 STUDY_TESTS := tests/decoders/test_attention.py tests/course/test_lessons.py
 
-.PHONY: setup demo lab test test-library test-studies test-all lint bench bench-size bench-course bench-captioner pretrained outputs site FORCE
+.PHONY: setup demo lab test test-library test-studies test-all lint check-gpu bench bench-size bench-course bench-captioner pretrained outputs site FORCE
 
 setup: $(READY)
 
@@ -58,6 +58,10 @@ test-all: lint
 # Run the benchmarks on an idle machine.
 bench: setup .venv-peers/.installed
 	$(BIN)/python -m benchmarks.speed .venv-peers/bin/python
+
+# KERAS_BACKEND=jax checks JAX.
+check-gpu: setup
+	$(BIN)/python -m benchmarks.gpu
 
 bench-size: setup
 	$(BIN)/python -m benchmarks.size

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 WORDS, WORD_WIDTH, FEATURE_WIDTH, TOPICS = 6000, 100, 2048, 100
-START, END, MARKS = 1, 2, 4
+START, END, SPECIAL = 1, 2, 4
 
 
 def topics_and_captions(photos: int, each: int, seed: int = 0) -> tuple[Any, list[list[list[int]]]]:
@@ -18,10 +18,10 @@ def topics_and_captions(photos: int, each: int, seed: int = 0) -> tuple[Any, lis
     and words follow Zipf's law.
     """
     fixed, rng = np.random.default_rng(0), np.random.default_rng([1, seed])
-    zipf = np.cumsum(1 / np.arange(1, WORDS - MARKS + 1))
+    zipf = np.cumsum(1 / np.arange(1, WORDS - SPECIAL + 1))
 
     def draw(source: np.random.Generator, count: int) -> Any:
-        return MARKS + np.searchsorted(zipf, source.random(count) * zipf[-1])
+        return SPECIAL + np.searchsorted(zipf, source.random(count) * zipf[-1])
 
     sentences = [draw(fixed, 8 + fixed.negative_binomial(2, 2 / 4.5)) for _ in range(TOPICS)]
     topics = rng.integers(TOPICS, size=photos)
@@ -44,7 +44,7 @@ def word_vectors() -> Any:
 
 
 def training_set(photos: int = 1280) -> tuple[Any, list[list[list[int]]]]:
-    """Features (N, D), and five captions a photo as tokens between the start and end marks."""
+    """Features (N, D), and five captions a photo as tokens between the start and end tokens."""
     topics, captions = topics_and_captions(photos, 5)
     return features(topics), [[[START, *words, END] for words in some] for some in captions]
 

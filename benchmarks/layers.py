@@ -43,11 +43,12 @@ class Case(NamedTuple):
     tokens: int  # in a usual caption, once padded
     steps: int  # in an epoch. Their number decides whether XLA compiles the step
     replacements: tuple[str, ...]
+    repeats: int = 1  # a short step needs more turns
 
 
 _COMMON = ("HashedDropout", "MixedDense", "all 16-bit layers")
 CASES = {
-    "merge": Case(MergeDecoder, people.SIZES["mini"], (1, 1, 1024), (1200, 50), 12, 313, _COMMON),
+    "merge": Case(MergeDecoder, people.SIZES["mini"], (1, 1, 1024), (1200, 50), 12, 313, _COMMON, repeats=20),
     "attention": Case(
         AttentionDecoder,
         arabic.SIZES["mini"],
@@ -134,6 +135,7 @@ def measure(case: Case, precision: str, turns: int) -> dict[str, Any]:
     build_seconds = round(time.process_time() - began)
     if np.ptp(first_losses) > 0.05 * first_losses[0]:
         raise SystemExit(f"The builds of {case.network.__name__} do not compute the same loss: {first_losses}")
+    turns *= case.repeats
     for turn in range(turns):
         for name, step in reversed(steps.items()) if turn % 2 else steps.items():
             began = time.process_time()

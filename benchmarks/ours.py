@@ -110,7 +110,7 @@ def _search(folder: Path, beams: int) -> Job:
 
     decoder = MergeDecoder(MergeConfig(), generated.word_vectors(), generated.FEATURE_WIDTH)
     decoder.set_weights(list(np.load(folder / "decoder.npz").values()))
-    vocabulary = Vocabulary(map(str, range(generated.MARKS, generated.WORDS)))
+    vocabulary = Vocabulary(map(str, range(generated.SPECIAL, generated.WORDS)))
     captioner = Captioner(decoder, vocabulary, (encoder_spec("resnet50"), "unused"), SearchConfig(beams=beams))
     photos = generated.test_features()[:, None, None]
     return lambda: (len(photos), captioner.caption_features(photos))

@@ -27,10 +27,15 @@ class Destination:
     first release kept no ledger. `exempt` marks files that may be replaced whatever the ledger says, because caplib
     also changes them in other ways. `advice` ends the message of a refusal.
 
-    >>> out = Destination(Path("my-model"))
+    >>> import tempfile
+    >>> scratch = tempfile.TemporaryDirectory()
+    >>> out = Destination(Path(scratch.name))
     >>> out.check(["curves.png", "manifest.json"])  # before the long work
     >>> with out.staged(last=["manifest.json"]) as stage:
-    ...     (stage / "curves.png").write_bytes(b"...")
+    ...     store.write_bytes(stage / "curves.png", b"...")
+    >>> (out.folder / "curves.png").exists()
+    True
+    >>> scratch.cleanup()
     """
 
     folder: Path

@@ -8,7 +8,7 @@ import numpy as np
 from keras import layers
 
 from benchmarks import generated
-from benchmarks.generated import END, MARKS, START, WORDS
+from benchmarks.generated import END, SPECIAL, START, WORDS
 from benchmarks.worker import Job
 
 _TRAINED_ON, _CAPTIONED, _MAX_WORDS = 640, 12, 20  # captions and photos a turn: samples, since both are slow
@@ -57,7 +57,7 @@ def greedy(folder: Path, precision: str) -> Job:
         tokens = [START]
         while len(tokens) <= _MAX_WORDS:
             odds = model.predict([photo[None], keras.utils.pad_sequences([tokens], _MAX_WORDS + 1)], verbose=0)[0]
-            odds[[token for token in range(MARKS) if token != END]] = 0
+            odds[[token for token in range(SPECIAL) if token != END]] = 0
             if odds.argmax() == END:
                 break
             tokens.append(int(odds.argmax()))

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from benchmarks import generated
-from benchmarks.generated import END, MARKS, START, WORDS
+from benchmarks.generated import END, SPECIAL, START, WORDS
 from benchmarks.worker import Job
 
 
@@ -62,7 +62,7 @@ def beam(folder: Path, precision: str, beams: int = 3, max_words: int = 20) -> J
     names += "mix.bias next_word.weight next_word.bias"
     weights = {n: w.T if w.ndim == 2 and n != "words.weight" else w for n, w in zip(names.split(), saved, strict=True)}
     model.load_state_dict(weights | {"lstm.bias_hh_l0": torch.zeros(512)})
-    never = torch.tensor([token for token in range(MARKS) if token != END])
+    never = torch.tensor([token for token in range(SPECIAL) if token != END])
 
     @torch.inference_mode()
     def caption(photo: Any) -> str:

@@ -10,6 +10,7 @@ from caplib.config.encoders import FunctionEncoder
 from caplib.config.experiment import Experiment
 from caplib.data.corpora import corpus_spec
 from caplib.errors import CaplibError, unknown
+from caplib.text.settings import TextConfig
 
 _GROUPS = [spec.name for spec in dataclasses.fields(Experiment) if dataclasses.is_dataclass(spec.default)]
 
@@ -82,7 +83,7 @@ def override(experiment: Experiment, changes: Mapping[str, Any]) -> Experiment:
 
 def checked_settings(changes: Mapping[str, Any]) -> dict[str, Any]:
     """Changes that may be meant for any decoder, checked, with "3" read as 3."""
-    bases = [Experiment(decoder=config()) for config in DECODERS.values()]
+    bases = [Experiment(decoder=config(), text=TextConfig(vectors="learned")) for config in DECODERS.values()]
     found = typed(changes, {key: value for base in bases for key, value in settings_of(base).items()})
     for key in found:  # the first decoder that has a setting checks its value
         owner = next(base for base in bases if key in settings_of(base))

@@ -47,7 +47,7 @@ def corpus_of(photos, splits=None, seen=None, text="a thing", **split):
     rows = [f"{photo.name},{text},{name}" for photo, name in zip(photos, splits or [""] * len(photos), strict=True)]
     store.write_text(file := photos[0].with_name("captions.csv"), "\n".join(["image,caption,split", *rows]))
     return own_corpus(
-        file, inspect(file, file.parent, "en"), skip_missing=False, split=split, seen=seen or SeenPhotos()
+        file, inspect(file, file.parent, "en"), lang="en", skip_missing=False, split=split, seen=seen or SeenPhotos()
     )
 
 

@@ -78,7 +78,7 @@ def test_folded_resnet_agrees_with_keras_hub(precision, least):
 
 def test_fine_tuning_moves_only_the_last_stage_never_batchnorm_and_mends_damage(demo, monkeypatch):
     made = []
-    monkeypatch.setattr(loading, "tunable_encoder", lambda *a: made.append(tunable_encoder(*a)) or made[0])
+    monkeypatch.setattr(loading, "tunable_encoder", lambda *a: made.append(tunable_encoder(*a)) or made[-1])
     few = cifar.people(demo.data, "test")
     few = replace(few, photos=few.photos[::5], labels=few.labels[::5])
     experiment = replace(people.SIZES["demo"], finetune=replace(people.SIZES["demo"].finetune, epochs=1, width=8))

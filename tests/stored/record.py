@@ -45,7 +45,9 @@ def _described(name, thing):
     found = {name: []}
     if inspect.isfunction(function := getattr(thing, "__init__" if inspect.isclass(thing) else "__func__", thing)):
         found[name] = [
-            "*" * (each.kind is each.KEYWORD_ONLY) + each.name + "=" * (each.default is not each.empty)
+            f"*{each.name}="
+            if each.kind is each.VAR_KEYWORD
+            else "*" * (each.kind is each.KEYWORD_ONLY) + each.name + "=" * (each.default is not each.empty)
             for each in inspect.signature(function).parameters.values()
         ]
     for member, value in vars(thing).items() if inspect.isclass(thing) else ():

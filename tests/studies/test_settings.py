@@ -97,6 +97,8 @@ def test_each_setting_of_a_model_changes_its_folder_and_no_search_setting_does(d
         for key, value in settings_in_use(experiment).items():
             if (key, type(experiment.decoder)) in checked or other(key, value) == value or key == "split.test":
                 continue
+            if key == "text.subwords" and experiment.text.vectors != "learned":
+                continue
             changed = Run(demo, override(experiment, {key: other(key, value)}))
             assert (changed.folder == folder) == key.startswith("search."), key
             checked.add((key, type(experiment.decoder)))

@@ -1,0 +1,64 @@
+"""`caplib reproduce`, and the thesis as published."""
+
+from dataclasses import replace
+
+import made_up
+import pytest
+from pypdf import PdfReader
+
+from caplib import store
+from caplib.config import Experiment
+from caplib.data import coco
+from caplib.report import build_report
+from caplib.studies import people, thesis
+from caplib.workspace import Workspace
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("tesis", 'Did you mean "thesis"'),
+        ("thesis --only vgg16-model5", "Unknown experiment"),
+        ("thesis --seeds 3", "--seeds would change nothing"),
+        ("thesis --set encoder=resnet18", "encoder would change nothing"),
+        ("thesis --only vgg16-model1 --set finetune.epochs=2", "finetune.epochs would change nothing"),
+    ],
+)
+def test_mistakes_are_refused_before_any_work(refused, home, arguments, cause):
+    assert cause in refused("reproduce", *arguments.split(), "--profile", "demo")
+    assert not home.exists()
+
+
+def test_the_vgg16_models_have_the_published_settings_on_minis_photos(tmp_path):
+    model4, mini = thesis.STUDY.select(Workspace("mini", tmp_path))["vgg16-model4"], people.SIZES["mini"]
+    published = Experiment()
+    assert (model4.finetune, model4.decoder, model4.training) == (
+        published.finetune,
+        published.decoder,
+        published.training,
+    )
+    assert (model4.split, model4.text, model4.fine_tuned) == (mini.split, mini.text, True)
+
+
+def test_each_model_is_also_scored_on_unseen_photos_without_people(demo, caplib, monkeypatch):
+    monkeypatch.setattr(thesis, "SEEDS", 1)
+    monkeypatch.setitem(thesis.SIZES, "demo", size := people.SIZES["demo"])  # whose Model 3 the lessons have trained
+    code, out, _ = caplib(
+        "reproduce", "thesis", "--profile", "demo", "--only", "vgg16-model3", "--set", "search.beams=1"
+    )
+    results = Workspace(settings={"search.beams": 1}).results
+    said = store.read_json(results / "vgg16-model3-without-people" / "seed0" / "predictions.json")
+    used = {e.id for arm in coco.arms(demo.data, size.split).values() for split in arm.splits.values() for e in split}
+    others = {example.id for example in coco.read_pool(demo.data, "valdemo") if not example.has_person} - used
+    assert code == 0 and "VGG16, Model 3" in out
+    assert {entry["image_id"] for entry in said} == others and len(others) > 5
+
+
+def test_the_report_answers_only_the_questions_that_were_run(tmp_path):
+    settings = replace(people.SIZES["mini"], encoder=thesis.SIGLIP)
+    for name, quality in (("siglip-model1", 0.3), ("siglip-model3", 0.9)):
+        made_up.experiment(tmp_path / "results" / name, quality, settings=settings)
+    pdf = build_report(tmp_path / "results", tmp_path)
+    text = " ".join(" ".join(page.extract_text() for page in PdfReader(pdf).pages).split())
+    assert "siglip-model3 scores higher than siglip-model1" in text
+    assert "VGG16" not in text and "specialising" not in text
