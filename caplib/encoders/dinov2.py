@@ -1,6 +1,11 @@
 """DINOv2: a vision transformer that learned from photos without labels. Its vector is the class token."""
 
+import math
+from typing import Any
+
+import cv2
 import keras
+import numpy as np
 from keras import ops
 
 from caplib.encoders.encoder import Encoder, inputs
@@ -16,7 +21,18 @@ def build(spec: EncoderSpec, precision: str) -> Encoder:
     network = keras_hub.models.Backbone.from_preset(
         str(spec.files.download()), image_shape=pixels.shape[1:], dtype=devices.policy(precision)
     )
+    if spec.architecture.exact_positions and not network.embeddings.antialias_in_interpolation:
+        _resize_positions(network.embeddings)
     tokens = ops.cast(network({"images": prepared}), "float32")
     if registers := network.num_register_tokens:  # they stand between the class token and the patches
         tokens = ops.concatenate([tokens[:, :1], tokens[:, 1 + registers :]], axis=1)
     return vision_transformer(spec, precision, keras.Model(pixels, tokens, name="trunk"))
+
+
+def _resize_positions(embeddings: Any) -> None:
+    """Fit the learned positions to our grid as PyTorch does. OpenCV has its bicubic kernel, and Keras has another."""
+    learned, fitted = embeddings.position_embeddings.numpy()[0], embeddings.interpolated_position_embeddings
+    old, new = math.isqrt(len(learned) - 1), math.isqrt(fitted.shape[1] - 1)
+    shares = cv2.resize(np.eye(old, dtype="float32"), (old, new), interpolation=cv2.INTER_CUBIC)  # (new, old)
+    grid = np.einsum("ih,jw,hwd->ijd", shares, shares, learned[1:].reshape(old, old, -1), optimize=True)
+    fitted.assign(np.concatenate([learned[:1], grid.reshape(new * new, -1)])[None])

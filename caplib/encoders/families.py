@@ -41,6 +41,7 @@ class Architecture:
     map_width: int
     tuning: TunedPart
     packages: tuple[str, ...] = ()  # that it needs beyond caplib's own
+    exact_positions: bool = True  # False keeps keras-hub's own resizing of the position embeddings
 
 
 def untunable(family: str, preprocessing: Preprocessing | None, width: int, grid: int | None) -> Architecture:
@@ -94,15 +95,22 @@ def siglip_settings(config: Settings) -> Settings:
     return {"hidden_act": "gelu_pytorch_tanh", "layer_norm_eps": 1e-6, **_SIGLIP, **config.get("vision_config", config)}
 
 
+def _is_altered(config: Settings) -> bool:
+    """Whether a timm model was built with other arguments than its name implies. Its classifier does not matter."""
+    usual = {"in_chans": 3, "global_pool": "avg"}
+    arguments = config.get("model_args") or {}
+    return any(usual.get(name) != value for name, value in arguments.items() if name != "num_classes")
+
+
 def _timm_vgg(config: Settings, processor: Settings) -> Architecture | None:
-    if config.get("architecture") not in VGG_BLOCKS or config.get("model_args"):
+    if config.get("architecture") not in VGG_BLOCKS or _is_altered(config):
         return None
     preprocessing = from_timm(processor)
     return vgg(config["architecture"], preprocessing) if preprocessing and preprocessing.side == 224 else None
 
 
 def _timm_resnet(config: Settings, processor: Settings) -> Architecture | None:
-    if config.get("architecture") not in _RESNETS or config.get("model_args") or "model_type" in config:
+    if config.get("architecture") not in _RESNETS or _is_altered(config) or "model_type" in config:
         return None
     preprocessing = from_timm(processor)
     return resnet(config["architecture"], preprocessing) if preprocessing else None

@@ -52,8 +52,11 @@ class _Network:
 
         folder, safely = spec.files.download(), {"trust_remote_code": False, "local_files_only": True}
         self.processor = transformers.AutoImageProcessor.from_pretrained(folder, **safely)
+        config = transformers.AutoConfig.from_pretrained(folder, **safely)
+        (getattr(config, "model_args", None) or {}).pop("num_classes", None)  # timm saves it; transformers refuses it
         whole, loading = transformers.AutoModel.from_pretrained(
             folder,
+            config=config,
             use_safetensors=True,
             dtype=torch.float32,
             attn_implementation="eager",  # with the next, this keeps transformers from fetching code from the hub

@@ -110,7 +110,8 @@ SHORT_NAMES = {
             "DINOv2-small",
             "facebook/dinov2-small",
             "ed25f3a31f01632728cabb09d1542f84ab7b0056",
-            families.untunable("dinov2", Preprocessing(), width=384, grid=16),
+            # Stored features and models of this name rest on keras-hub's positions.
+            replace(families.untunable("dinov2", Preprocessing(), width=384, grid=16), exact_positions=False),
         ),
     )
 }

@@ -27,30 +27,57 @@ def opened(photos):
     return [Image.open(photo).convert("RGB") for photo in photos]
 
 
-def agree(name, photos, vectors, maps, precision="float32"):
-    """Every vector, and every single region of the maps (N, H, H, D) that is not silent."""
-    spec, side = encoder_spec(name), maps.shape[1]
-    views = [View(spec), View(spec, "maps", side)]
-    encoders = [load_encoder(spec, view.key, precision) for view in views]
-    found = cache.encode(encoders, photos, load=encoders[0].load)
+def agree(name, photos, reference):
+    """`reference` has a library's own preprocessing, and its network from those pixels to vectors and maps.
+
+    From the files, the vectors must agree. Libraries round a resized pixel differently, and a few regions are very
+    sensitive to that, so single regions are compared on the same pixels.
+    """
+    (prepare, network), spec = reference, encoder_spec(name)
+    theirs = prepare(opened(photos))
+    with torch.no_grad():
+        vectors, maps = network(theirs)
+        if steps := spec.architecture.preprocessing:
+            ours = (np.stack([steps.load(photo) for photo in photos]) / 255 - steps.mean) / steps.deviation
+            ours = torch.tensor(ours.transpose(0, 3, 1, 2), dtype=torch.float32)
+            assert (ours - theirs).abs().mean(dim=(1, 2, 3)).max() * 255 * max(steps.deviation) < 0.25  # of 255 levels
+            _, maps = network(ours)
+    views = [View(spec), View(spec, "maps", maps.shape[1])]
+    encoders = [load_encoder(spec, view.key, "float32") for view in views]
     assert (spec.architecture.width, spec.architecture.map_width) == (vectors.shape[-1], maps.shape[-1])
-    assert spec.architecture.grid in (side, None)
-    for ours, theirs in zip(found, (vectors, maps), strict=True):
-        ours, theirs = (np.asarray(each, "float64").reshape(-1, each.shape[-1]) for each in (ours, theirs))
-        lengths = np.linalg.norm(ours, axis=1), np.linalg.norm(theirs, axis=1)
+    assert spec.architecture.grid in (maps.shape[1], None)
+    for pair in zip(cache.encode(encoders, photos), (vectors.numpy(), maps.numpy()), strict=True):
+        found, wanted = (np.asarray(each, "float64").reshape(-1, each.shape[-1]) for each in pair)
+        lengths = np.linalg.norm(found, axis=1), np.linalg.norm(wanted, axis=1)
         alive = lengths[1] > 0.01 * lengths[1].max()
-        cosines = (ours * theirs).sum(axis=1)[alive] / (lengths[0] * lengths[1])[alive]
+        cosines = (found * wanted).sum(axis=1)[alive] / (lengths[0] * lengths[1])[alive]
         print(f"{name}: the least of {len(cosines)} cosines is {cosines.min():.6f}")
         assert cosines.min() > 0.999
         np.testing.assert_allclose(lengths[0][alive], lengths[1][alive], rtol=0.05)
 
 
-def by_transformers(name, photos):
+def by_transformers(name, side=None, pooled=True):
+    """With a `side` it gives patches, and without one maps."""
     folder = encoder_spec(name).files.download()
-    pixels = transformers.AutoImageProcessor.from_pretrained(folder)(opened(photos), return_tensors="pt").pixel_values
+    processor = transformers.AutoImageProcessor.from_pretrained(folder)
     model = transformers.AutoModel.from_pretrained(folder, use_kernels=False)
-    with torch.no_grad():
-        return getattr(model, "vision_model", model)(pixel_values=pixels)
+
+    def network(pixels):
+        output = getattr(model, "vision_model", model)(pixel_values=pixels)
+        vectors = output.pooler_output.flatten(1) if pooled else output.last_hidden_state[:, 0]
+        return vectors, patches(output, side) if side else output.last_hidden_state.permute(0, 2, 3, 1)
+
+    return lambda images: processor(images, return_tensors="pt").pixel_values, network
+
+
+def by_timm(timm, model):
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+
+    def network(pixels):
+        maps = model.eval().forward_features(pixels)
+        return model.forward_head(maps, pre_logits=True), maps.permute(0, 2, 3, 1)
+
+    return lambda images: torch.stack([transform(image) for image in images]), network
 
 
 def patches(output, side):
@@ -63,8 +90,7 @@ def patches(output, side):
 )
 def test_vision_transformers_agree_with_transformers(photos, name, side):
     assert encoder_spec(name).architecture.packages == ()
-    output = by_transformers(name, photos)
-    agree(name, photos, output.pooler_output.numpy(), patches(output, side).numpy())
+    agree(name, photos, by_transformers(name, side))
 
 
 @pytest.mark.parametrize("name", ["timm/vgg16.tv_in1k", "timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k"])
@@ -72,11 +98,7 @@ def test_convolutional_networks_agree_with_timm(photos, name):
     timm = pytest.importorskip("timm")
     assert encoder_spec(name).architecture.packages == ()
     model = timm.create_model(f"local-dir:{encoder_spec(name).files.download()}", pretrained=True).eval()
-    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
-    with torch.no_grad():
-        maps = model.forward_features(torch.stack([transform(photo) for photo in opened(photos)]))
-        vectors = model.forward_head(maps, pre_logits=True)
-    agree(name, photos, vectors.numpy(), maps.permute(0, 2, 3, 1).numpy())
+    agree(name, photos, by_timm(timm, model))
 
 
 def test_dinov2_with_registers_and_swiglu_agrees_with_transformers(photos, tmp_path):
@@ -87,19 +109,16 @@ def test_dinov2_with_registers_and_swiglu_agrees_with_transformers(photos, tmp_p
     transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
     transformers.BitImageProcessor(size={"shortest_edge": 256}).save_pretrained(tmp_path)
     assert encoder_spec(tmp_path).architecture.packages == ()
-    output = by_transformers(tmp_path, photos)
-    agree(tmp_path, photos, output.pooler_output.numpy(), patches(output, 16).numpy())
+    agree(tmp_path, photos, by_transformers(tmp_path, 16))
 
 
 def test_a_convolutional_network_through_transformers(photos):
-    output = by_transformers("microsoft/resnet-50", photos)
-    maps = output.last_hidden_state.permute(0, 2, 3, 1).numpy()
-    agree("microsoft/resnet-50", photos, output.pooler_output.flatten(1).numpy(), maps)
+    agree("microsoft/resnet-50", photos, by_transformers("microsoft/resnet-50"))
 
 
 def test_a_classifier_without_a_pooling_layer_gives_its_class_token_and_nothing_random(photos):
-    output = by_transformers("google/vit-base-patch16-224", photos)
-    agree("google/vit-base-patch16-224", photos, output.last_hidden_state[:, 0].numpy(), patches(output, 14).numpy())
+    name = "google/vit-base-patch16-224"
+    agree(name, photos, by_transformers(name, 14, pooled=False))
 
 
 def test_another_timm_model_runs_through_transformers(photos, tmp_path):
@@ -107,10 +126,7 @@ def test_another_timm_model_runs_through_transformers(photos, tmp_path):
     torch.manual_seed(0)
     model = timm.create_model("convnext_atto").eval()
     timm.models.save_for_hf(model, tmp_path, safe_serialization=True)
-    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
-    with torch.no_grad():
-        maps = model.forward_features(torch.stack([transform(photo) for photo in opened(photos)]))
-        agree(tmp_path, photos, model.forward_head(maps, pre_logits=True).numpy(), maps.permute(0, 2, 3, 1).numpy())
+    agree(tmp_path, photos, by_timm(timm, model))
 
 
 def test_a_model_of_photos_and_texts_gives_its_image_tower(photos, tmp_path):
@@ -119,8 +135,7 @@ def test_a_model_of_photos_and_texts_gives_its_image_tower(photos, tmp_path):
     config = transformers.CLIPConfig(text_config=sizes, vision_config=sizes)
     transformers.AutoModel.from_config(config).save_pretrained(tmp_path, max_shard_size="1MB")
     transformers.CLIPImageProcessor().save_pretrained(tmp_path)
-    output = by_transformers(tmp_path, photos)
-    agree(tmp_path, photos, output.pooler_output.numpy(), patches(output, 7).numpy())
+    agree(tmp_path, photos, by_transformers(tmp_path, 7))
 
 
 @pytest.mark.parametrize(
