@@ -55,9 +55,10 @@ class EncoderSpec:
     def download(self) -> None:
         """Get the weights unless they are cached, and make sure that the packages which run them are installed."""
         if absent := [name for name in self.architecture.packages if not find_spec(name)]:
+            extra = "timm" if "timm" in absent else "transformers"
             raise CaplibError(
                 f"The encoder {self.name} runs through transformers, and {absent[0]} is not installed. In caplib's "
-                "folder, run: pip install --constraint requirements.txt --editable '.[transformers]'"
+                f"folder, run: pip install --constraint requirements.txt --editable '.[{extra}]'"
             )
         if self.source:
             self.source.download()
