@@ -4,13 +4,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from caplib import _provenance
-from caplib.training import backend
+from caplib.training import distribution  # loads Keras, so it comes first
 
-backend.load()
-
-import keras  # noqa: E402
-
-from caplib.training import distribution  # noqa: E402
+# isort: split
+import keras
 
 __all__ = ["device"]
 

@@ -11,12 +11,15 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
-import keras
 import numpy as np
 
 from caplib import store
 from caplib._arrays import Ints
-from caplib.training import launch
+from caplib.training import backend, launch
+
+backend.load()
+
+import keras  # noqa: E402
 
 _Item = TypeVar("_Item")
 

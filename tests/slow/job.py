@@ -21,7 +21,7 @@ if os.environ.get("CAPLIB_DISTRIBUTE") == "gpus":
 
 from caplib import store
 from caplib.encoders import cache
-from caplib.runs import Run, fine_tune
+from caplib.runs import Run, code, fine_tune
 from caplib.studies import people
 from caplib.training import loop
 from caplib.workspace import Workspace
@@ -53,6 +53,7 @@ def saved(path, _variables, history, _best):
 
 
 cache.SHARD = 8
+code.edits = lambda *_: []  # watching the loop would count as editing it
 watch(store, "atomic", lambda path: seen["written"].append(path.relative_to(store.home()).parts[0]))
 watch(cache, "encode", lambda _, photos, *__: seen.update(encoded=seen["encoded"] + len(photos)))
 watch(loop, "_save", saved)

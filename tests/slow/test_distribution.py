@@ -139,8 +139,9 @@ def test_a_model_captions_the_same_under_the_other_backend(on_tensorflow, on_jax
 
 
 def test_the_model_tests_pass_on_jax(tmp_path):
-    names = ("attention", "decoder", "dropout", "search", "encoders", "transformer", "self_critical")
-    files = [TESTS / f"test_{name}.py" for name in names]
+    names = [f"decoders/test_{name}" for name in ("attention", "decoder", "dropout", "transformer")]
+    names += ["test_search", "encoders/test_encoders", "encoders/test_encoder_families", "training/test_self_critical"]
+    files = [TESTS / f"{name}.py" for name in names]
     assert finish(start(["-m", "pytest", "-q", *files], tmp_path, KERAS_BACKEND="jax")) == [0]
 
 
