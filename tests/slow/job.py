@@ -45,6 +45,11 @@ def watch(owner, name, note):
     setattr(owner, name, watched)
 
 
+def written(path):
+    if path.parent.name != "captions" and path.name != "data-folder.json":  # whoever needs these first writes them
+        seen["written"].append(path.relative_to(store.home()).parts[0])
+
+
 def saved(path, _variables, history, _best):
     if "models" in path.parts:
         seen["epochs"] += 1
@@ -54,7 +59,7 @@ def saved(path, _variables, history, _best):
 
 cache.SHARD = 8
 code.edits = lambda *_: []  # watching the loop would count as editing it
-watch(store, "atomic", lambda path: seen["written"].append(path.relative_to(store.home()).parts[0]))
+watch(store, "atomic", written)
 watch(cache, "encode", lambda _, photos, *__: seen.update(encoded=seen["encoded"] + len(photos)))
 watch(loop, "_save", saved)
 workspace = Workspace("mini", sys.argv[1], settings=SETTINGS)
