@@ -22,7 +22,7 @@ class AttentionDecoder(keras.Model):
     is the weighted mean of the regions. The first never reads the second, so each runs over a whole caption at once.
 
     Args:
-        config: The sizes and the dropout rates. A photo has R = `config.side`² regions.
+        config: The sizes and the dropout rates. A photo has R regions, the square of `config.side`.
         word_vectors: The first values (V, E) of the word embeddings, one row for each token. They are rescaled.
         feature_width: The width D of the encoder's features.
         products: The number format of the large matrix multiplications in training: "float32", "bfloat16" or

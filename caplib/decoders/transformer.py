@@ -23,7 +23,7 @@ class TransformerDecoder(keras.Model):
     """A stack of pre-norm blocks. The word embeddings are tied: one table both reads words and scores them.
 
     Args:
-        config: The sizes and the dropout rates. A photo has R = 1 + `config.side`² vectors: a summary, then regions.
+        config: The sizes and the dropout rates. A photo has R = 1 + side² vectors: a summary, then regions.
         word_vectors: The first values (V, E) of the word embeddings, one row for each token. They are rescaled.
         feature_width: The width D of the encoder's features.
         products: The number format of the large matrix multiplications in training: "float32", "bfloat16" or

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 
 project = html_title = "caplib"
 author = "The caplib authors"
-extensions = ["myst_nb", "sphinx.ext.autodoc"]
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 root_doc = "README"
 include_patterns = ["README.md", "CHANGELOG.md", "notebooks/*.ipynb", "docs/**.md", "docs/**.rst", "report/tables/*.md"]
 html_theme = "sphinx_book_theme"
@@ -25,6 +25,7 @@ myst_heading_anchors = 3
 default_role = "code"
 autodoc_member_order = "bysource"
 autodoc_preserve_defaults = True
+autodoc_inherit_docstrings = False  # Keras's are Markdown
 
 _CONTENTS = """
 ```{toctree}
