@@ -49,7 +49,7 @@ test-studies: setup
 
 test-all: lint
 	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[jax,transformers,arabic,site,browser]'
-	$(PYTEST) -m '' notebooks tests
+	$(PYTEST) -m '' notebooks tests --doctest-modules caplib
 
 .venv-peers/.installed: benchmarks/requirements.txt requirements.txt .venv-peers/pyvenv.cfg
 	.venv-peers/bin/python -m pip install --quiet --constraint requirements.txt --requirement $<

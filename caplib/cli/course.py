@@ -86,7 +86,7 @@ def add_commands(commands: Any) -> None:
     launch.add_option(run)
 
     reproduce = command(commands, _reproduce, "Train and score a study's experiments, without its lessons.")
-    reproduce.add_argument("study", metavar="STUDY", help="thesis, people, arabic, flickr8k or ladder")
+    reproduce.add_argument("study", metavar="STUDY", help="a built-in study, such as thesis or ladder")
     reproduce.add_argument("--profile", default="mini", help="demo, mini (the default) or full")
     reproduce.add_argument("--data", metavar="DIR", help="the data folder (default: `caplib fetch`'s)")
     reproduce.add_argument("--only", metavar="NAME", help="run just the experiments with these names", **MANY)

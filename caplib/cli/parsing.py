@@ -45,7 +45,8 @@ def _language_code(text: str) -> str:
 
 
 def add_language(parser: argparse.ArgumentParser, default: str | None = "en") -> None:
-    summary = "the captions' language as an ISO 639-1 code, such as ar, de or zh (default en)"
+    summary = "the captions' language as an ISO 639-1 code, such as ar, de or zh"
+    summary += " (default en)" if default else " (default: that of the model or the results, or else en)"
     parser.add_argument("--lang", metavar="CODE", type=_language_code, default=default, help=summary)
 
 

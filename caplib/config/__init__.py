@@ -1,6 +1,7 @@
 """Every setting, as frozen dataclasses. None of it needs Keras."""
 
-from caplib.config.decoders import AttentionConfig, CustomConfig, DecoderConfig, MergeConfig, TransformerConfig
+from caplib.config.decoders import AttentionConfig, CustomConfig, MergeConfig, TransformerConfig
+from caplib.config.decoders import DecoderConfig as DecoderConfig
 from caplib.config.experiment import Experiment, VectorsConfig
 from caplib.config.settings import override
 from caplib.config.training import FinetuneConfig, SearchConfig, SelfCriticalConfig, TasksConfig, TrainingConfig
@@ -10,7 +11,6 @@ from caplib.text.settings import TextConfig
 __all__ = [
     "AttentionConfig",
     "CustomConfig",
-    "DecoderConfig",
     "Experiment",
     "FinetuneConfig",
     "MergeConfig",

@@ -68,7 +68,10 @@ def override(experiment: Experiment, changes: Mapping[str, Any]) -> Experiment:
     5
     """
     groups: dict[str, dict[str, Any]] = {}
-    for key, value in typed(changes, settings_of(experiment)).items():
+    current = settings_of(experiment)
+    if changes.get("text.vectors") == "learned" and "decoder.train_words" in current:
+        changes = {"decoder.train_words": True, **changes}
+    for key, value in typed(changes, current).items():
         group, _, name = key.rpartition(".")
         groups.setdefault(group, {})[name] = value
     for group, values in groups.items():  # together, since one value may only be right beside another

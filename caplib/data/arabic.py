@@ -18,7 +18,9 @@ from caplib.text.arabic import has_diacritics, mostly_arabic
 
 __all__ = ["FILES", "file_faults"]
 
-REFERENCES, REVISED = FILES = ("Flickr8k.arabic.full.txt", "flickr8k-rev.txt")
+REFERENCES, REVISED = "Flickr8k.arabic.full.txt", "flickr8k-rev.txt"
+#: Flickr8k's two files of Arabic captions.
+FILES = (REFERENCES, REVISED)
 TRANSLATED = Path("arabic")  # what `caplib translate` wrote, under the names of the English files
 SENTENCES = Path("vectors", "arabic_sentences.txt.gz")  # text to train word2vec on
 SHARE = 0.7  # of the combined training photos, as published

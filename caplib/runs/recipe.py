@@ -126,6 +126,8 @@ def make_recipe(
     """
     if isinstance(seed, bool) or not 0 <= seed < 2**31:
         raise CaplibError(f"seed is {seed}, but it must be at least 0 and below {2**31}.")
+    if experiment.text.vectors == "learned" and not getattr(experiment.decoder, "train_words", True):
+        raise CaplibError("Learned word vectors start at random, so they must train. Set decoder.train_words=true.")
     experiment, earlier = _current(experiment), None
     if experiment.after:
         _check_same_shape(experiment, experiment.after, data)

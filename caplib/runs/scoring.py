@@ -13,6 +13,7 @@ from caplib.config import SearchConfig
 from caplib.data import Example
 from caplib.data.corpora import OWN
 from caplib.data.examples import ImageId, photos_of, references_of
+from caplib.data.own.sidecars import SIDECARS
 from caplib.encoders.specs import encoder_spec
 from caplib.errors import InputWarning
 from caplib.evaluation import meteor
@@ -20,7 +21,7 @@ from caplib.evaluation.diagnostics import diagnose
 from caplib.evaluation.metrics import lacking
 from caplib.evaluation.results import SCORES, kept_result, write_result
 from caplib.evaluation.scoring import evaluate, score
-from caplib.images import SIDE, photo_size
+from caplib.images import SIDE, find_files, photo_size
 from caplib.outputs import Outputs
 from caplib.runs import code
 from caplib.runs.features import features_of
@@ -126,5 +127,5 @@ def _described(file: Path, data: Path) -> dict[str, str]:
     """A captions file's name, from the data folder if it lies there, and a digest of its bytes."""
     name = (file.relative_to(data) if file.is_relative_to(data) else file).as_posix()
     if file.is_dir():  # a text file beside each photo
-        return {"name": name, "digest": store.fingerprint([store.digest(f) for f in sorted(file.rglob("[!.]*.txt"))])}
+        return {"name": name, "digest": store.fingerprint([store.digest(each) for each in find_files(file, SIDECARS)])}
     return {"name": name, "digest": store.digest(file)}

@@ -54,7 +54,7 @@ SIZES = {
     "full": _PUBLISHED_SIZE,
 }
 _VGG_ROW = {"mini": ("resnet18", "ResNet-18 (stand-in for VGG)"), "full": ("vgg16", "VGG16")}
-_FIXED = ("text.cleaning", "text.vectors")
+_FIXED = ("text.cleaning", "text.vectors", "text.subwords")
 
 #: Each question is answered by the first experiment's score minus the second's.
 QUESTIONS = {
@@ -95,7 +95,7 @@ def rows(workspace: Workspace) -> dict[str, Experiment]:
         found["arabic-bert"] = override(base, {"text.vectors": "bert"}), title
     if named.elmo:
         found["arabic-elmo"] = override(base, {"text.vectors": "elmo"}), "ELMo"
-    if profile in _VGG_ROW:
+    if profile in _VGG_ROW and _VGG_ROW[profile][0] != base.encoder:
         encoder, title = _VGG_ROW[profile]
         found["arabic-vgg"] = replace(base, encoder=encoder), title
     return {name: replace(found[name][0], name=name, title=found[name][1]) for name in NAMES if name in found}

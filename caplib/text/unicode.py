@@ -11,8 +11,8 @@ UNSPACED_SCRIPTS = ("Hani", "Hira", "Kana", "Bopo", "Yiii", "Thai", "Laoo", "Khm
 _JOINERS = "\u200c\u200d"  # the zero-width non-joiner and joiner, which are a part of Persian and Indic spelling
 _OF_UNSPACED_SCRIPT = "[" + "".join(rf"\p{{sc={script}}}" for script in UNSPACED_SCRIPTS) + "ー]"
 _UNSPACED = rf"[{_OF_UNSPACED_SCRIPT}&&[\p{{L}}\p{{Nl}}]]"
-# Thai and Lao write some vowels as letters before or after their consonant.
-_CHARACTER = rf"\p{{Logical_Order_Exception}}?(?={_UNSPACED})\X[ะาๅະາ]*"
+# Thai and Lao write some vowels as letters before or after their consonant. Burmese has signs that \X leaves out.
+_CHARACTER = rf"\p{{Logical_Order_Exception}}?(?={_UNSPACED})\X[\p{{M}}ะาๅະາ]*"
 
 
 def _word(letters: str) -> str:

@@ -152,6 +152,13 @@ def test_a_size_that_no_machine_holds_is_refused_at_once(key):
             override(experiment, {key: 1_000_000})
 
 
+def test_learned_word_vectors_train_or_are_refused(demo):
+    learned = override(people.models(demo)["model3"], {"text.vectors": "learned"})
+    assert learned.decoder.train_words
+    with pytest.raises(CaplibError, match="they must train"):
+        Run(demo, override(learned, {"decoder.train_words": False}))
+
+
 def test_so_are_sizes_that_are_too_much_together():
     transformer = replace(Experiment(), decoder=own.experiment().decoder)
     with pytest.raises(CaplibError, match="million weights"):

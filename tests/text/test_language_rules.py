@@ -85,7 +85,7 @@ def test_spellings_that_score_alike(lang, first, second):
 
 @pytest.mark.parametrize(
     ("lang", "first", "second"),
-    [("tr", "ılık", "ilik"), ("es", "año", "ano"), ("hi", "काल", "कील"), ("th", "ป่า", "ป้า")],
+    [("tr", "ılık", "ilik"), ("es", "año", "ano"), ("hi", "काल", "कील"), ("th", "ป่า", "ป้า"), ("my", "ကား", "ကာ")],
 )
 def test_words_that_stay_apart(lang, first, second):
     assert clean(first, lang=lang) != clean(second, lang=lang)

@@ -9,7 +9,7 @@ from caplib.data.own.annotation import Annotation, key_of, make_annotation
 from caplib.errors import CaplibError, InputWarning, first_of
 from caplib.images import SUFFIXES, find_files
 
-_SIDECARS = (".txt", ".caption")
+SIDECARS = (".txt", ".caption")
 
 
 def read_sidecars(folder: Path) -> list[Annotation]:
@@ -20,7 +20,7 @@ def read_sidecars(folder: Path) -> list[Annotation]:
     owners = {stem: stem for stem in stems} | {p.with_suffix(""): p for p in photos if stems[p.with_suffix("")] == 1}
     owners |= {photo: photo for photo in photos}
     annotations, strays, captioned = [], [], set()
-    for file in find_files(folder, _SIDECARS):
+    for file in find_files(folder, SIDECARS):
         name = file.relative_to(folder)
         if photos and name.with_suffix("") not in owners:
             strays.append(name)
