@@ -13,6 +13,7 @@ from caplib.encoders.loading import load_encoder
 from caplib.encoders.specs import MIRRORED, View, cache_key, encoder_spec
 from caplib.outputs import Outputs
 from caplib.studies.needs import photos_to_encode
+from caplib.training import jobs
 from caplib.workspace import Workspace
 
 
@@ -61,7 +62,8 @@ def features_of(
 
 def _fine_tune(experiment: Experiment, data: DataFolder, outputs: Outputs) -> dict[str, Any]:
     manifest = finetuned.fine_tune(experiment, *data.task_photos("people"), outputs.logs / "fine-tuning")
-    outputs.write_facts(f"finetune-{encoder_spec(experiment.encoder).prefix}", manifest)
+    name = f"finetune-{encoder_spec(experiment.encoder).prefix}"
+    jobs.write_once(lambda: outputs.write_facts(name, manifest))
     return manifest
 
 

@@ -33,6 +33,12 @@ def train_once(
                     save(trained)
 
 
+def write_once(write: Callable[[], object]) -> None:
+    """Call `write` in only one of a job's processes."""
+    if distribution.leads():
+        write()
+
+
 def training() -> AbstractContextManager[Any]:
     """Build a model and train it within this."""
     return distribution.scope()
