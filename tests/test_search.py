@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
+from fake_decoder import WORDS, Fake, V
 from scipy.special import log_softmax
 
 from caplib.config import MergeConfig, SearchConfig
@@ -9,20 +10,7 @@ from caplib.decoders import MergeDecoder
 from caplib.search import Compiled, beam_search, greedy_search, sample_search
 from caplib.text.vocabulary import END, START, UNKNOWN
 
-V, WORDS, PHOTOS = 7, (4, 5, 6), np.arange(30)
-
-
-class Fake:
-    """The next word depends on the photo and on all the words so far, which the state keeps as one number."""
-
-    table = 1.5 * np.random.default_rng(0).normal(size=(len(PHOTOS), 101, V)).astype("float32")
-
-    def start(self, photos):
-        return photos, np.zeros(len(photos), int)
-
-    def advance(self, tokens, memory, state):
-        state = (state * V + tokens[:, 0]) % 101
-        return self.table[memory, state][:, None], state, None
+PHOTOS = np.arange(30)
 
 
 def log_prob(photo, tokens):

@@ -19,11 +19,10 @@ _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 def _caption(arguments: argparse.Namespace) -> int:
     from caplib.images import named_photos
     from caplib.model_folder import ModelFolder, pretrained_folder
-    from caplib.text.languages import language
 
     n = 1 if arguments.n is None else arguments.n
     check_caption_count(n, "--n")
-    lang = None if arguments.lang is None else language(arguments.lang).code
+    lang = arguments.lang
     photos = named_photos(arguments.photos)  # a slip is refused before Keras loads
     model = ModelFolder(pretrained_folder(lang or "en") if arguments.model is None else arguments.model)
     if lang not in (None, model.lang):

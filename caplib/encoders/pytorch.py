@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from caplib import _pretrained
 from caplib._arrays import Floats
 from caplib.encoders.encoder import Encoder
 from caplib.encoders.preprocessing import probe_photo
@@ -111,13 +112,12 @@ def _quietly() -> Iterator[None]:
     """transformers lists every weight that is not used, such as a classifier's."""
     from transformers.utils import logging
 
-    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
+    bars = logging.is_progress_bar_enabled()
     logging.disable_progress_bar()
     try:
-        yield
+        with _pretrained.quiet():
+            yield
     finally:
-        logging.set_verbosity(level)
         if bars:
             logging.enable_progress_bar()
 

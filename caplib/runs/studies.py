@@ -42,11 +42,12 @@ def run_study(workspace: Workspace, study: Study, names: Iterable[str] | None = 
     extract_features(workspace, experiments.values())
     for name in experiments:
         experiment, _ = choose(workspace, study, name)
+        other_tests = {f"{name}-{test.name}": test.examples(workspace, experiment) for test in study.other_tests}
         for seed in study.seeds(workspace, name):
             run = Run(workspace, experiment, seed)
             run.score()
-            for test in study.other_tests:
-                score_on(run.recipe, workspace.outputs, f"{name}-{test.name}", test.examples(workspace, experiment))
+            for result, examples in other_tests.items():
+                score_on(run.recipe, workspace.outputs, result, examples)
     return {name: load_system(workspace.results / name) for name in experiments}
 
 

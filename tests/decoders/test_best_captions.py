@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from fake_decoder import WORDS, Fake, V
 from scipy.special import log_softmax
 
 from caplib.config import SearchConfig
@@ -11,21 +12,8 @@ from caplib.errors import CaplibError
 from caplib.search import beam_hypotheses, beam_search, sample_search, sampled_hypotheses
 from caplib.text.vocabulary import END, PAD, START
 
-V, WORDS, PHOTOS = 7, (4, 5, 6), np.arange(12)
+PHOTOS = np.arange(12)
 EVERY = [(*words, END) for length in range(4) for words in itertools.product(WORDS, repeat=length)]
-
-
-class Fake:
-    """The next word depends on the photo and on all the words so far, which the state keeps as one number."""
-
-    table = 1.5 * np.random.default_rng(0).normal(size=(len(PHOTOS), 101, V)).astype("float32")
-
-    def start(self, photos):
-        return photos, np.zeros(len(photos), int)
-
-    def advance(self, tokens, memory, state):
-        state = (state * V + tokens[:, 0]) % 101
-        return self.table[memory, state][:, None], state, None
 
 
 def log_prob(photo, tokens):
