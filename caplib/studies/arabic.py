@@ -52,7 +52,7 @@ SIZES = {
     ),
     "full": _PUBLISHED_SIZE,
 }
-_VGG_ROW = {"mini": ("resnet18", "ResNet-18 (stand-in for VGG)"), "full": ("vgg16", "VGG16")}
+_VGG_ROW = {"mini": ("vgg16-torchvision", "VGG16"), "full": ("vgg16", "VGG16")}
 _FIXED = ("text.cleaning", "text.vectors", "text.subwords")
 
 #: Each question is answered by the first experiment's score minus the second's.
@@ -68,7 +68,7 @@ QUESTIONS = {
 def rows(workspace: Workspace) -> dict[str, Experiment]:
     """The experiments that can be run, by name. BERT and ELMo are left out while their settings are empty.
 
-    Below `full`, word2vec stands in for an AraVec that is not named, and in `mini` ResNet-18 stands in for VGG16.
+    Below `full`, word2vec stands in for an AraVec that is not named. `mini` takes torchvision's VGG16.
 
     >>> rows(Workspace())["arabic-both"].side_tasks
     ('actions', 'objects')
@@ -106,7 +106,7 @@ def seeds_of(workspace: Workspace, name: str) -> range:
     >>> [len(seeds_of(Workspace(seeds=3), name)) for name in ("arabic-both", "arabic-actions")]
     [3, 1]
     """
-    return workspace.seeds if name in (BASELINE, CONTROL, BOTH) else range(1)
+    return workspace.seeds if name in (BASELINE, CONTROL, BOTH, "arabic-vgg") else range(1)
 
 
 def _with_english(workspace: Workspace) -> dict[str, Experiment]:

@@ -156,17 +156,11 @@ def _searches(workspace: Workspace) -> list[SearchConfig]:
     return [search for search in flickr8k.searches(workspace) if search.beams != 5] or flickr8k.searches(workspace)
 
 
-def _seeds(workspace: Workspace, name: str) -> range:
-    """The best models, and the step that they go on from, get all of the workspace's seeds. The others get one."""
-    return workspace.seeds if name in ("ladder-views", BEST, ARABIC_BEST) else range(1)
-
-
 #: The ladder and `arabic-best`, for `run_study`.
 STUDY = Study(
     "the ladder",
     lambda workspace: ladder(workspace) | {ARABIC_BEST: arabic_best(workspace)},
     {STEPS[upper]: (upper, lower) for lower, upper in pairwise(STEPS)},
-    seeds=_seeds,
     tuning=_tuning,
     fixed=_FIXED,
 )
