@@ -1,4 +1,4 @@
-"""Models that load through transformers and PyTorch, which only the `arabic` extra installs."""
+"""Models that load through transformers and PyTorch, which only an extra installs."""
 
 import logging
 import os
@@ -14,13 +14,17 @@ from caplib.errors import CaplibError
 
 _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"  # without it, transformers asks the hub to convert older weights
 _SETTINGS = threading.RLock()
+_EXTRAS = {
+    "transformers": ("transformers", "torch"),
+    "arabic": ("transformers", "torch", "sentencepiece", "sacremoses"),
+}
 
 
-def require(user: str) -> None:
-    if not all(map(find_spec, ("transformers", "torch", "sentencepiece", "sacremoses"))):
+def require(user: str, extra: str = "arabic") -> None:
+    if not all(map(find_spec, _EXTRAS[extra])):
         raise CaplibError(
-            f"{user} needs the arabic extra. In caplib's folder, run: "
-            "pip install --constraint requirements.txt --editable '.[arabic]' "
+            f"{user} needs the {extra} extra. In caplib's folder, run: "
+            f"pip install --constraint requirements.txt --editable '.[{extra}]' "
             "(with the gpu extra, follow docs/install.md instead)"
         )
 
@@ -49,6 +53,20 @@ def quiet() -> Iterator[None]:
             logger.setLevel(level)
             if not was_set:
                 os.environ.pop(_NO_CONVERSION, None)
+
+
+@contextmanager
+def without_bars() -> Iterator[None]:
+    """As `quiet`, and without the bars that transformers draws while it loads weights."""
+    switches = imported("transformers").utils.logging
+    bars = switches.is_progress_bar_enabled()
+    switches.disable_progress_bar()
+    try:
+        with quiet():
+            yield
+    finally:
+        if bars:
+            switches.enable_progress_bar()
 
 
 def load(kind: str, source: str, role: str) -> Any:

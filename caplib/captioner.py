@@ -1,18 +1,17 @@
 """A trained model: save it, load it, and caption photos with it."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from caplib import store
 from caplib._arrays import Floats, Pixels, pad_rows
 from caplib._progress import progress
+from caplib.captions import ScoredCaption, listed_photos, unreadable
 from caplib.config import SearchConfig
 from caplib.config.decoders import check_caption_count
 from caplib.decoders import Decoder, new_decoder
@@ -32,18 +31,6 @@ __all__ = ["Captioner", "ScoredCaption"]
 _SEARCH_ROWS = 384  # photos times beams in one step
 
 
-class ScoredCaption(NamedTuple):
-    """A caption, and the natural logarithm of the probability that the decoder gives its tokens and the end token.
-
-    >>> caption, log_probability = ScoredCaption("a dog runs", -2.3)
-    >>> round(float(np.exp(log_probability)), 2)
-    0.1
-    """
-
-    caption: str
-    log_probability: float
-
-
 class Captioner:
     """A decoder with its vocabulary and the encoder that it was trained on.
 
@@ -56,6 +43,7 @@ class Captioner:
         search: How captions are searched for, unless a method is given another way.
 
     Example:
+        >>> from PIL import Image
         >>> from caplib.data.samples import sample_photos
         >>> captioner, cat = Captioner.pretrained(), sample_photos()["cat"]
         >>> "cat" in captioner.caption([cat])[0]
@@ -123,7 +111,7 @@ class Captioner:
                 them. An array (N, H, W, 3) is a list of N photos.
             search: Replaces the model's own search.
         """
-        return [best.caption for (best,) in self.best_captions(_listed(photos, "caption"), 1, search)]
+        return [best.caption for (best,) in self.best_captions(listed_photos(photos, "caption"), 1, search)]
 
     def best_captions(
         self, photos: Iterable[Photo], n: int, search: SearchConfig | None = None
@@ -140,7 +128,7 @@ class Captioner:
             search: Replaces the model's own search.
         """
         found = []
-        for captions in self.iter_captions(_listed(photos, "best_captions", ", n"), n, search):
+        for captions in self.iter_captions(listed_photos(photos, "best_captions", ", n"), n, search):
             if isinstance(captions, CaplibError):
                 raise captions
             found.append(captions)
@@ -153,7 +141,7 @@ class Captioner:
 
         Only a few hundred photos' features are in memory at once.
         """
-        photos = _listed(photos, "iter_captions")
+        photos = listed_photos(photos, "iter_captions")
         check_caption_count(n)
         faults: dict[int, CaplibError] = {}
 
@@ -161,8 +149,7 @@ class Captioner:
             try:
                 return self._encoder.load(photos[number])
             except CaplibError as error:
-                place = "" if isinstance(photos[number], str | os.PathLike) else f"photos[{number}]: "
-                faults[number] = CaplibError(f"{place}{error}")  # without the traceback, which holds the pixels
+                faults[number] = unreadable(error, photos[number], number)
                 return self._encoder.stand_in
 
         with progress("Captioning", len(photos), "photo") as bar:
@@ -250,16 +237,6 @@ class Captioner:
     @cached_property
     def _compiled(self) -> Compiled:
         return Compiled(self.decoder)
-
-
-def _listed(photos: Any, method: str, arguments: str = "") -> list[Photo]:
-    """A path, an array and an open file can all be iterated, and would be taken for many photos."""
-    is_one = isinstance(photos, str | bytes | os.PathLike | Image.Image) or hasattr(photos, "read")
-    if isinstance(photos, np.ndarray) and photos.dtype.kind in "biuf":
-        is_one = photos.ndim != 4
-    if is_one or not isinstance(photos, Iterable):
-        raise CaplibError(f"{method} takes a list of photos. For one photo, write {method}([photo]{arguments}).")
-    return list(photos)
 
 
 def _places_of_words(vocabulary: Vocabulary, tokens: Sequence[int]) -> list[list[int]]:

@@ -55,13 +55,28 @@ def load_photo(path: Photo, side: int | None = SIDE) -> Pixels:
             return _pixels(_from_array(path), side, {})
         if isinstance(path, Image.Image):
             return _from_image(path, side)
-        with _binary_file(path) as file, closing(_open(file)) as opened:
-            if side is not None:
-                opened.draft(None, (4 * side, 4 * side))  # a large JPEG is then decoded at a fraction of its size
-            with _turn(opened), closing(opened):  # frees the pixels before the next thread's turn
-                _decode(opened)
-                ImageOps.exif_transpose(opened, in_place=True)
-                return _pixels(opened, side, getattr(opened, "tag_v2", {}))
+        with _upright(path, side and 4 * side) as opened:
+            return _pixels(opened, side, getattr(opened, "tag_v2", {}))
+
+
+def thumbnail(path: Path, longest: int) -> Image.Image:
+    """A photo as `load_photo` reads it, in its own shape and with no side over `longest`. It has no metadata."""
+    with _explained(path), _upright(path, longest) as opened:
+        small = Image.fromarray(_pixels(opened, None, getattr(opened, "tag_v2", {})))
+    small.thumbnail((longest, longest))
+    return small
+
+
+@contextmanager
+def _upright(path: Any, least: int | None) -> Iterator[Image.Image]:
+    """A large JPEG is decoded at a fraction of its size, if that leaves each side at least `least` pixels."""
+    with _binary_file(path) as file, closing(_open(file)) as opened:
+        if least:
+            opened.draft(None, (least, least))
+        with _turn(opened), closing(opened):  # frees the pixels before the next thread's turn
+            _decode(opened)
+            ImageOps.exif_transpose(opened, in_place=True)
+            yield opened
 
 
 def photo_size(path: str | Path) -> tuple[int, int]:

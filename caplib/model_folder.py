@@ -26,6 +26,13 @@ def pretrained_folder(lang: str) -> Path:
     return Path(__file__).with_name("pretrained") / lang
 
 
+def named_model(name: str | Path, base: Path = Path()) -> "ModelFolder":
+    """A model's folder. Where `base` has no model of that name, "en" and "ar" are caplib's own captioners."""
+    if name in PRETRAINED:
+        name = base / name if (base / name / store.MANIFEST).exists() else pretrained_folder(str(name))
+    return ModelFolder(name)
+
+
 class ModelFolder:
     """What a model's folder holds. `decoder` and `encoder` are as in `Captioner.load`."""
 
@@ -63,7 +70,23 @@ class ModelFolder:
     @property
     def name(self) -> str:
         """As `--from` takes it."""
-        return self.lang if self.lang in PRETRAINED and self.path == pretrained_folder(self.lang) else str(self.path)
+        return self.lang if self.is_pretrained else str(self.path)
+
+    @property
+    def is_pretrained(self) -> bool:
+        """Whether it is one of caplib's own captioners."""
+        return self.lang in PRETRAINED and self.path == pretrained_folder(self.lang)
+
+    @property
+    def title(self) -> str:
+        """For print, without the path."""
+        return f"caplib's {language(self.lang).name} captioner" if self.is_pretrained else self.path.resolve().name
+
+    @property
+    def described(self) -> dict[str, str]:
+        """What a paper says of it. `pretrained` is the language of one of caplib's own captioners, or else empty."""
+        ours = self.lang if self.is_pretrained else ""
+        return {"name": self.title, "pretrained": ours, "encoder": self.encoder[0].name, "decoder": self.decoder.kind}
 
     def damaged(self) -> CaplibError:
         return CaplibError(f"The model in {self.path} is damaged: its files do not fit together. Copy it again.")

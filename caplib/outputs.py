@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _DATA = "data-folder.json"
+OUT = "out-folder.json"  # in a run on a user's own data: the folder that they named with --out
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,10 @@ class Destination:
     advice: str = "Move or delete what you do not need there, or name another folder with --out."
     exempt: Callable[[Path], bool] = lambda _: False
 
+    def written(self) -> list[str]:
+        """The names that caplib has written under."""
+        return list(self._ledger())
+
     def foreign(self, names: Iterable[str]) -> list[str]:
         """Those of the names under which the folder holds something that caplib did not write."""
         ledger, found = self._ledger(), []

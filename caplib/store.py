@@ -25,6 +25,7 @@ __all__ = ["home"]
 FORMAT = 1
 MANIFEST = "manifest.json"
 CHECKPOINT = "checkpoint.npz"
+CARD = "model-card.md"
 MAX_TEXT_BYTES = 1_000_000_000  # twice COCO's largest annotation file
 
 
@@ -148,7 +149,11 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
-    write_text(path, json.dumps(value, indent=indent, ensure_ascii=False, allow_nan=False, default=_plain) + "\n")
+    write_text(path, as_json(value, indent) + "\n")
+
+
+def as_json(value: Any, indent: int | None = None) -> str:
+    return json.dumps(value, indent=indent, ensure_ascii=False, allow_nan=False, default=_plain)
 
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:
@@ -246,8 +251,9 @@ def is_whole(file: Path, manifest: dict[str, Any]) -> bool:
 
 
 def artefact_files(folder: Path) -> list[Path]:
-    """The files that a manifest describes: all but itself, the checkpoint and hidden ones."""
-    return [file for file in sorted(folder.glob("[!.]*")) if file.is_file() and file.name not in (MANIFEST, CHECKPOINT)]
+    """The files that a manifest describes: all but itself, the checkpoint, a model's card and hidden ones."""
+    apart = (MANIFEST, CHECKPOINT, CARD)
+    return [file for file in sorted(folder.glob("[!.]*")) if file.is_file() and file.name not in apart]
 
 
 def _unrecorded_names(folder: Path, manifest: dict[str, Any]) -> list[str]:

@@ -10,11 +10,12 @@ from caplib import store
 from caplib.config import Experiment
 from caplib.config.settings import checked_settings, override, settings_of
 from caplib.data import Corpus
+from caplib.data.corpora import OWN
 from caplib.data.examples import Labelled
 from caplib.data.folder import DataFolder
 from caplib.encoders.specs import check_name
 from caplib.errors import CaplibError, unknown
-from caplib.outputs import Outputs, claim_run_folder
+from caplib.outputs import OUT, Outputs, claim_run_folder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -57,6 +58,15 @@ class Workspace:
                 raise CaplibError("`settings` takes an encoder's name. Give a function as Experiment(encoder=...).")
             check_name(self.settings["encoder"])
         self.data_folder = DataFolder(_checked_data(profile, data), profile)
+
+    @classmethod
+    def for_output(cls, out: Path, command: str) -> "Workspace":
+        """Where a command works on a user's own data, before it copies what it made to the folder `out`."""
+        workspace, place = cls(), str(out.resolve())
+        workspace.profile, workspace.data_folder = OWN, DataFolder(store.data_home())
+        workspace.outputs = Outputs(store.home() / "runs" / f"{command}-{store.fingerprint(place)[:6]}", OWN)
+        store.write_manifest(workspace.folder / OUT, out=place)
+        return workspace
 
     @property
     def data(self) -> Path:

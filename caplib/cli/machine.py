@@ -15,10 +15,13 @@ def _fetch(arguments: argparse.Namespace) -> None:
 
 
 def _init(arguments: argparse.Namespace) -> None:
-    from caplib.course.lessons import lay_out
+    from caplib.course.lessons import EXAMPLE_STUDY, lay_out
 
     copied, kept = lay_out(arguments.folder)
-    print(f"Copied {len(copied)} notebooks to {arguments.folder}. Open that folder with: jupyter lab")
+    notebooks = [name for name in copied if name != EXAMPLE_STUDY]
+    print(f"Copied {len(notebooks)} notebooks to {arguments.folder}. Open that folder with: jupyter lab")
+    if EXAMPLE_STUDY in copied:
+        print(f"{EXAMPLE_STUDY} is an example for `caplib study`, to edit for your own photos.")
     if kept:
         print(f"Left as they were: {', '.join(kept)}. Delete one to get it afresh.")
 
@@ -39,8 +42,8 @@ def add_commands(commands: Any) -> None:
     fetch.add_argument("--data", metavar="DIR", type=Path, help="the data folder (default: data in CAPLIB_HOME)")
     fetch.add_argument("--dry-run", action="store_true", help="show sizes and terms, and download nothing")
 
-    init = command(commands, _init, "Lay out the notebooks in a folder, for you to edit.")
-    init.add_argument("folder", metavar="DIR", type=Path, help="a notebook that is already there is left alone")
+    init = command(commands, _init, "Lay out the notebooks and an example study file in a folder, for you to edit.")
+    init.add_argument("folder", metavar="DIR", type=Path, help="a file that is already there is left alone")
 
     doctor = command(commands, _doctor, "Check this machine, and say how to cure what is wrong.")
     doctor.add_argument("--data", metavar="DIR", type=Path, help="the data folder (default: data in CAPLIB_HOME)")

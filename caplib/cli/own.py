@@ -4,32 +4,28 @@ import argparse
 import csv
 import os
 import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from caplib.cli.parsing import add_fields, add_language, add_settings, command, fields_of, show
 from caplib.config.decoders import DECODERS, MOST_CAPTIONS, check_caption_count
 from caplib.errors import CaplibError
+from caplib.escaping import for_spreadsheet
 
 _FORMATS = "CSV, TSV, xlsx, Parquet, JSON, JSON lines, a Flickr8k token file, or a folder with a .txt for each photo"
 _CSV_HEADER = "\ufeffimage_id,rank,caption,log_probability"  # the byte-order mark makes Excel read it as UTF-8
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
 def _caption(arguments: argparse.Namespace) -> int:
     from caplib.images import named_photos
-    from caplib.model_folder import ModelFolder, pretrained_folder
+    from caplib.vision_language import is_vision_language
 
     n = 1 if arguments.n is None else arguments.n
     check_caption_count(n, "--n")
-    lang = arguments.lang
     photos = named_photos(arguments.photos)  # a slip is refused before Keras loads
-    model = ModelFolder(pretrained_folder(lang or "en") if arguments.model is None else arguments.model)
-    if lang not in (None, model.lang):
-        raise CaplibError(f"The model in {model.path} writes {model.lang}, not {lang}. Drop --lang or --model.")
-    from caplib.captioner import Captioner
-
-    found = Captioner.load(model.path).iter_captions(photos.values(), n)
+    captions_by = _prompted if arguments.model and is_vision_language(arguments.model) else _trained
+    found = captions_by(arguments, photos.values(), n)
     entries, failed = [], False
     if arguments.csv:
         print(_CSV_HEADER)
@@ -45,7 +41,7 @@ def _caption(arguments: argparse.Namespace) -> int:
             if arguments.json:
                 entries.append(entry)
             elif arguments.csv:
-                _print_csv_row([_as_text(name), rank, _as_text(caption), round(log_probability, 4)])
+                _print_csv_row([for_spreadsheet(name), rank, for_spreadsheet(caption), round(log_probability, 4)])
             else:
                 print(*entry.values(), sep="\t", flush=True)
     if arguments.json:
@@ -53,14 +49,34 @@ def _caption(arguments: argparse.Namespace) -> int:
     return int(failed)
 
 
+def _trained(arguments: argparse.Namespace, photos: Iterable[Path], n: int) -> Iterator[Any]:
+    from caplib.model_folder import ModelFolder, pretrained_folder
+
+    lang = arguments.lang
+    model = ModelFolder(pretrained_folder(lang or "en") if arguments.model is None else arguments.model)
+    if lang not in (None, model.lang):
+        raise CaplibError(f"The model in {model.path} writes {model.lang}, not {lang}. Drop --lang or --model.")
+    if arguments.prompt is not None:
+        raise CaplibError("Only a vision-language model takes a prompt. Name one with --model, or drop --prompt.")
+    from caplib.captioner import Captioner
+
+    return Captioner.load(model.path).iter_captions(photos, n)
+
+
+def _prompted(arguments: argparse.Namespace, photos: Iterable[Path], n: int) -> Iterator[Any]:
+    from caplib.vision_language import PROMPT, VisionLanguageModel
+
+    if n > 1:
+        raise CaplibError("A vision-language model gives one caption a photo. Drop --n.")
+    if arguments.lang not in (None, "en"):
+        raise CaplibError("A vision-language model takes its language from the prompt. Use --prompt, not --lang.")
+    model = VisionLanguageModel(arguments.model, PROMPT if arguments.prompt is None else arguments.prompt)
+    return model.iter_captions(photos)
+
+
 def _print_csv_row(cells: list[Any]) -> None:
     csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerow(cells)
     sys.stdout.flush()
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet runs a cell that begins like a formula, even in quotes, unless an apostrophe comes first."""
-    return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r")) else cell
 
 
 def _inspect(arguments: argparse.Namespace) -> None:
@@ -73,19 +89,40 @@ def _inspect(arguments: argparse.Namespace) -> None:
 def _train(arguments: argparse.Namespace) -> None:
     os.environ["MPLBACKEND"] = "agg"  # no window, whatever the desktop
     from caplib.evaluation.scoring import summary_text
-    from caplib.own import train_captioner
+    from caplib.own.training import comparisons_text, train_captioner
 
-    names = ("lang", "decoder", "start_from", "skip_missing", "overwrite", "seed")
+    names = ("lang", "decoder", "start_from", "skip_missing", "overwrite", "seed", "seeds")
     options = {name: getattr(arguments, name) for name in names}
     options |= {"settings": dict(arguments.set), **fields_of(arguments)}
-    print(summary_text(train_captioner(arguments.captions, arguments.images, arguments.out, **options)))
-    print(f"The model, its scores, curves.png and gallery.png are in {arguments.out}.")
+    scores = train_captioner(arguments.captions, arguments.images, arguments.out, **options)
+    print(summary_text(scores), *comparisons_text(scores), sep="\n")
+    print(f"The model, its scores, its figures and browse.html are in {arguments.out}.")
+
+
+def _study(arguments: argparse.Namespace) -> None:
+    os.environ["MPLBACKEND"] = "agg"
+    from caplib.own.study import PAGE, PAPER, write_study
+
+    out = arguments.out
+    write_study(arguments.file, out, check=arguments.check, say=lambda text: print(text, flush=True))
+    if arguments.check:
+        print("The file is in order. Leave out --check to run it.")
+    else:
+        print(f"\nPaper:          {out / PAPER}\nPhotos:         {out / PAGE}\nYour own text:  {out / 'text'}")
+
+
+def _runs(arguments: argparse.Namespace) -> None:
+    from caplib.own.inventory import list_runs, runs_text
+
+    show(list_runs() if arguments.json else runs_text(list_runs()))
 
 
 def add_commands(commands: Any) -> None:
     caption = command(commands, _caption, "Caption photos.")
     caption.add_argument("photos", metavar="PHOTO_OR_DIR", nargs="+", help="photos, and folders to search for photos")
-    caption.add_argument("--model", metavar="DIR", help="a trained model's folder (default: caplib's own captioner)")
+    model = "a trained model's folder, or a vision-language model's hub name (default: caplib's own captioner)"
+    caption.add_argument("--model", metavar="DIR_OR_HUB_NAME", help=model)
+    caption.add_argument("--prompt", metavar="TEXT", help="what a vision-language model is asked about each photo")
     add_language(caption, None)
     best = f"give each photo's best N captions, at most {MOST_CAPTIONS}, with their ranks and log-probabilities"
     caption.add_argument("--n", metavar="N", type=int, help=best)
@@ -109,6 +146,15 @@ def add_commands(commands: Any) -> None:
     train.add_argument("--decoder", choices=list(DECODERS), help="default transformer")
     train.add_argument("--from", dest="start_from", metavar="MODEL", help="a model's folder, or en or ar for caplib's")
     train.add_argument("--seed", metavar="N", type=int, default=0, help="of the training; the split is split.seed's")
+    train.add_argument("--seeds", metavar="N", type=int, default=1, help="train N times, for an interval (default 1)")
     train.add_argument("--skip-missing", action="store_true", help="leave out missing and unreadable photos")
     train.add_argument("--overwrite", action="store_true", help="replace a model that is in --out")
     add_settings(train)
+
+    study = command(commands, _study, "Run a study of your own from one file, and write its paper.")
+    study.add_argument("file", metavar="FILE.toml", type=Path, help="`caplib init DIR` lays out an example")
+    study.add_argument("--out", metavar="DIR", type=Path, required=True, help="gets the results, paper and browse.html")
+    study.add_argument("--check", action="store_true", help="only check the file, and estimate the time and the disk")
+
+    runs = command(commands, _runs, "List the runs and the trained models on this computer.")
+    runs.add_argument("--json", action="store_true", help="print only JSON")

@@ -8,6 +8,8 @@ from typing import Any
 from caplib import store
 from caplib.errors import CaplibError, unknown
 
+EXAMPLE_STUDY = "study.toml"
+
 
 @dataclass(frozen=True)
 class Lesson:
@@ -46,8 +48,8 @@ def find_lessons() -> list[Lesson]:
 
 
 def lay_out(folder: Path) -> tuple[list[str], list[str]]:
-    """Copy the notebooks. Gives the names of those copied, and of those that were there and are left alone."""
-    paths = [lesson.path for lesson in find_lessons()]
+    """Copy the notebooks and the example study. Gives the names of those copied, and of those that are left alone."""
+    paths = [*(lesson.path for lesson in find_lessons()), Path(__file__).with_name(EXAMPLE_STUDY)]
     kept = [path.name for path in paths if (folder / path.name).exists()]
     copied = [path for path in paths if path.name not in kept]
     for path in copied:

@@ -4,7 +4,7 @@ To add a family, write a module beside this one with `build(spec, precision)`, a
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from caplib.encoders.preprocessing import Preprocessing, from_timm, from_transformers
@@ -40,6 +40,7 @@ class Architecture:
     grid: int | None  # None: known only once the network runs
     map_width: int
     tuning: TunedPart
+    operations: float  # for one photo, roughly
     packages: tuple[str, ...] = ()  # that it needs beyond caplib's own
     exact_positions: bool = True  # False keeps keras-hub's own resizing of the position embeddings
 
@@ -47,8 +48,15 @@ class Architecture:
 def untunable(family: str, preprocessing: Preprocessing | None, width: int, grid: int | None) -> Architecture:
     """A network that stays frozen as a whole."""
     tuning = TunedPart(trunk_values=width, entering=width)
+    operations = 12 * 24 * width**2 * (grid or 14) ** 2  # as in a vision transformer of twelve blocks
     return Architecture(
-        family=family, preprocessing=preprocessing, width=width, grid=grid, map_width=width, tuning=tuning
+        family=family,
+        preprocessing=preprocessing,
+        width=width,
+        grid=grid,
+        map_width=width,
+        tuning=tuning,
+        operations=operations,
     )
 
 
@@ -73,7 +81,15 @@ def vgg(architecture: str, preprocessing: Preprocessing, family: str = "vgg") ->
         entering=7 * 7 * 512,
         weights=(sum(blocks[3:]) - 1) * 9 * 512**2,
     )
-    return Architecture(family=family, preprocessing=preprocessing, width=4096, grid=7, map_width=512, tuning=tuning)
+    return Architecture(
+        family=family,
+        preprocessing=preprocessing,
+        width=4096,
+        grid=7,
+        map_width=512,
+        tuning=tuning,
+        operations=2.4e9 * sum(blocks),
+    )
 
 
 def resnet(architecture: str, preprocessing: Preprocessing) -> Architecture:
@@ -86,7 +102,13 @@ def resnet(architecture: str, preprocessing: Preprocessing) -> Architecture:
         weights=weights,
     )
     return Architecture(
-        family="resnet", preprocessing=preprocessing, width=width, grid=grid, map_width=width, tuning=tuning
+        family="resnet",
+        preprocessing=preprocessing,
+        width=width,
+        grid=grid,
+        map_width=width,
+        tuning=tuning,
+        operations=500 * weights,
     )
 
 
@@ -140,11 +162,8 @@ def _any_other(config: Settings, processor: Settings) -> Architecture:
     """Run by transformers. Its width here serves only to plan the disk, and is a guess where the config has none."""
     tower = config.get("vision_config", config)
     width = tower.get("hidden_size") or tower.get("num_features") or tower.get("hidden_sizes", [2048])[-1]
-    tuning = TunedPart(trunk_values=width, entering=width)
     packages = ("torch", "transformers", *(["timm"] if "pretrained_cfg" in config else []))
-    return Architecture(
-        family="pytorch", preprocessing=None, width=width, grid=None, map_width=width, tuning=tuning, packages=packages
-    )
+    return replace(untunable("pytorch", None, width, grid=None), packages=packages, operations=35e9)
 
 
 _IN_KERAS = (_timm_vgg, _timm_resnet, _dinov2, _siglip)

@@ -2,8 +2,6 @@
 
 import math
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -21,7 +19,7 @@ from caplib.images import load_photo
 
 def build(spec: EncoderSpec, precision: str) -> Encoder:
     try:
-        with _quietly():
+        with _pretrained.without_bars():
             network = _Network(spec)
             wide, tall = (network.load(probe_photo(*shape)) for shape in ((240, 320), (320, 240)))
             if wide.shape != tall.shape:
@@ -105,21 +103,6 @@ def _as_tokens(states: Floats) -> Floats:
     if states.shape[1] > side * side:
         tokens[:, 0] = states[:, 0]
     return tokens
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """transformers lists every weight that is not used, such as a classifier's."""
-    from transformers.utils import logging
-
-    bars = logging.is_progress_bar_enabled()
-    logging.disable_progress_bar()
-    try:
-        with _pretrained.quiet():
-            yield
-    finally:
-        if bars:
-            logging.enable_progress_bar()
 
 
 def _unfit(spec: EncoderSpec, reason: str) -> CaplibError:

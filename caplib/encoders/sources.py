@@ -1,6 +1,8 @@
-"""Where an encoder's files are: at one commit of the Hugging Face hub, or in a folder. None of it needs Keras."""
+"""A pretrained model's files: at one commit of the Hugging Face hub, or in a folder. None of it needs Keras."""
 
 import logging
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ from caplib import store
 from caplib._causes import cause_of
 from caplib.errors import CaplibError
 
+HUB_NAME = re.compile(r"(\w[\w.-]{0,95}/\w[\w.-]{0,95})(?:@(\w[\w.-]*))?", re.ASCII)
 CONFIG = "config.json"
 PROCESSORS = ("preprocessor_config.json", "processor_config.json")
 WEIGHTS, SHARDS = "model.safetensors", "model.safetensors.index.json"
@@ -34,7 +37,7 @@ class Files:
     def weight_files(self) -> list[Path]:
         if (file := self.find(WEIGHTS, SHARDS)) is None:
             raise CaplibError(
-                f"The encoder {self} has no {WEIGHTS}. caplib reads no other kind of weights, since a pickled file "
+                f"The model {self} has no {WEIGHTS}. caplib reads no other kind of weights, since a pickled file "
                 "such as pytorch_model.bin can run code. Choose another model, or save this one as safetensors."
             )
         return [file] if file.name == WEIGHTS else [self._shard(name) for name in self._shard_names()]
@@ -50,7 +53,7 @@ class Files:
     def _shard(self, name: str) -> Path:
         if name != Path(name).name or not name.endswith(".safetensors") or (file := self.find(name)) is None:
             raise CaplibError(
-                f'The encoder {self} lists "{name}" among its weights, and has no such safetensors file. '
+                f'The model {self} lists "{name}" among its weights, and has no such safetensors file. '
                 "Download or save the model again."
             )
         return file
@@ -67,6 +70,21 @@ class HubFiles(Files):
         if (config := _fetch(repository, revision, CONFIG)) is None:
             raise _not_on_the_hub(repository if revision == "main" else f"{repository}@{revision}")
         return cls(repository, config.parent.name)
+
+    @classmethod
+    def pinned(cls, name: str, check: Callable[["HubFiles"], object]) -> "HubFiles":
+        """OWNER/NAME or OWNER/NAME@REVISION, at the commit of its first use in this `$CAPLIB_HOME`.
+
+        A name that `check` refuses is not remembered.
+        """
+        repository, _, revision = name.partition("@")
+        note = store.home() / "encoders" / "commits" / f"{name.replace('/', '--')}.json"
+        if "commit" not in store.cached_manifest(note):
+            check(files := cls.at(repository, revision or "main"))
+            with store.locked(note.parent):
+                if "commit" not in store.cached_manifest(note):  # another job may have been first
+                    store.write_manifest(note, name=name, commit=files.commit)
+        return cls(repository, store.read_manifest(note)["commit"])
 
     def __str__(self) -> str:
         return self.repository
@@ -124,6 +142,6 @@ def _fetch(repository: str, revision: str, name: str) -> Path | None:
 
 def _not_on_the_hub(name: str) -> CaplibError:
     return CaplibError(
-        f'The encoder "{name}" does not exist as a folder, and the Hugging Face hub has no model of that name with a '
+        f'The model "{name}" does not exist as a folder, and the Hugging Face hub has no model of that name with a '
         f"{CONFIG} that is open to you. Check the spelling. For a private or gated model, run: hf auth login"
     )

@@ -16,13 +16,12 @@ from caplib.encoders import families
 from caplib.encoders.custom import UserFunction
 from caplib.encoders.families import Architecture
 from caplib.encoders.preprocessing import Preprocessing
-from caplib.encoders.sources import CONFIG, FolderFiles, HubFiles
+from caplib.encoders.sources import CONFIG, HUB_NAME, FolderFiles, HubFiles
 from caplib.errors import CaplibError
 
 __all__ = ["encoder_spec"]
 
 MIRRORED = "-mirrored"  # ends the key of features of photos that were flipped from left to right
-_HUB_NAME = re.compile(r"(\w[\w.-]{0,95}/\w[\w.-]{0,95})(?:@(\w[\w.-]*))?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -127,7 +126,7 @@ SHORT_NAMES = {
 
 def check_name(name: str) -> None:
     """Refuse what can be neither a short name, a folder nor a model of the hub. It needs no network."""
-    if name in SHORT_NAMES or _is_folder(name) or _HUB_NAME.fullmatch(name):
+    if name in SHORT_NAMES or _is_folder(name) or HUB_NAME.fullmatch(name):
         return
     near = get_close_matches(name, SHORT_NAMES, n=1)
     reason = f'Did you mean "{near[0]}"?' if near else "It is not an image model's full name, nor a folder."
@@ -155,7 +154,9 @@ def encoder_spec(encoder: AnyEncoder) -> EncoderSpec:
     check_name(name := os.fspath(encoder))
     if name in SHORT_NAMES:
         return SHORT_NAMES[name]
-    return _of_folder(name, Path(name)) if _is_folder(name) else _of_hub_name(name)
+    if _is_folder(name):
+        return _of_folder(name, Path(name))
+    return _of_commit(name, HubFiles.pinned(name, families.describe).commit)
 
 
 def own_encoder(experiment: Experiment) -> EncoderSpec | None:
@@ -171,18 +172,6 @@ def encoder_title(stored: str) -> str:
 
 def _is_folder(name: str) -> bool:
     return bool(name) and os.path.isdir(os.path.expanduser(name))  # noqa: PTH111, PTH112 (Path's raise on odd text)
-
-
-def _of_hub_name(name: str) -> EncoderSpec:
-    repository, _, revision = name.partition("@")
-    note = store.home() / "encoders" / "commits" / f"{name.replace('/', '--')}.json"
-    if "commit" not in store.cached_manifest(note):
-        files = HubFiles.at(repository, revision or "main")
-        families.describe(files)  # a name that is refused is not remembered
-        with store.locked(note.parent):
-            if "commit" not in store.cached_manifest(note):  # another job may have been first
-                store.write_manifest(note, name=name, commit=files.commit)
-    return _of_commit(name, store.read_manifest(note)["commit"])
 
 
 def _of_commit(name: str, commit: str) -> EncoderSpec:
@@ -282,7 +271,7 @@ def read_entry(entry: Mapping[str, Any], function: AnyEncoder | None = None) -> 
         spec = _saved_folder(entry, function)
     elif function is not None:
         raise CaplibError(f"This model was trained on the encoder {name}, and works with no other. Leave out encoder=.")
-    elif "commit" in entry and _HUB_NAME.fullmatch(name) and re.fullmatch("[0-9a-f]{40}", entry["commit"]):
+    elif "commit" in entry and HUB_NAME.fullmatch(name) and re.fullmatch("[0-9a-f]{40}", entry["commit"]):
         spec = _of_commit(name, entry["commit"])
     else:
         spec = SHORT_NAMES.get(name)

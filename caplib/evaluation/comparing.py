@@ -6,7 +6,7 @@ from typing import Any
 from caplib.data.own.columns import FieldNotFoundError, Fields
 from caplib.errors import CaplibError, first_of
 from caplib.evaluation.files import References, ReferenceSet
-from caplib.evaluation.intervals import RESAMPLES, Interval, interval, resampled_scores
+from caplib.evaluation.intervals import CONFIDENCE, RESAMPLES, Interval, confidence_text, interval, resampled_scores
 from caplib.evaluation.metrics import DECIDING, METRICS
 from caplib.evaluation.results import PREDICTIONS, SCORES, System, load_system
 from caplib.evaluation.scoring import describe, evaluate, title_width
@@ -60,7 +60,9 @@ def compare(
     return compare_systems(first, second, names)
 
 
-def compare_systems(first: System, second: System, names: tuple[str, str] | None = None) -> dict[str, Any]:
+def compare_systems(
+    first: System, second: System, names: tuple[str, str] | None = None, *, confidence: float = CONFIDENCE
+) -> dict[str, Any]:
     """As `compare`, for systems that are loaded. The verdict calls them by `names`, or else by their titles.
 
     >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
@@ -74,7 +76,7 @@ def compare_systems(first: System, second: System, names: tuple[str, str] | None
     ours, theirs = (resampled_scores([run.per_photo for run in system.runs]) for system in (first, second))
     metrics = {}
     for metric in [key for key in ours if key in theirs]:
-        difference = interval(ours[metric], theirs[metric])
+        difference = interval(ours[metric], theirs[metric], confidence=confidence, photos=first.protocol["photos"])
         metrics[metric] = {
             "a": float(ours[metric][:, 0].mean()),
             "b": float(theirs[metric][:, 0].mean()),
@@ -91,7 +93,8 @@ def compare_systems(first: System, second: System, names: tuple[str, str] | None
         "b": {"name": b, "seeds": len(second.runs)},
         "metric": DECIDING,
         **{key: deciding[key] for key in ("difference", "interval", "better")},
-        "verdict": _verdict(a, b, deciding, single),
+        "verdict": _verdict(a, b, deciding, single, confidence_text(confidence)),
+        "confidence": confidence,
         "covers_training_noise": not single,
         "metrics": metrics,
         "resamples": RESAMPLES,
@@ -114,15 +117,16 @@ def _better(difference: Interval) -> str | None:
     return "a" if difference.low > rounding else "b" if difference.high < -rounding else None
 
 
-def _verdict(a: str, b: str, result: dict[str, Any], single: list[str]) -> str:
+def _verdict(a: str, b: str, result: dict[str, Any], single: list[str], level: str) -> str:
     difference, (low, high) = 100 * result["difference"], (100 * end for end in result["interval"])
     if result["better"] is None:
         text = f"No clear difference: {a} minus {b} is {difference:+.1f} CIDEr points "
-        text += f"(95% interval {low:+.1f} to {high:+.1f})."
+        text += f"({level} interval {low:+.1f} to {high:+.1f})."
     else:
         if result["better"] == "b":
             a, b, difference, low, high = b, a, -difference, -high, -low
-        text = f"{a} scores higher than {b}, by {difference:.1f} CIDEr points (95% interval {low:.1f} to {high:.1f})."
+        text = f"{a} scores higher than {b}, by {difference:.1f} CIDEr points "
+        text += f"({level} interval {low:.1f} to {high:.1f})."
     if single:
         who = "Each side has" if len(single) == 2 else f"{single[0]} has"
         text += f" {who} one run, so training noise is not covered: another seed could change this."

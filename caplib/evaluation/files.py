@@ -52,8 +52,16 @@ class ReferenceSet:
     """Each photo's references, under one key: its id or, where it has none of its own, its file name."""
 
     def __init__(self, references: References, fields: Fields = _AS_WRITTEN) -> None:
-        self.name = name_of(references, "the references")
-        annotations = read_annotations(references, fields, "The references")
+        self._index(read_annotations(references, fields, "The references"), name_of(references, "the references"))
+
+    @classmethod
+    def of(cls, annotations: Sequence[Annotation], name: str) -> "ReferenceSet":
+        """Of a file that has been read."""
+        (references := cls.__new__(cls))._index(annotations, name)
+        return references
+
+    def _index(self, annotations: Sequence[Annotation], name: str) -> None:
+        self.name = name
         if not annotations:
             raise CaplibError(f"There are no captions in {self.name}. Give each photo's id or name with its captions.")
         self._by_id: dict[str, list[str]] = defaultdict(list)  # the photos' names

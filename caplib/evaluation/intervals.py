@@ -15,6 +15,8 @@ from caplib._arrays import Floats
 from caplib.evaluation.metrics import METRICS
 
 RESAMPLES = 2000
+CONFIDENCE = 0.95
+_FEW_PHOTOS = 50  # below this, the bootstrap's spread is too uncertain for a normal quantile
 _CHUNK = 250  # resamples in memory at once
 
 
@@ -39,19 +41,33 @@ class Interval:
         return self.value + self.margin
 
 
-def interval(first: Floats, second: Floats | None = None) -> Interval:
+def interval(
+    first: Floats, second: Floats | None = None, *, confidence: float = CONFIDENCE, photos: int = _FEW_PHOTOS
+) -> Interval:
     """For one system's score, or for the first's minus the second's.
 
     Each is (seeds, 1 + resamples): a row holds one run's score on the test set, then on each resample of it.
+    `photos` is the size of the test set. On a small one, the bootstrap's part is a t interval too.
     """
+    share = (1 + confidence) / 2
+    quantile = ndtri(share) if photos >= _FEW_PHOTOS else stdtrit(photos - 1, share) * np.sqrt(photos / (photos - 1))
     sides = [first] if second is None else [first, second]
     means = first.mean(axis=0) - (0 if second is None else second.mean(axis=0))
     spreads = [(side[:, 0].var(ddof=1) / len(side), len(side) - 1) for side in sides if len(side) > 1]
     variance, from_seeds = sum(spread for spread, _ in spreads), 0.0
     if variance > 0:
         freedom = 1 / sum((spread / variance) ** 2 / degrees for spread, degrees in spreads)
-        from_seeds = stdtrit(freedom, 0.975) * np.sqrt(variance)
-    return Interval(float(means[0]), float(from_seeds), float(ndtri(0.975) * means[1:].std(ddof=1)))
+        from_seeds = stdtrit(freedom, share) * np.sqrt(variance)
+    return Interval(float(means[0]), float(from_seeds), float(quantile * means[1:].std(ddof=1)))
+
+
+def confidence_for(questions: int) -> float:
+    """Bonferroni's: with intervals of this confidence, the chance that any of them misses is at most 5%."""
+    return 1 - (1 - CONFIDENCE) / max(1, questions)
+
+
+def confidence_text(confidence: float) -> str:
+    return f"{100 * confidence:.4g}%"
 
 
 def photo_weights(photos: int, resamples: int, rng: np.random.Generator) -> Floats:

@@ -3,8 +3,8 @@
 import re
 import tempfile
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ import pandas as pd
 from caplib import store
 from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation.files import read_results
+from caplib.evaluation.intervals import Interval, interval, resampled_scores
 from caplib.evaluation.metrics import HEADLINE, METRICS
 from caplib.evaluation.scoring import Scores
 from caplib.text.languages import language_of
@@ -63,12 +64,28 @@ class System:
         """False for a baseline that has no randomness, and so needs no seeds."""
         return self.facts.get("trained", True)
 
+    def interval(self, metric: str) -> Interval:
+        """A score with its 95% interval, over seeds and photos."""
+        scores = resampled_scores([run.per_photo for run in self.runs])[metric]
+        return interval(scores, photos=self.protocol["photos"])
+
+    def on(self, photos: Collection[str]) -> "System":
+        """Its scores on some of its test photos. CIDEr still weighs a word by its rarity in the whole test set."""
+        return replace(self, runs=tuple(_part_of(run, photos) for run in self.runs))
+
     def captions(self) -> dict[str, str]:
         """The first seed's captions."""
         return read_results(self.folders[0] / PREDICTIONS)
 
     def histories(self) -> list[pd.DataFrame]:
         return [pd.read_csv(folder / HISTORY) for folder in self.folders if (folder / HISTORY).exists()]
+
+
+def _part_of(run: Scores, photos: Collection[str]) -> Scores:
+    table, protocol = run.per_photo[run.per_photo["image_id"].isin(photos)], run.summary["protocol"]
+    scores = {key: float(values[0, 0]) for key, values in resampled_scores([table], resamples=0).items()}
+    part = {"photos": len(table), "fingerprint": store.fingerprint(protocol["fingerprint"], sorted(table["image_id"]))}
+    return Scores(run.summary | dict.fromkeys(METRICS) | scores | {"protocol": protocol | part}, table)
 
 
 def write_result(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from caplib.encoders.specs import encoder_title
-from caplib.evaluation.intervals import interval, resampled_scores
+from caplib.evaluation.intervals import confidence_text
 from caplib.evaluation.metrics import DECIDING, HEADLINE, METRICS, lacking
 from caplib.evaluation.results import System
 from caplib.evaluation.scoring import describe
@@ -57,8 +57,12 @@ def with_baselines(results: Mapping[str, System], names: Sequence[str]) -> list[
     >>> [system.name for system in with_baselines(results, ["mine"])]
     ['mine', 'mine-fixed']
     """
+    return [results[name] for name in names] + baselines_of(results, names)
+
+
+def baselines_of(results: Mapping[str, System], names: Sequence[str]) -> list[System]:
     baselines = [system for system in results.values() if system.facts.get("baseline_of") in names]
-    return [results[name] for name in names] + sorted(baselines, key=lambda s: _BASELINES.index(s.facts["baseline"]))
+    return sorted(baselines, key=lambda system: _BASELINES.index(system.facts["baseline"]))
 
 
 def row_titles(systems: Sequence[System]) -> list[str]:
@@ -89,11 +93,11 @@ def score_table(systems: Sequence[System]) -> Table:
     """
     rows = []
     for title, system in zip(row_titles(systems), systems, strict=True):
-        cider = interval(100 * resampled_scores([run.per_photo for run in system.runs])[DECIDING])
+        cider = system.interval(DECIDING)
         row = {"System": title, "Seeds": str(len(system.runs)) if system.trained else ABSENT}
         for key, metric in METRICS.items():
             row[metric.title] = mean_text([run.summary.get(key) for run in system.runs], 100)
-        rows.append(row | {"95% interval": f"[{cider.low:.1f}, {cider.high:.1f}]"})
+        rows.append(row | {"95% interval": f"[{100 * max(0, cider.low):.1f}, {100 * cider.high:.1f}]"})
     notes = ["Scores ×100, mean over seeds. The interval is CIDEr's, over seeds and photos.", *context(systems)]
     if any(system.trained and len(system.runs) == 1 for system in systems):
         notes.append("With one seed, an interval does not cover training noise.")
@@ -148,8 +152,9 @@ def comparison_table(comparisons: Mapping[str, Mapping[str, Any]], systems: Sequ
             row[METRICS[metric].title] = f"{100 * found['metrics'][metric]['difference']:z.1f}"
             row[f"{METRICS[metric].title} interval"] = f"[{100 * low:z.1f}, {100 * high:z.1f}]"
         rows.append(row)
+    levels = " or ".join(dict.fromkeys(confidence_text(found["confidence"]) for found in comparisons.values()))
     notes = [
-        "Differences ×100 with 95% intervals over seeds and paired photos. The verdict is CIDEr's.",
+        f"Differences ×100 with {levels} intervals over seeds and paired photos. The verdict is CIDEr's.",
         *context(systems),
     ]
     if not all(found["covers_training_noise"] for found in comparisons.values()):

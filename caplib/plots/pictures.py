@@ -9,9 +9,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Wedge
 
-from caplib.images import load_photo
+from caplib.images import load_photo, thumbnail
 from caplib.plots import fonts
-from caplib.plots.style import COLOURS, WIDTH, styled, subplots
+from caplib.plots.style import COLOURS, GREY, WIDTH, styled, subplots
 
 __all__ = ["captioned", "keypoints", "matches", "panels"]
 
@@ -106,6 +106,41 @@ def captioned(photos: Sequence[tuple[str, str | Path, Sequence[str]]], columns: 
             x, edge, line = (0.98, "right", fonts.from_the_right(line)) if right_to_left else (0.02, "left", line)
             y = 1 - line_height * (number + 0.6) / text_height
             axes[2 * row + 1, column].text(x, y, line, ha=edge, va="baseline", fontsize=_POINTS).set_in_layout(False)
+    return figure
+
+
+@styled
+def side_by_side(photos: Sequence[tuple[str | Path, Mapping[str, str]]]) -> Figure:
+    """A row for each (photo file, captions by their author): the photo, then each author's name and caption."""
+    found = fonts.fonts_for(text for _, captions in photos for pair in captions.items() for text in pair)
+    line_height, photo_width, name_width = 0.15 if found.families else 0.13, 1.2, 1.3  # inches
+    text_width = WIDTH - photo_width - 0.2
+    blocks = [
+        [
+            (_wrapped([name], name_width - 0.1, found), _wrapped([caption], text_width - name_width - 0.1, found))
+            for name, caption in captions.items()
+        ]
+        for _, captions in photos
+    ]
+    heights = [max(photo_width, line_height * sum(max(map(len, pair)) for pair in block)) for block in blocks]
+    ratios = {"height_ratios": heights, "width_ratios": [photo_width, text_width]}
+    figure, axes = subplots(len(photos), 2, sum(heights) + 0.15 * len(photos), squeeze=False, **ratios)
+    for (picture, words), (photo, _), block, height in zip(axes, photos, blocks, heights, strict=True):
+        picture.imshow(thumbnail(Path(photo), 400))
+        picture.set_anchor("N")
+        for axis in (picture, words):
+            axis.set_axis_off()
+        done = 0
+        for names, lines in block:
+            for column, left, colour in ((names, 0, GREY), (lines, name_width / text_width, "black")):
+                for number, (line, right_to_left) in enumerate(column, done):
+                    y, line = (
+                        1 - line_height * (number + 0.7) / height,
+                        fonts.from_the_right(line) if right_to_left else line,
+                    )
+                    x, edge = (1, "right") if right_to_left and left else (left, "left")
+                    words.text(x, y, line, ha=edge, va="baseline", fontsize=_POINTS, color=colour).set_in_layout(False)
+            done += max(len(names), len(lines))
     return figure
 
 

@@ -33,7 +33,7 @@ def score_intervals(systems: Sequence[System]) -> Figure:
         scores = resampled_scores([run.per_photo for run in system.runs])
         colour = GREY if "baseline" in system.facts else COLOURS[0]
         for axis, metric in zip(axes, HEADLINE, strict=True):
-            found, seeds = interval(100 * scores[metric]), 100 * scores[metric][:, 0]
+            found, seeds = interval(100 * scores[metric], photos=system.protocol["photos"]), 100 * scores[metric][:, 0]
             axis.errorbar(found.value, row, xerr=found.margin, fmt="o", color=colour, markersize=3.5, capsize=2)
             if len(seeds) > 1:
                 axis.plot(seeds, [row + 0.3] * len(seeds), "|", color=colour, markersize=3, markeredgewidth=0.7)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from caplib.evaluation.comparing import compare_systems
+from caplib.evaluation.intervals import CONFIDENCE
 from caplib.evaluation.metrics import DECIDING
 from caplib.evaluation.results import System
 from caplib.report.prose import listed, points
@@ -32,6 +33,7 @@ class Answer:
 
     first: System
     second: System
+    confidence: float = CONFIDENCE
 
     @classmethod
     def of(cls, first: System | None, second: System | None) -> "Answer | None":
@@ -40,7 +42,7 @@ class Answer:
 
     @cached_property
     def found(self) -> dict[str, Any]:
-        return compare_systems(self.first, self.second)
+        return compare_systems(self.first, self.second, confidence=self.confidence)
 
     @property
     def direction(self) -> int:
@@ -60,7 +62,7 @@ class Answer:
     def sentence(self) -> str:
         first, second = self.first.title, self.second.title
         if self.direction < 0:
-            return Answer(self.second, self.first).sentence()
+            return Answer(self.second, self.first, self.confidence).sentence()
         if self.direction:
             return f"{first} scores higher than {second} (CIDEr {self.size()})."
         return f"Whether {first} is better than {second} cannot be told (CIDEr {self.size()})."

@@ -5,8 +5,9 @@ from pathlib import Path
 from caplib.errors import CaplibError
 from caplib.report.destination import destination
 from caplib.report.evidence import Evidence
+from caplib.report.findings import STUDY
 from caplib.report.paper import Paper
-from caplib.report.parts import arabic, background, ladder, measurement, own_experiments, people
+from caplib.report.parts import arabic, background, ladder, measurement, own_experiments, own_study, people
 
 __all__ = ["build_report"]
 
@@ -36,17 +37,22 @@ def build_report(results: str | Path, out: str | Path | None = None) -> Path:
         in_project = folder.parts[-2:] == ("report", "results")
         out = folder.parents[1] if in_project else folder.with_name(f"{folder.name}-report")
     out = Path(out).expanduser()
-    studied = {name for study in _STUDIES if evidence.take(study.NAMES) for name in (*study.NAMES, *study.BESIDE)}
     with destination(out).staged() as stage:
         paper = Paper(stage, evidence.profile)
         try:
-            background.write(paper, evidence)
-            for study in () if own_experiments.stand_alone(evidence, studied) else _STUDIES:
-                study.write(paper, evidence)
-            own_experiments.write(paper, evidence, studied)
-            measurement.write(paper, evidence)
+            (own_study.write if "questions" in evidence.data(STUDY) else _course)(paper, evidence)
         except KeyError as error:
             raise CaplibError(
                 f"A file in {folder} lacks the entry {error}. Run the lessons and `caplib publish` again."
             ) from error
         return out / paper.typeset().relative_to(stage)
+
+
+def _course(paper: Paper, evidence: Evidence) -> None:
+    """The paper of the built-in studies, and of any experiments that were run beside them."""
+    studied = {name for study in _STUDIES if evidence.take(study.NAMES) for name in (*study.NAMES, *study.BESIDE)}
+    background.write(paper, evidence)
+    for study in () if own_experiments.stand_alone(evidence, studied) else _STUDIES:
+        study.write(paper, evidence)
+    own_experiments.write(paper, evidence, studied)
+    measurement.write(paper, evidence)

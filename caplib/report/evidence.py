@@ -15,6 +15,11 @@ def titled(system: System, title: str) -> System:
     return replace(system, runs=tuple(replace(run, summary=run.summary | {"title": title}) for run in system.runs))
 
 
+def quoted(system: System) -> System:
+    """A title may be any phrase, so in a sentence it needs quotation marks."""
+    return titled(system, f"“{system.title}”")
+
+
 def with_encoders(systems: Iterable[System]) -> list[System]:
     """With the encoder in the titles of the baselines that depend on it, for a paper that has several."""
     return [

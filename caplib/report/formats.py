@@ -4,6 +4,7 @@ import csv as csv_module
 import io
 import re
 
+from caplib.escaping import for_markdown, for_spreadsheet, one_line
 from caplib.evaluation.tables import Table
 
 _WRAP_FROM = 34  # characters in a cell
@@ -20,7 +21,7 @@ _LATEX = str.maketrans(
 
 def rows(table: Table) -> list[list[str]]:
     """The header and the rows, each cell on one line."""
-    return [[_one_line(cell) for cell in row] for row in [table.cells.columns, *table.cells.to_numpy()]]
+    return [[one_line(cell) for cell in row] for row in [table.cells.columns, *table.cells.to_numpy()]]
 
 
 def typeset_rows(table: Table) -> list[list[str]]:
@@ -51,13 +52,13 @@ def latex(table: Table) -> str:
     lines = [r"\begingroup\scriptsize\setlength{\tabcolsep}{3pt}", rf"\begin{{tabular}}{{@{{}}{''.join(kinds)}@{{}}}}"]
     lines += [r"\toprule", line(header), r"\midrule", *map(line, body)]
     lines += [r"\bottomrule", r"\end{tabular}", r"\par\smallskip\raggedright"]
-    return "\n".join([*lines, *(_latex(_one_line(note)) for note in table.notes), r"\par\endgroup", ""])
+    return "\n".join([*lines, *(_latex(one_line(note)) for note in table.notes), r"\par\endgroup", ""])
 
 
 def csv(table: Table) -> str:
     """The notes go in a last column. The byte-order mark makes Excel read the file as UTF-8."""
     header, *body = rows(table)
-    notes = ["Notes", _one_line(" ".join(table.notes)), *[""] * len(body)]
+    notes = ["Notes", one_line(" ".join(table.notes)), *[""] * len(body)]
     text = io.StringIO()
     csv_module.writer(text, lineterminator="\n").writerows(
         [_no_formula(cell) for cell in (*row, note)] for row, note in zip([header, *body], notes, strict=False)
@@ -66,10 +67,10 @@ def csv(table: Table) -> str:
 
 
 def markdown(table: Table) -> str:
-    header, *body = ([_markdown(cell) for cell in row] for row in rows(table))
+    header, *body = ([for_markdown(cell) for cell in row] for row in rows(table))
     rule = [":--" if n < table.text_columns else "--:" for n in range(len(header))]
     lines = [f"| {' | '.join(row)} |" for row in (header, rule, *body)]
-    return "\n".join([*lines, "", _markdown(_one_line(" ".join(table.notes))), ""])
+    return "\n".join([*lines, "", for_markdown(one_line(" ".join(table.notes))), ""])
 
 
 def _widths(table: Table) -> list[int]:
@@ -81,18 +82,10 @@ def _points(cell: str) -> float:
     return sum(6 if c.isupper() or c in "mw%−+" else 2.8 if c in " .,[]-ilt" else 4.2 for c in cell)
 
 
-def _one_line(cell: object) -> str:
-    return " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", str(cell)).split())
-
-
 def _latex(text: str) -> str:
     return re.sub(r"(?<=([-',]))(?=\1)", "{}", text.translate(_LATEX))  # -- and '' would be set as one sign
 
 
-def _markdown(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>#|$~&]", r"\\\g<0>", text)
-
-
 def _no_formula(cell: str) -> str:
-    """A spreadsheet runs a cell that begins with = + - or @, unless an apostrophe comes first."""
-    return f"'{cell}" if re.match(r"[=+\-@]", cell) and not re.fullmatch(r"[+-]\d+(\.\d+)?", cell) else cell
+    """A number with a sign stays a number."""
+    return cell if re.fullmatch(r"[+-]\d+(\.\d+)?", cell) else for_spreadsheet(cell)

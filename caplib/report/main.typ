@@ -51,7 +51,7 @@
 }
 
 #align(center, par(justify: false, text(size: 17pt, weight: "bold", paper.title)))
-#align(center)[Built by caplib from its results files]
+#align(center, paper.byline)
 #pad(x: 1cm, y: 0.6em, text(size: 9.5pt)[*Abstract.* #paper.abstract])
 
 #for section in paper.sections {

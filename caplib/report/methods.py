@@ -1,13 +1,14 @@
 """How an experiment was built, trained and searched, in sentences made from its settings."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from caplib.config import AttentionConfig, CustomConfig, MergeConfig, TransformerConfig
 from caplib.encoders.specs import encoder_title
 from caplib.evaluation import tables
 from caplib.evaluation.results import System
-from caplib.report.prose import counted, spelled
+from caplib.report.answers import Answer
+from caplib.report.prose import counted, listed, spelled
 
 _GROUPS = {
     "corpus": "training data",
@@ -30,23 +31,59 @@ _GROUPS = {
 
 
 def method(system: System) -> str:
-    settings = system.facts["settings"]
-    model = _model(system.facts["decoder_kind"], settings)
+    settings, start = system.facts["settings"], system.facts.get("started_from")
+    model = _model(system.facts["decoder_kind"], settings, inherits_words=bool(start and not settings.get("after")))
     return " ".join([model, _training(settings), _search(settings["search"])])
+
+
+def flat_settings(system: System) -> dict[str, str]:
+    """The settings of a system on a user's own data, by their dotted names."""
+    settings = system.facts["settings"]
+    groups = ["text", "decoder", "training", "search"] + ["self_critical"] * bool(settings["self_critical"]["epochs"])
+    flat = {"encoder": encoder_title(settings["encoder"]), "decoder": system.facts["decoder_kind"]}
+    flat |= {"precision": settings["precision"], "vectors.width": str(settings["vectors"]["width"])}
+    return flat | {f"{group}.{key}": str(value).lower() for group in groups for key, value in settings[group].items()}
 
 
 def changes(system: System, other: System) -> list[str]:
     """The groups of settings in which two experiments differ, as "its decoder". Empty if either is not recorded."""
     if not all("settings" in each.facts for each in (system, other)):
         return []
-    ours, theirs = system.facts["settings"], other.facts["settings"]
+    ours, theirs = (
+        each.facts["settings"] | {"after": each.facts["settings"].get("after") or each.facts.get("started_from")}
+        for each in (system, other)
+    )
     return list(dict.fromkeys(f"its {text}" for key, text in _GROUPS.items() if ours.get(key) != theirs.get(key)))
 
 
-def _model(kind: str, settings: Mapping[str, Any]) -> str:
+def reading(answer: Answer, changed: Sequence[str]) -> list[str]:
+    """Sentences on what a comparison shows, given what was `changed` between its sides."""
+    first, second = answer.first.title, answer.second.title
+    sentences = []
+    if changed:
+        sentences.append(f"{first} differs from {second} in {listed(changed)}.")
+        if answer.direction:
+            several = "With several changes at once, we cannot say which of them causes the difference."
+            sentences.append(several if len(changed) > 1 else "So the difference between them comes from that.")
+    if not answer.found["covers_training_noise"]:
+        sentences.append(f"To compare {first} with {second}, each needs several seeds: one run may be lucky.")
+    elif not answer.direction:
+        low, high = (100 * abs(end) for end in answer.found["interval"])
+        found = answer.found["metrics"][answer.found["metric"]]
+        remedy = "seeds" if found["from_seeds"] > found["from_photos"] else "test photos"
+        sentences.append(
+            f"We have not shown that they are equal: {first} may be up to {high:.1f} points better, or {low:.1f} "
+            f"worse. More {remedy} would narrow that interval most."
+        )
+    return sentences
+
+
+def _model(kind: str, settings: Mapping[str, Any], inherits_words: bool) -> str:
     """A kind of decoder that has no sentence of its own is described by its settings."""
     encoder, source = encoder_title(settings["encoder"]), tables.vectors_name(settings)
-    vectors = f"word vectors ({'random at first' if source == 'learned' else source})"
+    vectors = "word vectors"
+    if not inherits_words:
+        vectors += f" ({'random at first' if source == 'learned' else source})"
     if kind in _DECODER_SENTENCES:
         return _DECODER_SENTENCES[kind](settings["decoder"], encoder, vectors)
     sizes = ", ".join(f"{name} {value}" for name, value in settings["decoder"].items())

@@ -44,12 +44,13 @@ class Paper:
     def __init__(self, out: Path, profile: str) -> None:
         self.out, self.profile = out, profile
         self.title, self.abstract, self.claims = "", list[str](), list[Claim]()
+        self.byline = "Built by caplib from its results files"
         self._sections: dict[str, list[Block]] = {name: [] for name in (*SECTIONS, APPENDIX)}
         self._unplaced: dict[str, Block] = {}
         self._drawings: dict[str, Callable[[], bytes]] = {}
 
-    def heading(self, section: str, text: str) -> None:
-        self._sections[section].append({"kind": "heading", "text": text})
+    def heading(self, section: str, text: str, *, first: bool = False) -> None:
+        self._sections[section].insert(0 if first else len(self._sections[section]), {"kind": "heading", "text": text})
 
     def say(self, section: str, *sentences: str, first: bool = False) -> None:
         """A paragraph of the sentences that are not empty, at the section's end or else `first` in it."""
@@ -116,6 +117,7 @@ class Paper:
     def _content(self) -> dict[str, Any]:
         return {
             "title": self.title,
+            "byline": self.byline,
             "abstract": " ".join(filter(None, self.abstract)),
             "demo": self.profile == "demo",
             "sections": [{"title": name, "blocks": self._sections[name]} for name in SECTIONS if self._sections[name]],

@@ -26,30 +26,40 @@ def score_baselines(workspace: Workspace, experiment: Experiment, *, corpus: Cor
     True
     """
     runs = [Run(workspace, experiment, seed, corpus=corpus) for seed in workspace.seeds]
-    first, photos = runs[0], runs[0].corpus
+    for run in runs:
+        score_shuffled(run)
+    score_without_model(runs[0])
 
-    def keep(run: Run, kind: str, title: str, make: Callable[[], Captioned]) -> None:
-        model_made = kind == "shuffled"  # the others repeat people's captions, which are not ours to publish
-        facts = {"title": title, "baseline": kind, "baseline_of": experiment.name, "trained": model_made}
-        keep_result(run.recipe, workspace.outputs, f"{experiment.name}-{kind}", make, facts, keep_captions=model_made)
+
+def score_shuffled(run: Run) -> None:
+    def shuffled() -> Captioned:
+        return baselines.shuffled(run.captions("test"), run.seed), run.corpus.test
+
+    _keep(run, "shuffled", f"{run.experiment.title or run.experiment.name}, shuffled photos", shuffled)
+
+
+def score_without_model(run: Run) -> None:
+    """The baselines that need only the run's photos and features. Nothing is trained."""
+    photos = run.corpus
 
     def fixed() -> Captioned:
-        sentence = baselines.best_fixed_sentence(photos, experiment.text.cleaning, photos.lang)
+        sentence = baselines.best_fixed_sentence(photos, run.experiment.text.cleaning, photos.lang)
         return dict.fromkeys(references_of(photos.test), sentence), photos.test
 
     def nearest() -> Captioned:
-        return baselines.nearest_captions(photos, first.features("train"), first.features("test")), photos.test
+        return baselines.nearest_captions(photos, run.features("train"), run.features("test")), photos.test
 
-    for run in runs:
-
-        def shuffled(run: Run = run) -> Captioned:
-            return baselines.shuffled(run.captions("test"), run.seed), photos.test
-
-        keep(run, "shuffled", f"{experiment.title or experiment.name}, shuffled photos", shuffled)
-    keep(first, "fixed", "Best fixed sentence", fixed)
-    keep(first, "nearest", "Nearest training photo", nearest)
+    _keep(run, "fixed", "Best fixed sentence", fixed)
+    _keep(run, "nearest", "Nearest training photo", nearest)
     if sum(len(example.captions) > 1 for example in photos.test) > 1:
-        keep(first, "human", "One human against the rest", lambda: baselines.one_against_the_rest(photos.test))
+        _keep(run, "human", "One human against the rest", lambda: baselines.one_against_the_rest(photos.test))
+
+
+def _keep(run: Run, kind: str, title: str, make: Callable[[], Captioned]) -> None:
+    name = run.experiment.name
+    model_made = kind == "shuffled"  # the others repeat people's captions, which are not ours to publish
+    facts = {"title": title, "baseline": kind, "baseline_of": name, "trained": model_made}
+    keep_result(run.recipe, run.workspace.outputs, f"{name}-{kind}", make, facts, keep_captions=model_made)
 
 
 def score_rules(workspace: Workspace, experiment: Experiment) -> None:

@@ -29,8 +29,10 @@ def fine_tune(workspace: Workspace, experiment: Experiment) -> dict[str, Any]:
     return _fine_tune(experiment, workspace.data_folder, workspace.outputs)
 
 
-def extract_features(workspace: Workspace, experiments: Iterable[Experiment]) -> None:
+def extract_features(workspace: Workspace, experiments: Iterable[Experiment], *, corpus: Corpus | None = None) -> None:
     """Cache the features that these experiments lack. Given together, they share the frozen layers' work.
+
+    A `corpus` of your own takes the place of the experiments', as in `Run`.
 
     >>> from caplib.studies import people
     >>> workspace = Workspace("demo")
@@ -41,7 +43,7 @@ def extract_features(workspace: Workspace, experiments: Iterable[Experiment]) ->
     (60, 1, 1, 512)
     """
     data = workspace.data_folder
-    wanted = [(each, photos_to_encode(each, workspace.corpus(each), data)) for each in experiments]
+    wanted = [(each, photos_to_encode(each, corpus or workspace.corpus(each), data)) for each in experiments]
     _extract(wanted, data, workspace.outputs)
 
 

@@ -206,6 +206,8 @@ def _save(recipe: Recipe, decoder: Decoder, history: pd.DataFrame, facts: dict[s
     recipe.seen.write(recipe.folder / SEEN)
     store.write_csv(recipe.folder / HISTORY, history)
     details = {"lang": recipe.corpus.lang, "text": recipe.experiment.text, "training": facts}
+    details["made_from"] = recipe.made_from
     _captioner(recipe, decoder).save(recipe.folder, fingerprint=recipe.fingerprint, **details)
+    recipe.write_card()
     (recipe.folder / CHECKPOINT).unlink()
     shutil.rmtree(recipe.folder / "tasks", ignore_errors=True)

@@ -1,9 +1,11 @@
 """All that a model depends on, and the fingerprint that names it."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from caplib import store
 from caplib.config import CustomConfig, Experiment, SelfCriticalConfig
@@ -14,6 +16,7 @@ from caplib.data.folder import DataFolder
 from caplib.data.seen import SeenPhotos
 from caplib.errors import CaplibError
 from caplib.lineage import held_out_from, seen_by
+from caplib.model_card import model_card
 from caplib.model_folder import WEIGHTS, WORDS, ModelFolder
 from caplib.runs import code
 from caplib.runs.features import encoder_key
@@ -96,6 +99,24 @@ class Recipe:
         if self.start:
             return {"name": self.start.name, "fingerprint": self.start.fingerprint}
         return {"name": self.earlier.experiment.name, "fingerprint": self.earlier.fingerprint} if self.earlier else None
+
+    @property
+    def made_from(self) -> dict[str, Any]:
+        """For the model's manifest, under the keys of scores.json. A model may be shared, so it names no folder."""
+        start = {"name": self.start.title} if self.start else self.started_from
+        return {
+            "settings": json.loads(store.as_json(self.experiment)),
+            "decoder_kind": self.experiment.decoder.kind,
+            "seed": self.seed,
+            "lang": self.corpus.lang,
+            "photos": len(self.corpus.train),
+            "captions_files": [{"name": file.name} for file in self.corpus.files],
+            "started_from": start,
+        }
+
+    def write_card(self, scores: Mapping[str, Any] | None = None) -> None:
+        training = store.read_manifest(self.folder / store.MANIFEST)["training"]
+        store.write_text(self.folder / store.CARD, model_card(self.made_from, training, scores))
 
     @cached_property
     def before_self_critical(self) -> "Recipe":

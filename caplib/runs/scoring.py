@@ -62,6 +62,7 @@ def score_recipe(recipe: Recipe, outputs: Outputs) -> dict[str, Any]:
         facts["tuned_part"] = encoder_spec(experiment.encoder).architecture.tuning
     history = training_history(recipe, outputs)
     scores = keep_result(recipe, outputs, experiment.name, lambda: (captions, test), facts, history=history)
+    recipe.write_card(scores)
     if "degenerate" in scores:
         warnings.warn(f"{experiment.name}, seed {recipe.seed}: {scores['degenerate']}", InputWarning, stacklevel=1)
     return scores

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
 from caplib.config import Experiment, SelfCriticalConfig
 from caplib.evaluation.results import System, load_system
+from caplib.runs.baselines import score_shuffled, score_without_model
 from caplib.runs.features import extract_features
 from caplib.runs.run import Run
 from caplib.runs.transfer import score_on
 from caplib.runs.tuning import tune
-from caplib.studies import Study
+from caplib.runs.untrained import score_untrained
+from caplib.studies import Study, own
+from caplib.studies.study import BASELINE
 from caplib.workspace import Workspace
 
 
@@ -26,29 +30,57 @@ def choose(workspace: Workspace, study: Study, name: str) -> tuple[Experiment, p
     experiment = study.select(workspace, [name])[name]
     if (tuning := study.tuning(workspace, name)) is None:
         return experiment, pd.DataFrame()
-    best, trials = tune(workspace, tuning.candidates, tuning.searches, tuning.by)
+    best, trials = tune(workspace, tuning.candidates, tuning.searches, tuning.by, **_given(study, name))
     return best if best.name == name else replace(experiment, search=best.search), trials
 
 
 def run_study(workspace: Workspace, study: Study, names: Iterable[str] | None = None) -> dict[str, System]:
     """Train and score all the study's experiments, or those named, with all their seeds. Gives their results.
 
+    A study on its own data also has its untrained systems scored, and in a whole run its baselines.
+
     >>> from caplib.studies import people
     >>> results = run_study(Workspace("demo"), people.STUDY, ["model3"])
     >>> results["model3"].title
     'Model 3'
     """
-    experiments = study.select(workspace, names)
-    extract_features(workspace, experiments.values())
+    names = None if names is None else list(names)
+    experiments, corpus = study.select(workspace, names), study.corpus()
+    extract_features(workspace, experiments.values(), corpus=corpus)
+    shuffled = next(iter(experiments), None) if corpus and names is None else None
     for name in experiments:
         experiment, _ = choose(workspace, study, name)
         other_tests = {f"{name}-{test.name}": test.examples(workspace, experiment) for test in study.other_tests}
         for seed in study.seeds(workspace, name):
-            run = Run(workspace, experiment, seed)
+            run = run_of(workspace, study, experiment, seed)
             run.score()
+            if name == shuffled:
+                score_shuffled(run)
             for result, examples in other_tests.items():
                 score_on(run.recipe, workspace.outputs, result, examples)
-    return {name: load_system(workspace.results / name) for name in experiments}
+    untrained = [name for name in study.untrained if names is None or name in names]
+    if corpus:
+        if names is None:
+            score_without_model(Run(workspace, baseline_experiment(experiments.values()), corpus=corpus))
+        for name in untrained:
+            score_untrained(workspace.outputs, name, study.untrained[name], corpus)
+    return {name: load_system(workspace.results / name) for name in (*experiments, *untrained)}
+
+
+def run_of(workspace: Workspace, study: Study, experiment: Experiment, seed: int = 0) -> Run:
+    """One of a study's experiments or candidates, on its photos and from its starting model."""
+    return Run(workspace, experiment, seed, **_given(study, experiment.name))
+
+
+def baseline_experiment(experiments: Iterable[Experiment]) -> Experiment:
+    """The nearest photo is found by the features of the first experiment, or else of the default model."""
+    default = replace(own.experiment(), name=BASELINE)
+    first = next(iter(experiments), default)
+    return replace(default, encoder=first.encoder, precision=first.precision, decoder=first.decoder)
+
+
+def _given(study: Study, name: str) -> dict[str, Any]:
+    return {"corpus": study.corpus(name), "start_from": study.starts[name].path if name in study.starts else None}
 
 
 def train_study(
@@ -62,15 +94,15 @@ def train_study(
     15
     """
     experiments, histories = study.select(workspace, names), {}
-    extract_features(workspace, experiments.values())
+    extract_features(workspace, experiments.values(), corpus=study.corpus())
     for name, experiment in experiments.items():
         candidates = list(tuning.candidates.values()) if (tuning := study.tuning(workspace, name)) else []
         for candidate in candidates:
-            Run(workspace, _cross_entropy_only(candidate)).history()
+            run_of(workspace, study, _cross_entropy_only(candidate)).history()
         if len(candidates) > 1 and not any(candidate.self_critical.epochs for candidate in candidates):
             experiment, _ = choose(workspace, study, name)
         histories[name] = [
-            Run(workspace, _cross_entropy_only(experiment), s).history() for s in study.seeds(workspace, name)
+            run_of(workspace, study, _cross_entropy_only(experiment), s).history() for s in study.seeds(workspace, name)
         ]
     return histories
 

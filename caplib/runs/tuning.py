@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import pandas as pd
 
@@ -12,7 +13,7 @@ from caplib.data.examples import references_of
 from caplib.errors import unknown
 from caplib.evaluation import score
 from caplib.runs.fitting import training_history
-from caplib.runs.recipe import make_recipe
+from caplib.runs.run import Run
 from caplib.runs.scoring import captions_of
 from caplib.workspace import Workspace
 
@@ -26,10 +27,12 @@ def tune(
     by: str = "CIDEr",
     *,
     corpus: Corpus | None = None,
+    start_from: Path | None = None,
 ) -> tuple[Experiment, pd.DataFrame]:
     """Train each candidate with seed 0 and try each search. Gives the pair that validates best, and all trials.
 
-    `by` is "CIDEr" or "Bleu_4". A `corpus` of your own takes the place of the candidates', as in `Run`.
+    `by` is "CIDEr" or "Bleu_4". Without `searches`, each candidate has its own. `corpus` and `start_from` are as in
+    `Run`.
 
     >>> from caplib.studies import people
     >>> workspace = Workspace("demo")
@@ -43,9 +46,9 @@ def tune(
     tried, rows = [], []
     for number, (label, candidate) in enumerate(candidates.items(), 1):
         trial = replace(candidate, name=f"{candidate.name}-trial{number}")
-        recipe = make_recipe(trial, workspace.data_folder, corpus=corpus)
+        recipe, ways = Run(workspace, trial, corpus=corpus, start_from=start_from).recipe, searches or [trial.search]
         loss, validation = training_history(recipe, workspace.outputs)["val_loss"].min(), recipe.corpus.validation
-        for search, said in zip(searches, captions_of(recipe, workspace.outputs, validation, searches), strict=True):
+        for search, said in zip(ways, captions_of(recipe, workspace.outputs, validation, ways), strict=True):
             options = {"lang": recipe.corpus.lang, "cleaning": candidate.text.cleaning}
             scores = score(said, references_of(validation), meteor=False, **options)
             tried.append(replace(candidate, search=search))

@@ -1,9 +1,10 @@
 """The studies, one to a file. Each owns its sizes, its experiments and its questions."""
 
 from caplib.studies import arabic, flickr8k, modern, own, people, thesis
+from caplib.studies.reading import read_study
 from caplib.studies.study import Study, Tuning
 
-__all__ = ["STUDIES", "Study", "Tuning"]
+__all__ = ["STUDIES", "Study", "Tuning", "read_study"]
 
 #: By the name that `caplib reproduce` and a lesson's metadata give.
 STUDIES = {

@@ -1,7 +1,7 @@
 """The model that `caplib train` fits to a user's own photos and captions."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -17,14 +17,17 @@ from caplib.config import (
     override,
 )
 from caplib.config.decoders import DECODERS, MOST_WINDOW
+from caplib.config.settings import no_effect, settings_in_use
 from caplib.config.training import MOST_WORDS
 from caplib.data import Corpus
 from caplib.data.corpora import OWN
-from caplib.errors import unknown
+from caplib.encoders.specs import View, encoder_spec
+from caplib.errors import CaplibError, unknown
+from caplib.model_folder import ModelFolder
 from caplib.studies import modern
 from caplib.studies.study import Study
 from caplib.text.cleaning import readable
-from caplib.text.vocabulary import Vocabulary, fit_vocabulary
+from caplib.text.vocabulary import SubwordVocabulary, Vocabulary, fit_vocabulary
 
 __all__ = ["STUDY"]
 
@@ -43,6 +46,44 @@ def experiment(decoder: str = "transformer") -> Experiment:
     base = replace(modern.SIZES["mini"], name="own", title="Own model", self_critical=SelfCriticalConfig())
     base = replace(base, corpus=OWN, decoder=_SIZES.get(decoder) or DECODERS[decoder]())
     return override(base, {"training.batch_size": 32, "training.mirror": False, "search.length_penalty": 0.5})
+
+
+def with_settings(decoder: str | None, start: ModelFolder | None, settings: Mapping[str, Any]) -> Experiment:
+    """The model as a user asks for it: with this decoder and these settings, and able to go on from `start`."""
+    wanted = experiment(decoder or "transformer")
+    if start:
+        if not decoder or isinstance(start.decoder, DECODERS[decoder]):
+            wanted = replace(wanted, decoder=start.decoder)
+        changes: dict[str, Any] = {
+            "encoder": start.encoder[0].exact_name,
+            "vectors.width": start.word_width,
+            "training.learning_rate": 3e-4,
+        }
+        if isinstance(start.vocabulary, SubwordVocabulary):
+            changes["text.subwords"] = len(start.vocabulary.words)
+        wanted = override(wanted, changes)
+    wanted = override(wanted, settings)
+    if unused := [key for key in settings if key not in settings_in_use(wanted)]:
+        raise no_effect(unused[0], "this model")
+    encoder_spec(wanted.encoder)  # a name that is no image model is refused before any photo is read
+    if start:
+        _check_fit(wanted, start)
+    return wanted
+
+
+def _check_fit(experiment: Experiment, start: ModelFolder) -> None:
+    """Any language fits: the words that the model lacks are added."""
+    ours, theirs = (
+        {key: value for key, value in vars(decoder).items() if not key.endswith(("dropout", "window"))}
+        for decoder in (experiment.decoder, start.decoder)
+    )
+    same = (ours, View.of(experiment).key, experiment.vectors.width) == (theirs, start.encoder[1], start.word_width)
+    if not same or experiment.text.vectors != "learned":
+        raise CaplibError(
+            f"To go on from {start.path}, its decoder, its sizes, its word vectors and its frozen encoder must stay. "
+            "Drop --from, or drop --decoder and the settings that change those. A model on a fine-tuned encoder cannot "
+            "be used."
+        )
 
 
 def fitted_to(

@@ -2,30 +2,36 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from caplib.config import Experiment, SearchConfig
 from caplib.config.settings import no_effect, settings_in_use
-from caplib.data import Example
+from caplib.data import Corpus, Example
+from caplib.data.examples import ImageId
 from caplib.errors import CaplibError, unknown
+from caplib.model_folder import ModelFolder
+from caplib.vision_language import VisionLanguageModel
 from caplib.workspace import Workspace
 
 # Set by `caplib run`, which gives all its lessons the same settings and has checked that each applies to some lesson.
 CHECKED = "CAPLIB_SETTINGS_CHECKED"
+BASELINE = "baseline"  # begins the names of the baselines of a study on its own data
 
 
 @dataclass(frozen=True)
 class Tuning:
     """Candidates by label and searches, of which the pair that validates best on the metric `by` is chosen.
 
-    If the candidates have another name than the experiment that is tuned, it takes only their search.
+    If the candidates have another name than the experiment that is tuned, it takes only their search. Without
+    `searches`, each candidate has its own.
 
     >>> Tuning({"Default": Experiment()}, [SearchConfig(beams=1), SearchConfig(beams=3)]).by
     'CIDEr'
     """
 
     candidates: Mapping[str, Experiment]
-    searches: Sequence[SearchConfig]
+    searches: Sequence[SearchConfig] = ()
     by: str = "CIDEr"
 
 
@@ -38,12 +44,69 @@ class TestSet:
 
 
 @dataclass(frozen=True)
+class Predictions:
+    """Someone else's caption of each test photo, and the file that they came from."""
+
+    file: Path
+    captions: Mapping[ImageId, str]
+
+
+@dataclass(frozen=True)
+class Untrained:
+    """A system that the study scores as it is, and does not train."""
+
+    title: str
+    source: ModelFolder | VisionLanguageModel | Predictions
+
+
+@dataclass(frozen=True)
+class OwnData:
+    """A study's photos where they are not a built-in corpus. `name` is what its paper calls them.
+
+    `groups` gives each photo's value in the column `grouped_by`. An experiment in `train_on` trains and validates on
+    those groups alone. One in `controls` has as many photos as the experiment that it names, from all the groups.
+    """
+
+    name: str
+    corpus: Corpus
+    grouped_by: str = ""
+    groups: Mapping[ImageId, str] = field(default_factory=dict)
+    train_on: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    controls: Mapping[str, str] = field(default_factory=dict)
+
+    def corpus_of(self, name: str) -> Corpus:
+        """An experiment's photos. All have the same test set."""
+        whole = self.corpus
+        if name in self.train_on:
+            train, validation = (self.in_groups(part, self.train_on[name]) for part in (whole.train, whole.validation))
+        elif name in self.controls:
+            sizes = self.corpus_of(self.controls[name])
+            train = self._in_proportion(whole.train, len(sizes.train))
+            validation = self._in_proportion(whole.validation, len(sizes.validation))
+        else:
+            return whole
+        return replace(whole, train=train, validation=validation)
+
+    def in_groups(self, examples: Sequence[Example], groups: Sequence[str]) -> tuple[Example, ...]:
+        return tuple(example for example in examples if self.groups[example.id] in groups)
+
+    def _in_proportion(self, examples: Sequence[Example], count: int) -> tuple[Example, ...]:
+        """A draw in which each group has its share. The examples already come in a random order."""
+        ordered = sorted(examples, key=lambda example: self.groups[example.id])
+        return tuple(ordered[(2 * place + 1) * len(ordered) // (2 * count)] for place in range(count))
+
+
+@dataclass(frozen=True)
 class Study:
     """Experiments by name, and questions that are each answered by one experiment's score minus another's.
 
     `seeds` and `tuning` take the workspace and an experiment's name. `fixed` are the settings that the study chooses
     itself, whatever the workspace says, and `switches` those that decide which experiments there are. The data that
     a study needs follows from its experiments. `caplib.runs.run_study` carries it out.
+
+    `read_study` makes one from a file, and fills in the rest. With `data` of its own, a study also gets baselines.
+    `starts` gives the model that an experiment begins from. A question in `asked_on` is about those groups of test
+    photos alone, and `ratings` are files of people's judgements.
 
     >>> from dataclasses import replace
     >>> from caplib.studies import people
@@ -63,6 +126,16 @@ class Study:
     fixed: tuple[str, ...] = ()
     switches: tuple[str, ...] = ()
     other_tests: tuple[TestSet, ...] = ()
+    data: OwnData | None = None
+    starts: Mapping[str, ModelFolder] = field(default_factory=dict)
+    untrained: Mapping[str, Untrained] = field(default_factory=dict)
+    asked_on: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    ratings: tuple[Path, ...] = ()
+    author: str = ""
+
+    def corpus(self, name: str = "") -> Corpus | None:
+        """An experiment's photos, or all the study's. None where experiments have the built-in corpus they name."""
+        return self.data.corpus_of(name) if self.data else None
 
     def select(self, workspace: Workspace, names: Iterable[str] | None = None) -> dict[str, Experiment]:
         """The named experiments, or all."""
@@ -73,9 +146,9 @@ class Study:
             )
         names = list(experiments if names is None else names)
         for name in (*names, *(name for pair in self.questions.values() for name in pair)):
-            if name not in experiments:
-                raise unknown("experiment", name, experiments)
-        return {name: experiments[name] for name in names}
+            if name not in experiments and name not in self.untrained:
+                raise unknown("experiment", name, [*experiments, *self.untrained])
+        return {name: experiments[name] for name in names if name in experiments}
 
     def plan(self, workspace: Workspace, names: Iterable[str] | None = None) -> dict[Experiment, range]:
         """All that running them trains, with the seeds: also their candidates, and the models that they start from."""
@@ -90,7 +163,7 @@ class Study:
         """The changed settings that take effect here. Refuses any that make a question's two sides the same."""
         experiments = self.select(workspace)
         for question, (first, second) in self.questions.items():
-            if _in_effect(experiments[first]) == _in_effect(experiments[second]):
+            if not self.data and _in_effect(experiments[first]) == _in_effect(experiments[second]):
                 raise CaplibError(
                     f"With {', '.join(workspace.settings) or 'nothing'} changed, {first} and {second} are the same "
                     f'experiment, so {self.title} cannot measure "{question}". Leave that setting out, or run other '

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pytest
 
-from caplib import own as training
 from caplib import store
 from caplib.config import Experiment, override
 from caplib.config.settings import settings_in_use, settings_of
@@ -110,7 +109,7 @@ def test_each_setting_reaches_a_users_own_model_or_is_refused(decoder):
     refused = set()
     for key, value in SETTINGS.items():
         try:
-            experiment = training._experiment(decoder, None, {key: other(key, value)})
+            experiment = own.with_settings(decoder, None, {key: other(key, value)})
         except CaplibError as error:
             assert key in str(error)
             refused.add(key)

@@ -141,7 +141,7 @@ def test_rows_without_weights_are_left_out_and_stand_ins_are_named(tmp_path):
     assert {"arabic-bert", "arabic-elmo", "arabic-vgg"}.isdisjoint(arabic.rows(Workspace()))
     rows = arabic.rows(Workspace("mini", tmp_path, settings={"vectors.bert": "someone/other-bert"}))
     assert "stand-in" in source_of(rows["arabic-bert"], tmp_path).name
-    assert "stand-in" in rows["arabic-vgg"].title
+    assert rows["arabic-vgg"].encoder == "vgg16-torchvision"
     assert "stand-in for AraVec" in vectors_name({"text": vars(rows["arabic-control"].text)})
     assert arabic.rows(Workspace("full", tmp_path))["arabic-control"].text.vectors == "aravec"
 

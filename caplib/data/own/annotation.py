@@ -17,7 +17,8 @@ HALF_A_PAIR = re.compile("[\ud800-\udfff]")  # what is left of an emoji that was
 class Annotation:
     """`photo` is the file's name and `id` the photo's number; each stands in for the other where a file has one only.
 
-    `number` counts in `unit`s, which are lines or a JSON file's entries. `split` is "" where the file gives none.
+    `number` counts in `unit`s, which are lines or a JSON file's entries. `split` is "" where the file gives none,
+    and so is `group`, which is read only from a column that was asked for.
     """
 
     photo: str
@@ -26,6 +27,7 @@ class Annotation:
     split: str
     unit: str
     number: int
+    group: str = ""
 
     @property
     def place(self) -> str:
@@ -66,6 +68,7 @@ def make_annotation(
     image_id: object = None,
     split: object = "",
     kind: type[Annotation] = Annotation,
+    group: object = None,
 ) -> Annotation:
     given = [name for name in (photo, image_id) if name is not None and not is_blank(name)]
     if not given or type(given[0]) not in (str, int, float) or type(given[-1]) not in (str, int, float):
@@ -87,4 +90,10 @@ def make_annotation(
         raise CaplibError(f'{source}, {unit} {number}: the split is "{named:.60}". Write train, val or test.')
     if not caption.isascii():
         caption = unicodedata.normalize("NFC", HALF_A_PAIR.sub(" ", caption))
-    return kind(name, key_of(given[1]) if given[1:] else name, " ".join(caption.split()), SPLITS[named], unit, number)
+    if isinstance(group, list | dict):
+        raise CaplibError(f'{source}, {unit} {number}: the group of "{name}" is {group!r:.60}. Give it one value.')
+    image_id, group = (
+        key_of(given[1]) if given[1:] else name,
+        "" if is_blank(group) else " ".join(key_of(group).split()),
+    )
+    return kind(name, image_id, " ".join(caption.split()), SPLITS[named], unit, number, group)

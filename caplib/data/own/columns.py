@@ -42,6 +42,7 @@ class Fields:
     caption: str | None = None
     lang: str = "en"
     results: bool = False
+    group: str | None = None
 
     def option(self, role: str) -> str:
         return f"--results-{role}-field" if self.results else f"--{role}-field"
@@ -66,6 +67,7 @@ class Columns:
     split: Key | None = None
     folder: Key | None = None
     flags: tuple[Key, ...] = ()
+    group: Key | None = None
 
 
 def is_photo_file(value: object) -> bool:
@@ -82,6 +84,8 @@ def is_flag_name(name: str) -> bool:
 
 def find_columns(header: Header, rows: Sequence[Row], fields: Fields, where: str) -> Columns | None:
     """None unless these names are a header: they name both a photo and a caption."""
+    group = group_key(header, fields)
+    header = {key: name for key, name in header.items() if key != group}  # its name may be one such as "text" or "set"
     captions = caption_candidates(header, fields)
     others = {key: name for key, name in header.items() if key not in captions}
     photos, ids = photo_candidates(others, rows, fields)
@@ -101,7 +105,12 @@ def find_columns(header: Header, rows: Sequence[Row], fields: Fields, where: str
         next(iter(splits), None),
         next(iter(folders), None),
         () if fields.results else tuple(_matching(others, _FLAG)),
+        group,
     )
+
+
+def group_key(header: Header, fields: Fields) -> Key | None:
+    return next(iter(named_keys(header, fields.group)), None) if fields.group else None
 
 
 def no_columns(header: Header, rows: Sequence[Row], fields: Fields, where: str) -> CaplibError:

@@ -17,7 +17,7 @@ from caplib.errors import CaplibError
 
 _SHAPE = '{"file_name": "dog.jpg", "caption": "a dog"}'
 _DEEPEST = 6  # Label Studio's captions lie four levels down
-_NAME, _CAPTIONS = "\0name", "\0captions"  # keys that no file has
+_NAME, _CAPTIONS, _GROUP = "\0name", "\0captions", "\0group"  # keys that no file has
 
 
 def read_json(path: Path, fields: Fields) -> list[Annotation]:
@@ -114,9 +114,15 @@ def _coco(path: Path, content: dict[str, Any], fields: Fields) -> list[Annotatio
     columns = _columns(header, notes, fields if named_here else replace(fields, photo=None), f"{path}, entry 1")
     if not names or columns.id is None:
         return annotations_of(enumerate(notes, 1), columns, fields, path, "entry")
-    captioned = set()
+    captioned, groups = set(), {}
+    if fields.group and columns.group is None:  # then it stands with the photo, and not with each caption
+        key = naming.group_key({key: key for key in chain.from_iterable(images)}, fields)
+        groups = {key_of(image.get("id", image.get("image_id"))): image.get(key) for image in images}
+        columns = replace(columns, group=_GROUP)
     for note in notes:
         captioned.add(image_id := key_of(note.get(columns.id)))
+        if groups:
+            note[_GROUP] = groups.get(image_id)
         note[_NAME] = names.get(image_id) or note.get(columns.photo)
     annotations = annotations_of(enumerate(notes, 1), replace(columns, photo=_NAME, folder=None), fields, path, "entry")
     for number, (image_id, name) in enumerate(names.items(), 1):

@@ -39,7 +39,11 @@ def read_captions(
     ...     [(each.photo, each.caption) for each in read_captions(file)]
     [('dog.jpg', 'A dog.'), ('bus.jpg', 'A bus.')]
     """
-    annotations = read_annotations(path, Fields(photo_field, caption_field, lang))
+    return accepted_annotations(path, Fields(photo_field, caption_field, lang))
+
+
+def accepted_annotations(path: str | Path, fields: Fields) -> list[Annotation]:
+    annotations = read_annotations(path, fields)
     if not annotations:
         raise CaplibError(f"{path} has no captions. Is it the right file?")
     if rejected := [each for each in annotations if isinstance(each, Rejected)]:

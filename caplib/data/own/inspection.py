@@ -10,7 +10,8 @@ from typing import Any
 from caplib import store
 from caplib._progress import progress
 from caplib.data.own.annotation import Annotation, has_words
-from caplib.data.own.formats import read_captions
+from caplib.data.own.columns import Fields
+from caplib.data.own.formats import accepted_annotations
 from caplib.data.own.photos import PhotoFolder
 from caplib.errors import CaplibError
 from caplib.images import find_files, load_photo
@@ -93,9 +94,10 @@ def inspect(
     *,
     photo_field: str | None = None,
     caption_field: str | None = None,
+    group_field: str | None = None,
 ) -> Inspection:
     language(lang)  # an unknown code is refused before any file is read
-    annotations = read_captions(captions, photo_field=photo_field, caption_field=caption_field, lang=lang)
+    annotations = accepted_annotations(captions, Fields(photo_field, caption_field, lang, group=group_field))
     words, problems = Counter[str](), list[Problem]()
     check_language((each.caption for each in annotations if each.caption), lang, captions)
     files = _files(annotations, PhotoFolder(Path(images).expanduser()), problems) if images is not None else {}

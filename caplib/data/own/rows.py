@@ -35,8 +35,9 @@ def annotations_of(
         if not captions:  # a result must be there, though it may be empty
             captions = [row.get(columns.captions[0]) if fields.results else ""]
         rejected = bool(columns.flags) and any(_is_true(row.get(flag)) for flag in columns.flags)
+        group = row.get(columns.group)
         for caption in captions:
             kind = Rejected if rejected or isinstance(caption, RejectedText) else Annotation
             text = "" if caption is None and not fields.results else caption
-            annotations.append(make_annotation(source, unit, number, photo, text, image_id, split, kind))
+            annotations.append(make_annotation(source, unit, number, photo, text, image_id, split, kind, group))
     return annotations

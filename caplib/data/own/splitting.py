@@ -94,11 +94,16 @@ def _check(captions: Path, found: Inspection, skip_missing: bool) -> None:
     for problem in found.problems:
         if problem.kind == "shared_between_splits":
             raise CaplibError(f"{captions}, {problem.at.place}: {problem.message} Keep it in one.")
-    for problem in found.problems[:_NOTES]:
-        done = {"duplicate_photo": "They count as one", "duplicate_caption": "Kept"}.get(problem.kind, "Left out")
+    repeats = [problem for problem in found.problems if problem.kind == "duplicate_caption"]
+    others = [problem for problem in found.problems if problem.kind != "duplicate_caption"]
+    for problem in others[:_NOTES]:
+        done = "They count as one" if problem.kind == "duplicate_photo" else "Left out"
         _note(f"{captions}, {problem.at.place}: {problem.message} {done}.")
-    if len(found.problems) > _NOTES:
-        _note(f"{len(found.problems) - _NOTES:,} more like these: `caplib inspect` lists them.")
+    if len(others) > _NOTES:
+        _note(f"{len(others) - _NOTES:,} more like these: `caplib inspect` lists them.")
+    if repeats:  # they change nothing, so one note does for all
+        more = f", like {len(repeats) - 1:,} more repeated captions" if repeats[1:] else ""
+        _note(f"{captions}, {repeats[0].at.place}: {repeats[0].message} Kept{more}.")
 
 
 def _given_sets(captions: Path, found: Inspection, seed: int) -> dict[str, list[Example]]:

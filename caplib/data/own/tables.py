@@ -31,7 +31,8 @@ class Start:
     @property
     def last_column(self) -> int:
         used = self.columns
-        return max(int(at or 0) for at in (used.photo, used.id, used.split, used.folder, *used.captions, *used.flags))
+        places = (used.photo, used.id, used.split, used.folder, used.group, *used.captions, *used.flags)
+        return max(int(at or 0) for at in places)
 
 
 def read_delimited(path: Path, text: str, fields: Fields) -> list[Annotation]:

@@ -42,6 +42,11 @@ def write(paper: Paper, evidence: Evidence) -> None:
     )
     known = [model.facts for model in evidence.models if "settings" in model.facts]
     kinds, encoders = {facts["decoder_kind"] for facts in known}, " ".join(f["settings"]["encoder"] for f in known)
+    for source in (model.facts["source"] for model in evidence.models if "encoder" in model.facts.get("source", ())):
+        kinds, encoders = (
+            kinds | {source["decoder"]},
+            f"{encoders} {source['encoder']}",
+        )  # of a model that was not trained
     paper.say(
         "Related work",
         "Neural captioners began by giving the features of a convolutional network to a recurrent network, which "

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from caplib.evaluation.calibration import METHODS
-from caplib.evaluation.intervals import RESAMPLES
+from caplib.evaluation.intervals import RESAMPLES, confidence_for, confidence_text
 from caplib.evaluation.metrics import METRICS
 from caplib.evaluation.tables import Table, demo_notes
 from caplib.plots import scores
@@ -33,7 +33,8 @@ _FAULTS = {
 }
 
 
-def write(paper: Paper, evidence: Evidence) -> None:
+def write(paper: Paper, evidence: Evidence, *, questions: int = 0, rated: bool = False) -> None:
+    """The intervals of several `questions` allow for their number. `rated` says that people judged the captions."""
     paper.say(
         "Related work",
         "A difference between two scores can be luck in two ways. Another sample of test photos would give other "
@@ -52,9 +53,9 @@ def write(paper: Paper, evidence: Evidence) -> None:
             "unfinished sentences, or beams, and extends the likeliest.",
             first=True,
         )
-    _method(paper, evidence)
+    _method(paper, evidence, questions)
     _claims(paper)
-    _limits(paper, evidence)
+    _limits(paper, evidence, questions, rated)
     tokenizer, calibration, experts = (evidence.data(name) for name in ("tokenizer", "calibration", "experts"))
     if tokenizer or calibration or experts:
         paper.heading(APPENDIX, "Can the measurements be trusted?")
@@ -70,7 +71,7 @@ def write(paper: Paper, evidence: Evidence) -> None:
         _experts(paper, experts)
 
 
-def _method(paper: Paper, evidence: Evidence) -> None:
+def _method(paper: Paper, evidence: Evidence, questions: int) -> None:
     systems = evidence.systems.values()
     rows = [
         {"Test set": name, "Language": language(s.lang).name, "Cleaning of text": capital(s.protocol["references"])}
@@ -100,10 +101,14 @@ def _method(paper: Paper, evidence: Evidence) -> None:
         paper.say("Method", "We also count faults that scores hide.", *explained)
     paper.say(
         "Method",
-        "Every interval is a 95% interval. It joins a t interval over the seeds with a bootstrap of "
-        f"{RESAMPLES:,} resamples of the test photos, the same for every system, as the root of the sum of their "
+        f"{'An' if questions > 1 else 'Every'} interval is a 95% interval. It joins a t interval over the seeds "
+        f"with a bootstrap of {RESAMPLES:,} resamples of the test photos, the same for every system, as the root of "
+        "the sum of their "
         "squared half-widths. Verdicts rest on CIDEr, which was chosen beforehand. We call a difference clear only if "
-        "its interval leaves out zero, and each model has at least two seeds.",
+        "its interval leaves out zero, and each trained model has at least two seeds.",
+        f"The more questions one asks, the likelier one answer is luck. So the intervals of our {spelled(questions)} "
+        f"questions are widened to {confidence_text(confidence_for(questions))} {cite('dunn')}, and the chance that "
+        "any of them misses stays at 5% or less." * (questions > 1),
     )
 
 
@@ -129,20 +134,21 @@ def _claims(paper: Paper) -> None:
     )
 
 
-def _limits(paper: Paper, evidence: Evidence) -> None:
+def _limits(paper: Paper, evidence: Evidence, questions: int, rated: bool) -> None:
     systems = evidence.systems.values()
     paper.say(
         "Limits",
         "The photos came reduced to 224×224 pixels, which may lower every score a little."
         * any(system.facts.get("reduced_photos") for system in systems),
-        "The scores count shared words, and no person judged these captions.",
+        "The scores count shared words" + ("." if rated else ", and no person judged these captions."),
         "Hallucinated objects are found with model-written word lists."
         * any(diagnostic(system, "chair_captions") is not None for system in systems),
         "The count of wrong gender compares words with the references' words, not with who is pictured."
         * any(diagnostic(system, "wrong_gender") is not None for system in systems),
         "Where a table shows one seed, its interval covers the test photos alone."
-        * any(len(model.runs) == 1 for model in evidence.models),
-        "Each interval is 95% on its own, so among many a few will miss.",
+        * any(model.trained and len(model.runs) == 1 for model in evidence.models),
+        f"{'Apart from the questions, each' if questions > 1 else 'Each'} interval is 95% on its own, so among many "
+        "a few will miss.",
     )
 
 

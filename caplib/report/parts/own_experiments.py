@@ -7,8 +7,8 @@ from caplib.evaluation import tables
 from caplib.evaluation.results import System
 from caplib.report import exhibits
 from caplib.report.answers import Answer, mean
-from caplib.report.evidence import Evidence, titled
-from caplib.report.methods import changes, method
+from caplib.report.evidence import Evidence, quoted, titled
+from caplib.report.methods import changes, method, reading
 from caplib.report.paper import APPENDIX, Paper
 from caplib.report.prose import counted, listed
 from caplib.studies import arabic, flickr8k
@@ -30,7 +30,7 @@ def write(paper: Paper, evidence: Evidence, studied: Collection[str]) -> None:
     shown = list(dict.fromkeys([*names, *pairs.values()]))
     taken = evidence.take(shown)
     systems = [titled(system, title) for system, title in zip(taken, tables.distinct_titles(taken), strict=True)]
-    models = {system.name: _quoted(system) for system in systems if system.name in shown}
+    models = {system.name: quoted(system) for system in systems if system.name in shown}
     answers = [Answer(models[a], models[b]) for a, b in pairs.items()]
     titles = listed(model.title for model in models.values())
     if leads:
@@ -46,7 +46,7 @@ def write(paper: Paper, evidence: Evidence, studied: Collection[str]) -> None:
     _method(paper, list(models.values()), heading)
     _results(paper, evidence, systems, answers, heading)
     for answer in answers:
-        paper.say("Discussion", *_reading(answer))
+        paper.say("Discussion", *reading(answer, changes(answer.first, answer.second)))
     if leads and not answers:
         paper.say(
             "Discussion",
@@ -59,11 +59,6 @@ def write(paper: Paper, evidence: Evidence, studied: Collection[str]) -> None:
         paper.abstract.append("We score captions against those that people wrote, by CIDEr and with 95% intervals.")
     paper.abstract += [f"{listed(scores)}.", *verdicts]
     paper.say("Conclusion", *(verdicts or [f"{listed(scores)}."]))
-
-
-def _quoted(system: System) -> System:
-    """A title may be any phrase, so in a sentence it needs quotation marks."""
-    return titled(system, f"“{system.title}”")
 
 
 def _method(paper: Paper, models: Sequence[System], heading: str) -> None:
@@ -83,7 +78,7 @@ def _method(paper: Paper, models: Sequence[System], heading: str) -> None:
 def _results(
     paper: Paper, evidence: Evidence, systems: Sequence[System], answers: Sequence[Answer], heading: str
 ) -> None:
-    models = [_quoted(system) for system in systems if "baseline" not in system.facts] or list(systems)
+    models = [quoted(system) for system in systems if "baseline" not in system.facts] or list(systems)
     where = listed(evidence.test_set("Held-out photos", model) for model in models)
     paper.heading("Results", heading)
     paper.say(
@@ -100,27 +95,6 @@ def _results(
     if curves := exhibits.training_curves(paper, "others", systems):
         paper.heading(APPENDIX, "Training curves")
         paper.say(APPENDIX, curves)
-
-
-def _reading(answer: Answer) -> list[str]:
-    first, second, changed = answer.first.title, answer.second.title, changes(answer.first, answer.second)
-    sentences = []
-    if changed:
-        sentences.append(f"{first} differs from {second} in {listed(changed)}.")
-        if answer.direction:
-            several = "With several changes at once, we cannot say which of them causes the difference."
-            sentences.append(several if len(changed) > 1 else "So the difference between them comes from that.")
-    if not answer.found["covers_training_noise"]:
-        sentences.append(f"To compare {first} with {second}, each needs several seeds: one run may be lucky.")
-    elif not answer.direction:
-        low, high = (100 * abs(end) for end in answer.found["interval"])
-        found = answer.found["metrics"][answer.found["metric"]]
-        remedy = "seeds" if found["from_seeds"] > found["from_photos"] else "test photos"
-        sentences.append(
-            f"We have not shown that they are equal: {first} may be up to {high:.1f} points better, or {low:.1f} "
-            f"worse. More {remedy} would narrow that interval most."
-        )
-    return sentences
 
 
 def _own(evidence: Evidence, studied: Collection[str]) -> list[str]:

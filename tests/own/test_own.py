@@ -12,6 +12,7 @@ from caplib.captioner import Captioner
 from caplib.cli import main
 from caplib.data import arabic, flickr8k
 from caplib.evaluation import meteor
+from caplib.evaluation.results import load_system
 
 SMALL = ["encoder=resnet18", "decoder.layers=1", "decoder.width=32", "vectors.width=32", "training.epochs=2"]
 
@@ -64,7 +65,12 @@ def test_going_on_from_a_model_keeps_its_weights_and_adds_the_new_words(caplib, 
     again = ["train", model.with_name("ar.csv"), *command[2:4], "--from", model, "--out", tmp_path]
     assert "--lang ar" in refused(*again)
     assert "Drop --from" in refused(*again, "--decoder", "merge")
-    assert caplib(*again, "--lang", "ar", "--set", "training.epochs=1", "training.learning_rate=1e-8")[0] == 0
+    settings = ["--set", "training.epochs=1", "training.learning_rate=1e-8"]
+    code, printed, _ = caplib(*again, "--lang", "ar", "--seeds", "2", *settings)
+    assert code == 0 and "Over 2 seeds" in printed and "Untouched, the starting model scores CIDEr 0.0" in printed
+    assert len(load_system(tmp_path / "seeds").runs) == 2
+    assert "**Started from:** model" in store.read_text(tmp_path / "model-card.md")
+    assert "Starting model" in store.read_text(tmp_path / "browse.html")
     old, new = Captioner.load(model), Captioner.load(tmp_path)
     assert new.vocabulary.words[: len(old.vocabulary.words)] == old.vocabulary.words and "رجل" in new.vocabulary
     for inherited, grown in zip(old.decoder.get_weights(), new.decoder.get_weights(), strict=True):

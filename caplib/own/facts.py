@@ -1,0 +1,80 @@
+"""What the paper of a user's study needs beyond its scores. It is kept with them, so the paper needs no photos."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+
+from caplib import store
+from caplib.data import Corpus
+from caplib.evaluation.results import System
+from caplib.model_folder import ModelFolder
+from caplib.plots import pictures, style
+from caplib.report.paper import SECTIONS
+from caplib.studies import Study
+from caplib.text import clean
+
+#: The files in which a user adds their own text, by the paper's part.
+TEXT_FILES = {part: f"text/{part.lower().replace(' ', '-')}.txt" for part in ("Abstract", *SECTIONS)}
+_EXAMPLES, _LINES = 4, 8  # photos in the paper, and systems beside each
+
+
+def own_text(out: Path) -> dict[str, str]:
+    return {part: store.read_text(out / name) for part, name in TEXT_FILES.items() if (out / name).exists()}
+
+
+def study_facts(study: Study, systems: Sequence[str]) -> dict[str, Any]:
+    data = study.data
+    assert data is not None
+    whole, subsets = data.corpus, [*data.train_on, *data.controls]
+    sources = {name: s.source for name, s in study.untrained.items() if isinstance(s.source, ModelFolder)}
+    rows = {model.path.resolve(): name for name, model in reversed(sources.items())}
+    return {
+        "title": study.title,
+        "author": study.author,
+        "data": data.name,
+        "sizes": _sizes(whole),
+        "subsets": {name: _sizes(data.corpus_of(name)) for name in subsets},
+        **_repeats(whole),
+        "grouped_by": data.grouped_by,
+        "groups": {str(example.id): data.groups[example.id] for example in whole.test if data.groups},
+        "systems": list(systems),
+        "train_on": data.train_on,
+        "controls": data.controls,
+        "starts": {
+            name: rows[model.path.resolve()] for name, model in study.starts.items() if model.path.resolve() in rows
+        },
+        "questions": [
+            {"text": text, "a": a, "b": b, "on": study.asked_on.get(text, ())}
+            for text, (a, b) in study.questions.items()
+        ],
+    }
+
+
+def _sizes(corpus: Corpus) -> dict[str, dict[str, int]]:
+    return {
+        name: {"photos": len(examples), "captions": sum(len(example.captions) for example in examples)}
+        for name, examples in corpus.splits.items()
+    }
+
+
+def _repeats(corpus: Corpus) -> dict[str, Any]:
+    """The share of test captions that stand word for word in the training set, and the photos that have none such."""
+    known = {tuple(clean(caption, lang=corpus.lang)) for example in corpus.train for caption in example.captions}
+    flags = {str(e.id): [tuple(clean(c, lang=corpus.lang)) in known for c in e.captions] for e in corpus.test}
+    return {
+        "repeated_captions": sum(map(sum, flags.values())) / sum(map(len, flags.values())),
+        "photos_with_new_captions": [photo for photo, repeated in flags.items() if not any(repeated)],
+    }
+
+
+def draw_examples(corpus: Corpus, systems: Mapping[str, System], stem: Path) -> None:
+    """The test set's first photos, which are a random draw, with the first systems' captions and a reference."""
+    said = {system.title: system.captions() for system in list(systems.values())[:_LINES]}
+    shown = [
+        (e.photo, {title: said[title][str(e.id)] for title in said} | {"A reference": e.captions[0]})
+        for e in corpus.test[:_EXAMPLES]
+    ]
+    style.save(figure := pictures.side_by_side(shown), stem)
+    plt.close(figure)

@@ -1,0 +1,135 @@
+"""A user's study, from its file to a folder with results, a paper and a page to browse."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from caplib import store
+from caplib.browse import browse_page
+from caplib.data.corpora import OWN
+from caplib.encoders.specs import encoder_spec
+from caplib.errors import CaplibError
+from caplib.evaluation.ratings import Choice, preferences, read_choices
+from caplib.evaluation.results import FILES, SCORES, load_results
+from caplib.evaluation.tables import score_table
+from caplib.model_folder import MODEL_FILES
+from caplib.outputs import Outputs
+from caplib.own.facts import TEXT_FILES, draw_examples, own_text, study_facts
+from caplib.own.training import KEPT_WITH_MODEL, PAGE, SPLIT, split_of
+from caplib.plots import fonts
+from caplib.report import build_report
+from caplib.report.evidence import Evidence
+from caplib.report.findings import EXAMPLES, STUDY, Findings
+from caplib.staging import LEDGER, Destination
+from caplib.studies import Study, read_study
+from caplib.studies.study import BASELINE
+from caplib.vision_language import VisionLanguageModel
+from caplib.workspace import Workspace
+
+__all__ = ["write_study"]
+
+PAPER, _FACTS = "report/report.pdf", f"results/data/{STUDY}.json"
+
+
+def write_study(
+    study: str | Path | Study, out: str | Path, *, check: bool = False, say: Callable[[str], object] = print
+) -> None:
+    """What `caplib study` does: run all that is not done yet, and leave the results, the paper and the page in `out`.
+
+    `study` is a study file, or a `Study` with data of its own. With `check`, it stops once it has said how long the
+    work will take, and writes only the split. `say` gets the estimate and the findings.
+
+    >>> write_study("nowhere.toml", "thesis")
+    Traceback (most recent call last):
+    caplib.errors.CaplibError: Cannot read nowhere.toml: No such file or directory. Check the path.
+    """
+    out = Path(out).expanduser()
+    _destination(out)  # before the photos are read, which can take minutes
+    study = study if isinstance(study, Study) else read_study(study)
+    if study.data is None:
+        raise CaplibError(f"{study.title} has no data of its own. Carry it out with run_study, or `caplib reproduce`.")
+    corpus, choices = study.data.corpus, read_choices(study.ratings)
+    own_text(out)
+    fonts.fonts_for([study.title, *(c for example in corpus.test for c in example.captions)]).warn()
+    with store.locked(out):  # also shows, before any training, that it can be written
+        from caplib.own.estimate import prepare
+        from caplib.runs import run_study
+
+        destination, workspace = _destination(out), Workspace.for_output(out, "study")
+        sizes = ", ".join(f"{len(examples):,} for {name}" for name, examples in corpus.splits.items())
+        say(f"Photos: {sizes}. {prepare(workspace, study, out)}")
+        if check:
+            if _FACTS not in destination.written():  # or else the list would no longer be that of the results
+                with destination.staged() as stage:
+                    store.write_json(stage / SPLIT, split_of(corpus))
+            return
+        _download(workspace, study)
+        names = list(run_study(workspace, study))
+        with destination.staged(remove=destination.written(), last=[SCORES, store.MANIFEST]) as stage:
+            _copy_results(workspace, study, names, stage)
+            findings = _present(study, names, stage, {"text": own_text(out)}, choices)
+            told = [repr(score_table(findings.with_baselines)), "", *findings.summary()]
+        for name in TEXT_FILES.values():
+            if not (out / name).exists():
+                store.write_text(out / name, "")
+    say("\n".join(told))
+
+
+def _destination(out: Path) -> Destination:
+    destination = Destination(out)
+    written = destination.written() if out.is_dir() else []
+    if set(written) - {SPLIT} and not any(name.startswith("results/") for name in written):
+        raise CaplibError(f"{out} holds a model or a report that is not a study's. Name another folder with --out.")
+    destination.check([*written, SPLIT, PAGE, PAPER, _FACTS])
+    if (text := out / "text").is_file():
+        raise CaplibError(f"{text} is a file, and the study needs a folder of that name. Move it, or change --out.")
+    return destination
+
+
+def _download(workspace: Workspace, study: Study) -> None:
+    """A failure comes now, and not after hours of training."""
+    for experiment in study.plan(workspace):
+        encoder_spec(experiment.encoder).download()
+    for system in study.untrained.values():
+        if isinstance(system.source, VisionLanguageModel):
+            system.source.download()
+
+
+def _copy_results(workspace: Workspace, study: Study, names: Sequence[str], stage: Path) -> None:
+    """The study as it now stands. What an earlier form of it left stays behind in the workspace."""
+    from caplib.runs.studies import choose, run_of
+
+    trained = [name for name in names if name not in study.untrained]
+    seeds = {name: study.seeds(workspace, name) if name in trained else range(1) for name in names}
+    seeds |= {f"{name}-shuffled": seeds[name] for name in trained[:1]}
+    seeds |= {f"{BASELINE}-{kind}": range(1) for kind in ("fixed", "nearest", "human")}
+    files = [f"{name}/seed{seed}/{file}" for name in seeds for seed in seeds[name] for file in FILES]
+    files += [f"data/tuning-{name}.json" for name in trained if study.tuning(workspace, name)]
+    sources = {f"results/{file}": workspace.results / file for file in files}
+    for name in trained:
+        model = run_of(workspace, study, choose(workspace, study, name)[0])
+        sources |= {f"models/{name}/{file}": model.folder / file for file in (*MODEL_FILES, *KEPT_WITH_MODEL)}
+    for name, source in sources.items():
+        if source.exists():
+            store.write_bytes(stage / name, source.read_bytes())
+
+
+def _present(
+    study: Study, names: Sequence[str], stage: Path, more: Mapping[str, Any], choices: Sequence[Choice]
+) -> Findings:
+    data = study.data
+    assert data is not None
+    outputs, facts = Outputs(stage, OWN), study_facts(study, names) | dict(more)
+    outputs.write_facts(STUDY, facts)
+    findings = Findings(Evidence(outputs.results))
+    pairs = {text: (answer.first, answer.second) for text, answer in findings.answers.items()}
+    outputs.write_facts(STUDY, facts | {"ratings": preferences(pairs, choices)})
+    systems = load_results(outputs.results)
+    systems = {name: systems[name] for name in names}
+    draw_examples(data.corpus, systems, outputs.results / "figures" / EXAMPLES)
+    build_report(outputs.results, stage)
+    (stage / LEDGER).unlink()  # the report's own
+    page = browse_page(study.title, data.corpus.test, list(systems.values()), list(pairs.values()), data.groups)
+    store.write_text(stage / PAGE, page)
+    store.write_json(stage / SPLIT, split_of(data.corpus))
+    return Findings(Evidence(outputs.results))

@@ -1,0 +1,193 @@
+"""A captioner from a user's own photos and captions."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+import matplotlib.pyplot as plt
+
+from caplib import store
+from caplib.baselines import shuffled
+from caplib.browse import browse_page
+from caplib.config import override
+from caplib.config.settings import settings_of
+from caplib.data import Corpus
+from caplib.data.examples import references_of
+from caplib.data.own.inspection import inspect
+from caplib.data.own.splitting import own_corpus
+from caplib.data.seen import SEEN, SeenPhotos
+from caplib.errors import CaplibError
+from caplib.evaluation import score
+from caplib.evaluation.comparing import compare_systems
+from caplib.evaluation.results import FILES, SCORES, System, load_system
+from caplib.evaluation.scoring import evaluate
+from caplib.lineage import seen_by
+from caplib.model_folder import MODEL_FILES, named_model
+from caplib.plots import curves, fonts, pictures, style
+from caplib.staging import Destination
+from caplib.studies import own
+from caplib.studies.study import Untrained
+from caplib.text.languages import language
+from caplib.workspace import Workspace
+
+if TYPE_CHECKING:
+    from caplib.runs.recipe import Recipe
+
+__all__ = ["train_captioner"]
+
+_SHOWN = 9
+SPLIT, PAGE, KEPT_WITH_MODEL = "split.json", "browse.html", (SEEN, store.CARD)
+_FIGURES = ("curves.png", "curves.pdf", "gallery.png", "gallery.pdf")
+_WRITTEN = (*MODEL_FILES, *KEPT_WITH_MODEL, *FILES, SPLIT, PAGE, *_FIGURES)
+
+
+def train_captioner(
+    captions: str | Path,
+    images: str | Path,
+    out: str | Path,
+    *,
+    lang: str | None = None,
+    decoder: str | None = None,
+    start_from: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    seeds: int = 1,
+    skip_missing: bool = False,
+    overwrite: bool = False,
+    photo_field: str | None = None,
+    caption_field: str | None = None,
+) -> dict[str, Any]:
+    """What `caplib train` does. Leaves a model, its results, figures and page in `out`, and gives its scores.
+
+    `start_from` is a model's folder. Where no model has that name, "en" and "ar" are caplib's own captioners.
+
+    `lang` is any ISO 639-1 code. Beside the keys of scores.json, the result has "shuffled_CIDEr": the score when every
+    test photo gets another's caption. With several `seeds`, the model is the first one's, and "seeds" has every CIDEr
+    and their interval. With a starting model, "start" has its own CIDEr and a verdict.
+    The arguments are checked before anything is trained:
+
+    >>> train_captioner("captions.csv", "photos", "model", lang="german")  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    caplib.errors.CaplibError: Unknown language "german". Did you mean "de", for German? ...
+    """
+    captions, images, out = (Path(path).expanduser() for path in (captions, images, out))
+    start, settings = named_model(start_from) if start_from else None, settings or {}
+    if not 1 <= seeds <= 100:
+        raise CaplibError(f"seeds is {seeds}, but it must be from 1 to 100.")
+    if not 0 <= seed <= 2**31 - seeds:
+        raise CaplibError(f"seed is {seed}, but it must be at least 0 and below {2**31 - seeds + 1}.")
+    lang = language(lang or (start.lang if start else "en")).code
+    experiment = own.with_settings(decoder, start, settings)
+    destination = _destination(out, overwrite, captions)
+    found = inspect(captions, images, lang, photo_field=photo_field, caption_field=caption_field)
+    split = {key.removeprefix("split."): settings_of(experiment)[key] for key in settings if key.startswith("split.")}
+    seen = seen_by(start) if start else SeenPhotos()
+    corpus = own_corpus(captions, found, lang=lang, skip_missing=skip_missing, split=split, seen=seen)
+    fitted = own.fitted_to(corpus, experiment, given=settings, start=start.vocabulary if start else None)
+    experiment = override(experiment, fitted)
+    fonts.fonts_for(found.words).warn()  # the gallery is drawn last, so there is time to install what it needs
+    with store.locked(out):  # also shows, before any training, that it can be written
+        destination = _destination(out, overwrite, captions)
+        from caplib.runs.recipe import make_recipe
+        from caplib.runs.scoring import score_recipe
+        from caplib.runs.untrained import score_untrained
+
+        workspace = Workspace.for_output(out, "own")
+        numbers = range(seed, seed + seeds)
+        recipes = [make_recipe(experiment, workspace.data_folder, n, corpus=corpus, start=start) for n in numbers]
+        runs = [score_recipe(recipe, workspace.outputs) for recipe in recipes]
+        folders = tuple(workspace.results / experiment.name / f"seed{n}" for n in numbers)
+        systems = [System(experiment.name, tuple(load_system(folder).runs[0] for folder in folders), folders)]
+        if start:
+            score_untrained(workspace.outputs, "start", Untrained("Starting model", start), recipes[0].corpus)
+            systems.append(load_system(workspace.results / "start"))
+        _write(recipes[0], systems, destination)
+    return runs[0] | _comparisons(recipes[0], *systems)
+
+
+def comparisons_text(scores: Mapping[str, Any]) -> list[str]:
+    """Lines on what `train_captioner` gives beside the first seed's scores."""
+    lines = []
+    if seeds := scores.get("seeds"):
+        low, high = (100 * end for end in seeds["interval"])
+        lines.append(
+            f"That is the first seed's model. Over {len(seeds['CIDEr'])} seeds, CIDEr is "
+            f"{100 * fmean(seeds['CIDEr']):.1f} (95% interval {low:.1f} to {high:.1f})."
+        )
+    if start := scores.get("start"):
+        lines.append(f"Untouched, the starting model scores CIDEr {100 * start['CIDEr']:.1f}. {start['verdict']}")
+    return lines
+
+
+def split_of(corpus: Corpus) -> dict[str, list[Any]]:
+    return {split: [example.id for example in examples] for split, examples in corpus.splits.items()}
+
+
+def _comparisons(recipe: "Recipe", model: System, start: System | None = None) -> dict[str, Any]:
+    corpus, cleaning = recipe.corpus, recipe.experiment.text.cleaning
+    references, options = references_of(corpus.test), dict[str, Any](lang=corpus.lang, cleaning=cleaning, meteor=False)
+    said: dict[Any, str] = model.captions()
+    found: dict[str, Any] = {"shuffled_CIDEr": score(shuffled(said, recipe.seed), references, **options)["CIDEr"]}
+    if len(model.runs) > 1:
+        over_seeds = model.interval("CIDEr")
+        found["seeds"] = {
+            "CIDEr": [run.summary["CIDEr"] for run in model.runs],
+            "interval": [over_seeds.low, over_seeds.high],
+        }
+    if start:  # scored again, with the cleaning of the trained model
+        run = evaluate(start.captions(), references, **options)
+        run.summary["trained"] = False
+        verdict = compare_systems(model, System(start.name, (run,)), ("Yours", "the starting model"))["verdict"]
+        found["start"] = {"CIDEr": run.summary["CIDEr"], "verdict": verdict[0].upper() + verdict[1:]}
+    return found
+
+
+def _destination(out: Path, overwrite: bool, captions: Path) -> Destination:
+    """Refuses unless all that would be replaced is an earlier model, and `overwrite` allows that."""
+    if out.exists() and not out.is_dir():
+        raise CaplibError(f"--out {out} is a file. Name a folder.")
+    if read := [
+        name for name in _WRITTEN if (out / name).exists() and captions.exists() and captions.samefile(out / name)
+    ]:
+        raise CaplibError(f"The model's {read[0]} would replace your captions file, {captions}. Name another --out.")
+    # The first release kept no list of the files that it wrote, but always wrote them all.
+    earlier = "training" in store.cached_manifest(out / store.MANIFEST) and (out / "split.json").exists()
+    destination = Destination(
+        out, vouch=lambda file: earlier and file.parent == out and file.name not in (PAGE, store.CARD)
+    )
+    if any(name.startswith("results/") for name in destination.written()):
+        raise CaplibError(f"{out} holds a study. Name another folder with --out.")
+    destination.check([*_WRITTEN, *(name for name in destination.written() if name.startswith("seeds/"))])
+    if (out / store.MANIFEST).exists() and not overwrite:
+        raise CaplibError(f"{out} already holds a model. Name another --out, or pass --overwrite to replace it.")
+    return destination
+
+
+def _write(recipe: "Recipe", systems: Sequence[System], destination: Destination) -> None:
+    """`systems` are the trained model, with all its seeds, and then any that it started from."""
+    test, trained = recipe.corpus.test, systems[0]
+    said, (model, yours) = trained.captions(), language(recipe.corpus.lang).labels
+    shown = [
+        (e.photo.name, e.photo, [f"{model}: {said[str(e.id)]}", f"{yours}: {e.captions[0]}"]) for e in test[:_SHOWN]
+    ]
+    figures = {
+        "curves": curves.training_curves({"Own model": trained.histories()}),
+        "gallery": pictures.captioned(shown),
+    }
+    files = {name: trained.folders[0] / name for name in FILES}
+    files |= {name: recipe.folder / name for name in (*MODEL_FILES, *KEPT_WITH_MODEL)}
+    if len(trained.folders) > 1:
+        files |= {f"seeds/{seed.name}/{name}": seed / name for seed in trained.folders for name in FILES}
+    earlier_seeds = [name for name in destination.written() if name.startswith("seeds/")]
+    with destination.staged(remove=earlier_seeds, last=[store.MANIFEST, SCORES]) as stage:
+        for name, figure in figures.items():
+            style.save(figure, stage / name)
+            plt.close(figure)
+        store.write_json(stage / SPLIT, split_of(recipe.corpus))
+        pairs = [(trained, start) for start in systems[1:]]
+        store.write_text(
+            stage / PAGE, browse_page(f"Test photos of {recipe.corpus.files[0].name}", test, systems, pairs)
+        )
+        for name, file in files.items():
+            store.write_bytes(stage / name, file.read_bytes())

@@ -1,0 +1,98 @@
+"""The results of a user's study, and the sentences that answer its questions."""
+
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from typing import Any
+
+from caplib.evaluation.intervals import confidence_for
+from caplib.evaluation.results import System
+from caplib.evaluation.tables import baselines_of
+from caplib.report.answers import Answer, mean
+from caplib.report.evidence import Evidence, quoted
+from caplib.report.prose import listed, percent
+from caplib.studies.study import BASELINE
+
+STUDY, EXAMPLES = "study", "examples"  # the names of its facts and of its figure, among the results
+_MANY_REPEATS = 0.1  # the share of test captions in the training set, from which it is a finding
+_NAMED = 5  # groups in a sentence
+
+
+class Findings:
+    """`facts` are those of results/data/study.json. A system's title is in quotation marks, ready for a sentence."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.facts: dict[str, Any] = evidence.data(STUDY)
+        names = self.facts["systems"]
+        self.plain = {name: evidence.systems[name] for name in names}
+        self.with_baselines = [*self.plain.values(), *baselines_of(evidence.systems, [*names, BASELINE])]
+        self.systems = {name: quoted(system) for name, system in self.plain.items()}
+        self.questions: Mapping[str, Mapping[str, Any]] = {each["text"]: each for each in self.facts["questions"]}
+        self.confidence = confidence_for(len(self.questions))
+
+    @cached_property
+    def answers(self) -> dict[str, Answer]:
+        answers = {}
+        for text, asked in self.questions.items():
+            first, second = (self.on_groups(self.systems[asked[side]], asked["on"]) for side in "ab")
+            answers[text] = Answer(first, second, self.confidence)
+        return answers
+
+    @property
+    def best(self) -> System:
+        return max(self.systems.values(), key=mean)
+
+    @property
+    def many_repeats(self) -> bool:
+        return self.facts["repeated_captions"] >= _MANY_REPEATS
+
+    def on_groups(self, system: System, groups: Collection[str]) -> System:
+        """Without `groups`, on the whole test set."""
+        photos = {photo for photo, group in self.facts["groups"].items() if group in groups}
+        return system.on(photos) if groups else system
+
+    def verdict(self, question: str) -> str:
+        answer, groups = self.answers[question], self.questions[question]["on"]
+        sentence = answer.sentence()
+        if not groups:
+            return sentence
+        where = f"On the {answer.first.protocol['photos']:,} test photos of {groups_text(groups)}"
+        return f"{where}, {sentence[0].lower()}{sentence[1:]}"
+
+    def preference(self, rated: Mapping[str, Any]) -> str:
+        """A sentence on one entry of the study's "ratings"."""
+        answer, (low, high) = self.answers[rated["question"]], rated["interval"]
+        first, second = answer.first.title, answer.second.title
+        if rated["share"] is None:
+            return f"Raters find no photo on which {first} or {second} is better."
+        verdict = f"Raters prefer {first} to {second}" if low > 0.5 else f"Raters prefer {second} to {first}"
+        if low <= 0.5 <= high:
+            verdict = f"Raters show no clear preference between {first} and {second}"
+        alpha = "Their agreement cannot be measured."
+        if rated["agreement"] is not None:
+            alpha = f"Their agreement is an alpha of {rated['agreement']:.2f}."
+        share = f"{first} wins {rated['share']:.0%} of the decided photos, interval {low:.0%} to {high:.0%}"
+        return f"{verdict} ({share}). {alpha}"
+
+    def setbacks(self) -> list[str]:
+        """A sentence for each system that scores less than the model which it started from."""
+        pairs = [(self.systems[a], self.systems[b]) for a, b in self.facts["starts"].items()]
+        return [
+            f"After training, {trained.title} scores lower than its starting model: CIDEr {mean(trained):.1f} against "
+            f"{mean(start):.1f}."
+            for trained, start in pairs
+            if mean(trained) < mean(start)
+        ]
+
+    def repeats(self) -> str:
+        share = percent(self.facts["repeated_captions"])
+        return f"Of the test set's reference captions, {share} also stand word for word in the training set."
+
+    def summary(self) -> list[str]:
+        """What `caplib study` prints."""
+        verdicts = [*map(self.verdict, self.questions), *map(self.preference, self.facts.get("ratings", ()))]
+        return [*verdicts, *self.setbacks(), *([self.repeats()] if self.many_repeats else [])]
+
+
+def groups_text(groups: Collection[str]) -> str:
+    names = [f"“{group}”" for group in groups]
+    return listed(names if len(names) <= _NAMED else [*names[: _NAMED - 1], f"{len(names) - _NAMED + 1} more groups"])

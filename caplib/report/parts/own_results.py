@@ -1,0 +1,153 @@
+"""The results of a user's study: scores, answers, groups, examples and people's ratings."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from caplib.evaluation import tables
+from caplib.evaluation.intervals import confidence_text
+from caplib.evaluation.metrics import DECIDING
+from caplib.evaluation.results import System
+from caplib.report import exhibits
+from caplib.report.answers import mean
+from caplib.report.evidence import Evidence
+from caplib.report.findings import EXAMPLES, Findings
+from caplib.report.methods import flat_settings
+from caplib.report.paper import APPENDIX, Paper, cite
+from caplib.report.prose import counted, listed
+
+_COLUMNS = 4  # systems in one table of groups
+_ENOUGH = 5  # photos, for a group to be named as the best or the worst
+
+
+def write(paper: Paper, findings: Findings, evidence: Evidence, where: str) -> None:
+    best, rows = findings.best, findings.with_baselines
+    ranked = sorted(findings.systems.values(), key=mean, reverse=True)
+    paper.heading("Results", "Scores")
+    paper.say(
+        "Results",
+        f"{exhibits.scores(paper, 'study', rows, where)} has the scores.",
+        f"In CIDEr, {listed(f'{system.title} scores {mean(system):.1f}' for system in ranked)}.",
+        exhibits.against_baselines(best, rows),
+    )
+    if findings.answers:
+        table, chart = exhibits.comparisons(paper, "study", findings.answers, where)
+        paper.heading("Results", "Answers")
+        paper.say("Results", f"{chart} shows the differences.", *map(findings.verdict, findings.questions))
+        paper.heading(APPENDIX, "The differences in a table")
+        paper.say(APPENDIX, f"{table} gives each question's difference, in BLEU-4 too. The verdict rests on CIDEr.")
+    _groups(paper, findings)
+    _ratings(paper, findings)
+    paper.heading("Results", "The captions")
+    caption = "Test photos that were drawn at random, with the captions of each system's first seed, and one reference."
+    examples = paper.picture(evidence.picture(EXAMPLES), caption)
+    paper.say(
+        "Results",
+        examples and f"{examples} shows captions that were not chosen by their score, so they are typical.",
+        f"{exhibits.diagnostics(paper, 'study', rows, where)} counts faults over the whole test set.",
+        exhibits.faults(best),
+    )
+    trained = [system for system in findings.plain.values() if system.trained]
+    if curves := exhibits.training_curves(paper, "study", trained):
+        paper.heading(APPENDIX, "Training curves")
+        subsets = "Systems that train on different photos also validate on different ones, so their losses differ."
+        paper.say(APPENDIX, curves, subsets * bool(findings.facts["subsets"]))
+    _settings(paper, trained)
+    sweeps = [exhibits.trials(paper, s.name, evidence.data(f"tuning-{s.name}"), s) for s in trained]
+    if any(sweeps):
+        paper.heading(APPENDIX, "The settings that were tried")
+    for sentences in sweeps:
+        paper.say(APPENDIX, sentences)
+
+
+def _settings(paper: Paper, trained: Sequence[System]) -> None:
+    cited = []
+    for start in range(0, len(trained), _COLUMNS):
+        cells = pd.DataFrame({system.title: flat_settings(system) for system in trained[start : start + _COLUMNS]})
+        cells = cells.fillna(tables.ABSENT).reset_index(names="Setting", allow_duplicates=True)
+        cited.append(paper.table(_part("settings", start), tables.Table(cells), "The settings of the trained systems."))
+    if cited:
+        paper.heading(APPENDIX, "All settings")
+        paper.say(APPENDIX, f"The settings in {listed(cited)} have the names that caplib gives them.")
+
+
+def _part(name: str, start: int) -> str:
+    """The name of the table that begins with this system."""
+    return f"{name}_{start // _COLUMNS + 1}" if start else name
+
+
+def _groups(paper: Paper, findings: Findings) -> None:
+    sizes = dict(sorted(Counter(findings.facts["groups"].values()).items()))
+    if len(sizes) < 2:
+        return
+    systems, cited = list(findings.plain.values()), []
+    caption = "CIDEr for each group of test photos, with its 95% interval."
+    notes = (
+        "CIDEr ×100, mean over seeds, with its 95% interval over seeds and photos. A word's weight comes from the "
+        "whole test set. A group of one photo has no interval.",
+        *tables.context(systems),
+    )
+    for start in range(0, len(systems), _COLUMNS):
+        some = systems[start : start + _COLUMNS]
+        rows = [[group, str(n), *(_cell(findings.on_groups(s, [group])) for s in some)] for group, n in sizes.items()]
+        cells = pd.DataFrame(rows, columns=["Group", "Photos", *(system.title for system in some)])
+        cited.append(paper.table(_part("groups", start), tables.Table(cells, notes), caption))
+    paper.heading(APPENDIX, "Scores by group")
+    paper.say(
+        APPENDIX,
+        f"{listed(cited)} {'give' if cited[1:] else 'gives'} the scores by “{findings.facts['grouped_by']}”. They "
+        "describe the results, and test nothing: among so many intervals, some stand apart by chance.",
+    )
+    best = findings.best
+    scores = {group: mean(findings.on_groups(best, [group])) for group, count in sizes.items() if count >= _ENOUGH}
+    if len(scores) > 1:
+        low, high = min(scores, key=scores.__getitem__), max(scores, key=scores.__getitem__)
+        paper.heading("Results", "Groups")
+        paper.say(
+            "Results",
+            f"Among the groups with at least {counted(_ENOUGH, 'test photo')}, {best.title} scores from "
+            f"{scores[low]:.1f} on “{low}” to {scores[high]:.1f} on “{high}” ({listed(cited)}). A group whose "
+            "references are more alike is easier to score on, so this is not all a difference in quality.",
+        )
+
+
+def _cell(system: System) -> str:
+    if system.protocol["photos"] < 2:
+        return f"{mean(system):.0f}"
+    found = system.interval(DECIDING)
+    return f"{100 * found.value:.0f} [{100 * max(0, found.low):.0f}, {100 * found.high:.0f}]"
+
+
+def _ratings(paper: Paper, findings: Findings) -> None:
+    if not (rated := findings.facts.get("ratings")):
+        return
+    level = confidence_text(rated[0]["confidence"])
+    paper.heading("Method", "Blind rating")
+    paper.say(
+        "Method",
+        "Raters saw a test photo with the captions of two systems' first seeds, in a random order and without names. "
+        "They chose the better one, or neither. Photos on which the two captions are the same were not shown. A photo "
+        "goes to the system that more of its raters chose, and the preference is a system's share of the photos that "
+        f"went to either, with Wilson's {level} interval. Krippendorff's alpha {cite('krippendorff')} measures how "
+        "well raters agree: 1 is always, and 0 is no more than by chance.",
+    )
+    rows = [
+        {"Question": each["question"], "Raters": str(each["raters"])}
+        | {"A wins": str(each["a"]), "B wins": str(each["b"]), "Ties": str(each["ties"])}
+        | {"Same": str(each["same_captions"]), "A's share %": _share(each)}
+        | {"Alpha": tables.ABSENT if each["agreement"] is None else f"{each['agreement']:.2f}"}
+        for each in rated
+    ]
+    note = f"Counts of photos. A is the question's first system. Same: equal captions. The interval is {level}."
+    table = paper.table("ratings", tables.Table(pd.DataFrame(rows), (note,)), f"Raters' choices. {note}")
+    paper.heading("Results", "What raters prefer")
+    paper.say("Results", f"{table} counts the raters' choices.", *map(findings.preference, rated))
+
+
+def _share(rated: Mapping[str, Any]) -> str:
+    low, high = rated["interval"]
+    return (
+        tables.ABSENT if rated["share"] is None else f"{100 * rated['share']:.0f} [{100 * low:.0f}, {100 * high:.0f}]"
+    )

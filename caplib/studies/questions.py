@@ -1,0 +1,70 @@
+"""A study file's questions: those that it asks, and those that its systems raise by themselves."""
+
+from collections.abc import Mapping, Sequence
+
+from caplib.data.own.annotation import key_of
+from caplib.errors import unknown
+from caplib.studies.file import Table
+from caplib.studies.study import OwnData
+
+_Pair = tuple[str, str]
+_NAMED = 3  # groups in the text of a question
+
+
+def read_questions(
+    top: Table, systems: Sequence[str], titles: Mapping[str, str], data: OwnData, untouched: Mapping[str, str]
+) -> tuple[dict[str, _Pair], dict[str, tuple[str, ...]]]:
+    """Each question's two systems by its text, and its groups if it is about some only.
+
+    `systems` are the file's own, and `untouched` names each experiment's starting model. An experiment is always set
+    against that, and one that trains on some groups against its control, on those groups. A file that asks nothing
+    sets each of its systems against the first.
+    """
+    asked = [_question(table, titles, data) for table in top.tables("questions")]
+    implied = [(name, control, data.train_on[name], "") for control, name in data.controls.items()]
+    implied += [(name, start, (), "") for name, start in untouched.items() if name in systems]
+    if not asked:
+        implied += [(name, systems[0], (), "") for name in systems[1:]]
+    questions, asked_on, done = dict[str, _Pair](), dict[str, tuple[str, ...]](), set()
+    for a, b, groups, given in (*asked, *implied):
+        if (same := (frozenset((a, b)), frozenset(groups))) in done:
+            continue
+        done.add(same)
+        text = given or f"{titles[a]} against {titles[b]}{_where(groups)}"
+        if text in questions:
+            raise top.error("questions", f'Two questions read "{text}". Give each a text of its own.')
+        questions[text] = a, b
+        if groups:
+            asked_on[text] = groups
+    return questions, asked_on
+
+
+def named_groups(table: Table, key: str, data: OwnData) -> tuple[str, ...]:
+    """The groups that a key lists, as the captions file spells them."""
+    if not data.grouped_by:
+        raise table.error(key, 'This needs the column that holds the groups. Name it at the top, as group = "place".')
+    known = {group.casefold(): group for group in sorted(set(data.groups.values()))}
+    given = {" ".join(key_of(name).split()).casefold(): name for name in table.texts(key)}
+    for folded, name in given.items():
+        if folded not in known:
+            raise table.error(key, str(unknown("group", name, known.values())))
+    return tuple(known[folded] for folded in given)
+
+
+def _question(table: Table, titles: Mapping[str, str], data: OwnData) -> tuple[str, str, tuple[str, ...], str]:
+    table.allow("a", "b", "on", "text", top=("title", "seeds", "group", "lang", "ratings"))
+    a, b = table.text("a"), table.text("b")
+    for key, name in (("a", a), ("b", b)):
+        if name not in titles:
+            raise table.error(key, str(unknown("system", name, titles)))
+    if a == b:
+        raise table.error("b", f'Both sides are "{a}". Name two different systems.')
+    groups = named_groups(table, "on", data) if "on" in table else ()
+    if groups and (count := len(data.in_groups(data.corpus.test, groups))) < 2:
+        raise table.error("on", f"These groups have {count} of the test set's photos, and need two.")
+    return a, b, groups, table.text("text", "")
+
+
+def _where(groups: Sequence[str]) -> str:
+    more = f" and {len(groups) - _NAMED} more" if groups[_NAMED:] else ""
+    return f", on {', '.join(groups[:_NAMED])}{more}" if groups else ""

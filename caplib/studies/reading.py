@@ -1,0 +1,293 @@
+"""From a study file to a `Study`. All of it is checked here, before any work."""
+
+import itertools
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from caplib.config import Experiment, override
+from caplib.config.decoders import DECODERS
+from caplib.config.settings import settings_in_use
+from caplib.data import Corpus
+from caplib.data.examples import ImageId, SplitConfig
+from caplib.data.own.columns import Fields
+from caplib.data.own.groups import groups_of, ids_by_name
+from caplib.data.own.inspection import Inspection, inspect
+from caplib.data.own.splitting import own_corpus
+from caplib.data.seen import SeenPhotos
+from caplib.encoders.specs import SHORT_NAMES
+from caplib.errors import CaplibError, first_of, unknown
+from caplib.evaluation.files import ReferenceSet, result_annotations
+from caplib.lineage import seen_by
+from caplib.model_folder import PRETRAINED, ModelFolder, named_model
+from caplib.studies import own
+from caplib.studies.file import MOST_QUESTIONS, MOST_SYSTEMS, Table
+from caplib.studies.questions import named_groups, read_questions
+from caplib.studies.study import BASELINE, OwnData, Predictions, Study, Tuning, Untrained
+from caplib.text.detection import check_language
+from caplib.text.languages import language
+from caplib.vision_language import PROMPT, VisionLanguageModel, is_vision_language
+
+__all__ = ["read_study"]
+
+MOST_CANDIDATES = 64  # of one system's sweep
+_DATA = ("data", "captions", "images", "lang", "photo_field", "caption_field", "skip_missing", "group", "split")
+_TOP = ("title", "author", *_DATA, "seeds", "ratings", "systems", "questions")
+# A system's kind is the first of these keys that it has. One with neither is trained.
+_KEYS = {"model": ("title", "model", "prompt"), "predictions": ("title", "predictions", "photo_field", "caption_field")}
+_TRAINED = ("title", "from", "decoder", "settings", "train_on")
+_RESERVED = re.compile(rf"data|figures|earlier|{BASELINE}-(fixed|nearest|human)|.*-(control|untouched|shuffled)")
+
+
+@dataclass(frozen=True)
+class _Trained:
+    """A system to train, before its photos are known. Each candidate has its label, and the settings given to it."""
+
+    table: Table
+    start: ModelFolder | None
+    candidates: Mapping[str, tuple[Experiment, Mapping[str, Any]]]
+
+
+def read_study(file: str | Path) -> Study:
+    """The study that a TOML file describes, as docs/own-study.md shows. `caplib.runs.run_study` carries it out.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = (file := Path(folder, "study.toml")).write_text('title = "Mine"\\nseed = 3')
+    ...     read_study(file)  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    caplib.errors.CaplibError: ...study.toml, seed: Unknown key "seed". Did you mean "seeds"? ...
+    """
+    top = Table.read(Path(file).expanduser())
+    top.allow(*_TOP)
+    title, author, seeds = top.text("title"), top.text("author", ""), top.get("seeds", int, 3)
+    if not 1 <= seeds <= 100:
+        raise top.error("seeds", f"This is {seeds}, but it must be from 1 to 100.")
+    systems = _system_tables(top)
+    trained = {name: _trained(name, table) for name, table in systems.items() if not _kind(table)}
+    models = {name: _model(table) for name, table in systems.items() if _kind(table) == "model"}
+    starts = {name: system.start for name, system in trained.items() if system.start}
+    ratings = _rating_files(top)
+
+    data, found = _data(top, [*starts.values(), *(m for m in models.values() if isinstance(m, ModelFolder))])
+    train_on = {name: _groups(each.table, data) for name, each in trained.items() if "train_on" in each.table}
+    data = replace(data, train_on=train_on, controls={f"{name}-control": name for name in train_on})
+    candidates: dict[str, Mapping[str, Experiment]] = {}
+    for name, system in trained.items():
+        candidates |= _fitted(name, system, data)
+    starts |= {control: starts[name] for control, name in data.controls.items() if name in starts}
+    untrained = {
+        name: Untrained(_title(name, table), models.get(name) or _predictions(table, data.corpus, found))
+        for name, table in systems.items()
+        if _kind(table)
+    }
+    untouched = _add_starting_models(starts, untrained)
+
+    experiments = {name: next(iter(some.values())) for name, some in candidates.items()}
+    titles = {name: e.title for name, e in experiments.items()} | {name: s.title for name, s in untrained.items()}
+    _check_distinct(systems, titles, candidates, starts, data)
+    questions, asked_on = read_questions(top, list(systems), titles, data, untouched)
+    if len(questions) > MOST_QUESTIONS:
+        raise top.error("questions", f"There are {len(questions)}, and the limit is {MOST_QUESTIONS}.")
+    return Study(
+        title,
+        lambda _: experiments,
+        questions,
+        seeds=lambda *_: range(seeds),
+        tuning=lambda _, name: Tuning(candidates[name]) if len(candidates.get(name, ())) > 1 else None,
+        data=data,
+        starts=starts,
+        untrained=untrained,
+        asked_on=asked_on,
+        ratings=ratings,
+        author=author,
+    )
+
+
+def _title(name: str, system: Table) -> str:
+    return system.text("title", name[0].upper() + name[1:])
+
+
+def _kind(system: Table) -> str:
+    return next((key for key in _KEYS if key in system), "")
+
+
+def _system_tables(top: Table) -> dict[str, Table]:
+    listed = top.table("systems")
+    if not 1 <= len(listed.values) <= MOST_SYSTEMS:
+        raise top.error("systems", f"Give from 1 to {MOST_SYSTEMS} systems, each under a heading like [systems.mine].")
+    systems: dict[str, Table] = {}
+    for name in listed.values:
+        if not re.fullmatch(r"\w[\w-]{0,59}", name) or _RESERVED.fullmatch(name.casefold()):
+            raise listed.error(
+                name,
+                "This cannot name a system's folder. Use up to 60 letters, digits and hyphens, and neither data, "
+                "figures or earlier, nor the ending -control, -untouched or -shuffled. Any text can go in its title.",
+            )
+        if name.casefold() in map(str.casefold, systems):
+            raise listed.error(name, "Another system's name differs from this only in case, and they need two folders.")
+        system = systems[name] = listed.table(name)
+        keys = _KEYS.get(kind := _kind(system), _TRAINED)
+        for key in system.values:
+            if key not in keys and any(key in others for others in (_TRAINED, *_KEYS.values())):
+                what = f'A system with "{kind}" is not trained here' if kind else "This system is trained here"
+                raise system.error(key, f"{what}, and takes only these keys: {', '.join(keys)}.")
+        system.allow(*dict.fromkeys(itertools.chain(_TRAINED, *_KEYS.values())), top=_TOP)
+    return systems
+
+
+def _saved_model(system: Table, key: str) -> ModelFolder:
+    given = system.get(key, str).strip()
+    with system.blaming(key):
+        return named_model(given if given in PRETRAINED else system.located(given), system.file.parent)
+
+
+def _model(system: Table) -> ModelFolder | VisionLanguageModel:
+    given, prompt = system.get("model", str).strip(), system.get("prompt", str, PROMPT)
+    local = system.located(given)
+    model = local.absolute() if local.exists() or (local.parent.exists() and "/" in given) else given
+    if given not in PRETRAINED and is_vision_language(model):
+        with system.blaming("model"):
+            return VisionLanguageModel(model, prompt)
+    if "prompt" in system:
+        raise system.error("prompt", "Only a vision-language model takes a prompt. Leave it out.")
+    return _saved_model(system, "model")
+
+
+def _trained(name: str, system: Table) -> _Trained:
+    start = _saved_model(system, "from") if "from" in system else None
+    if (decoder := system.get("decoder", str, None)) not in (None, *DECODERS):
+        raise system.error("decoder", str(unknown("decoder", decoder, DECODERS)))
+    title, table = _title(name, system), system.table("settings")
+    choices = {key: value if isinstance(value, list) else [value] for key, value in table.flattened().items()}
+    for key, values in choices.items():
+        if key == "text.cleaning":
+            raise table.error(key, "All systems are scored with the standard cleaning, or they would not compare.")
+        if key.startswith("split."):
+            raise table.error(key, "All systems share one split. Give its sizes at the top, as split = { test = 100 }.")
+        if not values or any(isinstance(value, list | dict) for value in values) or len(set(values)) < len(values):
+            raise table.error(key, "Give a value, or a list of different values to choose from.")
+    if (count := math.prod(map(len, choices.values()))) > MOST_CANDIDATES:
+        raise table.error("", f"These lists make {count:,} models to try, and the limit is {MOST_CANDIDATES}.")
+    candidates = {}
+    for chosen in itertools.product(*choices.values()):
+        given = dict(zip(choices, chosen, strict=True))
+        label = ", ".join(f"{key} = {value}" for key, value in given.items() if len(choices[key]) > 1)
+        if str(encoder := given.get("encoder", "")) not in ("", *SHORT_NAMES) and system.located(str(encoder)).is_dir():
+            given["encoder"] = str(system.located(encoder))
+        with system.blaming("settings" if given else "from" if start else ""):
+            experiment = own.with_settings(decoder, start, given)
+        candidates[label] = replace(experiment, name=name, title=title), given
+    return _Trained(system, start, candidates)
+
+
+def _rating_files(top: Table) -> tuple[Path, ...]:
+    """A folder stands for the CSV files in it."""
+    paths = [top.path("ratings", given) for given in top.texts("ratings")]
+    found = (sorted(path.glob("[!.]*.[cC][sS][vV]")) if path.is_dir() else [path] for path in paths)
+    return tuple(dict.fromkeys(itertools.chain.from_iterable(found)))
+
+
+def _data(top: Table, models: Sequence[ModelFolder]) -> tuple[OwnData, Inspection]:
+    """No photo that any of the `models` has trained on validates or tests."""
+    captions, images, column = top.path("captions"), top.path("images"), top.text("group", "")
+    fields = {key: top.get(key, str, None) for key in ("photo_field", "caption_field")}
+    code, skip_missing = top.get("lang", str, "en"), top.get("skip_missing", bool, False)
+    with top.blaming("lang"):
+        lang = language(code).code
+    sizes = top.table("split")
+    sizes.allow("train", "validation", "test", "seed", top=_TOP)
+    split = {key: sizes.get(key, int) for key in sizes.values}
+    with top.blaming("split"):
+        SplitConfig(**split)
+    seen = SeenPhotos()
+    with top.blaming("systems"):
+        for model in models:
+            seen |= seen_by(model)
+    with top.blaming("captions"):
+        found = inspect(captions, images, lang, group_field=column or None, **fields)
+        corpus = own_corpus(captions, found, lang=lang, skip_missing=skip_missing, split=split, seen=seen)
+    with top.blaming("group"):
+        groups = groups_of(captions, column, found, corpus) if column else {}
+    return OwnData(top.text("data", "/".join(captions.resolve().parts[-2:])), corpus, column, groups), found
+
+
+def _groups(system: Table, data: OwnData) -> tuple[str, ...]:
+    groups = named_groups(system, "train_on", data)
+    for split, examples in data.corpus.splits.items():
+        if (count := len(data.in_groups(examples, groups))) < 2:
+            raise system.error("train_on", f"These groups have {count} of the {split} set's photos, and need two.")
+    if len(data.in_groups(data.corpus.train, groups)) == len(data.corpus.train):
+        raise system.error("train_on", "These groups hold every training photo, so no control could differ.")
+    return groups
+
+
+def _fitted(name: str, system: _Trained, data: OwnData) -> dict[str, Mapping[str, Experiment]]:
+    """Its candidates with the settings that suit its photos, and those of its control, which has the same."""
+    names = [name, *(control for control, of in data.controls.items() if of == name)]
+    words = system.start.vocabulary if system.start else None
+    candidates = {}
+    for label, (experiment, given) in system.candidates.items():
+        with system.table.blaming("settings"):
+            fits = [own.fitted_to(data.corpus_of(each), experiment, given=given, start=words) for each in names]
+            candidates[label] = override(experiment, {key: max(fit[key] for fit in fits) for key in fits[0]})
+    return {name: candidates} | {
+        control: {label: replace(e, name=control, title=f"{e.title}, control") for label, e in candidates.items()}
+        for control in names[1:]
+    }
+
+
+def _predictions(system: Table, corpus: Corpus, found: Inspection) -> Predictions:
+    """Captions of other photos than the test set's are left aside."""
+    file, ids = system.path("predictions"), ids_by_name(found, corpus)
+    fields = Fields(system.get("photo_field", str, None), system.get("caption_field", str, None))
+    with system.blaming("predictions"):
+        known = ReferenceSet.of(found.annotations, str(corpus.files[0]))
+        by_key = known.pair(result_annotations(file, fields), str(file))
+        said: dict[ImageId, str] = {}
+        for key, caption in by_key.items():
+            if (photo := known.annotations[key][0].photo) in ids:
+                said.setdefault(ids[photo], caption)
+        if absent := [example.id for example in corpus.test if example.id not in said]:
+            raise CaplibError(
+                f"{file} has no caption of the test photo {first_of(absent)}. All systems need the same test set. To "
+                "get its list in split.json, leave this system out and run the study with --check."
+            )
+        captions = {example.id: said[example.id] for example in corpus.test}
+        check_language(captions.values(), corpus.lang, file)
+    return Predictions(file, captions)
+
+
+def _add_starting_models(starts: Mapping[str, ModelFolder], untrained: dict[str, Untrained]) -> dict[str, str]:
+    """Each starting model becomes a system, unless it is one. Gives that system's name for each experiment."""
+    rows = {s.source.path.resolve(): name for name, s in untrained.items() if isinstance(s.source, ModelFolder)}
+    several = len({model.path.resolve() for model in starts.values()}) > 1
+    for name, model in starts.items():
+        if model.path.resolve() not in rows:
+            rows[model.path.resolve()] = f"{name}-untouched"
+            untrained[f"{name}-untouched"] = Untrained(f"Starting model{f' of {name}' * several}, untouched", model)
+    return {name: rows[model.path.resolve()] for name, model in starts.items()}
+
+
+def _check_distinct(
+    systems: Mapping[str, Table],
+    titles: Mapping[str, str],
+    candidates: Mapping[str, Mapping[str, Experiment]],
+    starts: Mapping[str, ModelFolder],
+    data: OwnData,
+) -> None:
+    """A paper could not tell two systems of one title apart, and twins would only waste a question."""
+
+    def design(name: str) -> object:
+        models = [(type(each.decoder), settings_in_use(each)) for each in candidates[name].values()]
+        return models, name in starts and starts[name].path.resolve(), set(data.train_on.get(name, ()))
+
+    for one, other in itertools.permutations(titles, 2):
+        if one in systems and titles[one] == titles[other]:
+            raise systems[one].error("title", f'"{titles[one]}" is also the title of {other}. Give each its own.')
+    for first, second in itertools.combinations([name for name in systems if name in candidates], 2):
+        if design(first) == design(second):
+            raise systems[second].error("", f"This is the same system as {first}. Change a setting, or leave it out.")

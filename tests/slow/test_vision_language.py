@@ -1,0 +1,44 @@
+"""A vision-language model through transformers: SmolVLM itself, which is downloaded once."""
+
+import json
+import shutil
+
+import pytest
+from made_up_study import lay_out, study_file
+
+from caplib.data.samples import sample_photos
+from caplib.errors import CaplibError
+from caplib.runs.untrained import score_untrained
+from caplib.studies import read_study
+from caplib.vision_language import VisionLanguageModel
+from caplib.workspace import Workspace
+
+pytest.importorskip("transformers")
+pytestmark = pytest.mark.slow
+SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
+
+
+def test_it_names_the_subject_skips_a_broken_photo_and_goes_on_from_its_answers(caplib, home, tmp_path, monkeypatch):
+    (photos := tmp_path / "photos").mkdir()
+    for name in ("cat", "astronaut"):
+        shutil.copy(sample_photos()[name], photos / f"{name}.png")
+    (photos / "broken.png").write_text("no photo")
+    code, out, error = caplib("caption", photos, "--model", SMOLVLM, "--json")
+    said = {entry["image_id"]: entry["caption"] for entry in json.loads(out)}
+    assert code == 1 and "broken.png" in error
+    assert "cat" in said["cat.png"] and "astronaut" in said["astronaut.png"]
+
+    model = VisionLanguageModel(SMOLVLM)
+    assert model.caption([photos / "cat.png"], prompt="Is this a cat? Answer yes or no.")[0].lower().startswith("yes")
+    with pytest.raises(CaplibError, match="reads as a command"):
+        model.caption([photos / "cat.png"], prompt="Describe <image>")
+    monkeypatch.setattr(VisionLanguageModel, "_answers", lambda *_: pytest.fail("asked again"))
+    assert model.caption([sample_photos()["cat"]]) == [said["cat.png"]]
+
+
+def test_it_is_a_system_of_a_study(home, tmp_path):
+    system = f'split = {{ test = 2 }}\n[systems.smol]\nmodel = "{SMOLVLM}"\nprompt = "Name one colour."'
+    study = read_study(study_file(lay_out(tmp_path / "data"), system))
+    scores = score_untrained(Workspace().outputs, "smol", study.untrained["smol"], study.corpus())
+    assert scores["source"]["prompt"] == "Name one colour." and scores["diagnostics"]["mean_length"] >= 1
+    assert scores["protocol"]["photos"] == 2 and not scores["trained"]
