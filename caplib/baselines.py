@@ -63,6 +63,11 @@ def shuffled(captions: Mapping[ImageId, str], seed: int) -> dict[ImageId, str]:
     return {image_id: captions[swapped[image_id]] for image_id in ids}
 
 
+def has_second_captions(test: Sequence[Example]) -> bool:
+    """Whether enough photos have several captions for one to be scored against the rest."""
+    return sum(len(example.captions) > 1 for example in test) > 1
+
+
 def one_against_the_rest(test: Sequence[Example]) -> tuple[dict[ImageId, str], list[Example]]:
     """Each photo's first caption, and the photos with only their other captions."""
     enough = [example for example in test if len(example.captions) > 1]

@@ -1,12 +1,15 @@
 """A saved model's folder, read and checked without Keras."""
 
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from caplib import store
 from caplib.config import CustomConfig, DecoderConfig, SearchConfig
 from caplib.config.decoders import DECODERS
 from caplib.encoders.specs import AnyEncoder, read_entry
 from caplib.errors import CaplibError
+from caplib.model_card import data_name
 from caplib.text.languages import language
 from caplib.text.vocabulary import load_vocabulary
 
@@ -83,10 +86,13 @@ class ModelFolder:
         return f"caplib's {language(self.lang).name} captioner" if self.is_pretrained else self.path.resolve().name
 
     @property
-    def described(self) -> dict[str, str]:
+    def described(self) -> dict[str, Any]:
         """What a paper says of it. `pretrained` is the language of one of caplib's own captioners, or else empty."""
         ours = self.lang if self.is_pretrained else ""
-        return {"name": self.title, "pretrained": ours, "encoder": self.encoder[0].name, "decoder": self.decoder.kind}
+        made_from = store.read_manifest(self.path / store.MANIFEST).get("made_from")
+        parts = {"encoder": self.encoder[0].name, "decoder": self.decoder.kind, "search": asdict(self.search)}
+        trained_on = f"{made_from['photos']:,} photos of {data_name(made_from)}" if made_from else ""
+        return {"name": self.title, "pretrained": ours, "trained_on": trained_on, **parts}
 
     def damaged(self) -> CaplibError:
         return CaplibError(f"The model in {self.path} is damaged: its files do not fit together. Copy it again.")

@@ -60,9 +60,9 @@ class Workspace:
         self.data_folder = DataFolder(_checked_data(profile, data), profile)
 
     @classmethod
-    def for_output(cls, out: Path, command: str) -> "Workspace":
+    def for_output(cls, out: str | Path, command: str = "study") -> "Workspace":
         """Where a command works on a user's own data, before it copies what it made to the folder `out`."""
-        workspace, place = cls(), str(out.resolve())
+        workspace, place = cls(), str(Path(out).expanduser().resolve())
         workspace.profile, workspace.data_folder = OWN, DataFolder(store.data_home())
         workspace.outputs = Outputs(store.home() / "runs" / f"{command}-{store.fingerprint(place)[:6]}", OWN)
         store.write_manifest(workspace.folder / OUT, out=place)

@@ -80,7 +80,7 @@ class ReferenceSet:
         for each in annotations:
             self.annotations[self._keys[each.photo]].append(each)
 
-    def pair(self, results: Sequence[Annotation], name: str) -> dict[str, str]:
+    def pair(self, results: Sequence[Annotation], name: str, *, skip_unknown: bool = False) -> dict[str, str]:
         """The results' captions, by the keys of their photos."""
         by_id = any(each.id in self._by_id for each in results)
         paired, absent = dict[str, Annotation](), []
@@ -92,7 +92,7 @@ class ReferenceSet:
                     f'{name}, {each.place}: "{each.photo}" is the same photo as "{first.photo}" at {first.place}. '
                     "Keep one caption for each photo."
                 )
-        if absent:
+        if absent and not (skip_unknown and paired):
             raise CaplibError(
                 f"{name}: image_id {first_of(absent)} is not in {self.name}, whose ids look like "
                 f'"{next(iter(self.annotations))}". Pass the references of the same data set and split.'

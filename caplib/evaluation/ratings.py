@@ -2,6 +2,7 @@
 
 import csv
 import io
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import pandas as pd
 from scipy.stats import binomtest
 
 from caplib import store
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation.intervals import confidence_for
 from caplib.evaluation.results import System
 from caplib.text import clean
@@ -47,9 +48,38 @@ def items_of(first: System, second: System) -> list[Item]:
     items = []
     for photo in first.runs[0].per_photo["image_id"]:
         if clean(ours[photo], lang=first.lang) != clean(theirs[photo], lang=first.lang):
-            code = store.fingerprint(photo, {first.name: ours[photo], second.name: theirs[photo]})
-            items.append(Item(f"i{code}", photo, (first.name, second.name)))  # with a letter, Excel sees no number
+            code = _code(photo, {first.name: ours[photo], second.name: theirs[photo]})
+            items.append(Item(code, photo, (first.name, second.name)))
     return items
+
+
+def _code(photo: str, captions: Mapping[str, str]) -> str:
+    return f"i{store.fingerprint(photo, captions)}"  # with a letter in front, Excel sees no number
+
+
+def _current_choices(pairs: Iterable[tuple[System, System]], choices: Sequence[Choice]) -> dict[str, list[Choice]]:
+    """By their items' codes. Those on a pair that no question compares are left out, and outdated ones refused."""
+    codes: dict[frozenset[str], set[str]] = {}
+    for first, second in pairs:
+        ours, theirs = first.captions(), second.captions()
+        said = (_code(photo, {first.name: ours[photo], second.name: theirs[photo]}) for photo in ours)
+        codes[frozenset((first.name, second.name))] = set(said)
+    by_code, unasked = defaultdict(list), []
+    for choice in choices:
+        if choice.systems not in codes:
+            unasked.append(choice)
+        elif choice.code in codes[choice.systems]:
+            by_code[choice.code].append(choice)
+        else:
+            raise CaplibError(
+                f"{choice.place}: this rates captions that the study does not have. Its systems have changed since. "
+                "Undo that change, or take the file out of the study's ratings and rate again."
+            )
+    if unasked:
+        pair = " and ".join(sorted(unasked[0].systems))
+        note = f"{unasked[0].place}: no question compares {pair}. Such ratings left out: {len(unasked):,}."
+        warnings.warn(note, InputWarning, stacklevel=1)
+    return by_code
 
 
 def read_choices(files: Iterable[Path]) -> list[Choice]:
@@ -91,14 +121,7 @@ def preferences(asked: Mapping[str, tuple[System, System]], choices: Sequence[Ch
     A photo goes to the caption that more of its raters chose. The share has Wilson's interval, which is over photos.
     """
     items = {question: items_of(*pair) for question, pair in asked.items()}
-    known, by_code = {item.code: set(item.systems) for some in items.values() for item in some}, defaultdict(list)
-    for choice in choices:
-        if known.get(choice.code) != choice.systems:
-            raise CaplibError(
-                f"{choice.place}: this rates captions that the study does not have. Its systems or questions have "
-                "changed since. Undo that change, or take the file out of the study's ratings and rate again."
-            )
-        by_code[choice.code].append(choice)
+    by_code = _current_choices(asked.values(), choices)
     rated = {question: [by_code[i.code] for i in some if i.code in by_code] for question, some in items.items()}
     rated = {question: photos for question, photos in rated.items() if photos}
     found, confidence = [], confidence_for(len(rated))

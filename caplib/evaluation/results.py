@@ -172,8 +172,8 @@ def seed_folders(experiment: Path) -> list[Path]:
     return sorted(found, key=lambda folder: int(folder.name.removeprefix("seed")))
 
 
-def load_system(folder: Path) -> System:
-    """An experiment's folder, or the folder of one of its seeds.
+def load_system(folder: Path, seeds: Collection[int] | None = None) -> System:
+    """An experiment's folder, with all its seeds or just these, or the folder of one of its seeds.
 
     >>> import tempfile
     >>> from caplib.evaluation.scoring import evaluate
@@ -186,6 +186,8 @@ def load_system(folder: Path) -> System:
     """
     one_seed = (folder / SCORES).exists()
     folders = [folder] if one_seed else seed_folders(folder)
+    if seeds is not None:
+        folders = [seed for seed in folders if int(seed.name.removeprefix("seed")) in seeds]
     if not folders:
         raise CaplibError(f"{folder} holds no finished run: wanted seed0/{SCORES} in it. Pass an experiment's folder.")
     runs = tuple(_load_run(seed) for seed in folders)

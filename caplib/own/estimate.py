@@ -2,14 +2,13 @@
 
 import shutil
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from caplib import store
 from caplib.config import Experiment
-from caplib.data.examples import photos_of
 from caplib.encoders import cache
 from caplib.encoders.specs import View, cache_key, encoder_spec
 from caplib.errors import CaplibError
@@ -45,19 +44,19 @@ class Estimate:
 
 def prepare(workspace: Workspace, study: Study, out: Path) -> Estimate:
     """Refuse a study whose word vectors are absent, or that the disk has no room for. Downloads no weights."""
-    corpus, experiments = study.corpus(), study.select(workspace)
-    assert corpus is not None
-    recipes, encoded = [], [baseline_experiment(experiments.values())]
+    assert study.data is not None
+    corpus, controls, experiments = study.data.corpus, study.data.controls, study.select(workspace)
+    recipes, encoded = list[Recipe](), [baseline_experiment(experiments.values())]
     for name, experiment in experiments.items():
-        candidates = list(tuning.candidates.values()) if (tuning := study.tuning(workspace, name)) else [experiment]
+        tuning = study.tuning(workspace, controls.get(name, name))
+        candidates = [replace(each, name=name) for each in tuning.candidates.values()] if tuning else [experiment]
         encoded += candidates
-        by_seed = (
-            [run_of(workspace, study, each, seed).recipe for each in candidates]
-            for seed in study.seeds(workspace, name)
-        )
-        recipes += _unfinished(next(by_seed))
-        for some in by_seed:  # only the chosen candidate trains with these seeds, and it is not known yet
-            recipes += some[:1] if len(_unfinished(some)) == len(some) else []
+        for seed in study.seeds(workspace, name):
+            left = _unfinished([run_of(workspace, study, each, seed).recipe for each in candidates])
+            if seed == 0 and name not in controls:
+                recipes += left
+            elif len(left) == len(candidates):  # only the chosen candidate trains, and it is not known yet
+                recipes += left[:1]
     recipes = list({recipe.fingerprint: recipe for recipe in recipes}.values())
 
     absent: dict[str, tuple[Experiment, int]] = {}
@@ -73,7 +72,7 @@ def prepare(workspace: Workspace, study: Study, out: Path) -> Estimate:
 
     features = sum(2 * count * View.of(each).values for each, count in absent.values())
     needed = {store.home(): features + _MODEL * len(recipes) + _OTHER}
-    needed[out] = _MODEL * len(experiments) + _SHOWN_PHOTO * len(photos_of(corpus.test))
+    needed[out] = _MODEL * len(experiments) + _SHOWN_PHOTO * len(corpus.test)
     for folder, size in needed.items():
         if (free := shutil.disk_usage(folder).free) < size:
             raise CaplibError(

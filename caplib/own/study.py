@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from caplib import store
+from caplib.baselines import has_second_captions
 from caplib.browse import browse_page
 from caplib.data.corpora import OWN
 from caplib.encoders.specs import encoder_spec
@@ -12,23 +13,24 @@ from caplib.errors import CaplibError
 from caplib.evaluation.ratings import Choice, preferences, read_choices
 from caplib.evaluation.results import FILES, SCORES, load_results
 from caplib.evaluation.tables import score_table
-from caplib.model_folder import MODEL_FILES
+from caplib.model_folder import ModelFolder
 from caplib.outputs import Outputs
+from caplib.own.export import PAGE, SPLIT, export_model, split_of
 from caplib.own.facts import TEXT_FILES, draw_examples, own_text, study_facts
-from caplib.own.training import KEPT_WITH_MODEL, PAGE, SPLIT, split_of
 from caplib.plots import fonts
 from caplib.report import build_report
 from caplib.report.evidence import Evidence
 from caplib.report.findings import EXAMPLES, STUDY, Findings
 from caplib.staging import LEDGER, Destination
 from caplib.studies import Study, read_study
-from caplib.studies.study import BASELINE
+from caplib.studies.study import BASELINE, Predictions
 from caplib.vision_language import VisionLanguageModel
 from caplib.workspace import Workspace
 
 __all__ = ["write_study"]
 
 PAPER, _FACTS = "report/report.pdf", f"results/data/{STUDY}.json"
+_NEXT_SPLIT = "next-split.json"
 
 
 def write_study(
@@ -50,18 +52,21 @@ def write_study(
         raise CaplibError(f"{study.title} has no data of its own. Carry it out with run_study, or `caplib reproduce`.")
     corpus, choices = study.data.corpus, read_choices(study.ratings)
     own_text(out)
+    _check_inputs_stay(study, out)
     fonts.fonts_for([study.title, *(c for example in corpus.test for c in example.captions)]).warn()
     with store.locked(out):  # also shows, before any training, that it can be written
         from caplib.own.estimate import prepare
         from caplib.runs import run_study
 
-        destination, workspace = _destination(out), Workspace.for_output(out, "study")
+        destination, workspace = _destination(out), Workspace.for_output(out)
         sizes = ", ".join(f"{len(examples):,} for {name}" for name, examples in corpus.splits.items())
         say(f"Photos: {sizes}. {prepare(workspace, study, out)}")
         if check:
-            if _FACTS not in destination.written():  # or else the list would no longer be that of the results
-                with destination.staged() as stage:
-                    store.write_json(stage / SPLIT, split_of(corpus))
+            split = split_of(corpus)  # split.json must stay that of the results beside it
+            differs = _FACTS in destination.written() and store.cached_json(out / SPLIT) != split
+            with destination.staged() as stage:
+                store.write_json(stage / (listed := _NEXT_SPLIT if differs else SPLIT), split)
+            say(f"{out / listed} lists each set's photos.")
             return
         _download(workspace, study)
         names = list(run_study(workspace, study))
@@ -78,12 +83,25 @@ def write_study(
 def _destination(out: Path) -> Destination:
     destination = Destination(out)
     written = destination.written() if out.is_dir() else []
-    if set(written) - {SPLIT} and not any(name.startswith("results/") for name in written):
+    if set(written) - {SPLIT, _NEXT_SPLIT} and not any(name.startswith("results/") for name in written):
         raise CaplibError(f"{out} holds a model or a report that is not a study's. Name another folder with --out.")
     destination.check([*written, SPLIT, PAGE, PAPER, _FACTS])
     if (text := out / "text").is_file():
         raise CaplibError(f"{text} is a file, and the study needs a folder of that name. Move it, or change --out.")
     return destination
+
+
+def _check_inputs_stay(study: Study, out: Path) -> None:
+    """A run replaces all that the last one left, and so would change or delete its own input."""
+    sources = [*study.starts.values(), *(system.source for system in study.untrained.values())]
+    inputs = [s.path / store.MANIFEST for s in sources if isinstance(s, ModelFolder)]
+    inputs += [s.file for s in sources if isinstance(s, Predictions)]
+    written = {(out / name).resolve() for name in Destination(out).written()}
+    if lost := [file for file in inputs if file.resolve() in written]:
+        raise CaplibError(
+            f"The study reads from {lost[0].parent}, which this run would replace. Copy that folder to a place outside "
+            f"{out}, and name the copy in the study file."
+        )
 
 
 def _download(workspace: Workspace, study: Study) -> None:
@@ -102,16 +120,16 @@ def _copy_results(workspace: Workspace, study: Study, names: Sequence[str], stag
     trained = [name for name in names if name not in study.untrained]
     seeds = {name: study.seeds(workspace, name) if name in trained else range(1) for name in names}
     seeds |= {f"{name}-shuffled": seeds[name] for name in trained[:1]}
-    seeds |= {f"{BASELINE}-{kind}": range(1) for kind in ("fixed", "nearest", "human")}
+    kinds = ["fixed", "nearest", *(["human"] if study.data and has_second_captions(study.data.corpus.test) else [])]
+    seeds |= {f"{BASELINE}-{kind}": range(1) for kind in kinds}
     files = [f"{name}/seed{seed}/{file}" for name in seeds for seed in seeds[name] for file in FILES]
     files += [f"data/tuning-{name}.json" for name in trained if study.tuning(workspace, name)]
-    sources = {f"results/{file}": workspace.results / file for file in files}
+    for file in files:
+        if (workspace.results / file).exists():
+            store.write_bytes(stage / "results" / file, (workspace.results / file).read_bytes())
     for name in trained:
-        model = run_of(workspace, study, choose(workspace, study, name)[0])
-        sources |= {f"models/{name}/{file}": model.folder / file for file in (*MODEL_FILES, *KEPT_WITH_MODEL)}
-    for name, source in sources.items():
-        if source.exists():
-            store.write_bytes(stage / name, source.read_bytes())
+        recipe = run_of(workspace, study, choose(workspace, study, name)[0]).recipe
+        export_model(recipe, store.read_manifest(workspace.results / name / "seed0" / SCORES), stage / "models" / name)
 
 
 def _present(

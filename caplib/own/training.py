@@ -12,18 +12,18 @@ from caplib.baselines import shuffled
 from caplib.browse import browse_page
 from caplib.config import override
 from caplib.config.settings import settings_of
-from caplib.data import Corpus
 from caplib.data.examples import references_of
 from caplib.data.own.inspection import inspect
 from caplib.data.own.splitting import own_corpus
-from caplib.data.seen import SEEN, SeenPhotos
+from caplib.data.seen import SeenPhotos
 from caplib.errors import CaplibError
 from caplib.evaluation import score
 from caplib.evaluation.comparing import compare_systems
 from caplib.evaluation.results import FILES, SCORES, System, load_system
 from caplib.evaluation.scoring import evaluate
 from caplib.lineage import seen_by
-from caplib.model_folder import MODEL_FILES, named_model
+from caplib.model_folder import named_model
+from caplib.own.export import EXPORTED, PAGE, SPLIT, export_model, split_of
 from caplib.plots import curves, fonts, pictures, style
 from caplib.staging import Destination
 from caplib.studies import own
@@ -37,9 +37,8 @@ if TYPE_CHECKING:
 __all__ = ["train_captioner"]
 
 _SHOWN = 9
-SPLIT, PAGE, KEPT_WITH_MODEL = "split.json", "browse.html", (SEEN, store.CARD)
 _FIGURES = ("curves.png", "curves.pdf", "gallery.png", "gallery.pdf")
-_WRITTEN = (*MODEL_FILES, *KEPT_WITH_MODEL, *FILES, SPLIT, PAGE, *_FIGURES)
+_WRITTEN = (*EXPORTED, *FILES, SPLIT, PAGE, *_FIGURES)
 
 
 def train_captioner(
@@ -97,8 +96,7 @@ def train_captioner(
         numbers = range(seed, seed + seeds)
         recipes = [make_recipe(experiment, workspace.data_folder, n, corpus=corpus, start=start) for n in numbers]
         runs = [score_recipe(recipe, workspace.outputs) for recipe in recipes]
-        folders = tuple(workspace.results / experiment.name / f"seed{n}" for n in numbers)
-        systems = [System(experiment.name, tuple(load_system(folder).runs[0] for folder in folders), folders)]
+        systems = [load_system(workspace.results / experiment.name, numbers)]
         if start:
             score_untrained(workspace.outputs, "start", Untrained("Starting model", start), recipes[0].corpus)
             systems.append(load_system(workspace.results / "start"))
@@ -118,10 +116,6 @@ def comparisons_text(scores: Mapping[str, Any]) -> list[str]:
     if start := scores.get("start"):
         lines.append(f"Untouched, the starting model scores CIDEr {100 * start['CIDEr']:.1f}. {start['verdict']}")
     return lines
-
-
-def split_of(corpus: Corpus) -> dict[str, list[Any]]:
-    return {split: [example.id for example in examples] for split, examples in corpus.splits.items()}
 
 
 def _comparisons(recipe: "Recipe", model: System, start: System | None = None) -> dict[str, Any]:
@@ -176,7 +170,6 @@ def _write(recipe: "Recipe", systems: Sequence[System], destination: Destination
         "gallery": pictures.captioned(shown),
     }
     files = {name: trained.folders[0] / name for name in FILES}
-    files |= {name: recipe.folder / name for name in (*MODEL_FILES, *KEPT_WITH_MODEL)}
     if len(trained.folders) > 1:
         files |= {f"seeds/{seed.name}/{name}": seed / name for seed in trained.folders for name in FILES}
     earlier_seeds = [name for name in destination.written() if name.startswith("seeds/")]
@@ -185,9 +178,7 @@ def _write(recipe: "Recipe", systems: Sequence[System], destination: Destination
             style.save(figure, stage / name)
             plt.close(figure)
         store.write_json(stage / SPLIT, split_of(recipe.corpus))
-        pairs = [(trained, start) for start in systems[1:]]
-        store.write_text(
-            stage / PAGE, browse_page(f"Test photos of {recipe.corpus.files[0].name}", test, systems, pairs)
-        )
+        export_model(recipe, trained.facts, stage)
+        store.write_text(stage / PAGE, browse_page(f"Test photos of {recipe.corpus.files[0].name}", test, systems))
         for name, file in files.items():
             store.write_bytes(stage / name, file.read_bytes())

@@ -47,13 +47,18 @@ def _marks(systems: Sequence[System]) -> str:
     return " Marked rows have other test photos or references, and do not compare with the rest."
 
 
-def comparisons(paper: Paper, name: str, asked: Mapping[str, Answer | None], where: str) -> tuple[str, str]:
-    """The table comparisons_<name> and the chart differences_<name>, of the questions that have an answer."""
+def comparisons(
+    paper: Paper, name: str, asked: Mapping[str, Answer | None], where: str, systems: Sequence[System] = ()
+) -> tuple[str, str]:
+    """The table comparisons_<name> and the chart differences_<name>, of the questions that have an answer.
+
+    Their notes are those of `systems`, or else of the systems compared.
+    """
     answers = {question: answer for question, answer in asked.items() if answer}
     if not answers:
         return "", ""
     found = {question: answer.found for question, answer in answers.items()}
-    compared = [system for answer in answers.values() for system in (answer.first, answer.second)]
+    compared = systems or [system for answer in answers.values() for system in (answer.first, answer.second)]
     caption = f"Differences on {where}. A hollow marker's interval holds zero."
     return (
         paper.table(f"comparisons_{name}", tables.comparison_table(found, compared), f"Differences on {where}."),

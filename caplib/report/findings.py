@@ -51,19 +51,26 @@ class Findings:
         return system.on(photos) if groups else system
 
     def verdict(self, question: str) -> str:
-        answer, groups = self.answers[question], self.questions[question]["on"]
-        sentence = answer.sentence()
-        if not groups:
+        return self._placed(question, self.answers[question].sentence())
+
+    def label(self, question: str) -> str:
+        """For a row of a table or a chart."""
+        photos = self.answers[question].first.protocol["photos"]
+        return f"{question} ({photos:,} photos)" if self.questions[question]["on"] else question
+
+    def _placed(self, question: str, sentence: str) -> str:
+        """A sentence on a question about some groups begins by naming them."""
+        if not (groups := self.questions[question]["on"]):
             return sentence
-        where = f"On the {answer.first.protocol['photos']:,} test photos of {groups_text(groups)}"
-        return f"{where}, {sentence[0].lower()}{sentence[1:]}"
+        photos = self.answers[question].first.protocol["photos"]
+        return f"On the {photos:,} test photos of {groups_text(groups)}, {sentence[0].lower()}{sentence[1:]}"
 
     def preference(self, rated: Mapping[str, Any]) -> str:
         """A sentence on one entry of the study's "ratings"."""
         answer, (low, high) = self.answers[rated["question"]], rated["interval"]
         first, second = answer.first.title, answer.second.title
         if rated["share"] is None:
-            return f"Raters find no photo on which {first} or {second} is better."
+            return self._placed(rated["question"], f"Raters find no photo on which {first} or {second} is better.")
         verdict = f"Raters prefer {first} to {second}" if low > 0.5 else f"Raters prefer {second} to {first}"
         if low <= 0.5 <= high:
             verdict = f"Raters show no clear preference between {first} and {second}"
@@ -71,17 +78,20 @@ class Findings:
         if rated["agreement"] is not None:
             alpha = f"Their agreement is an alpha of {rated['agreement']:.2f}."
         share = f"{first} wins {rated['share']:.0%} of the decided photos, interval {low:.0%} to {high:.0%}"
-        return f"{verdict} ({share}). {alpha}"
+        return self._placed(rated["question"], f"{verdict} ({share}). {alpha}")
 
     def setbacks(self) -> list[str]:
         """A sentence for each system that scores less than the model which it started from."""
-        pairs = [(self.systems[a], self.systems[b]) for a, b in self.facts["starts"].items()]
-        return [
-            f"After training, {trained.title} scores lower than its starting model: CIDEr {mean(trained):.1f} against "
-            f"{mean(start):.1f}."
-            for trained, start in pairs
-            if mean(trained) < mean(start)
-        ]
+        sentences = []
+        for name, start in self.facts["starts"].items():
+            answer = Answer(self.systems[name], self.systems[start], self.confidence)
+            if mean(answer.first) < mean(answer.second):
+                sentences.append(
+                    f"On the whole test set, {answer.first.title} scores {mean(answer.first):.1f} after training, and "
+                    f"its starting model {mean(answer.second):.1f}. "
+                    + ("So training did harm." if answer.direction else "So training may have done harm.")
+                )
+        return sentences
 
     def repeats(self) -> str:
         share = percent(self.facts["repeated_captions"])

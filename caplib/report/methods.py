@@ -33,7 +33,7 @@ _GROUPS = {
 def method(system: System) -> str:
     settings, start = system.facts["settings"], system.facts.get("started_from")
     model = _model(system.facts["decoder_kind"], settings, inherits_words=bool(start and not settings.get("after")))
-    return " ".join([model, _training(settings), _search(settings["search"])])
+    return " ".join([model, _training(settings), search_text(settings["search"])])
 
 
 def flat_settings(system: System) -> dict[str, str]:
@@ -152,7 +152,7 @@ def _training(settings: Mapping[str, Any]) -> str:
     return " ".join(sentences)
 
 
-def _search(search: Mapping[str, Any]) -> str:
+def search_text(search: Mapping[str, Any]) -> str:
     repeats = f" No run of {counted(search['no_repeat'], 'word')} comes twice." if search.get("no_repeat") else ""
     if search.get("temperature"):
         return (

@@ -51,7 +51,7 @@ def score_without_model(run: Run) -> None:
 
     _keep(run, "fixed", "Best fixed sentence", fixed)
     _keep(run, "nearest", "Nearest training photo", nearest)
-    if sum(len(example.captions) > 1 for example in photos.test) > 1:
+    if baselines.has_second_captions(photos.test):
         _keep(run, "human", "One human against the rest", lambda: baselines.one_against_the_rest(photos.test))
 
 

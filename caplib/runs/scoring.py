@@ -107,7 +107,7 @@ def keep_result(
         "seed": recipe.seed,
         "profile": profile,
         "lang": corpus.lang,
-        "reduced_photos": profile != "demo" and photo_size(examples[0].photo) == (SIDE, SIDE),
+        "reduced_photos": profile not in ("demo", OWN) and photo_size(examples[0].photo) == (SIDE, SIDE),
         "settings": experiment,
         "encoder_commit": getattr(encoder_spec(experiment.encoder).source, "commit", None),
         "decoder_kind": experiment.decoder.kind,

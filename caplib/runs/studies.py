@@ -1,12 +1,15 @@
 """Carrying out a study: choosing its settings, training its seeds, and scoring them."""
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from caplib import store
 from caplib.config import Experiment, SelfCriticalConfig
+from caplib.data.folder import DataFolder
 from caplib.evaluation.results import System, load_system
 from caplib.runs.baselines import score_shuffled, score_without_model
 from caplib.runs.features import extract_features
@@ -28,6 +31,9 @@ def choose(workspace: Workspace, study: Study, name: str) -> tuple[Experiment, p
     ('arabic-baseline', 6)
     """
     experiment = study.select(workspace, [name])[name]
+    if study.data and name in study.data.controls:  # it must differ from its experiment in the photos alone
+        chosen, _ = choose(workspace, study, study.data.controls[name])
+        return replace(chosen, name=name, title=experiment.title), pd.DataFrame()
     if (tuning := study.tuning(workspace, name)) is None:
         return experiment, pd.DataFrame()
     best, trials = tune(workspace, tuning.candidates, tuning.searches, tuning.by, **_given(study, name))
@@ -45,6 +51,9 @@ def run_study(workspace: Workspace, study: Study, names: Iterable[str] | None = 
     'Model 3'
     """
     names = None if names is None else list(names)
+    if study.data and workspace.profile == "demo":  # whose data folder has made-up word vectors
+        workspace = copy(workspace)
+        workspace.data_folder = DataFolder(store.data_home())
     experiments, corpus = study.select(workspace, names), study.corpus()
     extract_features(workspace, experiments.values(), corpus=corpus)
     shuffled = next(iter(experiments), None) if corpus and names is None else None
@@ -64,7 +73,8 @@ def run_study(workspace: Workspace, study: Study, names: Iterable[str] | None = 
             score_without_model(Run(workspace, baseline_experiment(experiments.values()), corpus=corpus))
         for name in untrained:
             score_untrained(workspace.outputs, name, study.untrained[name], corpus)
-    return {name: load_system(workspace.results / name) for name in (*experiments, *untrained)}
+    seeds = {name: study.seeds(workspace, name) for name in experiments if corpus}  # a file may have had more before
+    return {name: load_system(workspace.results / name, seeds.get(name)) for name in (*experiments, *untrained)}
 
 
 def run_of(workspace: Workspace, study: Study, experiment: Experiment, seed: int = 0) -> Run:
@@ -74,9 +84,9 @@ def run_of(workspace: Workspace, study: Study, experiment: Experiment, seed: int
 
 def baseline_experiment(experiments: Iterable[Experiment]) -> Experiment:
     """The nearest photo is found by the features of the first experiment, or else of the default model."""
-    default = replace(own.experiment(), name=BASELINE)
+    default = own.experiment()
     first = next(iter(experiments), default)
-    return replace(default, encoder=first.encoder, precision=first.precision, decoder=first.decoder)
+    return replace(first, name=BASELINE, title="", training=default.training, search=default.search)
 
 
 def _given(study: Study, name: str) -> dict[str, Any]:

@@ -73,6 +73,8 @@ def read_study(file: str | Path) -> Study:
     ratings = _rating_files(top)
 
     data, found = _data(top, [*starts.values(), *(m for m in models.values() if isinstance(m, ModelFolder))])
+    for name, model in models.items():
+        _check_language(systems[name], model, data.corpus.lang)
     train_on = {name: _groups(each.table, data) for name, each in trained.items() if "train_on" in each.table}
     data = replace(data, train_on=train_on, controls={f"{name}-control": name for name in train_on})
     candidates: dict[str, Mapping[str, Experiment]] = {}
@@ -84,7 +86,10 @@ def read_study(file: str | Path) -> Study:
         for name, table in systems.items()
         if _kind(table)
     }
-    untouched = _add_starting_models(starts, untrained)
+    # That a model which writes another language scores less is not worth a question.
+    untouched = {
+        n: row for n, row in _add_starting_models(starts, untrained).items() if starts[n].lang == data.corpus.lang
+    }
 
     experiments = {name: next(iter(some.values())) for name, some in candidates.items()}
     titles = {name: e.title for name, e in experiments.items()} | {name: s.title for name, s in untrained.items()}
@@ -157,6 +162,14 @@ def _model(system: Table) -> ModelFolder | VisionLanguageModel:
     return _saved_model(system, "model")
 
 
+def _check_language(system: Table, model: ModelFolder | VisionLanguageModel, lang: str) -> None:
+    wanted = language(lang).name
+    if isinstance(model, ModelFolder) and model.lang != lang:
+        raise system.error("model", f"This model writes {language(model.lang).name}, and the captions are in {wanted}.")
+    if isinstance(model, VisionLanguageModel) and lang != "en" and "prompt" not in system:
+        raise system.error("prompt", f"The default prompt gets English captions. Write one that asks for {wanted}.")
+
+
 def _trained(name: str, system: Table) -> _Trained:
     start = _saved_model(system, "from") if "from" in system else None
     if (decoder := system.get("decoder", str, None)) not in (None, *DECODERS):
@@ -212,7 +225,7 @@ def _data(top: Table, models: Sequence[ModelFolder]) -> tuple[OwnData, Inspectio
         corpus = own_corpus(captions, found, lang=lang, skip_missing=skip_missing, split=split, seen=seen)
     with top.blaming("group"):
         groups = groups_of(captions, column, found, corpus) if column else {}
-    return OwnData(top.text("data", "/".join(captions.resolve().parts[-2:])), corpus, column, groups), found
+    return OwnData(top.text("data", captions.name), corpus, column, groups), found
 
 
 def _groups(system: Table, data: OwnData) -> tuple[str, ...]:
@@ -226,7 +239,7 @@ def _groups(system: Table, data: OwnData) -> tuple[str, ...]:
 
 
 def _fitted(name: str, system: _Trained, data: OwnData) -> dict[str, Mapping[str, Experiment]]:
-    """Its candidates with the settings that suit its photos, and those of its control, which has the same."""
+    """Its candidates with the settings that suit its photos, and its control, which takes the chosen ones."""
     names = [name, *(control for control, of in data.controls.items() if of == name)]
     words = system.start.vocabulary if system.start else None
     candidates = {}
@@ -234,10 +247,9 @@ def _fitted(name: str, system: _Trained, data: OwnData) -> dict[str, Mapping[str
         with system.table.blaming("settings"):
             fits = [own.fitted_to(data.corpus_of(each), experiment, given=given, start=words) for each in names]
             candidates[label] = override(experiment, {key: max(fit[key] for fit in fits) for key in fits[0]})
-    return {name: candidates} | {
-        control: {label: replace(e, name=control, title=f"{e.title}, control") for label, e in candidates.items()}
-        for control in names[1:]
-    }
+    first = next(iter(candidates.values()))
+    controls = {control: {"": replace(first, name=control, title=f"{first.title}, control")} for control in names[1:]}
+    return {name: candidates, **controls}
 
 
 def _predictions(system: Table, corpus: Corpus, found: Inspection) -> Predictions:
@@ -246,7 +258,7 @@ def _predictions(system: Table, corpus: Corpus, found: Inspection) -> Prediction
     fields = Fields(system.get("photo_field", str, None), system.get("caption_field", str, None))
     with system.blaming("predictions"):
         known = ReferenceSet.of(found.annotations, str(corpus.files[0]))
-        by_key = known.pair(result_annotations(file, fields), str(file))
+        by_key = known.pair(result_annotations(file, fields), str(file), skip_unknown=True)
         said: dict[ImageId, str] = {}
         for key, caption in by_key.items():
             if (photo := known.annotations[key][0].photo) in ids:
@@ -254,7 +266,7 @@ def _predictions(system: Table, corpus: Corpus, found: Inspection) -> Prediction
         if absent := [example.id for example in corpus.test if example.id not in said]:
             raise CaplibError(
                 f"{file} has no caption of the test photo {first_of(absent)}. All systems need the same test set. To "
-                "get its list in split.json, leave this system out and run the study with --check."
+                "get its list, leave this system out and run the study with --check."
             )
         captions = {example.id: said[example.id] for example in corpus.test}
         check_language(captions.values(), corpus.lang, file)

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from caplib import store
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation.comparing import compare_systems
 from caplib.evaluation.intervals import confidence_for
 from caplib.evaluation.ratings import items_of, krippendorff_alpha, preferences, read_choices
@@ -66,6 +66,14 @@ def test_a_file_that_excel_saved_again_reads_the_same(pair, tmp_path):
     text = store.read_text(clean).replace(",", ";").replace("tie", " Tie").replace("\n", "\r\n")
     (excel := tmp_path / "excel.csv").write_bytes(f"\ufeff{text}\r\n;;;;;\r\n".encode())
     assert [(c.code, c.winner) for c in read_choices([excel])] == [(c.code, c.winner) for c in read_choices([clean])]
+
+
+def test_ratings_outlive_a_question_that_is_narrowed_or_dropped(pair, tmp_path):
+    choices = read_choices([saved(tmp_path / "one.csv", "one", items_of(*pair), "aabbbbbbbb")])
+    (found,) = preferences({"on four": tuple(side.on(list(KNOWN)[:4]) for side in pair)}, choices)
+    assert (found["a"], found["b"], found["same_captions"]) == (2, 0, 2)
+    with pytest.warns(InputWarning, match="left out: 10"):
+        assert preferences({}, choices) == []
 
 
 def test_ratings_that_cannot_count_are_refused(pair, tmp_path):

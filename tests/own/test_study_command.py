@@ -64,6 +64,7 @@ def test_it_leaves_every_system_on_one_test_set_with_the_baselines(done):
     assert results["right"].facts["Bleu_4"] == pytest.approx(1) and results["wrong"].facts["Bleu_1"] < 0.75
     sweep = store.read_json(done / "out" / "results" / "data" / "tuning-roads.json")["trials"]
     assert results["roads"].facts["settings"]["search"]["beams"] == max(sweep, key=lambda t: t["CIDEr"])["beams"]
+    assert results["roads-control"].facts["settings"]["search"] == results["roads"].facts["settings"]["search"]
     assert "7 photos of captions.csv" in store.read_text(done / "out" / "models" / "roads" / "model-card.md")
 
 
@@ -92,6 +93,7 @@ def test_an_edit_trains_nothing_again_keeps_their_text_and_takes_ratings(caplib,
     assert code == 0 and "Models to train: 0. Photos to encode: 0." in printed and "wins 100%" in printed
     text = paper_of(out)
     assert "Harbours Boats *matter* to us. So do #cars." in text and "no person judged" not in text
+    assert store.read_json(out / "models" / "roads" / "manifest.json")["search"]["beams"] == 3
     assert not list(out.rglob("tuning*")) and (out / "figures" / "mine.txt").read_text() == "my own"
 
 
@@ -100,6 +102,12 @@ def test_a_file_that_they_edited_stops_the_study_before_any_work(refused, done, 
     (out / "report" / "tables" / "scores_study.tex").write_text("my own table")
     assert "report/tables/scores_study.tex" in refused("study", done / "study.toml", "--out", out)
     assert "holds a study" in refused("train", done / "captions.csv", "--images", done / "images", "--out", out)
+
+
+def test_a_run_does_not_replace_its_own_input(caplib, done):
+    file = study_file(done, '[systems.again]\nfrom = "out/models/roads"', name="again.toml")
+    code, _, error = caplib("study", file, "--out", done / "out")
+    assert code == 2 and "which this run would replace" in error
 
 
 def test_check_gives_the_estimate_and_the_split_and_does_no_work(caplib, done, tmp_path, home):

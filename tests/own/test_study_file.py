@@ -100,6 +100,7 @@ def test_without_questions_each_system_meets_the_first(folder):
         (TOP.replace('group = "place"', ""), ONE + 'train_on = "road"', "systems.mine.train_on", 'group = "'),
         (TOP, ONE + 'model = "en"\nfrom = "en"', "systems.mine.from", "not trained here"),
         (TOP, ONE + 'model = "en"\nprompt = "Hello"', "systems.mine.prompt", "Only a vision-language"),
+        (TOP, ONE + 'model = "ar"', "systems.mine.model", "writes Arabic"),
         (TOP, ONE + 'model = "images/lost"', "systems.mine.model", "no model folder"),
         (TOP, ONE + 'predictions = "captions.csv"', "systems.mine.predictions", "duplicate"),
         (TOP, TWO + '[[questions]]\na = "mine"\nb = "othr"', "questions[1].b", 'Did you mean "other"'),
@@ -128,7 +129,12 @@ def test_a_file_from_notepad_reads_like_a_clean_one(folder):
     assert read_study(file).select(Workspace()) == read_study(study_file(folder, TWO)).select(Workspace())
 
 
-def test_predictions_must_cover_the_test_set(folder):
+def test_predictions_must_cover_the_test_set_and_may_cover_more(folder):
+    more = [*store.read_json(folder / "right.json"), {"image_id": "other.png", "caption": "a cat"}]
+    store.write_json(folder / "more.json", more)
+    assert (
+        len(read_study(study_file(folder, ONE + 'predictions = "more.json"')).untrained["mine"].source.captions) == 18
+    )
     store.write_json(folder / "some.json", store.read_json(folder / "right.json")[:-1])
     with pytest.raises(CaplibError, match=r'no caption of the test photo "47.png"'):
         read_study(study_file(folder, ONE + 'predictions = "some.json"'))

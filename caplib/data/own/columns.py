@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
-from caplib.data.own.annotation import is_blank
+from caplib.data.own.annotation import SPLITS, is_blank
 from caplib.data.own.cells import captions_in
 from caplib.errors import CaplibError
 from caplib.images import SUFFIXES
@@ -85,11 +85,13 @@ def is_flag_name(name: str) -> bool:
 def find_columns(header: Header, rows: Sequence[Row], fields: Fields, where: str) -> Columns | None:
     """None unless these names are a header: they name both a photo and a caption."""
     group = group_key(header, fields)
-    header = {key: name for key, name in header.items() if key != group}  # its name may be one such as "text" or "set"
-    captions = caption_candidates(header, fields)
+    ungrouped = {key: name for key, name in header.items() if key != group}  # its name may be one such as "text"
+    captions = caption_candidates(ungrouped, fields)
     others = {key: name for key, name in header.items() if key not in captions}
-    photos, ids = photo_candidates(others, rows, fields)
+    photos, ids = photo_candidates({key: name for key, name in others.items() if key != group}, rows, fields)
     splits = [] if fields.results else _matching(others, _SPLIT)
+    if group in splits and any(str(row.get(group, "")).strip().lower() not in SPLITS for row in rows):
+        splits.remove(group)
     if not captions and splits and (_matching(header, _PHOTO) or ids):  # or the splits would pass for captions
         raise no_columns(header, rows, fields, where)
     if not captions or not (photos or ids):

@@ -17,7 +17,8 @@ def write(paper: Paper, findings: Findings) -> None:
         paper.say(
             "Discussion",
             *setbacks,
-            "On few photos, a model can forget more than it learns. Fewer epochs or a lower rate may help.",
+            "On few photos, or on some kinds alone, a model can forget more than it learns. "
+            "Fewer epochs or a lower rate may help.",
         )
     _memory(paper, findings)
     _limits(paper, findings)
@@ -38,10 +39,14 @@ def _why(findings: Findings, question: str) -> list[str]:
     answer, facts = findings.answers[question], findings.facts
     a, b = answer.first.name, answer.second.name
     changed = changes(answer.first, answer.second)
-    if answer.first.trained and answer.second.trained and {a, b} & facts["subsets"].keys():
+    if answer.first.trained and answer.second.trained and _photos(findings, a) != _photos(findings, b):
         changed = ["its training photos", *changed]
     if facts["starts"].get(a) == b or facts["starts"].get(b) == a:
-        return ["This compares one model before and after its training on our photos.", *reading(answer, [])]
+        ours, theirs = (
+            side.facts["settings" if side.trained else "source"]["search"] for side in (answer.first, answer.second)
+        )
+        search = "Their searches differ too, which may explain a small part of a difference." * (ours != theirs)
+        return ["This compares one model before and after its training on our photos.", search, *reading(answer, [])]
     sentences = reading(answer, changed)
     if facts["controls"].get(b) == a:
         sentences.append(_elsewhere(findings, a, b))
@@ -51,6 +56,11 @@ def _why(findings: Findings, question: str) -> list[str]:
             "true and still score low."
         )
     return sentences
+
+
+def _photos(findings: Findings, name: str) -> object:
+    """Equal for two systems that train on the same photos."""
+    return set(findings.facts["train_on"].get(name, ())), findings.facts["subsets"].get(name)
 
 
 def _elsewhere(findings: Findings, name: str, control: str) -> str:

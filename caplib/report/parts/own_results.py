@@ -33,7 +33,8 @@ def write(paper: Paper, findings: Findings, evidence: Evidence, where: str) -> N
         exhibits.against_baselines(best, rows),
     )
     if findings.answers:
-        table, chart = exhibits.comparisons(paper, "study", findings.answers, where)
+        asked = {findings.label(question): answer for question, answer in findings.answers.items()}
+        table, chart = exhibits.comparisons(paper, "study", asked, where, list(findings.plain.values()))
         paper.heading("Results", "Answers")
         paper.say("Results", f"{chart} shows the differences.", *map(findings.verdict, findings.questions))
         paper.heading(APPENDIX, "The differences in a table")
@@ -67,7 +68,13 @@ def _settings(paper: Paper, trained: Sequence[System]) -> None:
     for start in range(0, len(trained), _COLUMNS):
         cells = pd.DataFrame({system.title: flat_settings(system) for system in trained[start : start + _COLUMNS]})
         cells = cells.fillna(tables.ABSENT).reset_index(names="Setting", allow_duplicates=True)
-        cited.append(paper.table(_part("settings", start), tables.Table(cells), "The settings of the trained systems."))
+        cited.append(
+            paper.table(
+                _part("settings", start),
+                tables.Table(cells, (), len(cells.columns)),
+                "The settings of the trained systems.",
+            )
+        )
     if cited:
         paper.heading(APPENDIX, "All settings")
         paper.say(APPENDIX, f"The settings in {listed(cited)} have the names that caplib gives them.")
@@ -134,7 +141,7 @@ def _ratings(paper: Paper, findings: Findings) -> None:
         "well raters agree: 1 is always, and 0 is no more than by chance.",
     )
     rows = [
-        {"Question": each["question"], "Raters": str(each["raters"])}
+        {"Question": findings.label(each["question"]), "Raters": str(each["raters"])}
         | {"A wins": str(each["a"]), "B wins": str(each["b"]), "Ties": str(each["ties"])}
         | {"Same": str(each["same_captions"]), "A's share %": _share(each)}
         | {"Alpha": tables.ABSENT if each["agreement"] is None else f"{each['agreement']:.2f}"}

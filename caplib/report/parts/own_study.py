@@ -6,13 +6,14 @@ from typing import Any
 
 import pandas as pd
 
+from caplib.encoders.specs import encoder_title
 from caplib.evaluation.intervals import confidence_text
 from caplib.evaluation.results import System
 from caplib.evaluation.tables import Table
 from caplib.report.answers import mean
 from caplib.report.evidence import Evidence
 from caplib.report.findings import Findings, groups_text
-from caplib.report.methods import flat_settings, method
+from caplib.report.methods import flat_settings, method, search_text
 from caplib.report.paper import Paper, cite
 from caplib.report.parts import background, measurement, own_discussion, own_results
 from caplib.report.prose import counted, listed, spelled
@@ -24,6 +25,8 @@ _PRETRAINING = {
     "en": f"English captions of {_FLICKR_AND_COCO}",
     "ar": f"English captions of {_FLICKR_AND_COCO}, and then on Arabic ones of Flickr8k {cite('eljundi', 'alsayed')}",
 }
+_SEAMS = {"Introduction": "This study", "Related work": "The methods that we use"}
+_SEAMS |= {"Method": "Further details", "Results": "Further remarks"}
 _IN_ABSTRACT = 4  # questions
 _FEW_CHANGES = 6  # settings
 
@@ -105,7 +108,7 @@ def _systems(paper: Paper, findings: Findings, evidence: Evidence) -> None:
             *_start_and_photos(findings, name),
             _how_it_is_made(system, first),
             f"These settings are the best of {spelled(tried)} that we tried on the validation set." * bool(tried),
-            _control(findings, name, bool(tried)),
+            _control(findings, name),
         )
         first = first or system
 
@@ -136,13 +139,13 @@ def _start_and_photos(findings: Findings, name: str) -> list[str]:
     ]
 
 
-def _control(findings: Findings, name: str, tuned: bool) -> str:
+def _control(findings: Findings, name: str) -> str:
     control = next((control for control, of in findings.facts["controls"].items() if of == name), None)
     if control is None:
         return ""
     return (
         f"{findings.systems[control].title} has as many photos, drawn from all the groups in proportion. It has the "
-        f"same {'choice of ' * tuned}settings, so that the kind of photo can be told apart from their number."
+        "same settings, so that the kind of photo can be told apart from their number."
     )
 
 
@@ -156,10 +159,11 @@ def _untrained(system: System) -> str:
             f"with the prompt “{source['prompt']}”, and writes the likeliest next token, {source['max_tokens']} times "
             "at most."
         )
-    learned = f"on {_PRETRAINING[source['pretrained']]}" if source["pretrained"] else "beforehand"
+    learned = _PRETRAINING.get(source["pretrained"], source["trained_on"] or "other photos")
     return (
-        f"{system.title} is {source['name']} as it was before this study. Its {source['decoder']} decoder was trained "
-        f"{learned}. None of its training photos is in our validation or test set."
+        f"{system.title} is {source['name']} as it was before this study, on the encoder "
+        f"{encoder_title(source['encoder'])}. Its {source['decoder']} decoder was trained on {learned}. None of its "
+        f"training photos is in our validation or test set. {search_text(source['search'])}"
     )
 
 
@@ -189,6 +193,11 @@ def _own_text(paper: Paper, part: str, text: str) -> None:
     blocks = re.split(r"\n\s*\n|^(#+ .*)$", text, flags=re.MULTILINE)
     blocks = [" ".join(block.split()) for block in blocks if block and block.strip()]
     opens = part in ("Introduction", "Related work")  # there, their text comes before ours
+    headed = [bool(re.match("#+ ", block)) for block in blocks]
+    if opens and any(headed):  # or our paragraphs would stand under their last heading
+        blocks.append(f"# {_SEAMS[part]}")
+    elif part in _SEAMS and not opens and headed[:1] == [False]:  # or theirs under ours
+        blocks.insert(0, f"# {_SEAMS[part]}")
     for block in reversed(blocks) if opens else blocks:
         if heading := re.fullmatch(r"#+ (.*)", block):
             paper.heading(part, heading[1], first=opens)

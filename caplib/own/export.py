@@ -1,0 +1,32 @@
+"""What `caplib train` and `caplib study` both leave in a user's folder."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from caplib import store
+from caplib.data import Corpus
+from caplib.data.seen import SEEN
+from caplib.model_card import model_card
+from caplib.model_folder import MODEL_FILES
+
+if TYPE_CHECKING:
+    from caplib.runs.recipe import Recipe
+
+SPLIT, PAGE = "split.json", "browse.html"
+EXPORTED = (*MODEL_FILES, SEEN, store.CARD)
+
+
+def export_model(recipe: "Recipe", scores: Mapping[str, Any], folder: Path) -> None:
+    """The model as it was scored. Experiments that differ only in name or search share the weights that it copies."""
+    manifest = store.read_manifest(recipe.folder / store.MANIFEST)
+    for name in (*MODEL_FILES, SEEN):
+        store.write_bytes(folder / name, (recipe.folder / name).read_bytes())
+    store.write_json(
+        folder / store.MANIFEST, manifest | {"search": recipe.experiment.search, "made_from": recipe.made_from}
+    )
+    store.write_text(folder / store.CARD, model_card(recipe.made_from, manifest["training"], scores))
+
+
+def split_of(corpus: Corpus) -> dict[str, list[Any]]:
+    return {split: [example.id for example in examples] for split, examples in corpus.splits.items()}
