@@ -9,6 +9,7 @@ import pandas as pd
 from caplib.evaluation import tables
 from caplib.evaluation.comparing import compare_systems
 from caplib.evaluation.results import System
+from caplib.evaluation.scoring import Scores
 from caplib.report.answers import mean
 
 
@@ -23,7 +24,7 @@ def ladder_table(steps: Sequence[System]) -> tables.Table:
     >>> table.cells.loc[1, ["Step", "Gain", "Minutes"]].tolist()
     ['attention', '0.0', '1.5']
     """
-    rows = []
+    rows, precisions = [], sorted({_precision(run) for step in steps for run in step.runs})
     for lower, step in pairwise([None, *steps]):
         assert step is not None
         row = {"Step": step.title, "Seeds": str(len(step.runs)), "BLEU-4": f"{mean(step, 'Bleu_4'):.1f}"}
@@ -35,7 +36,11 @@ def ladder_table(steps: Sequence[System]) -> tables.Table:
                 "Gain": f"{100 * found['difference']:z.1f}",
                 "95% interval": f"[{100 * low:z.1f}, {100 * high:z.1f}]",
             }
-        rows.append(row | {"Minutes": tables.mean_text([r.summary["training"]["seconds"] for r in step.runs], 1 / 60)})
+        for precision in precisions:  # times in different number formats do not compare
+            seconds = [run.summary["training"]["seconds"] for run in step.runs if _precision(run) == precision]
+            column = f"Minutes, {precision}" if precisions[1:] else "Minutes"
+            row[column] = tables.mean_text(seconds, 1 / 60) if seconds else tables.ABSENT
+        rows.append(row)
     machines = " and ".join(dict.fromkeys(run.summary["training"]["hardware"] for step in steps for run in step.runs))
     notes = [
         "Scores ×100, mean over seeds. Gain: in CIDEr, over the row above, with an interval over seeds and paired "
@@ -45,6 +50,10 @@ def ladder_table(steps: Sequence[System]) -> tables.Table:
     if any(len(step.runs) == 1 for step in steps):
         notes.append("With one seed, an interval does not cover training noise.")
     return tables.Table(pd.DataFrame(rows), tuple(notes))
+
+
+def _precision(run: Scores) -> str:
+    return run.summary["training"].get("precision", "")
 
 
 def not_human_text(model: System, human: System) -> str:
