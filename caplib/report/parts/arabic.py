@@ -145,6 +145,13 @@ def _claims(paper: Paper, models: Mapping[str, System]) -> None:
         vgg, other = (encoder_title(side.facts["settings"]["encoder"]) for side in (answer.first, answer.second))
         if vgg.startswith("VGG"):  # and not a stand-in
             paper.claims.append(Claim(_SOURCE, f"VGG's features are as good as those of {other}", answer, 0))
+            where = answer.pick("above", "below", "not clearly apart from")
+            paper.say(
+                "Discussion",
+                f"The Arabic paper finds VGG and ResNet nearly equal. Our model on {vgg} scores {where} the one on "
+                f"{other} ({answer.size()}).",
+                f"The schedule and the search were chosen with {other}, which may favour it." * (answer.direction < 0),
+            )
 
 
 def _discuss(paper: Paper, models: Mapping[str, System], gain: Answer | None) -> None:
