@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from caplib import store
 from caplib.baselines import has_second_captions
@@ -11,7 +10,7 @@ from caplib.data.corpora import OWN
 from caplib.encoders.specs import encoder_spec
 from caplib.errors import CaplibError
 from caplib.evaluation.ratings import Choice, preferences, read_choices
-from caplib.evaluation.results import FILES, SCORES, load_results
+from caplib.evaluation.results import FILES, SCORES
 from caplib.evaluation.tables import score_table
 from caplib.model_folder import ModelFolder
 from caplib.outputs import Outputs
@@ -72,7 +71,7 @@ def write_study(
         names = list(run_study(workspace, study))
         with destination.staged(remove=destination.written(), last=[SCORES, store.MANIFEST]) as stage:
             _copy_results(workspace, study, names, stage)
-            findings = _present(study, names, stage, {"text": own_text(out)}, choices)
+            findings = _present(study, names, stage, own_text(out), choices)
             told = [repr(score_table(findings.with_baselines)), "", *findings.summary()]
         for name in TEXT_FILES.values():
             if not (out / name).exists():
@@ -133,21 +132,21 @@ def _copy_results(workspace: Workspace, study: Study, names: Sequence[str], stag
 
 
 def _present(
-    study: Study, names: Sequence[str], stage: Path, more: Mapping[str, Any], choices: Sequence[Choice]
+    study: Study, names: Sequence[str], stage: Path, text: Mapping[str, str], choices: Sequence[Choice]
 ) -> Findings:
     data = study.data
     assert data is not None
-    outputs, facts = Outputs(stage, OWN), study_facts(study, names) | dict(more)
+    outputs, facts = Outputs(stage, OWN), study_facts(study, names) | {"text": text}
     outputs.write_facts(STUDY, facts)
     findings = Findings(Evidence(outputs.results))
-    pairs = {text: (answer.first, answer.second) for text, answer in findings.answers.items()}
-    outputs.write_facts(STUDY, facts | {"ratings": preferences(pairs, choices)})
-    systems = load_results(outputs.results)
-    systems = {name: systems[name] for name in names}
+    pairs = {question: (answer.first, answer.second) for question, answer in findings.answers.items()}
+    facts["ratings"] = findings.facts["ratings"] = preferences(pairs, choices)
+    outputs.write_facts(STUDY, facts)
+    systems = findings.plain
     draw_examples(data.corpus, systems, outputs.results / "figures" / EXAMPLES)
     build_report(outputs.results, stage)
     (stage / LEDGER).unlink()  # the report's own
     page = browse_page(study.title, data.corpus.test, list(systems.values()), list(pairs.values()), data.groups)
     store.write_text(stage / PAGE, page)
     store.write_json(stage / SPLIT, split_of(data.corpus))
-    return Findings(Evidence(outputs.results))
+    return findings
