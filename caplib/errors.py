@@ -1,13 +1,24 @@
 """The one error that a user can cause and mend, and the one kind of warning."""
 
+import json
+import re
+import traceback
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 __all__ = ["CaplibError"]
 
+SHORT_TRACEBACK = "CaplibError: "  # how a notebook's account of such an error begins, whatever its subclass
+# The command line's options that Python code gives as a parameter of the same name.
+_PARAMETERS = r"data|profile|seeds|images|lang|references|skip-missing|overwrite|(?:results-)?(?:photo|caption)-field"
+_SETTING = r" ([a-z_.]+)=(\.\.\.|\S*?)(?=[.,]?(?:\s|$))"
+
 
 class CaplibError(Exception):
     """A user's mistake. The message says what was found, what was wanted and what to do.
+
+    A notebook shows the message and the line of your own code that led to it. For the whole traceback, run
+    `import traceback; traceback.print_last()` in the next cell.
 
     >>> from caplib.config import SearchConfig
     >>> SearchConfig(beams=0)
@@ -15,9 +26,48 @@ class CaplibError(Exception):
     caplib.errors.CaplibError: beams is 0, but it must be at least 1 and at most 1,000.
     """
 
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows in place of the traceback. The error's own text stays as the command line needs it."""
+        lines = [SHORT_TRACEBACK + in_notebook_terms(str(self))]
+        frames = zip(traceback.walk_tb(self.__traceback__), traceback.extract_tb(self.__traceback__), strict=False)
+        in_cells = [place for (frame, _), place in frames if frame.f_globals.get("__name__") == "__main__"]
+        if in_cells and in_cells[-1].line:
+            lines.append(f"It came from line {in_cells[-1].lineno}: {in_cells[-1].line}")
+        return lines
+
 
 class InputWarning(UserWarning):
     """Something in a user's file was mended or left out."""
+
+
+def in_notebook_terms(message: str) -> str:
+    """A message that advises options of the command line, with parameters in their place. A `command` is left alone.
+
+    >>> in_notebook_terms("Run `caplib fetch --all`, or pass --set split.seed=2. Check --data.")
+    'Run `caplib fetch --all`, or set settings = {"split.seed": 2}. Check `data`.'
+    """
+    parts = re.split(r"(`[^`]*`)", message)
+    parts[::2] = map(_with_parameters, parts[::2])
+    return "".join(parts)
+
+
+def _with_parameters(text: str) -> str:
+    option = r"(?<!\S)--"
+    text = re.sub(
+        rf"\b(pass|add|Pass) (?=--(set|{_PARAMETERS})\b)", lambda m: "Set " if m[1] == "Pass" else "set ", text
+    )
+    text = re.sub(rf"{option}set((?:{_SETTING})+)", lambda m: _as_settings(m[1]), text)
+    text = re.sub(rf"{option}(profile) (demo|mini|full)\b", r'\1 = "\2"', text)
+    text = re.sub(rf"{option}(lang) (?!with\b)([a-z][\w-]*)", r'\1 = "\2"', text)
+    text = re.sub(rf"{option}(data) ((?:/|[A-Z]:\\).*?)(?=\.?$)", r'\1 = "\2"', text)  # a path ends its message
+    text = re.sub(rf"{option}({_PARAMETERS}) DIR\b", r"`\1` to a folder", text)
+    text = re.sub(rf"{option}({_PARAMETERS}) FILE\b", r"`\1` to a file", text)
+    return re.sub(rf"{option}({_PARAMETERS})(?![\w-])", lambda m: f"`{m[1].replace('-', '_')}`", text)
+
+
+def _as_settings(pairs: str) -> str:
+    settings = {key: int(value) if value.isdecimal() else value for key, value in re.findall(_SETTING, pairs)}
+    return f"settings = {json.dumps(settings, ensure_ascii=False)}"
 
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> CaplibError:

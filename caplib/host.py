@@ -3,10 +3,12 @@
 import gc
 import logging
 import os
+import sys
 import warnings
 from typing import Any
 
-from caplib.errors import InputWarning
+from caplib._alt_text import alt_text
+from caplib.errors import InputWarning, in_notebook_terms
 
 __all__ = ["configure"]
 
@@ -24,6 +26,8 @@ _configured = False
 
 def configure() -> None:
     """Make Keras load quietly and faster, and show caplib's notes without a line of code. Call it before Keras loads.
+
+    In a notebook, each figure also gets a description in words, which is its alt text on the course's site.
 
     Importing caplib changes nothing in your program. The lessons call this first, and your own program may.
 
@@ -44,11 +48,19 @@ def configure() -> None:
     usual = warnings.formatwarning
 
     def formatted(message: Any, category: type[Warning], *place: Any, **options: Any) -> str:
-        return (
-            f"Note: {message}\n" if issubclass(category, InputWarning) else usual(message, category, *place, **options)
-        )
+        if issubclass(category, InputWarning):
+            return f"Note: {in_notebook_terms(str(message))}\n"
+        return usual(message, category, *place, **options)
 
     warnings.formatwarning = formatted
+    _describe_figures()
+
+
+def _describe_figures() -> None:
+    """A notebook stores a plain text beside each figure, which by default tells only the figure's size."""
+    if "IPython" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
+        formatter = shell.display_formatter.mimebundle_formatter  # matplotlib resets the formatters of single types
+        formatter.for_type_by_name("matplotlib.figure", "Figure", lambda figure: {"text/plain": alt_text(figure)})
 
 
 def is_configured() -> bool:

@@ -1,5 +1,6 @@
 """What a lesson runs with: a profile, a data folder, seeds and changed settings. Every lesson begins by making one."""
 
+import os
 import re
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
@@ -51,6 +52,8 @@ class Workspace:
             raise CaplibError(f'"{name}" cannot name a workspace\'s folder. Use letters, digits and hyphens.')
         if isinstance(seeds, bool) or not isinstance(seeds, int) or not 1 <= seeds <= 100:
             raise CaplibError(f"seeds is {seeds!r}, but it must be a whole number from 1 to 100.")
+        if settings and not isinstance(settings, Mapping):
+            raise CaplibError(f'settings is {settings!r}, but it must be a dictionary, as in {{"training.epochs": 5}}.')
         self.profile, self.seeds, self.name = profile, range(seeds), name
         self.settings = checked_settings(settings or {})
         if "encoder" in self.settings:
@@ -124,6 +127,8 @@ class Workspace:
 
 
 def _checked_data(profile: str, data: str | Path | None) -> Path | None:
+    if data and not isinstance(data, str | os.PathLike):
+        raise CaplibError(f"data is {data!r}, but it must be the path of a folder, in quotes, or None.")
     if profile == "demo":
         if data:
             raise CaplibError("The demo profile draws its own data. To use the data folder, add --profile mini.")

@@ -18,7 +18,7 @@ from caplib import store
 from caplib.course import preflight
 from caplib.course.lessons import Lesson
 from caplib.course.plan import names, plan_of
-from caplib.errors import CaplibError
+from caplib.errors import SHORT_TRACEBACK, CaplibError
 from caplib.studies import STUDIES
 from caplib.training import launch
 from caplib.workspace import Workspace
@@ -80,7 +80,7 @@ def _execute(workspace: Workspace, lesson: Lesson, kernels: KernelSpecManager) -
         )
     except PapermillExecutionError as error:
         place = f"{lesson.path.name}, cell [{error.exec_count}]"
-        if error.ename == CaplibError.__name__:
+        if error.traceback and error.traceback[0].startswith(SHORT_TRACEBACK):
             raise CaplibError(f"{place}: {error.evalue}") from error
         raise LessonError(
             f"{place} failed with {error.ename}: {error.evalue}\nThe cell and its traceback are in {executed}. "

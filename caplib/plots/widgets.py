@@ -3,7 +3,10 @@
 import base64
 import html
 import io
+import os
+import shutil
 import tempfile
+import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,68 +16,124 @@ import matplotlib.pyplot as plt
 from IPython.display import display
 from matplotlib.figure import Figure
 
-from caplib.errors import CaplibError
+from caplib import _jupyter
+from caplib._alt_text import alt_text
+from caplib.errors import CaplibError, in_notebook_terms
 from caplib.plots import style
 
 __all__ = ["explore", "with_upload"]
 
+_USUAL_UPLOAD_LIMIT, _LARGEST_USUAL_PHOTO = 10 * 2**20, 100 * 2**20  # bytes
+
 
 def explore(draw: Callable[..., Figure], profile: str = "", **controls: ipywidgets.ValueWidget) -> None:
     """Show `draw(name=value, ...)` under its controls, and draw it again whenever one changes.
+
+    A saved notebook holds the first picture. Running the cell again brings the controls back.
 
     >>> import numpy as np
     >>> from caplib.plots import panels
     >>> def diagonal(side):
     ...     return panels({"diagonal": np.eye(side)})
     >>> explore(diagonal, side=ipywidgets.IntSlider(4, min=2, max=8))  # doctest: +ELLIPSIS
-    {...'A figure with controls'}
+    {...'A picture. diagonal.'}
     """
-    picture, message = ipywidgets.Image(format="png", layout={"width": "fit-content"}), ipywidgets.HTML()
+    _show(draw, profile, controls)
 
-    def redraw(_change: Any = None) -> None:
+
+def with_upload(draw: Callable[[Path], Figure], photo: str | Path) -> os.PathLike[str]:
+    """Show `draw(photo)` under a button that takes another photo.
+
+    Gives a path that always leads to the photo on show, so that later cells can use it. An uploaded photo stays in a
+    temporary folder until the kernel stops, and is not saved in the notebook.
+
+    >>> from caplib.data.samples import sample_photos
+    >>> from caplib.plots import captioned
+    >>> cat = sample_photos()["cat"]
+    >>> shown = with_upload(lambda photo: captioned([("Yours", photo, [])]), cat)  # doctest: +ELLIPSIS
+    {...'A picture. Yours.'}
+    >>> Path(shown) == cat
+    True
+    """
+    shown = _ShownPhoto(Path(photo))
+
+    def uploaded(files: Any) -> Figure:
+        if not files:
+            return draw(shown.path)
+        name, content = _first_upload(files)
+        path = shown.keep(content)
         try:
-            figure = draw(**{name: control.value for name, control in controls.items()})
-        except CaplibError as error:  # an error in a callback would only reach the log
-            message.value = html.escape(str(error))
-            return
+            figure = draw(path)
+        except CaplibError as error:
+            raise CaplibError(str(error).replace(str(path), name)) from error
+        shown.path = path
+        return figure
+
+    button = ipywidgets.FileUpload(accept="image/*,.heic,.heif", description="Your photo")
+    _show(uploaded, "", {"files": button}, _upload_note())
+    return shown
+
+
+class _ShownPhoto(os.PathLike[str]):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def keep(self, content: bytes) -> Path:
+        """Write an upload to a file that lasts as long as this object."""
+        folder = tempfile.mkdtemp(prefix="caplib-upload-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        (path := Path(folder, "uploaded")).write_bytes(content)
+        return path
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    __str__ = __fspath__
+
+    def _ipython_display_(self) -> None:
+        """A cell that ends with `with_upload` has shown its figure already."""
+
+
+def _show(draw: Callable[..., Figure], profile: str, controls: dict[str, Any], note: str = "") -> None:
+    def drawn() -> tuple[bytes, str]:
+        figure = draw(**{name: control.value for name, control in controls.items()})
         style.stamp(figure, profile)
         figure.savefig(content := io.BytesIO(), format="png")
         plt.close(figure)
-        picture.value, message.value = content.getvalue(), ""
+        return content.getvalue(), alt_text(figure)
 
+    def redraw(_change: Any) -> None:
+        try:
+            picture.value, message.value = drawn()[0], note
+        except CaplibError as error:  # an error in a callback would only reach the log
+            message.value = html.escape(in_notebook_terms(str(error)))
+        except Exception as error:
+            message.value = html.escape(f"{type(error).__name__}: {error}")
+            raise
+
+    first, words = drawn()
+    picture = ipywidgets.Image(value=first, format="png", layout={"width": "fit-content"})
+    message = ipywidgets.HTML(note)
     for name, control in controls.items():
         control.description = control.description or name
         if control.has_trait("continuous_update"):
             control.continuous_update = False
         control.observe(redraw, "value")
-    redraw()
     box = ipywidgets.VBox([*controls.values(), message, picture])
-    still = {"image/png": base64.b64encode(picture.value).decode(), "text/plain": "A figure with controls"}
     view = {"version_major": 2, "version_minor": 0, "model_id": box.model_id}  # the same in ipywidgets 7 and 8
-    display({"application/vnd.jupyter.widget-view+json": view} | still, raw=True)
+    bundle = {_jupyter.WIDGET: view, "image/png": base64.b64encode(first).decode(), "text/plain": words}
+    display(bundle, raw=True, metadata={_jupyter.HAS_PICTURE: True})
 
 
-def with_upload(draw: Callable[[Path], Figure], photo: str | Path) -> None:
-    """Show `draw(photo)` under a button that takes another photo. That one is not kept.
-
-    >>> from caplib.data.samples import sample_photos
-    >>> from caplib.plots import captioned
-    >>> with_upload(lambda photo: captioned([("Yours", photo, [])]), sample_photos()["cat"])  # doctest: +ELLIPSIS
-    {...'A figure with controls'}
-    """
-
-    def uploaded(files: Any) -> Figure:
-        if not files:
-            return draw(Path(photo))
-        name, content = _first_upload(files)
-        with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder, "uploaded")).write_bytes(content)
-            try:
-                return draw(path)
-            except CaplibError as error:
-                raise CaplibError(str(error).replace(str(path), name)) from error
-
-    explore(uploaded, files=ipywidgets.FileUpload(accept="image/*,.heic,.heif", description="Your photo"))
+def _upload_note() -> str:
+    """The kernel never hears of a photo that the server drops, so the warning has to come first."""
+    limit = int(os.environ.get(_jupyter.UPLOAD_LIMIT, _USUAL_UPLOAD_LIMIT))
+    if limit >= _LARGEST_USUAL_PHOTO:
+        return ""
+    return (
+        f"This server may ignore a photo of over {limit // 2**20} MB. If the button then stops working, run this cell "
+        "again and choose a smaller photo."
+    )
 
 
 def _first_upload(files: Any) -> tuple[str, bytes]:

@@ -1,31 +1,89 @@
 """The figures with controls. tests/slow/test_colab.py runs this under ipywidgets 7 too."""
 
 import base64
+import copy
+import gc
+import os
+from pathlib import Path
+from types import SimpleNamespace
 
+import ipywidgets
+import pytest
 from uploading import upload, upload_box
 
-from caplib import plots
+from caplib import _jupyter, plots
 from caplib.data.samples import sample_photos
+from caplib.errors import CaplibError
 from caplib.images import load_photo
 from caplib.plots import widgets
 
 
-def test_an_upload_redraws_the_figure_and_a_bad_one_is_named(monkeypatch):
-    shown, drawn, photos = [], [], sample_photos()
-    monkeypatch.setattr(widgets, "display", lambda bundle, raw: shown.append(bundle))
+@pytest.fixture
+def outputs(monkeypatch):
+    """What the widgets display, as a notebook holds it."""
+    shown = []
+    monkeypatch.setattr(
+        widgets, "display", lambda data, raw, metadata: shown.append({"data": data, "metadata": metadata})
+    )
+    yield shown
+    for box in [each for each in gc.get_objects() if type(each) is ipywidgets.VBox]:
+        box.close()
 
-    def draw(file):
-        drawn.append(file.read_bytes())
-        return plots.panels({"Photo": load_photo(file, side=16)})
 
-    widgets.with_upload(draw, photos["coffee"])
+def draw(file):
+    return plots.panels({"Photo": load_photo(file, side=16)})
+
+
+def test_an_upload_redraws_the_figure_and_a_bad_one_is_named(outputs):
+    photos = sample_photos()
+    mine = widgets.with_upload(draw, photos["coffee"])
     button, message, picture = (box := upload_box()).children
-    (bundle,) = shown
-    assert bundle["application/vnd.jupyter.widget-view+json"]["model_id"] == box.model_id
+    bundle = outputs[0]["data"]
+    assert bundle[_jupyter.WIDGET]["model_id"] == box.model_id
     assert base64.b64decode(bundle["image/png"]) == picture.value
+    assert Path(mine) == photos["coffee"]
 
     upload(button, "cat.png", photos["cat"].read_bytes())
-    assert drawn[-1] == photos["cat"].read_bytes() and picture.value != base64.b64decode(bundle["image/png"])
+    assert picture.value != base64.b64decode(bundle["image/png"])
     upload(button, "<notes>.png", b"no photo")
     assert "&lt;notes&gt;.png" in message.value
-    box.close()
+    assert (load_photo(mine) == load_photo(photos["cat"])).all()  # later cells get the last good photo
+
+
+def test_a_wrong_first_photo_stops_the_cell(outputs):
+    with pytest.raises(CaplibError, match="no photo at absent"):
+        widgets.with_upload(draw, "absent.jpg")
+    assert outputs == []
+
+
+def test_a_fault_in_a_students_function_is_shown(outputs):
+    slider = ipywidgets.IntSlider(1)
+    widgets.explore(lambda n: draw(sample_photos()[{1: "cat"}[n]]), n=slider)
+    (box,) = (each for each in gc.get_objects() if type(each) is ipywidgets.VBox and slider in each.children)
+    with pytest.raises(KeyError):
+        slider.value = 2
+    assert box.children[1].value == "KeyError: 2"
+
+
+@pytest.mark.parametrize(
+    ("chosen", "warning"), [({}, ""), ({"websocket_max_message_size": 20 * 2**20}, "over 20 MB"), (None, "over 10 MB")]
+)
+def test_the_server_takes_large_photos_or_else_the_button_warns(outputs, monkeypatch, chosen, warning):
+    monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if k != _jupyter.UPLOAD_LIMIT})
+    if chosen is not None:  # or else the server is one without caplib
+        files = SimpleNamespace(register_pre_save_hook=lambda _: None)
+        server = SimpleNamespace(web_app=SimpleNamespace(settings=chosen), max_body_size=2**29, contents_manager=files)
+        _jupyter._load_jupyter_server_extension(server)
+    widgets.with_upload(draw, sample_photos()["cat"])
+    said = upload_box().children[1].value
+    assert warning in said and bool(said) == bool(warning)
+
+
+def test_saving_keeps_our_picture_and_leaves_other_widgets_alone(outputs):
+    widgets.with_upload(draw, sample_photos()["cat"])
+    other = {"data": {_jupyter.WIDGET: {}, "image/png": ""}, "metadata": {}}
+    cells = [{"cell_type": "markdown"}, {"outputs": [*outputs, copy.deepcopy(other), {"text": "printed"}]}]
+    _jupyter.save_widgets_as_pictures({"type": "notebook", "content": {"cells": cells}}, path="a.ipynb")
+    _jupyter.save_widgets_as_pictures({"type": "file", "content": "some text"}, path="a.txt")
+    assert set(outputs[0]["data"]) == {"image/png", "text/plain"}
+    assert cells[1]["outputs"][1] == other

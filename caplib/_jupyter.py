@@ -1,0 +1,33 @@
+"""An extension of Jupyter's server, for the lessons' widgets.
+
+Installing caplib copies _jupyter.json among the environment's Jupyter settings, so that `jupyter lab` loads this.
+"""
+
+import os
+from typing import Any
+
+WIDGET = "application/vnd.jupyter.widget-view+json"
+HAS_PICTURE = "caplib_has_picture"  # in an output's metadata: the widget comes with a picture of itself
+UPLOAD_LIMIT = "CAPLIB_UPLOAD_LIMIT"  # the variable by which the server tells its kernels that limit, in bytes
+
+
+def _jupyter_server_extension_points() -> list[dict[str, str]]:
+    return [{"module": __name__}]
+
+
+def _load_jupyter_server_extension(server: Any) -> None:
+    # A widget sends a file as one message, and the server silently drops a message of over 10 MB. Allow what it allows
+    # for any other upload, unless the user has chosen a limit.
+    limit = server.web_app.settings.setdefault("websocket_max_message_size", server.max_body_size)
+    os.environ[UPLOAD_LIMIT] = str(limit)
+    server.contents_manager.register_pre_save_hook(save_widgets_as_pictures)
+
+
+def save_widgets_as_pictures(model: dict[str, Any], **_: Any) -> None:
+    """A saved widget outlives its kernel, and JupyterLab would then show "model not found" in place of its picture."""
+    if model.get("type") != "notebook":
+        return
+    for cell in (model.get("content") or {}).get("cells", ()):
+        for output in cell.get("outputs", ()):
+            if output.get("metadata", {}).get(HAS_PICTURE):
+                output["data"].pop(WIDGET, None)

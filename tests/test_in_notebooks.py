@@ -1,0 +1,74 @@
+"""What a notebook shows of a mistake, and what it stores beside a figure."""
+
+import nbformat
+import numpy as np
+import pytest
+from nbclient import NotebookClient
+
+from caplib import plots
+from caplib._alt_text import alt_text
+from caplib.data.samples import sample_photos
+from caplib.errors import in_notebook_terms
+
+MISTAKES = {
+    'Workspace("mini", "nowhere")': "Check `data`.",
+    'Workspace("mini")': "Get some with `caplib fetch`, or set `data` to a folder,",
+    'Workspace("demo", "photos")': 'set profile = "mini".',
+    'Workspace("Mini")': 'Did you mean "mini"?',
+    'Workspace("mini", 3)': "data is 3, but it must be the path of a folder",
+    'Workspace(settings="training.epochs=5")': "it must be a dictionary",
+    'raise TryLaterError("Try later.")': "CaplibError: Try later.",
+}
+SETUP = """
+from caplib import host, plots
+from caplib.translation.translator import TryLaterError
+from caplib.workspace import Workspace
+host.configure()
+"""
+FIGURE = "figure, axes = plots.subplots(); axes.plot([1, 2]); axes.set(xlabel='epoch', ylabel='loss');"
+
+
+def test_a_kernel_shows_a_mistake_in_two_lines_and_describes_a_figure(home):
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, [SETUP, *MISTAKES, "1 / 0", FIGURE])))
+    NotebookClient(notebook, allow_errors=True, kernel_name="python3").execute()
+    *mistakes, other, figure = (cell.outputs[-1] for cell in notebook.cells[1:])
+    for (code, advice), error in zip(MISTAKES.items(), mistakes, strict=True):
+        message, place = error.traceback
+        assert advice in message and "--" not in message
+        assert place == f"It came from line 1: {code}"
+    assert "Check --data." in mistakes[0].evalue  # which is what `caplib run` reports
+    assert len(other.traceback) > 2
+    assert figure.data["text/plain"] == "A chart. loss against epoch." and "image/png" in figure.data
+
+
+@pytest.mark.parametrize(
+    ("message", "wanted"),
+    [
+        ("Pass --set vectors.width=300.", 'Set settings = {"vectors.width": 300}.'),
+        ("Use --set a.b=x.y c=1, or stop.", 'Use settings = {"a.b": "x.y", "c": 1}, or stop.'),
+        ("To go on, pass --set vectors.bert=", 'To go on, set settings = {"vectors.bert": ""}'),
+        ("Name it: --set vectors.elmo=...", 'Name it: settings = {"vectors.elmo": "..."}'),
+        ("Pass its parent, --data /my photos/a.b", 'Pass its parent, data = "/my photos/a.b"'),
+        ("Run `caplib fetch glove` with this --data.", "Run `caplib fetch glove` with this `data`."),
+        ("Check --images, or pass --skip-missing to train.", "Check `images`, or set `skip_missing` to train."),
+        ("Pass --lang de, or else --lang with a code.", 'Set lang = "de", or else `lang` with a code.'),
+        ("Pass --references FILE.", "Set `references` to a file."),
+        ("Train one with `caplib train --lang de`.", None),
+        ("Run: pip install --constraint requirements.txt --editable .", None),
+        ("There is no photo at my--data/a.jpg.", None),
+    ],
+)
+def test_options_become_parameters_but_commands_and_paths_stay(message, wanted):
+    assert in_notebook_terms(message) == (wanted or message)
+
+
+def test_alt_text_tells_what_a_figure_holds():
+    figure, (left, right) = plots.subplots(1, 2)
+    left.plot([1, 2], label="Model 1")
+    left.set(title="Training", xlabel="epoch", ylabel="loss")
+    left.legend()
+    right.barh(["cat", "dog"], [1, 2])
+    right.set_xlabel("photos")
+    assert alt_text(figure) == "2 charts. Training: loss against epoch. photos (cat, dog). Legend: Model 1."
+    assert alt_text(plots.captioned([("Yours", sample_photos()["cat"], ["a cat"])])) == "A picture. Yours. a cat."
+    assert len(alt_text(plots.panels({str(n) * 200: np.eye(2) for n in range(4)}))) <= 600
