@@ -9,6 +9,7 @@ from PIL import Image
 
 WORDS, WORD_WIDTH, FEATURE_WIDTH, TOPICS = 6000, 100, 2048, 100
 START, END, SPECIAL = 1, 2, 4
+SIGLIP_PHOTOS = 48
 
 
 def topics_and_captions(photos: int, each: int, seed: int = 0) -> tuple[Any, list[list[list[int]]]]:
@@ -79,3 +80,12 @@ def write_scoring_files(folder: Path, photos: int = 5000) -> None:
     for side, name in enumerate("ab"):
         results = [{"image_id": n, "caption": some[side]} for n, some in enumerate(captions)]
         (folder / f"{name}.json").write_text(json.dumps(results), encoding="utf-8")
+
+
+def siglip_photos(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.jpg"))[:SIGLIP_PHOTOS]
+
+
+def siglip_captions() -> list[str]:
+    """All different, so that no cache can spare one."""
+    return [f"{number} people stand beside a red bus on a busy street" for number in range(SIGLIP_PHOTOS)]

@@ -1,5 +1,6 @@
 """caplib's side of each benchmark: the functions that a run calls, with their default settings."""
 
+import functools
 import shutil
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from caplib.text import Vocabulary
 
 
 def prepare(folder: Path, precision: str) -> Job:
-    """Write what both sides read: photos, results files, and a decoder trained until its captions end by themselves."""
+    """Write what both sides read: photos, results files and the encoders' weights."""
     from caplib.data.samples import sample_photos
     from caplib.encoders.specs import encoder_spec
 
@@ -23,10 +24,8 @@ def prepare(folder: Path, precision: str) -> Job:
         generated.write_photos(folder, list(sample_photos().values()))
         generated.write_scoring_files(folder)
         shutil.copy(encoder_spec("resnet50").files.download() / "model.safetensors", folder / "resnet50.safetensors")
-        decoder, epoch = _trainer(precision, TrainingConfig(learning_rate=4e-3))
-        for _ in range(6):
-            epoch()
-        np.savez(folder / "decoder.npz", *decoder.get_weights())
+        (siglip := encoder_spec("siglip").files).find("tokenizer.json")
+        (folder / "siglip").symlink_to(siglip.download())
         from caplib.training import devices
 
         return 1, {"precision": devices.number_format(precision), "device": devices.device()}
@@ -47,14 +46,42 @@ def beam(folder: Path, precision: str) -> Job:
 
 
 def features(folder: Path, precision: str) -> Job:
+    return _features("resnet50", sorted(folder.glob("*.jpg")), precision)
+
+
+def siglip_features(folder: Path, precision: str) -> Job:
+    return _features("siglip", generated.siglip_photos(folder), precision)
+
+
+def siglip_scores(folder: Path, precision: str) -> Job:
+    """The towers are kept between turns, as the peer's are."""
+    from caplib.encoders import siglip_text
+    from caplib.evaluation import learned
+
+    for name in ("load_encoder", "_text_tower"):
+        setattr(siglip_text, name, functools.cache(getattr(siglip_text, name)))
+    photos = generated.siglip_photos(folder)
+
+    def job() -> tuple[int, Any]:
+        _forget_features()
+        return len(photos), learned.siglip_scores(photos, generated.siglip_captions()).tolist()
+
+    return job
+
+
+def _forget_features() -> None:
+    shutil.rmtree(store.home() / "features", ignore_errors=True)
+    store._digest.cache_clear()
+
+
+def _features(name: str, photos: list[Path], precision: str) -> Job:
     from caplib.encoders import cache
     from caplib.encoders.loading import load_encoder
 
-    encoder, photos = load_encoder("resnet50", precision=precision), sorted(folder.glob("*.jpg"))
+    encoder = load_encoder(name, precision=precision)
 
     def job() -> tuple[int, Any]:
-        shutil.rmtree(store.home() / "features", ignore_errors=True)
-        store._digest.cache_clear()
+        _forget_features()
         cache.extract([encoder], photos)
         return len(photos), cache.Features(encoder.cache_key, photos[:12])[:][:, 0, 0].tolist()
 
@@ -108,6 +135,11 @@ def _search(folder: Path, beams: int) -> Job:
     from caplib.decoders import MergeDecoder
     from caplib.encoders.specs import encoder_spec
 
+    if not (folder / "decoder.npz").exists():  # both sides read it. It trains until its captions end by themselves
+        trained, epoch = _trainer("auto", TrainingConfig(learning_rate=4e-3))
+        for _ in range(6):
+            epoch()
+        np.savez(folder / "decoder.npz", *trained.get_weights())
     decoder = MergeDecoder(MergeConfig(), generated.word_vectors(), generated.FEATURE_WIDTH)
     decoder.set_weights(list(np.load(folder / "decoder.npz").values()))
     vocabulary = Vocabulary(map(str, range(generated.SPECIAL, generated.WORDS)))

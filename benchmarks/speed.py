@@ -1,6 +1,6 @@
 """Times caplib against its peers, turn and turn about, and writes results.json.
 
-`python -m benchmarks.speed PEERS_PYTHON [NAME ...]`. With names, only those pairs run and nothing is written.
+`python -m benchmarks.speed PEERS_PYTHON [NAME ...]`. With names, only those pairs run, and replace their own entries.
 """
 
 import json
@@ -25,14 +25,17 @@ PAIRS = {
     "decode_vs_predict": ("greedy", "thesis greedy", "photos", "float32"),  # search is always in float32
     "beam_vs_pytorch": ("beam", "torch_merge beam", "photos", "float32"),
     "features_vs_pytorch": ("features", "torch_resnet features", "photos", "auto"),
+    "siglip_vs_pytorch": ("siglip_features", "hf_siglip siglip_features", "photos", "auto"),
 }
 FURTHER = {
+    "siglip_score_vs_transformers": ("siglip_scores", "hf_siglip siglip_scores", "photos", "auto"),
     "train_vs_prefixes_float32": ("train", "thesis train", "captions", "float32"),
     "train_vs_pytorch_float32": ("train", "torch_merge train", "captions", "float32"),
     "features_vs_pytorch_float32": ("features", "torch_resnet features", "photos", "float32"),
     "features_vs_folded_pytorch": ("features", "torch_resnet folded_features", "photos", "auto"),
     "scoring_vs_pycocoevalcap": ("scores", "official_scores scores", "photos", "float32"),
 }
+RESULTS = Path(__file__).with_name("results.json")
 TURNS = 3
 RESNET50_OPERATIONS = 2 * 4.09e9  # for one photo of 224 pixels a side
 
@@ -88,10 +91,12 @@ def agreement(job: str, ours: Any, theirs: Any) -> dict[str, Any]:
     """Evidence that both sides did the same work. A benchmark whose sides disagree stops."""
     if job == "train":
         return {"last_loss": {"ours": round(ours, 3), "theirs": round(theirs, 3)}}
-    if job == "features":
+    if job.endswith("features"):
         a, b = np.array(ours), np.array(theirs)
         name, least = "least_cosine", 0.99
         value = ((a * b).sum(axis=1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)).min()
+    elif job == "siglip_scores":
+        name, least, value = "close_scores", 1, np.isclose(ours, theirs, atol=5e-3).mean()
     elif job == "scores":
         name, least, value = "same_scores", 1, np.isclose(ours, theirs).mean()
     else:
@@ -117,6 +122,7 @@ def main(peers: str, *only: str) -> None:
                 f"{name}: {ours['per_second']} / {theirs['per_second']} {unit} a second = {ratio}", checks, flush=True
             )
         if only:
+            _replace_entries(raw)
             return
         (comparison,) = alternate([(sys.executable, "ours comparison")], folder, "float32")
         encoder = {}
@@ -140,7 +146,15 @@ def main(peers: str, *only: str) -> None:
         "comparison_seconds": comparison["seconds"],
         "raw": raw,
     }
-    store.write_json(Path(__file__).with_name("results.json"), results)
+    store.write_json(RESULTS, results)
+
+
+def _replace_entries(raw: dict[str, Any]) -> None:
+    """Each says where it was measured, since the others may be from another machine."""
+    results, origin = store.read_json(RESULTS), {"hardware": _provenance.hardware(), "commit": _provenance.commit()}
+    results["raw"] |= {name: entry | origin for name, entry in raw.items()}
+    results["ratios"] |= {name: entry["ratio"] for name, entry in raw.items() if name in PAIRS}
+    store.write_json(RESULTS, results)
 
 
 if __name__ == "__main__":

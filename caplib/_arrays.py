@@ -24,3 +24,8 @@ def rescaled(vectors: Floats, size: float) -> Floats:
     """Word vectors at a root mean square of `size`, so that kinds differ in content alone. Zeros do not count."""
     present = vectors[vectors.any(axis=1)]
     return vectors * size / np.sqrt(np.mean(present**2)) if len(present) else vectors
+
+
+def unit_rows(vectors: Floats) -> Floats:
+    """Each row divided by its length, so that the product of two rows is their cosine."""
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)

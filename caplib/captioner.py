@@ -19,11 +19,13 @@ from caplib.decoders.weights_file import read_weights, write_weights
 from caplib.encoders import cache
 from caplib.encoders.encoder import Encoder
 from caplib.encoders.loading import load_encoder
+from caplib.encoders.siglip_text import text_vectors
 from caplib.encoders.specs import AnyEncoder, EncoderSpec, manifest_entry
 from caplib.errors import CaplibError
 from caplib.images import Photo
 from caplib.model_folder import WEIGHTS, WORDS, ModelFolder, pretrained_folder
 from caplib.search import Compiled, Hypothesis, beam_hypotheses, sampled_hypotheses
+from caplib.text.nouns import NOUNS, Nouns, VocabularyWithNouns, check_takes_words, own_words, prompt
 from caplib.text.vocabulary import END, START, Vocabulary
 
 __all__ = ["Captioner", "ScoredCaption"]
@@ -41,6 +43,7 @@ class Captioner:
         vocabulary: Its tokens.
         encoder: The encoder's record, and the key of the features that the decoder takes.
         search: How captions are searched for, unless a method is given another way.
+        nouns: Those that a copying decoder chooses from.
 
     Example:
         >>> from PIL import Image
@@ -57,10 +60,19 @@ class Captioner:
     """
 
     def __init__(
-        self, decoder: Decoder, vocabulary: Vocabulary, encoder: tuple[EncoderSpec, str], search: SearchConfig
+        self,
+        decoder: Decoder,
+        vocabulary: Vocabulary,
+        encoder: tuple[EncoderSpec, str],
+        search: SearchConfig,
+        nouns: Nouns | None = None,
     ) -> None:
-        self.decoder, self.vocabulary, self.search = decoder, vocabulary, search
-        self._encoder_id = encoder
+        self.decoder, self.vocabulary, self.search, self.nouns = decoder, vocabulary, search, nouns
+        self._encoder_id, self._spoken = encoder, vocabulary
+        if nouns:
+            decoder.offer(nouns, vocabulary)
+            if new_words := nouns.new_words(vocabulary):
+                self._spoken = VocabularyWithNouns(vocabulary, new_words)
 
     @classmethod
     def pretrained(cls, lang: str = "en") -> "Captioner":
@@ -84,12 +96,29 @@ class Captioner:
             read_weights(saved.path / WEIGHTS, network)
         except (KeyError, TypeError, ValueError, OSError) as error:
             raise saved.damaged() from error
-        return cls(network, saved.vocabulary, saved.encoder, saved.search)
+        return cls(network, saved.vocabulary, saved.encoder, saved.search, saved.nouns)
+
+    def with_words(self, words: Sequence[str]) -> "Captioner":
+        """A copy that may also say these nouns, where SigLIP finds them in a photo. It needs no training.
+
+        Args:
+            words: English nouns, such as "axolotl" or "fire engine". Unlike caplib's own, they have no handicap.
+        """
+        check_takes_words(self.nouns, self.vocabulary)
+        assert self.nouns is not None
+        words, decoder = own_words(words), self.decoder
+        nouns = self.nouns.with_own(words, text_vectors([prompt(word) for word in words], self._encoder_id[0]))
+        blank = np.zeros((len(self.vocabulary), decoder.word_width), "float32")
+        twin = new_decoder(decoder.config, blank, decoder.feature_width)
+        twin.set_weights(decoder.get_weights())
+        return Captioner(twin, self.vocabulary, self._encoder_id, self.search, nouns)
 
     def save(self, folder: Path, **details: Any) -> None:
         """Write the model's files, with any further `details` in its manifest."""
         write_weights(folder / WEIGHTS, self.decoder)
         self.vocabulary.save(folder / WORDS)
+        if self.nouns:
+            self.nouns.save(folder / NOUNS)
         store.finish(
             folder,
             encoder=manifest_entry(*self._encoder_id),
@@ -165,7 +194,7 @@ class Captioner:
         captions = []
         with progress("Captioning", len(features), "photo") as bar:
             for (best,) in self._hypotheses(features, 1, search):
-                captions.append(self.vocabulary.decode(best.tokens))
+                captions.append(self._spoken.decode(best.tokens))
                 bar.update()
         return captions
 
@@ -192,8 +221,8 @@ class Captioner:
                 "weights (B, T, H, W). Use a model with the attention or the transformer decoder."
             )
         weights = np.asarray(weights, "float32")[0]  # (T, H, W)
-        maps = [weights[places].mean(axis=0) for places in _places_of_words(self.vocabulary, tokens)]
-        return self.vocabulary.decode_words(tokens), np.array(maps, "float32").reshape(-1, *weights.shape[1:])
+        maps = [weights[places].mean(axis=0) for places in _places_of_words(self._spoken, tokens)]
+        return self._spoken.decode_words(tokens), np.array(maps, "float32").reshape(-1, *weights.shape[1:])
 
     def as_seen(self, photo: Photo) -> Pixels:
         """A photo's RGB pixels (H, W, 3) as the encoder resizes and crops it. The attention maps lie over these."""
@@ -204,7 +233,7 @@ class Captioner:
         return (255 * shifted / max(shifted.max(), 1e-6)).astype("uint8")
 
     def _scored(self, hypothesis: Hypothesis) -> ScoredCaption:
-        return ScoredCaption(self.vocabulary.decode(hypothesis.tokens), hypothesis.log_probability)
+        return ScoredCaption(self._spoken.decode(hypothesis.tokens), hypothesis.log_probability)
 
     def _checked(self, features: Floats) -> Floats:
         if features.shape[-1] != self.decoder.feature_width:
@@ -225,9 +254,9 @@ class Captioner:
             padded = pad_rows(batch, size)
             if search.temperature:
                 rng = np.random.default_rng([search.seed, first + start])
-                found = sampled_hypotheses(self._compiled, padded, search, rng, n, self.vocabulary.decode)
+                found = sampled_hypotheses(self._compiled, padded, search, rng, n, self._spoken.decode)
             else:
-                found = beam_hypotheses(self._compiled, padded, search, n, self.vocabulary.decode)
+                found = beam_hypotheses(self._compiled, padded, search, n, self._spoken.decode)
             yield from found[: len(batch)]
 
     @cached_property

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from caplib import store
-from caplib.config import CustomConfig, DecoderConfig, SearchConfig
+from caplib.config import CopyingConfig, CustomConfig, DecoderConfig, SearchConfig
 from caplib.config.decoders import DECODERS
 from caplib.encoders.specs import AnyEncoder, read_entry
 from caplib.errors import CaplibError
 from caplib.model_card import data_name
 from caplib.text.languages import language
+from caplib.text.nouns import NOUNS, Nouns
 from caplib.text.vocabulary import load_vocabulary
 
 WEIGHTS, WORDS = "decoder.weights.h5", "vocabulary.json"
@@ -34,6 +35,11 @@ def named_model(name: str | Path, base: Path = Path()) -> "ModelFolder":
     if name in PRETRAINED:
         name = base / name if (base / name / store.MANIFEST).exists() else pretrained_folder(str(name))
     return ModelFolder(name)
+
+
+def model_files(decoder: DecoderConfig) -> tuple[str, ...]:
+    """All that a model with this decoder needs."""
+    return (*MODEL_FILES, NOUNS) if isinstance(decoder, CopyingConfig) else MODEL_FILES
 
 
 class ModelFolder:
@@ -69,6 +75,7 @@ class ModelFolder:
             self.word_width, self.feature_width = int(saved["word_width"]), int(saved["feature_width"])
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise self.damaged() from error
+        self.nouns = Nouns.load(path / NOUNS) if NOUNS in model_files(self.decoder) else None
 
     @property
     def name(self) -> str:

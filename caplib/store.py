@@ -6,6 +6,7 @@ import hashlib
 import io
 import json
 import os
+import shutil
 import sys
 import uuid
 from collections.abc import Iterator
@@ -96,6 +97,13 @@ def locked(folder: Path) -> Iterator[None]:
         held = lock.acquire()
     with held:
         yield
+
+
+def check_room(folder: Path, needed: float, advice: str) -> None:
+    """Refuse work that would fill the disk. `advice` says how to use a larger one."""
+    if (free := shutil.disk_usage(folder).free) < needed:
+        found = f"This run needs {needed / 1e9:.1f} GB in {folder}, and {free / 1e9:.1f} GB is free."
+        raise CaplibError(f"{found} Make room, or {advice}.")
 
 
 def read_text(path: Path) -> str:

@@ -51,6 +51,7 @@ def _caption(arguments: argparse.Namespace) -> int:
 
 def _trained(arguments: argparse.Namespace, photos: Iterable[Path], n: int) -> Iterator[Any]:
     from caplib.model_folder import ModelFolder, pretrained_folder
+    from caplib.text.nouns import check_takes_words, read_words
 
     lang = arguments.lang
     model = ModelFolder(pretrained_folder(lang or "en") if arguments.model is None else arguments.model)
@@ -58,9 +59,12 @@ def _trained(arguments: argparse.Namespace, photos: Iterable[Path], n: int) -> I
         raise CaplibError(f"The model in {model.path} writes {model.lang}, not {lang}. Drop --lang or --model.")
     if arguments.prompt is not None:
         raise CaplibError("Only a vision-language model takes a prompt. Name one with --model, or drop --prompt.")
+    if words := arguments.words and read_words(arguments.words.expanduser()):
+        check_takes_words(model.nouns, model.vocabulary)
     from caplib.captioner import Captioner
 
-    return Captioner.load(model.path).iter_captions(photos, n)
+    captioner = Captioner.load(model.path)
+    return (captioner.with_words(words) if words else captioner).iter_captions(photos, n)
 
 
 def _prompted(arguments: argparse.Namespace, photos: Iterable[Path], n: int) -> Iterator[Any]:
@@ -68,6 +72,8 @@ def _prompted(arguments: argparse.Namespace, photos: Iterable[Path], n: int) -> 
 
     if n > 1:
         raise CaplibError("A vision-language model gives one caption a photo. Drop --n.")
+    if arguments.words:
+        raise CaplibError("A vision-language model takes no list of words. Put them in --prompt, and drop --words.")
     if arguments.lang not in (None, "en"):
         raise CaplibError("A vision-language model takes its language from the prompt. Use --prompt, not --lang.")
     model = VisionLanguageModel(arguments.model, PROMPT if arguments.prompt is None else arguments.prompt)
@@ -123,6 +129,7 @@ def add_commands(commands: Any) -> None:
     model = "a trained model's folder, or a vision-language model's hub name (default: caplib's own captioner)"
     caption.add_argument("--model", metavar="DIR_OR_HUB_NAME", help=model)
     caption.add_argument("--prompt", metavar="TEXT", help="what a vision-language model is asked about each photo")
+    caption.add_argument("--words", metavar="FILE", type=Path, help="further nouns that it may say, one on each line")
     add_language(caption, None)
     best = f"give each photo's best N captions, at most {MOST_CAPTIONS}, with their ranks and log-probabilities"
     caption.add_argument("--n", metavar="N", type=int, help=best)

@@ -14,6 +14,7 @@ def _score(arguments: argparse.Namespace) -> None:
     from caplib.evaluation.scoring import score, summary_text
 
     options = {"lang": arguments.lang, "cleaning": arguments.cleaning, "meteor": not arguments.no_meteor}
+    options |= {"images": arguments.images, "per_photo": arguments.per_photo}
     scores = score(arguments.results, arguments.references, **options, **fields_of(arguments))
     show(scores if arguments.json else summary_text(scores))
 
@@ -21,7 +22,12 @@ def _score(arguments: argparse.Namespace) -> None:
 def _compare(arguments: argparse.Namespace) -> None:
     from caplib.evaluation.comparing import compare, comparison_text
 
-    options = {"lang": arguments.lang, "cleaning": arguments.cleaning, **fields_of(arguments)}
+    options = {
+        "lang": arguments.lang,
+        "cleaning": arguments.cleaning,
+        "images": arguments.images,
+        **fields_of(arguments),
+    }
     found = compare(arguments.a, arguments.b, arguments.references, **options)
     show(found if arguments.json else comparison_text(found))
 
@@ -41,11 +47,13 @@ def _translate(arguments: argparse.Namespace) -> None:
 
 
 def add_commands(commands: Any) -> None:
-    score = command(commands, _score, "Score captions with BLEU, METEOR, ROUGE-L and CIDEr.")
+    score = command(commands, _score, "Score captions with BLEU, METEOR, ROUGE-L, CIDEr and SigLIPScore.")
     score.add_argument(
         "results", metavar="RESULTS", help='one caption a photo: [{"image_id": 42, "caption": "a dog"}, ...]'
     )
-    score.add_argument("references", metavar="REFERENCES", help="a captions file in any format that `inspect` reads")
+    references = "a captions file in any format that `inspect` reads; with --images it may be left out"
+    score.add_argument("references", metavar="REFERENCES", nargs="?", help=references)
+    score.add_argument("--per-photo", metavar="FILE", help="write each photo's scores to this CSV file")
     score.add_argument("--no-meteor", action="store_true", help="skip METEOR, which takes longest")
 
     compare = command(commands, _compare, "Give A minus B with a 95% interval and a verdict.")
@@ -53,6 +61,7 @@ def add_commands(commands: Any) -> None:
     compare.add_argument("b", metavar="B", help="the same, on the same photos")
     compare.add_argument("--references", metavar="FILE", help="needed for results files; folders are then scored anew")
     for each, lang, cleaning in ((score, "en", "standard"), (compare, None, None)):  # folders have their own
+        each.add_argument("--images", metavar="DIR", help="the photos' folder; adds SigLIPScore, which looks at them")
         add_language(each, lang)
         add_fields(each, "the references")
         add_fields(each, "the results", "results-")

@@ -1,6 +1,6 @@
 """Every setting, as frozen dataclasses. None of it needs Keras."""
 
-from caplib.config.decoders import AttentionConfig, CustomConfig, MergeConfig, TransformerConfig
+from caplib.config.decoders import AttentionConfig, CopyingConfig, CustomConfig, MergeConfig, TransformerConfig
 from caplib.config.decoders import DecoderConfig as DecoderConfig
 from caplib.config.experiment import Experiment, VectorsConfig
 from caplib.config.settings import override
@@ -10,6 +10,7 @@ from caplib.text.settings import TextConfig
 
 __all__ = [
     "AttentionConfig",
+    "CopyingConfig",
     "CustomConfig",
     "Experiment",
     "FinetuneConfig",

@@ -96,6 +96,24 @@ class TransformerConfig(Checked):
         _check_weights(self.layers * self.width * (8 * self.width + 2 * self.inner_width))
 
 
+@dataclass(frozen=True, kw_only=True)
+class CopyingConfig(TransformerConfig):
+    """The transformer, shown the `nouns` that SigLIP scores highest for a photo. It needs the encoder "siglip".
+
+    A noun that no training caption has must beat the others by `handicap`. In training, the share `noun_dropout` of
+    the values of a noun's vector is hidden, so that the decoder also learns to go by the noun's score.
+
+    >>> CopyingConfig(side=7).nouns
+    6
+    """
+
+    kind: ClassVar = "copying"
+
+    nouns: int = size(6, most=100)
+    handicap: float = number(0.02, 0, 2)
+    noun_dropout: float = number(0.3, 0, 1)
+
+
 @dataclass(frozen=True)
 class CustomConfig(Checked):
     """A decoder of your own: a `keras.Layer` with `start` and `advance`, made by `model(word_vectors, feature_width)`.
@@ -151,5 +169,5 @@ def _check_weights(count: int) -> None:
         )
 
 
-DecoderConfig = MergeConfig | AttentionConfig | TransformerConfig | CustomConfig
+DecoderConfig = MergeConfig | AttentionConfig | TransformerConfig | CopyingConfig | CustomConfig
 DECODERS = {config.kind: config for config in get_args(DecoderConfig) if config is not CustomConfig}

@@ -65,7 +65,9 @@ class TrainingConfig(Checked):
 class SelfCriticalConfig(Checked):
     """Further `epochs` on CIDEr itself, with `samples` captions of each of a batch's photos.
 
-    They are scored against the photo's first `references` captions, or with 0 against all.
+    They are scored against the photo's first `references` captions, or with 0 against all. A caption loses
+    `repeat_penalty` for each content word that it says again, and `unsupported_penalty` for each that none of those
+    references has. Both are on CIDEr's own scale, where a good caption earns about 1.
 
     >>> SelfCriticalConfig(epochs=3).samples
     5
@@ -79,6 +81,8 @@ class SelfCriticalConfig(Checked):
     learning_rate: float = number(5e-5, 1e-9)
     anneal: bool = False
     references: int = number(0, 0)
+    repeat_penalty: float = number(0.0, 0, 100, omit_default=True)
+    unsupported_penalty: float = number(0.0, 0, 100, omit_default=True)
 
 
 @dataclass(frozen=True, kw_only=True)

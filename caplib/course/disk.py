@@ -1,6 +1,5 @@
 """The disk that a run needs, so that it does not fill up an hour in."""
 
-import shutil
 from collections import defaultdict
 from pathlib import Path
 
@@ -8,7 +7,6 @@ from caplib import store
 from caplib.config import Experiment
 from caplib.course.plan import Plan
 from caplib.encoders.specs import View, cache_key, encoder_spec
-from caplib.errors import CaplibError
 from caplib.studies.needs import photos_to_encode
 from caplib.vectors import aravec
 from caplib.workspace import Workspace
@@ -37,11 +35,7 @@ def check(workspace: Workspace, plan: Plan) -> None:
     if any(home.glob("vectors/aravec-*/matrix.npy")):  # should it be unpacked again after all, that checks for itself
         done += _aravec(plan)
     wanted = max(_OUTPUT, needed(workspace, plan) - done)
-    if (free := shutil.disk_usage(home).free) < wanted:
-        raise CaplibError(
-            f"This run needs {wanted / 1e9:.1f} GB in {home}, and {free / 1e9:.1f} GB is free. Make room, or set "
-            "CAPLIB_HOME to a folder on a larger disk."
-        )
+    store.check_room(home, wanted, "set CAPLIB_HOME to a folder on a larger disk")
 
 
 def _features(workspace: Workspace, plan: Plan) -> float:

@@ -27,7 +27,7 @@ class BrokenLineWarning(InputWarning):
 
 @dataclass(frozen=True)
 class Rating:
-    """How well three experts thought a caption fits a photo, from 1 to 4, and the photo's other references."""
+    """How well three experts thought a caption fits a photo, from 1 to 4, and the photo's references."""
 
     photo: str
     caption: str
@@ -102,7 +102,9 @@ def corpus(data: Path, name: str = "Flickr8k.token.txt") -> Corpus:
 
 
 def expert_ratings(data: Path) -> list[Rating]:
-    """The rated captions, none if the file is absent. A rated caption is never among its own references.
+    """The rated captions, none if the file is absent.
+
+    As in published work, a rating is left out if its caption is one of the photo's own: 5,664 of 5,822 remain.
 
     >>> from caplib.data.demo import demo_data
     >>> expert_ratings(demo_data())
@@ -118,8 +120,9 @@ def expert_ratings(data: Path) -> list[Rating]:
             photo, caption_id, first, second, third = line.split()
             source, _, index = caption_id.rpartition("#")
             caption = captions[source][index]
-            references = tuple(text for text in captions[photo].values() if text != caption)
-            ratings.append(Rating(photo, caption, references, (int(first), int(second), int(third))))
+            references, grades = tuple(captions[photo].values()), (int(first), int(second), int(third))
+            if caption not in references:
+                ratings.append(Rating(photo, caption, references, grades))
         except (KeyError, ValueError) as error:
             raise CaplibError(
                 f"{path}, line {number}: wanted a known photo, a known caption id and three ratings. Download it again."

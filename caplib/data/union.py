@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from caplib._arrays import Floats
-from caplib.data import coco, flickr8k
+from caplib.data import coco, flickr8k, karpathy
 from caplib.data.examples import Corpus, Example, at_most
 from caplib.errors import CaplibError
 from caplib.images import load_photo
@@ -41,11 +41,28 @@ def flickr8k_with_coco(data: Path, most: int | None = None) -> Corpus:
     return replace(base, train=(*base.train, *more), files=(*base.files, coco.captions_file(data, "train")))
 
 
+def flickr8k_with_more_coco(data: Path, most: int | None = None) -> Corpus:
+    """`flickr8k_with_coco`, whose training and validation sets gain Karpathy's. His test photos stay out of both."""
+    base, more = flickr8k_with_coco(data, most), karpathy.corpus(data)
+    held_out = {example.id for example in (*more.validation, *more.test)}
+    train = [example for example in base.train if example.id not in held_out]
+    present = {example.id for example in train}
+    train += _unlike([e for e in more.train if e.id not in present], (*base.validation, *base.test))
+    validation = (*base.validation, *_unlike(more.validation, (*_from_flickr8k(train), *base.test)))
+    return replace(base, train=tuple(train), validation=validation, files=(*base.files, *more.files))
+
+
+def unseen_test_photos(data: Path, corpus: Corpus) -> tuple[Example, ...]:
+    """Those of Karpathy's test photos that a corpus does not train on, under either set's name."""
+    trained = {example.id for example in corpus.train}
+    return tuple(_unlike([e for e in karpathy.corpus(data).test if e.id not in trained], _from_flickr8k(corpus.train)))
+
+
 def unseen_people(data: Path, corpus: Corpus, count: int = 1000) -> tuple[Example, ...]:
     """The first photos of people in COCO's validation pool that a corpus does not train on, under either set's name."""
     pool, trained = coco.first_pool(data, "val"), {example.id for example in corpus.train}
     people = [example for example in coco.read_pool(data, pool) if example.has_person and example.id not in trained]
-    return tuple(_not_among(data, pool, people, [e for e in corpus.train if isinstance(e.id, str)])[:count])
+    return tuple(_not_among(data, pool, people, _from_flickr8k(corpus.train))[:count])
 
 
 def _not_among(data: Path, pool: str, examples: Sequence[Example], flickr: Sequence[Example]) -> list[Example]:
@@ -53,10 +70,21 @@ def _not_among(data: Path, pool: str, examples: Sequence[Example], flickr: Seque
     images = coco.open_coco(data / "coco" / "annotations" / f"captions_{pool}.json").imgs
     addresses, ids = {e.id: images[e.id].get("flickr_url") for e in examples}, {flickr_id(str(e.id)) for e in flickr}
     shared = {number for number, address in addresses.items() if address and flickr_id(address) in ids}
-    if unnamed := [example for example in examples if not addresses[example.id]]:
-        others = _thumbnails(flickr)
-        shared |= {e.id for e, row in zip(unnamed, _thumbnails(unnamed), strict=True) if (others @ row).max() > _ALIKE}
+    unnamed = [example for example in examples if not addresses[example.id]]
+    shared |= {example.id for example in unnamed} - {example.id for example in _unlike(unnamed, flickr)}
     return [example for example in examples if example.id not in shared]
+
+
+def _from_flickr8k(examples: Sequence[Example]) -> list[Example]:
+    return [example for example in examples if isinstance(example.id, str)]  # COCO's ids are numbers
+
+
+def _unlike(examples: Sequence[Example], others: Sequence[Example]) -> list[Example]:
+    """The examples whose photos look like none of the others'."""
+    if not examples or not others:
+        return list(examples)
+    known = _thumbnails(others)
+    return [e for e, row in zip(examples, _thumbnails(examples), strict=True) if (known @ row).max() <= _ALIKE]
 
 
 def _thumbnails(examples: Sequence[Example]) -> Floats:

@@ -16,13 +16,14 @@ import caplib.training.devices  # noqa: F401  (loads Keras)
 from caplib._arrays import Floats
 from caplib.config import DecoderConfig
 from caplib.decoders.attention import AttentionDecoder
+from caplib.decoders.copying import CopyingDecoder
 from caplib.decoders.merge import MergeDecoder
 from caplib.decoders.transformer import TransformerDecoder
 
 if TYPE_CHECKING:
     import keras
 
-__all__ = ["AttentionDecoder", "MergeDecoder", "TransformerDecoder"]
+__all__ = ["AttentionDecoder", "CopyingDecoder", "MergeDecoder", "TransformerDecoder"]
 
 Decoder: TypeAlias = "keras.Model"  # with `start` and `advance`
 

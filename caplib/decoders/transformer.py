@@ -78,13 +78,7 @@ class TransformerDecoder(keras.Model):
             The memory, which is each block's keys and values of the photo, and the state before the first word. The
             state is the number of tokens read, and each block's cache of the last `config.window` keys and values.
         """
-        regions, positions = features[:, 0], self.region_positions  # (B, R, D) and (R, width)
-        if training and self.config.region_dropout:
-            regions, positions = self._drop_regions(regions, positions)
-        regions = self.photo_dropout(regions, training=training)
-        photo = self.photo_norm(self.photo(regions, training=training) + positions)  # (B, R, width)
-        memory = [block.cross_attention.keys_and_values(photo, training) for block in self.blocks]
-        return memory, self._first_state(ops.shape(features)[0], self.config.window)
+        return self.remember(self.embed_photo(features, training), training)
 
     def advance(
         self, tokens: Tensor, memory: Tensor, state: Tensor, training: bool = False
@@ -101,37 +95,62 @@ class TransformerDecoder(keras.Model):
             The logits (B, T, V), the new state, and the last block's attention weights (B, T, H, W), averaged over its
             heads. What they lack of 1 went to the summary. In training they are None, since regions may be dropped.
         """
+        outputs, state, attention = self.read(self.embed_words(tokens), memory, state, training)
+        return self.score_words(outputs, training), state, attention
+
+    def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:
+        """From features (B, 1, R, D) and whole captions' tokens (B, T), the logits (B, T, V) of each next token."""
+        features, tokens = inputs
+        memory, _ = self.start(features, training)
+        state = self.first_state(ops.shape(tokens)[0], cached=0)  # no tokens follow, so it needs no cache
+        logits, _, _ = self.advance(tokens, memory, state, training)
+        return logits
+
+    def embed_photo(self, features: Tensor, training: bool) -> Tensor:
+        """From features (B, 1, R, D) to the vectors (B, R, width) that words attend to."""
+        regions, positions = features[:, 0], self.region_positions  # (B, R, D) and (R, width)
+        if training and self.config.region_dropout:
+            regions, positions = self._drop_regions(regions, positions)
+        regions = self.photo_dropout(regions, training=training)
+        return self.photo_norm(self.photo(regions, training=training) + positions)
+
+    def remember(self, photo: Tensor, training: bool) -> tuple[Tensor, Tensor]:
+        """The memory of a photo's vectors (B, R, width), and the state before the first word."""
+        memory = [block.cross_attention.keys_and_values(photo, training) for block in self.blocks]
+        return memory, self.first_state(ops.shape(photo)[0], self.config.window)
+
+    def embed_words(self, tokens: Tensor) -> Tensor:
+        """From tokens (B, T) to word embeddings (B, T, E)."""
+        return self.words(tokens) * self.word_width**0.5
+
+    def read(self, words: Tensor, memory: Tensor, state: Tensor, training: bool) -> tuple[Tensor, Tensor, Tensor]:
+        """Pass word embeddings (B, T, E) through the blocks. Gives outputs (B, T, E), the state, and the attention."""
         already_read, caches = state
-        length, (cached_keys, _) = ops.shape(tokens)[1], caches[0]
+        length, (cached_keys, _) = ops.shape(words)[1], caches[0]
         positions = already_read[:, None] + ops.arange(length)  # (B, T)
         mask = causal_mask(positions, cached_keys.shape[1], self.config.window)  # (B, T, cached + T)
 
-        words = self.widen(self.words(tokens) * self.word_width**0.5)  # (B, T, width)
+        words = self.widen(words)  # (B, T, width)
         words = words + ops.cast(position_encodings(positions, self.config.width), words.dtype)
         words = self.word_dropout(words, training=training)
         new_caches = []
         for block, photo, cache in zip(self.blocks, memory, caches, strict=True):
             words, cache, weights = block(words, photo, cache, mask, training=training)
             new_caches.append(cache)
-        words = self.narrow(self.last_norm(words))  # (B, T, E)
-
-        table = ops.transpose(self.words.embeddings)  # (E, V)
-        logits = affine(words, table, self.word_bias, self.precision if training else "float32")  # (B, T, V)
-        state = (already_read + length, new_caches)
+        outputs, state = self.narrow(self.last_norm(words)), (already_read + length, new_caches)
         if training:
-            return logits, state, None
-        on_regions = ops.mean(weights, axis=1)[..., 1:]  # without the summary
-        return logits, state, ops.reshape(on_regions, (-1, length, self.config.side, self.config.side))
+            return outputs, state, None
+        side = self.config.side
+        on_regions = ops.mean(weights, axis=1)[..., 1 : 1 + side**2]  # without the summary
+        return outputs, state, ops.reshape(on_regions, (-1, length, side, side))
 
-    def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:
-        """From features (B, 1, R, D) and whole captions' tokens (B, T), the logits (B, T, V) of each next token."""
-        features, tokens = inputs
-        memory, _ = self.start(features, training)
-        state = self._first_state(ops.shape(tokens)[0], cached=0)  # no tokens follow, so it needs no cache
-        logits, _, _ = self.advance(tokens, memory, state, training)
-        return logits
+    def score_words(self, outputs: Tensor, training: bool) -> Tensor:
+        """From outputs (B, T, E) to logits (B, T, V): each output's product with each word's embedding."""
+        table = ops.transpose(self.words.embeddings)  # (E, V)
+        return affine(outputs, table, self.word_bias, self.precision if training else "float32")
 
-    def _first_state(self, batch: int, cached: int) -> tuple[Tensor, list[KeysAndValues]]:
+    def first_state(self, batch: int, cached: int) -> tuple[Tensor, list[KeysAndValues]]:
+        """No tokens read, and empty caches with room for `cached` of them."""
         empty = ops.zeros((batch, cached, self.config.width), self.compute_dtype)
         return ops.zeros((batch,), "int32"), [(empty, empty) for _ in self.blocks]
 

@@ -17,6 +17,7 @@ from keras import layers
 
 from caplib import store
 from caplib.decoders.attention import AttentionDecoder
+from caplib.decoders.copying import CopyingDecoder
 from caplib.decoders.merge import MergeDecoder
 from caplib.decoders.transformer import TransformerDecoder
 
@@ -124,6 +125,13 @@ def _transformer(decoder: TransformerDecoder) -> Layout:
     return layout
 
 
+def _copying(decoder: CopyingDecoder) -> Layout:
+    layout = _transformer(decoder.transformer)
+    for name in ("meaning", "score", "noun_norm", "as_word", "as_key"):
+        layout |= _group(f"nouns/{name}", getattr(decoder, name))
+    return layout
+
+
 def _group(name: str, *members: keras.Layer) -> Layout:
     """The arrays of one layer, or of several whose kernels share an array, and whose biases share another."""
     together = zip(*(layer.weights for layer in members), strict=True)
@@ -138,4 +146,5 @@ _LAYOUTS: dict[type, Callable[[Any], Layout]] = {
     MergeDecoder: _merge,
     AttentionDecoder: _attention,
     TransformerDecoder: _transformer,
+    CopyingDecoder: _copying,
 }

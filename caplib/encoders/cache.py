@@ -23,14 +23,22 @@ SHARD = 256  # photos; also the most work that a kill can lose
 _MAPPED: "weakref.WeakValueDictionary[tuple[Path, int], Floats]" = weakref.WeakValueDictionary()
 
 
+class Text(str):
+    """A text for a text tower. It is cached as a photo is, by a digest of its characters."""
+
+
+Item = Path | Text
+
+
 class _Encoder(Protocol):
     @property
     def cache_key(self) -> str: ...
     @property
     def batch(self) -> int: ...
     @property
-    def load(self) -> Callable[[Any], Pixels]: ...
-    def frozen_output(self, pixels: Pixels) -> Floats: ...
+    def load(self) -> Callable[[Any], Any]: ...
+    @property
+    def frozen_output(self) -> Callable[[Any], Floats]: ...
     def finish(self, frozen: Floats) -> Floats: ...
 
 
@@ -47,12 +55,12 @@ class Features:
     (2, 1, 1, 3)
     """
 
-    def __init__(self, key: str, photos: Sequence[Path]) -> None:
+    def __init__(self, key: str, photos: Sequence[Item]) -> None:
         index = _index(key)
-        absent = [photo for photo in photos if store.digest(photo) not in index]
+        absent = [photo for photo in photos if _digest(photo) not in index]
         if absent:
             raise CaplibError(f"The cache of {key} lacks {first_of(absent)}. Run the lesson on encoders first.")
-        places = [index[store.digest(photo)] for photo in photos]
+        places = [index[_digest(photo)] for photo in photos]
         self._shards = {path: _mapped(path) for path in {path for path, _ in places}}
         self._rows = [np.asarray(self._shards[path][row]) for path, row in places]
         self.shape: tuple[int, ...] = (len(photos), *self._rows[0].shape)
@@ -65,13 +73,13 @@ class Features:
         return np.array(chosen, "float32").reshape(len(chosen), *self.shape[1:])
 
 
-def missing(key: str, photos: Sequence[Path]) -> list[Path]:
+def missing(key: str, photos: Sequence[Item]) -> list[Item]:
     """The photos whose features are still to be computed, each distinct one once."""
     index = _index(key)
-    return [photo for digest, photo in {store.digest(p): p for p in photos}.items() if digest not in index]
+    return [photo for digest, photo in {_digest(p): p for p in photos}.items() if digest not in index]
 
 
-def extract(encoders: Sequence[_Encoder], photos: Sequence[Path]) -> None:
+def extract(encoders: Sequence[_Encoder], photos: Sequence[Item]) -> None:
     """Cache what is missing for encoders that share a trunk. The trunk sees each photo once for all of them.
 
     >>> from caplib.data.samples import sample_photos
@@ -84,15 +92,16 @@ def extract(encoders: Sequence[_Encoder], photos: Sequence[Path]) -> None:
     []
     """
 
-    def plan() -> list[tuple[list[_Encoder], list[Path]]]:
+    def plan() -> list[tuple[list[_Encoder], list[Item]]]:
         wanted = {encoder.cache_key: missing(encoder.cache_key, photos) for encoder in encoders}
         todo = list(dict.fromkeys(photo for some in wanted.values() for photo in some))
         lacking = {key: set(some) for key, some in wanted.items()}
         shards = (todo[start : start + SHARD] for start in range(0, len(todo), SHARD))
         return [([e for e in encoders if not lacking[e.cache_key].isdisjoint(shard)], shard) for shard in shards]
 
-    def work(shards: Sequence[tuple[list[_Encoder], list[Path]]]) -> None:
-        with progress("Encoding photos", sum(len(shard) for _, shard in shards), "photo") as bar:
+    def work(shards: Sequence[tuple[list[_Encoder], list[Item]]]) -> None:
+        unit = "text" if photos and isinstance(photos[0], Text) else "photo"
+        with progress(f"Encoding {unit}s", sum(len(shard) for _, shard in shards), unit) as bar:
             for some, shard in shards:
                 _extract_shard(some, shard, bar.update)
 
@@ -121,13 +130,17 @@ def encode(
     return [np.concatenate(features) for features in zip(*batches, strict=True)]
 
 
-def _extract_shard(encoders: Sequence[_Encoder], photos: Sequence[Path], tick: Callable[[int], object]) -> None:
-    digests = [store.digest(photo) for photo in photos]
+def _extract_shard(encoders: Sequence[_Encoder], photos: Sequence[Item], tick: Callable[[int], object]) -> None:
+    digests = [_digest(photo) for photo in photos]
     for encoder, features in zip(encoders, encode(encoders, photos, tick), strict=True):
         path = _folder(encoder.cache_key) / f"{store.fingerprint(digests)}.npy"
         with store.atomic(path) as scratch:
             np.save(scratch, features)
         store.write_manifest(path.with_suffix(".json"), encoder=encoder.cache_key, photos=digests)
+
+
+def _digest(item: Item) -> str:
+    return store.fingerprint(item) if isinstance(item, Text) else store.digest(item)
 
 
 def _mapped(path: Path) -> Floats:

@@ -117,6 +117,10 @@ def siglip_settings(config: Settings) -> Settings:
     return {"hidden_act": "gelu_pytorch_tanh", "layer_norm_eps": 1e-6, **_SIGLIP, **config.get("vision_config", config)}
 
 
+def siglip_text_settings(config: Settings) -> Settings:
+    return {"layer_norm_eps": 1e-6, **_SIGLIP, **config.get("text_config", {})}
+
+
 def _is_altered(config: Settings) -> bool:
     """Whether a timm model was built with other arguments than its name implies. Its classifier does not matter."""
     usual = {"in_chans": 3, "global_pool": "avg"}

@@ -41,14 +41,20 @@ class Tower:
 
     def embed_patches(self, pixels: Any) -> Any:
         width, size = self.settings["hidden_size"], self.settings["patch_size"]
-        maps = self._filled(layers.Conv2D(width, size, strides=size), pixels, "embeddings.patch_embedding")
+        maps = self.filled(layers.Conv2D(width, size, strides=size), pixels, "embeddings.patch_embedding")
         positions = self.weights["embeddings.position_embedding.weight"]  # (R, D)
         return layers.Reshape((-1, width))(maps) + positions[None]
 
-    def blocks(self, tokens: Any) -> Any:
-        for number in range(self.settings["num_hidden_layers"]):
+    def blocks(self, tokens: Any, last_only: bool = False) -> Any:
+        """With `last_only`, the top block computes only the last token."""
+        count = self.settings["num_hidden_layers"]
+        for number in range(count):
             block = f"encoder.layers.{number}"
-            tokens = tokens + self._self_attention(self.norm(tokens, f"{block}.layer_norm1"), f"{block}.self_attn")
+            queries = normed = self.norm(tokens, f"{block}.layer_norm1")
+            if last_only and number == count - 1:
+                tokens, queries = tokens[:, -1:], normed[:, -1:]
+            projections = [self._pair(f"{block}.self_attn.{part}_proj") for part in ("q", "k", "v", "out")]
+            tokens = tokens + self._attention(queries, normed, projections)
             tokens = tokens + self._feed_forward(self.norm(tokens, f"{block}.layer_norm2"), f"{block}.mlp")
         return tokens
 
@@ -61,10 +67,7 @@ class Tower:
         return pooled + self._feed_forward(self.norm(pooled, "head.layernorm"), "head.mlp")
 
     def norm(self, tokens: Any, name: str) -> Any:
-        return self._filled(layers.LayerNormalization(epsilon=self.settings["layer_norm_eps"]), tokens, name)
-
-    def _self_attention(self, tokens: Any, name: str) -> Any:
-        return self._attention(tokens, tokens, [self._pair(f"{name}.{part}_proj") for part in ("q", "k", "v", "out")])
+        return self.filled(layers.LayerNormalization(epsilon=self.settings["layer_norm_eps"]), tokens, name)
 
     def _attention(self, queries: Any, tokens: Any, projections: list[tuple[Floats, Floats]]) -> Any:
         heads = self.settings["num_attention_heads"]
@@ -79,11 +82,11 @@ class Tower:
 
     def _feed_forward(self, tokens: Any, name: str) -> Any:
         dense = partial(layers.Dense, kernel_initializer="zeros", dtype=self.policy)
-        inner = self._filled(dense(len(self.weights[f"{name}.fc1.bias"])), tokens, f"{name}.fc1")
-        outer = self._filled(dense(tokens.shape[-1]), ops.gelu(inner, approximate=True), f"{name}.fc2")
+        inner = self.filled(dense(len(self.weights[f"{name}.fc1.bias"])), tokens, f"{name}.fc1")
+        outer = self.filled(dense(tokens.shape[-1]), ops.gelu(inner, approximate=True), f"{name}.fc2")
         return ops.cast(outer, "float32")
 
-    def _filled(self, layer: keras.Layer, tokens: Any, name: str) -> Any:
+    def filled(self, layer: keras.Layer, tokens: Any, name: str) -> Any:
         outputs = layer(tokens)
         self.weights.fill(layer, name)
         return outputs

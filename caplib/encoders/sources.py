@@ -2,6 +2,7 @@
 
 import logging
 import re
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -125,6 +126,8 @@ def _fetch(repository: str, revision: str, name: str) -> Path | None:
     """Download a file unless it is cached. None means that the hub has no such file."""
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # it reports each retry; we report the outcome
     try:
+        if name.endswith(".safetensors"):
+            _announce(repository, revision, name)
         return Path(hf_hub_download(repository, name, revision=revision))
     except Exception as error:  # the hub client lets through errors of several HTTP libraries
         answer = getattr(error, "response", getattr(error.__cause__, "response", None))
@@ -138,6 +141,13 @@ def _fetch(repository: str, revision: str, name: str) -> Path | None:
             "Check the network and that HF_HUB_OFFLINE is unset, or copy the folder "
             f"models--{repository.replace('/', '--')} from ~/.cache/huggingface/hub on a machine that has it."
         ) from error
+
+
+def _announce(repository: str, revision: str, name: str) -> None:
+    """Say how large a download of weights is before it starts, so that a user on a slow or paid line can stop it."""
+    planned = hf_hub_download(repository, name, revision=revision, dry_run=True)
+    if planned.will_download and planned.file_size:
+        print(f"Downloading {repository}, {planned.file_size / 1e6:,.0f} MB. This is done once.", file=sys.stderr)
 
 
 def _not_on_the_hub(name: str) -> CaplibError:

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from importlib.util import find_spec
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from caplib import store
-from caplib.config import Experiment
+from caplib.config import CopyingConfig, Experiment
 from caplib.config.encoders import Function, FunctionEncoder
 from caplib.encoders import families
 from caplib.encoders.custom import UserFunction
@@ -21,6 +21,7 @@ from caplib.errors import CaplibError
 
 __all__ = ["encoder_spec"]
 
+SIGLIP = "siglip"
 MIRRORED = "-mirrored"  # ends the key of features of photos that were flipped from left to right
 
 
@@ -120,6 +121,16 @@ SHORT_NAMES = {
             # Stored features and models of this name rest on keras-hub's positions.
             replace(families.untunable("dinov2", Preprocessing(), width=384, grid=16), exact_positions=False),
         ),
+        replace(
+            _short(
+                SIGLIP,
+                "SigLIP",
+                "google/siglip-base-patch16-224",
+                "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+                families.untunable("siglip", Preprocessing(mean=(0.5,) * 3, deviation=(0.5,) * 3), width=768, grid=14),
+            ),
+            prefix="google--siglip-base-patch16-224",  # it gives the same features as under its full name
+        ),
     )
 }
 
@@ -165,9 +176,21 @@ def own_encoder(experiment: Experiment) -> EncoderSpec | None:
     return spec if isinstance(spec.source, UserFunction | FolderFiles) else None
 
 
+def check_encoder(experiment: Experiment) -> None:
+    """Refuse a name that is no image model, and an encoder that the decoder cannot work with."""
+    spec = encoder_spec(experiment.encoder)
+    if isinstance(experiment.decoder, CopyingConfig) and spec.key != SHORT_NAMES[SIGLIP].key:
+        raise CaplibError(
+            f"The copying decoder finds its nouns by SigLIP, so it cannot use {spec.title}. Set encoder={SIGLIP}, or "
+            "choose the transformer decoder."
+        )
+
+
 def encoder_title(stored: str) -> str:
-    """How tables print the encoder that a results file names."""
-    return SHORT_NAMES[stored].title if stored in SHORT_NAMES else stored
+    """How tables print the encoder that a results file names. A folder's path is the user's own affair."""
+    if stored in SHORT_NAMES:
+        return SHORT_NAMES[stored].title
+    return stored if HUB_NAME.fullmatch(stored) else PureWindowsPath(stored).name or stored
 
 
 def _is_folder(name: str) -> bool:

@@ -1,15 +1,18 @@
 """Is one system better than another?"""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from caplib.data.own.columns import FieldNotFoundError, Fields
 from caplib.errors import CaplibError, first_of
-from caplib.evaluation.files import References, ReferenceSet
+from caplib.evaluation import learned
+from caplib.evaluation.files import References
 from caplib.evaluation.intervals import CONFIDENCE, RESAMPLES, Interval, confidence_text, interval, resampled_scores
-from caplib.evaluation.metrics import DECIDING, METRICS
+from caplib.evaluation.metrics import ALL_METRICS, DECIDING, WITHOUT_REFERENCES
 from caplib.evaluation.results import PREDICTIONS, SCORES, System, load_system
-from caplib.evaluation.scoring import describe, evaluate, title_width
+from caplib.evaluation.scoring import Scores, describe, evaluate, reference_set, title_width
 from caplib.text.languages import language
 
 __all__ = ["compare", "compare_systems"]
@@ -20,6 +23,7 @@ def compare(
     b: str | Path,
     references: References | None = None,
     *,
+    images: str | Path | None = None,
     lang: str | None = None,
     cleaning: str | None = None,
     photo_field: str | None = None,
@@ -31,7 +35,8 @@ def compare(
 
     A and B are results files or experiment folders. Without `references`, folders keep the scores that they hold.
     With them, everything is scored anew, in English and with the standard cleaning unless told. The fields are as
-    in `score`. Those of the results apply to each file that has them.
+    in `score`. Those of the results apply to each file that has them. With `images`, the photos' folder, the
+    captions are also scored anew, on SigLIPScore too. That gives the verdict only if there are no references.
 
     >>> import tempfile
     >>> from caplib import store
@@ -48,14 +53,16 @@ def compare(
             raise CaplibError(f"{path} does not exist. Pass a results file or an experiment's folder.")
     fields = Fields(photo_field, caption_field, lang or "en")
     results_fields = Fields(results_photo_field, results_caption_field, results=True)
-    if references is None:
+    if references is None and images is None:
         first, second = (_stored(path, lang, cleaning) for path in paths)
         for unused in (fields, results_fields):
             for role in unused.named:
                 raise CaplibError(f"{unused.option(role)} applies only with --references. Pass that, or leave it out.")
     else:
         language(fields.lang).cleaning(cleaning := cleaning or "standard")  # refused before any file is read
-        first, second = _scored(paths, ReferenceSet(references, fields), fields.lang, cleaning, results_fields)
+        known = reference_set(references, fields)
+        measure = partial(evaluate, references=known, images=images, lang=fields.lang, cleaning=cleaning, meteor=False)
+        first, second = _scored(paths, measure, results_fields)
     names = (str(a), str(b)) if first.name == second.name else (first.name, second.name)
     return compare_systems(first, second, names)
 
@@ -86,14 +93,15 @@ def compare_systems(
             "from_photos": difference.from_photos,
             "better": _better(difference),
         }
-    deciding = metrics[DECIDING]
+    decider = DECIDING if DECIDING in metrics else WITHOUT_REFERENCES
+    deciding = metrics[decider]
     single = [name for name, system in ((a, first), (b, second)) if system.trained and len(system.runs) == 1]
     return {
         "a": {"name": a, "seeds": len(first.runs)},
         "b": {"name": b, "seeds": len(second.runs)},
-        "metric": DECIDING,
+        "metric": decider,
         **{key: deciding[key] for key in ("difference", "interval", "better")},
-        "verdict": _verdict(a, b, deciding, single, confidence_text(confidence)),
+        "verdict": _verdict(a, b, decider, deciding, single, confidence_text(confidence)),
         "confidence": confidence,
         "covers_training_noise": not single,
         "metrics": metrics,
@@ -104,12 +112,14 @@ def compare_systems(
 
 def comparison_text(found: dict[str, Any]) -> str:
     lines = [f"{side.upper()}: {found[side]['name']}, {found[side]['seeds']} run(s)" for side in "ab"]
-    width = title_width()
+    width = title_width(found["metrics"])
     lines += ["", f"{'x100':{width}}{'A':>8}{'B':>8}{'A - B':>8}   95% interval"]
     for metric, row in found["metrics"].items():
         a, b, difference, low, high = (100 * x for x in (row["a"], row["b"], row["difference"], *row["interval"]))
-        lines.append(f"{METRICS[metric].title:{width}}{a:8.1f}{b:8.1f}{difference:+8.1f}   {low:+.1f} to {high:+.1f}")
-    return "\n".join([*lines, "", found["verdict"], f"Protocol: {describe(found['protocol'])}."])
+        title = ALL_METRICS[metric].title
+        lines.append(f"{title:{width}}{a:8.1f}{b:8.1f}{difference:+8.1f}   {low:+.1f} to {high:+.1f}")
+    lines += ["", found["verdict"], f"Protocol: {describe(found['protocol'])}."]
+    return "\n".join([*lines, learned.CAVEAT] if WITHOUT_REFERENCES in found["metrics"] else lines)
 
 
 def _better(difference: Interval) -> str | None:
@@ -117,15 +127,15 @@ def _better(difference: Interval) -> str | None:
     return "a" if difference.low > rounding else "b" if difference.high < -rounding else None
 
 
-def _verdict(a: str, b: str, result: dict[str, Any], single: list[str], level: str) -> str:
+def _verdict(a: str, b: str, metric: str, result: dict[str, Any], single: list[str], level: str) -> str:
     difference, (low, high) = 100 * result["difference"], (100 * end for end in result["interval"])
     if result["better"] is None:
-        text = f"No clear difference: {a} minus {b} is {difference:+.1f} CIDEr points "
+        text = f"No clear difference: {a} minus {b} is {difference:+.1f} {metric} points "
         text += f"({level} interval {low:+.1f} to {high:+.1f})."
     else:
         if result["better"] == "b":
             a, b, difference, low, high = b, a, -difference, -high, -low
-        text = f"{a} scores higher than {b}, by {difference:.1f} CIDEr points "
+        text = f"{a} scores higher than {b}, by {difference:.1f} {metric} points "
         text += f"({level} interval {low:.1f} to {high:.1f})."
     if single:
         who = "Each side has" if len(single) == 2 else f"{single[0]} has"
@@ -149,27 +159,27 @@ def _stored(path: Path, lang: str | None, cleaning: str | None) -> System:
     return system
 
 
-def _scored(paths: list[Path], references: ReferenceSet, lang: str, cleaning: str, fields: Fields) -> list[System]:
+def _scored(paths: list[Path], measure: Callable[..., Scores], fields: Fields) -> list[System]:
     systems, lacking = [], []
     for path in paths:
         try:
-            systems.append(_system(path, references, lang, cleaning, fields))
+            systems.append(_system(path, measure, fields))
         except FieldNotFoundError as error:
             lacking.append(error)
             if len(lacking) == len(paths):
                 raise
             try:
-                systems.append(_system(path, references, lang, cleaning, Fields()))
+                systems.append(_system(path, measure, Fields()))
             except CaplibError:
                 raise error from None
     return systems
 
 
-def _system(path: Path, references: ReferenceSet, lang: str, cleaning: str, fields: Fields) -> System:
+def _system(path: Path, measure: Callable[..., Scores], fields: Fields) -> System:
     files = [*path.glob(PREDICTIONS), *sorted(path.glob(f"seed*/{PREDICTIONS}"))] if path.is_dir() else [path]
     if not files:
         raise CaplibError(f"{path} holds no seed0/{PREDICTIONS} to score. If it holds scores, leave out --references.")
-    runs = tuple(evaluate(f, references, lang=lang, cleaning=cleaning, meteor=False, fields=fields) for f in files)
+    runs = tuple(measure(file, fields=fields) for file in files)
     for file, run in zip(files, runs, strict=True):
         if run.summary["protocol"] != runs[0].summary["protocol"]:
             raise CaplibError(f"{file} and {files[0]} caption different photos. Seeds must share one test set.")
@@ -183,6 +193,8 @@ def _check_comparable(first: System, second: System, a: str, b: str) -> None:
             f"{a} and {b} caption different photos: {first_of(unpaired)} is in only one. "
             "A comparison pairs photos, so caption the same test set with both."
         )
+    if len(photos[0]) < 2:
+        raise CaplibError(f"{a} and {b} caption one photo, which gives no interval. Compare them on two or more.")
     if first.protocol != second.protocol:
         raise CaplibError(
             f"{a} was scored on {describe(first.protocol)}, and {b} on {describe(second.protocol)}. "

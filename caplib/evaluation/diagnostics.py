@@ -19,8 +19,9 @@ def diagnose(
     copied: captions that are a training caption word for word. chair_captions and chair_objects: captions that name
     an object which the photo's labels lack, and such objects among all named. wrong_gender: of the `gendered` captions,
     which say man or men, or else woman or women, of a photo whose references name one gender, those that disagree.
-    unfinished: captions that are empty or stop on a word such as "a", "with" or "of", where the language's record
-    lists such words.
+    no_gender: of the captions that name a person, those that give no gender, as "a person" and "a skier" do. repeating:
+    captions that say a content word twice. unfinished: captions that are empty or stop on a word such as "a", "with" or
+    "of". Those two are counted where the language's record lists such words.
     Objects and gender are known by their English names only, and so are counted for English alone.
 
     >>> from pathlib import Path
@@ -47,6 +48,8 @@ def diagnose(
     ]
     contradicted = [ours != theirs for ours, theirs in genders if ours and theirs]
     cannot_end = clean(rules.cannot_end, cleaning, lang)
+    of_people = [set(words) for words in said if rules.names_objects and "person" in named_objects(words)]
+    contents = [rules.content_words(words) for words in said if rules.function_words]
     return {
         "copied": _share([tuple(words) in seen for words in said]),
         "vocabulary": len({word for words in said for word in words}),
@@ -57,6 +60,8 @@ def diagnose(
         "chair_objects": _share([flag for flags in hallucinated for flag in flags]),
         "wrong_gender": _share(contradicted),
         "gendered": len(contradicted),
+        "no_gender": _share([words.isdisjoint(MALE | FEMALE) for words in of_people]),
+        "repeating": _share([len(set(words)) < len(words) for words in contents]),
     }
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from caplib._arrays import Floats
-from caplib.evaluation.metrics import METRICS
+from caplib.evaluation.metrics import ALL_METRICS
 
 RESAMPLES = 2000
 CONFIDENCE = 0.95
@@ -83,7 +83,7 @@ def resampled_scores(runs: Sequence[pd.DataFrame], resamples: int = RESAMPLES) -
     runs = [run.sort_values("image_id") for run in runs]
     poolings = {
         key: pooling
-        for key, metric in METRICS.items()
+        for key, metric in ALL_METRICS.items()
         if (pooling := metric.resampling) and all(column in run for run in runs for column in pooling.columns)
     }
     terms = [np.stack([pooling.terms(run) for run in runs]) for pooling in poolings.values()]  # each (seeds, N, C)

@@ -3,9 +3,11 @@
 Results that were stored before a metric was added stay readable, and have None for it.
 """
 
+from collections import ChainMap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,17 +17,20 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from caplib._arrays import Floats
-from caplib.evaluation import meteor
+from caplib.evaluation import learned, meteor
 
 __all__ = ["METRICS", "Metric", "Texts"]
 
 DECIDING = "CIDEr"  # named beforehand: picking the kindest of several metrics would raise the false alarms
+WITHOUT_REFERENCES = "SigLIPScore"  # decides where there are no references
 HEADLINE = ("Bleu_4", DECIDING)  # those that charts and short tables show, and that every stored result has
 
 
 @dataclass(frozen=True)
 class Texts:
     """What a metric is given: each photo's caption and references, cleaned, with a space between two words.
+
+    A metric that looks at the `photos` is given those too, and the texts as they were written.
 
     >>> Texts(["a dog"], [["a dog runs", "the dog"]], "en").by_photo
     ({0: ['a dog runs', 'the dog']}, {0: ['a dog']})
@@ -34,6 +39,7 @@ class Texts:
     captions: list[str]
     references: list[list[str]]
     lang: str
+    photos: tuple[Path, ...] = ()
 
     @cached_property
     def by_photo(self) -> tuple[dict[int, list[str]], dict[int, list[str]]]:
@@ -164,6 +170,21 @@ METRICS = {
         Metric("CIDEr", "CIDEr", lambda texts: Cider().compute_score(*texts.by_photo)[1]),
     )
 }
+
+
+# These need the photos themselves, so a result has them only where they were asked for.
+PHOTO_METRICS = {
+    metric.key: metric
+    for metric in (
+        Metric(WITHOUT_REFERENCES, "SigLIPScore", lambda texts: learned.siglip_scores(texts.photos, texts.captions)),
+        Metric(
+            "RefSigLIPScore",
+            "RefSigLIPScore",
+            lambda texts: learned.ref_siglip_scores(texts.photos, texts.captions, texts.references),
+        ),
+    )
+}
+ALL_METRICS = ChainMap(PHOTO_METRICS, METRICS)  # in the order of a table's columns, with any that a user has added
 
 
 def lacking(summary: Mapping[str, object]) -> list[Metric]:

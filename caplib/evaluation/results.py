@@ -15,7 +15,7 @@ from caplib import store
 from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation.files import read_results
 from caplib.evaluation.intervals import Interval, interval, resampled_scores
-from caplib.evaluation.metrics import HEADLINE, METRICS
+from caplib.evaluation.metrics import ALL_METRICS, HEADLINE, METRICS
 from caplib.evaluation.scoring import Scores
 from caplib.text.languages import language_of
 
@@ -229,7 +229,7 @@ def _load_run(folder: Path) -> Scores:
     summary = dict.fromkeys(METRICS) | summary  # a metric may be newer than the result
     if "decoder_kind" not in summary and "settings" in summary:
         summary["decoder_kind"] = _unrecorded_kind(summary["settings"])
-    poolings = [metric.resampling for key, metric in METRICS.items() if summary[key] is not None]
+    poolings = [metric.resampling for key, metric in ALL_METRICS.items() if summary.get(key) is not None]
     numbers = list(dict.fromkeys(column for pooling in poolings if pooling for column in pooling.columns))
     try:
         types = {"image_id": str} | dict.fromkeys(numbers, float)

@@ -1,19 +1,23 @@
 """Captions' scores on every metric, with the protocol that they were made under."""
 
 import warnings
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from caplib import store
-from caplib.data.own.annotation import Rejected, has_words
+from caplib.data.own.annotation import Annotation, Rejected, has_words
 from caplib.data.own.columns import Fields
 from caplib.errors import CaplibError, InputWarning, first_of
+from caplib.evaluation import learned
 from caplib.evaluation.files import References, ReferenceSet, Results, name_of, note_left_out, result_annotations
-from caplib.evaluation.metrics import METRICS, Texts
+from caplib.evaluation.metrics import ALL_METRICS, METRICS, PHOTO_METRICS, WITHOUT_REFERENCES, Texts
+from caplib.evaluation.per_photo import check_replaceable, write_per_photo
+from caplib.evaluation.photo_files import photo_files
 from caplib.text import clean
 from caplib.text.detection import check_language
 from caplib.text.languages import language
@@ -33,12 +37,15 @@ class Scores:
 
     summary: dict[str, Any]
     per_photo: pd.DataFrame
+    ids: dict[str, str] = field(default_factory=dict)  # for each image_id of `per_photo`, the results' own
 
 
 def score(
     results: Results,
-    references: References,
+    references: References | None = None,
     *,
+    images: str | Path | None = None,
+    per_photo: str | Path | None = None,
     lang: str = "en",
     cleaning: str = "standard",
     meteor: bool = True,
@@ -52,21 +59,38 @@ def score(
     METEOR is None when `meteor` is false, and None with a "hint" when there is no Java. `photo_field` and
     `caption_field` name the columns or keys of the references, and the other two those of the results.
 
+    With `images`, the photos' folder, it adds SigLIPScore, which needs no references, and with references
+    RefSigLIPScore. `per_photo` is a CSV file that gets each photo's scores.
+
     >>> known = {1: ["Ein Hund läuft im Schnee."], 2: ["Der rote Bus hält an."]}
     >>> scores = score({1: "ein hund läuft im schnee", 2: "der rote bus"}, known, lang="de", meteor=False)
     >>> round(100 * scores["Bleu_4"], 1), scores["protocol"]["photos"]
     (77.9, 2)
     """
     clean("", cleaning, lang)  # refuses an unknown language or cleaning before any file is read
-    known = ReferenceSet(references, Fields(photo_field, caption_field, lang))
+    if per_photo is not None:
+        check_replaceable(per_photo := Path(per_photo).expanduser())
+    known = reference_set(references, Fields(photo_field, caption_field, lang))
     fields = Fields(results_photo_field, results_caption_field)
-    return evaluate(results, known, lang=lang, cleaning=cleaning, meteor=meteor, fields=fields).summary
+    scores = evaluate(results, known, images=images, lang=lang, cleaning=cleaning, meteor=meteor, fields=fields)
+    if per_photo is not None:
+        write_per_photo(per_photo, scores.per_photo, scores.ids)
+    return scores.summary
+
+
+def reference_set(references: References | None, fields: Fields) -> ReferenceSet | None:
+    if references is None:
+        for role in fields.named:
+            raise CaplibError(f"{fields.option(role)} applies only to references. Pass those, or leave it out.")
+        return None
+    return ReferenceSet(references, fields)
 
 
 def evaluate(
     results: Results,
-    references: References | ReferenceSet,
+    references: References | ReferenceSet | None,
     *,
+    images: str | Path | None = None,
     lang: str = "en",
     cleaning: str = "standard",
     meteor: bool = True,
@@ -79,9 +103,15 @@ def evaluate(
     >>> run.per_photo["CIDEr"].round(1).tolist()
     [10.0, 4.9]
     """
-    known = references if isinstance(references, ReferenceSet) else ReferenceSet(references, Fields(lang=lang))
+    if images is not None:
+        learned.check_english(lang)
     ours = name_of(results, "The results")
-    captions = known.pair(result_annotations(results, fields or Fields()), ours)
+    if references is None:
+        return _without_references(result_annotations(results, fields or Fields()), images, ours)
+    known = references if isinstance(references, ReferenceSet) else ReferenceSet(references, Fields(lang=lang))
+    annotations = result_annotations(results, fields or Fields())
+    captions = known.pair(annotations, ours)
+    results_of = dict(zip(captions, annotations, strict=True))
     check_language((each.caption for key in captions for each in known.annotations[key]), lang, known.name)
     if isinstance(results, str | Path):  # a model that is being trained may still write its starting model's language
         check_language(captions.values(), lang, ours)
@@ -92,8 +122,14 @@ def evaluate(
             "them, so it is undefined for a single photo. Score two or more."
         )
     said = [" ".join(clean(captions[key], cleaning, lang)) for key in wanted]
+    names = [_file_name(known.annotations[key][0], results_of[key]) for key in wanted]
+    photos = () if images is None else tuple(photo_files(names, images, ours))
 
     scores = _measure(Texts(said, list(wanted.values()), lang), list(wanted), skip=() if meteor else ("METEOR",))
+    scores.ids.update({key: results_of[key].id for key in wanted})
+    if photos:
+        written = [[each.caption for each in known.annotations[key] if _is_usable(each)] for key in wanted]
+        _add_photo_metrics(scores, Texts([captions[key] for key in wanted], written, lang, photos), PHOTO_METRICS)
     if left_out:
         scores.summary["left_out"] = left_out
     if len(different := set(said)) == 1:
@@ -106,6 +142,38 @@ def evaluate(
         "fingerprint": store.fingerprint({key: sorted(some) for key, some in wanted.items()}),
     }
     return scores
+
+
+def _without_references(results: Sequence[Annotation], images: str | Path | None, name: str) -> Scores:
+    if images is None:
+        raise CaplibError("There is nothing to score the captions against. Pass their references, or --images DIR.")
+    captions = [each.caption for each in results]
+    check_language(captions, "en", name)
+    photos = tuple(photo_files([each.photo for each in results], images, name))
+    keys = [photo.as_posix() for photo in photos]
+    if repeated := [key for key, count in Counter(keys).items() if count > 1]:
+        raise CaplibError(f"{name}: the photo {first_of(repeated)} has two captions. Keep one caption for each photo.")
+    ids = {key: each.id for key, each in zip(keys, results, strict=True)}
+    scores = Scores({}, pd.DataFrame({"image_id": keys}), ids)
+    _add_photo_metrics(scores, Texts(captions, [], "en", photos), [WITHOUT_REFERENCES])
+    fingerprint = store.fingerprint(sorted(map(store.digest, photos)))
+    scores.summary["protocol"] = {"references_per_photo": 0, "photos": len(photos), "fingerprint": fingerprint}
+    return scores
+
+
+def _add_photo_metrics(scores: Scores, texts: Texts, keys: Iterable[str]) -> None:
+    for key in keys:
+        scores.summary[key], columns = PHOTO_METRICS[key].measure(texts)
+        scores.per_photo[key] = columns[key]
+
+
+def _file_name(reference: Annotation, result: Annotation) -> str:
+    """Either file may give only an id."""
+    return result.photo if reference.photo == reference.id and result.photo != result.id else reference.photo
+
+
+def _is_usable(reference: Annotation) -> bool:
+    return not isinstance(reference, Rejected) and has_words(reference.caption)
 
 
 def _usable_references(
@@ -157,6 +225,8 @@ def _measure(texts: Texts, photos: list[str], skip: Collection[str]) -> Scores:
 
 def describe(protocol: Mapping[str, Any]) -> str:
     """A protocol as one phrase."""
+    if not protocol["references_per_photo"]:
+        return f"{protocol['photos']:,} photos, no references (test set {protocol['fingerprint'][:8]})"
     named = f" for {language(protocol['lang']).name}" if "lang" in protocol else ""
     meteor = f", METEOR with {protocol['meteor']}" if "meteor" in protocol else ""
     return (
@@ -166,17 +236,22 @@ def describe(protocol: Mapping[str, Any]) -> str:
     )
 
 
-def title_width() -> int:
-    """The width of the column of metrics' titles, in the text that commands print."""
-    return 1 + max(len(metric.title) for metric in METRICS.values())
+def title_width(keys: Iterable[str]) -> int:
+    """The width of the column of these metrics' titles, in the text that commands print."""
+    return 1 + max(len(ALL_METRICS[key].title) for key in keys)
 
 
 def summary_text(summary: Mapping[str, Any]) -> str:
-    width, lines = title_width(), []
-    for key, metric in METRICS.items():
+    shown = {key: metric for key, metric in ALL_METRICS.items() if key in METRICS or key in summary}
+    if not summary["protocol"]["references_per_photo"]:
+        shown = {WITHOUT_REFERENCES: shown[WITHOUT_REFERENCES]}
+    width, lines = title_width(shown), []
+    for key, metric in shown.items():
         value = "n/a" if summary.get(key) is None else f"{100 * summary[key]:.1f}"
         lines.append(f"{metric.title:{width}}{value:>7}")
     notes = [summary[key] for key in ("degenerate", "hint") if key in summary]
+    if WITHOUT_REFERENCES in summary:
+        notes.append(learned.CAVEAT)
     if "shuffled_CIDEr" in summary:
         notes.insert(0, f"With the photos shuffled, CIDEr is {100 * summary['shuffled_CIDEr']:.1f}.")
     return "\n".join([*lines, f"Scores x100. Protocol: {describe(summary['protocol'])}.", *notes])

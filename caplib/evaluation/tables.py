@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from caplib.encoders.specs import encoder_title
+from caplib.evaluation import learned
 from caplib.evaluation.intervals import confidence_text
-from caplib.evaluation.metrics import DECIDING, HEADLINE, METRICS, lacking
+from caplib.evaluation.metrics import DECIDING, HEADLINE, METRICS, PHOTO_METRICS, lacking
 from caplib.evaluation.results import System
 from caplib.evaluation.scoring import describe
 from caplib.vectors.sources import label
@@ -91,16 +92,21 @@ def score_table(systems: Sequence[System]) -> Table:
     >>> score_table([System("mine", (run,))]).cells.loc[0, ["System", "BLEU-4"]].tolist()
     ['mine', '77.9']
     """
-    rows = []
+    rows, by_photo = [], {k: m for k, m in PHOTO_METRICS.items() if any(k in system.facts for system in systems)}
     for title, system in zip(row_titles(systems), systems, strict=True):
         cider = system.interval(DECIDING)
         row = {"System": title, "Seeds": str(len(system.runs)) if system.trained else ABSENT}
         for key, metric in METRICS.items():
             row[metric.title] = mean_text([run.summary.get(key) for run in system.runs], 100)
-        rows.append(row | {"95% interval": f"[{100 * max(0, cider.low):.1f}, {100 * cider.high:.1f}]"})
+        row["95% interval"] = f"[{100 * max(0, cider.low):.1f}, {100 * cider.high:.1f}]"
+        for key, metric in by_photo.items():
+            row[metric.title] = mean_text([run.summary.get(key) for run in system.runs], 100)
+        rows.append(row)
     notes = ["Scores ×100, mean over seeds. The interval is CIDEr's, over seeds and photos.", *context(systems)]
     if any(system.trained and len(system.runs) == 1 for system in systems):
         notes.append("With one seed, an interval does not cover training noise.")
+    if by_photo:
+        notes.append(learned.CAVEAT)
     notes += dict.fromkeys(metric.hint for system in systems for metric in lacking(system.facts) if metric.hint)
     return Table(pd.DataFrame(rows), tuple(notes))
 
@@ -123,6 +129,9 @@ def diagnostics_table(systems: Sequence[System]) -> Table:
         "CHAIR-i %": ("chair_objects", 100, 1),
         "Wrong gender %": ("wrong_gender", 100, 1),
     }
+    later = {"No gender %": ("no_gender", 100, 1), "Repeats %": ("repeating", 100, 1)}  # older results lack them
+    if has_later := any("repeating" in system.facts.get("diagnostics", ()) for system in systems):
+        columns |= later
     rows = [
         {"System": title}
         | {
@@ -136,6 +145,8 @@ def diagnostics_table(systems: Sequence[System]) -> Table:
         "object which the photo's labels lack; CHAIR-i: such objects among all named. Wrong gender: captions with "
         '"man" or "woman" that contradict references which name only one gender.'
     )
+    if has_later:
+        legend += ' No gender: captions of people that say "a person" or the like. Repeats: a content word twice.'
     return Table(pd.DataFrame(rows), (legend, *context(systems)))
 
 

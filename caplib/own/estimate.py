@@ -1,6 +1,5 @@
 """The time and the disk that a study still needs. Times are arithmetic over this computer's measured speed."""
 
-import shutil
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +10,6 @@ from caplib import store
 from caplib.config import Experiment
 from caplib.encoders import cache
 from caplib.encoders.specs import View, cache_key, encoder_spec
-from caplib.errors import CaplibError
 from caplib.runs.recipe import Recipe
 from caplib.runs.studies import baseline_experiment, run_of
 from caplib.runs.untrained import is_scored
@@ -21,7 +19,7 @@ from caplib.vision_language import VisionLanguageModel
 from caplib.workspace import Workspace
 
 _EFFICIENCY = 0.5  # of a large matrix multiplication's speed, that encoding and training reach
-_COMPILING, _REPORTING = 45, 60  # seconds: for each model, and for the baselines, the paper and the page
+_COMPILING, _REPORTING = 25, 40  # seconds: for each model, and for the baselines, the paper and the page
 _VISION_LANGUAGE = 300e9  # operations for one photo, as SmolVLM-256M takes
 _MODEL, _SHOWN_PHOTO, _OTHER = 25e6, 40e3, 100e6  # bytes
 
@@ -74,11 +72,7 @@ def prepare(workspace: Workspace, study: Study, out: Path) -> Estimate:
     needed = {store.home(): features + _MODEL * len(recipes) + _OTHER}
     needed[out] = _MODEL * len(experiments) + _SHOWN_PHOTO * len(corpus.test)
     for folder, size in needed.items():
-        if (free := shutil.disk_usage(folder).free) < size:
-            raise CaplibError(
-                f"This study needs {size / 1e9:.1f} GB in {folder}, and {free / 1e9:.1f} GB is free. Make room, or "
-                "put --out or CAPLIB_HOME on a larger disk."
-            )
+        store.check_room(folder, size, "put --out or CAPLIB_HOME on a larger disk")
     seconds = operations / (_EFFICIENCY * _speed()) + _COMPILING * len(recipes) + _REPORTING
     return Estimate(len(recipes), max(count for _, count in absent.values()), seconds, sum(needed.values()))
 

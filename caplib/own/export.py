@@ -8,19 +8,20 @@ from caplib import store
 from caplib.data import Corpus
 from caplib.data.seen import SEEN
 from caplib.model_card import model_card
-from caplib.model_folder import MODEL_FILES
+from caplib.model_folder import MODEL_FILES, model_files
+from caplib.text.nouns import NOUNS
 
 if TYPE_CHECKING:
     from caplib.runs.recipe import Recipe
 
 SPLIT, PAGE = "split.json", "browse.html"
-EXPORTED = (*MODEL_FILES, SEEN, store.CARD)
+EXPORTED = (*MODEL_FILES, NOUNS, SEEN, store.CARD)
 
 
 def export_model(recipe: "Recipe", scores: Mapping[str, Any], folder: Path) -> None:
     """The model as it was scored. Experiments that differ only in name or search share the weights that it copies."""
     manifest = store.read_manifest(recipe.folder / store.MANIFEST)
-    for name in (*MODEL_FILES, SEEN):
+    for name in (*model_files(recipe.experiment.decoder), SEEN):
         store.write_bytes(folder / name, (recipe.folder / name).read_bytes())
     store.write_json(
         folder / store.MANIFEST, manifest | {"search": recipe.experiment.search, "made_from": recipe.made_from}

@@ -11,17 +11,24 @@ from caplib.data import Corpus
 from caplib.evaluation.results import System
 from caplib.model_folder import ModelFolder
 from caplib.plots import pictures, style
+from caplib.report.bibliography import check_bibliography
 from caplib.report.paper import SECTIONS
 from caplib.studies import Study
 from caplib.text import clean
 
 #: The files in which a user adds their own text, by the paper's part.
 TEXT_FILES = {part: f"text/{part.lower().replace(' ', '-')}.txt" for part in ("Abstract", *SECTIONS)}
+BIBLIOGRAPHY = "text/references.bib"
 _EXAMPLES, _LINES = 4, 8  # photos in the paper, and systems beside each
 
 
-def own_text(out: Path) -> dict[str, str]:
-    return {part: store.read_text(out / name) for part, name in TEXT_FILES.items() if (out / name).exists()}
+def own_writing(out: Path) -> dict[str, Any]:
+    """A user's text by the paper's part, and their references, checked against each other."""
+    text = {part: store.read_text(out / name) for part, name in TEXT_FILES.items() if (out / name).exists()}
+    bibtex = store.read_text(out / BIBLIOGRAPHY).strip() if (out / BIBLIOGRAPHY).exists() else ""
+    if bibtex:
+        check_bibliography(out / BIBLIOGRAPHY, bibtex, {out / TEXT_FILES[part]: text[part] for part in text})
+    return {"text": text, "bibliography": bibtex}
 
 
 def study_facts(study: Study, systems: Sequence[str]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from caplib import store
 from caplib.baselines import has_second_captions
@@ -15,7 +16,7 @@ from caplib.evaluation.tables import score_table
 from caplib.model_folder import ModelFolder
 from caplib.outputs import Outputs
 from caplib.own.export import PAGE, SPLIT, export_model, split_of
-from caplib.own.facts import TEXT_FILES, draw_examples, own_text, study_facts
+from caplib.own.facts import BIBLIOGRAPHY, TEXT_FILES, draw_examples, own_writing, study_facts
 from caplib.plots import fonts
 from caplib.report import build_report
 from caplib.report.evidence import Evidence
@@ -50,7 +51,7 @@ def write_study(
     if study.data is None:
         raise CaplibError(f"{study.title} has no data of its own. Carry it out with run_study, or `caplib reproduce`.")
     corpus, choices = study.data.corpus, read_choices(study.ratings)
-    own_text(out)
+    own_writing(out)
     _check_inputs_stay(study, out)
     fonts.fonts_for([study.title, *(c for example in corpus.test for c in example.captions)]).warn()
     with store.locked(out):  # also shows, before any training, that it can be written
@@ -71,9 +72,9 @@ def write_study(
         names = list(run_study(workspace, study))
         with destination.staged(remove=destination.written(), last=[SCORES, store.MANIFEST]) as stage:
             _copy_results(workspace, study, names, stage)
-            findings = _present(study, names, stage, own_text(out), choices)
+            findings = _present(study, names, stage, own_writing(out), choices)
             told = [repr(score_table(findings.with_baselines)), "", *findings.summary()]
-        for name in TEXT_FILES.values():
+        for name in (*TEXT_FILES.values(), BIBLIOGRAPHY):
             if not (out / name).exists():
                 store.write_text(out / name, "")
     say("\n".join(told))
@@ -132,14 +133,16 @@ def _copy_results(workspace: Workspace, study: Study, names: Sequence[str], stag
 
 
 def _present(
-    study: Study, names: Sequence[str], stage: Path, text: Mapping[str, str], choices: Sequence[Choice]
+    study: Study, names: Sequence[str], stage: Path, writing: Mapping[str, Any], choices: Sequence[Choice]
 ) -> Findings:
     data = study.data
     assert data is not None
-    outputs, facts = Outputs(stage, OWN), study_facts(study, names) | {"text": text}
+    outputs, facts = Outputs(stage, OWN), study_facts(study, names) | dict(writing)
     outputs.write_facts(STUDY, facts)
     findings = Findings(Evidence(outputs.results))
     pairs = {question: (answer.first, answer.second) for question, answer in findings.answers.items()}
+    # A baseline repeats people's captions, which are not kept, and so it cannot be rated.
+    pairs = {question: pair for question, pair in pairs.items() if all(side.name in names for side in pair)}
     facts["ratings"] = findings.facts["ratings"] = preferences(pairs, choices)
     outputs.write_facts(STUDY, facts)
     systems = findings.plain

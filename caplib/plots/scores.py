@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from caplib.evaluation.calibration import METHODS
 from caplib.evaluation.intervals import interval, resampled_scores
-from caplib.evaluation.metrics import HEADLINE, METRICS
+from caplib.evaluation.metrics import ALL_METRICS, HEADLINE, METRICS
 from caplib.evaluation.results import System
 from caplib.evaluation.tables import context, row_titles
 from caplib.plots.style import COLOURS, GREY, MARKERS, footnote, styled, subplots
@@ -103,7 +103,7 @@ def expert_agreement(facts: Mapping[str, Any]) -> Figure:
     """
     names = {"kendall": "Kendall's tau-c", "spearman": "Spearman's rho"}
     rows = [
-        (METRICS[metric].title, names[kind], value)
+        (ALL_METRICS[metric].title, names[kind], value)
         for metric, both in facts["metrics"].items()
         for kind, value in both.items()
     ]
@@ -111,6 +111,7 @@ def expert_agreement(facts: Mapping[str, Any]) -> Figure:
     sns.barplot(pd.DataFrame(rows, columns=["metric", "kind", "value"]), x="metric", y="value", hue="kind", ax=axis)
     for bars in axis.containers:
         axis.bar_label(bars, fmt="%.2f", fontsize=6.5)
+    axis.tick_params("x", labelsize=6.5)
     axis.set(xlabel="Metric", ylabel="Rank correlation with\nexpert ratings", ylim=(None, 1))
     axis.legend(ncols=2, loc="upper left")
     return figure

@@ -154,4 +154,5 @@ def trials(paper: Paper, name: str, tuning: Mapping[str, Any], model: System) ->
     ciders = [100 * trial["CIDEr"] for trial in tuning["trials"]]
     chosen = next(trial["candidate"] for trial in tuning["trials"] if trial["chosen"])
     span = f"from {min(ciders):.1f} to {max(ciders):.1f}"
-    return f'{table} lists the trials. Their CIDEr runs {span}, and we took "{chosen}".'
+    failed = "".join(f' Training diverged with "{label}".' for label in tuning.get("diverged", ()))
+    return f'{table} lists the trials. Their CIDEr runs {span}, and we took "{chosen}".{failed}'

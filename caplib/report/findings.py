@@ -10,7 +10,7 @@ from caplib.evaluation.tables import baselines_of
 from caplib.report.answers import Answer, mean
 from caplib.report.evidence import Evidence, quoted
 from caplib.report.prose import listed, percent
-from caplib.studies.study import BASELINE
+from caplib.studies.study import ASKABLE_BASELINES, BASELINE
 
 STUDY, EXAMPLES = "study", "examples"  # the names of its facts and of its figure, among the results
 _MANY_REPEATS = 0.1  # the share of test captions in the training set, from which it is a finding
@@ -26,6 +26,8 @@ class Findings:
         self.plain = {name: evidence.systems[name] for name in names}
         self.with_baselines = [*self.plain.values(), *baselines_of(evidence.systems, [*names, BASELINE])]
         self.systems = {name: quoted(system) for name, system in self.plain.items()}
+        baselines = {name: quoted(evidence.systems[name]) for name in ASKABLE_BASELINES if name in evidence.systems}
+        self.sides = self.systems | baselines  # all that a question may name
         self.questions: Mapping[str, Mapping[str, Any]] = {each["text"]: each for each in self.facts["questions"]}
         self.confidence = confidence_for(len(self.questions))
 
@@ -33,7 +35,7 @@ class Findings:
     def answers(self) -> dict[str, Answer]:
         answers = {}
         for text, asked in self.questions.items():
-            first, second = (self.on_groups(self.systems[asked[side]], asked["on"]) for side in "ab")
+            first, second = (self.on_groups(self.sides[asked[side]], asked["on"]) for side in "ab")
             answers[text] = Answer(first, second, self.confidence)
         return answers
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from caplib.config import AttentionConfig, CustomConfig, MergeConfig, TransformerConfig
+from caplib.config import AttentionConfig, CopyingConfig, CustomConfig, MergeConfig, TransformerConfig
 from caplib.encoders.specs import encoder_title
 from caplib.evaluation import tables
 from caplib.evaluation.results import System
@@ -115,6 +115,14 @@ def _transformer(decoder: Mapping[str, Any], encoder: str, vectors: str) -> str:
     )
 
 
+def _copying(decoder: Mapping[str, Any], encoder: str, vectors: str) -> str:
+    return (
+        f"{_transformer(decoder, encoder, vectors)} It is also shown the {counted(decoder['nouns'], 'noun')} of a "
+        "list that SigLIP scores highest for the photo, and in English it may copy them. A noun that no training "
+        f"caption has must lead by {decoder['handicap']:g} in cosine."
+    )
+
+
 def _custom(decoder: Mapping[str, Any], encoder: str, vectors: str) -> str:
     return f"The encoder is {encoder}. The decoder is our own {decoder['name']}, which is given {vectors}."
 
@@ -123,6 +131,7 @@ _DECODER_SENTENCES = {
     MergeConfig.kind: _merge,
     AttentionConfig.kind: _attention,
     TransformerConfig.kind: _transformer,
+    CopyingConfig.kind: _copying,
     CustomConfig.kind: _custom,
 }
 
@@ -147,6 +156,9 @@ def _training(settings: Mapping[str, Any]) -> str:
             f"samples a photo at a temperature of {further['temperature']:g} and a rate of "
             f"{further['learning_rate']:g}, and keeps the epoch of best validation CIDEr."
         )
+        penalties = {"repeat_penalty": "is said again", "unsupported_penalty": "no reference has"}
+        if costs := [f"{further[key]:g} for each that {text}" for key, text in penalties.items() if further.get(key)]:
+            sentences.append(f"Content words can lower the reward: by {listed(costs)}.")
         if further.get("references"):
             sentences.append(f"Its reward uses each photo's first {counted(further['references'], 'caption')}.")
     return " ".join(sentences)

@@ -45,6 +45,7 @@ class Paper:
         self.out, self.profile = out, profile
         self.title, self.abstract, self.claims = "", list[str](), list[Claim]()
         self.byline = "Built by caplib from its results files"
+        self.bibliography = ""  # a user's own BibTeX entries
         self._sections: dict[str, list[Block]] = {name: [] for name in (*SECTIONS, APPENDIX)}
         self._unplaced: dict[str, Block] = {}
         self._drawings: dict[str, Callable[[], bytes]] = {}
@@ -94,12 +95,13 @@ class Paper:
         return self._offer("figure", stem.name, caption, width=width)
 
     def typeset(self) -> Path:
-        needed = fonts.fonts_for([json.dumps(self._content(), ensure_ascii=False)])
+        needed = fonts.fonts_for([json.dumps(self._content(), ensure_ascii=False), self.bibliography])
         if needed.missing:
             needed.warn()
             self.say("Limits", needed.advice)
         content = needed.shown(json.dumps(self._content() | {"fonts": needed.families}, ensure_ascii=False))
         sources = {name: (files(__package__) / name).read_bytes() for name in ("main.typ", "references.bib")}
+        sources["references.bib"] += self.bibliography.encode()
         sources |= {f"{label}.pdf": draw() for label, draw in self._drawings.items() if label not in self._unplaced}
         with tempfile.TemporaryDirectory() as folder:
             for name, source in {**sources, "paper.json": content.encode()}.items():

@@ -1,21 +1,22 @@
 """The modules of caplib that decide what a model learns and says. A student who edits one gets a new model."""
 
 from caplib._source import edits
-from caplib.config import Experiment
+from caplib.config import CopyingConfig, Experiment
 from caplib.config.decoders import DECODERS
 
 _TEXT = tuple(f"text.{name}" for name in ("arabic", "cleaning", "languages", "ptb", "thesis", "unicode", "vocabulary"))
 _TRAINING = ("decoders._fast", "training.batches", "training.loop", "training.objectives", *_TEXT)
 _SELF_CRITICAL = ("search", "training.reward", "training.self_critical")
-_DECODERS = {kind: f"decoders.{kind}" for kind in DECODERS}
+_DECODERS = {kind: [f"decoders.{kind}"] for kind in DECODERS}
+_DECODERS[CopyingConfig.kind] += ["decoders.transformer", "text.nouns"]
+_ALL_DECODERS = list(dict.fromkeys(name for names in _DECODERS.values() for name in names))
 
-WATCHED = tuple(f"caplib.{name}" for name in (*_TRAINING, *_SELF_CRITICAL, *_DECODERS.values(), "training.tasks"))
+WATCHED = tuple(f"caplib.{name}" for name in (*_TRAINING, *_SELF_CRITICAL, *_ALL_DECODERS, "training.tasks"))
 
 
 def training_edits(experiment: Experiment) -> list[str]:
     """A decoder of the user's own may build on any of ours."""
-    kind = experiment.decoder.kind
-    modules = [*_TRAINING, *([_DECODERS[kind]] if kind in _DECODERS else _DECODERS.values())]
+    modules = [*_TRAINING, *_DECODERS.get(experiment.decoder.kind, _ALL_DECODERS)]
     if experiment.self_critical.epochs:
         modules += _SELF_CRITICAL
     if experiment.side_tasks:

@@ -24,6 +24,7 @@ from caplib.evaluation.results import HISTORY
 from caplib.outputs import Outputs
 from caplib.runs.features import cache_all, features_of
 from caplib.runs.recipe import Recipe
+from caplib.text.nouns import Nouns
 from caplib.training import devices, jobs
 from caplib.training.batches import CaptionBatches
 from caplib.training.loop import CHECKPOINT, fit, log_to_tensorboard
@@ -118,7 +119,8 @@ def _self_critical(recipe: Recipe, outputs: Outputs) -> _Fitted:
     weights = trained_model(before, outputs).decoder.get_weights()
     decoder = _untrained(recipe, features)
     decoder.set_weights(weights)
-    captioner, greedy = _captioner(recipe, decoder), SearchConfig(beams=1, max_words=config.max_words)
+    captioner = _captioner(recipe, decoder, _training_nouns(recipe))
+    greedy = SearchConfig(beams=1, max_words=config.max_words)
 
     def validation_cider() -> float:
         wanted = references_of(corpus.validation)
@@ -185,14 +187,19 @@ def _logs(recipe: Recipe, outputs: Outputs) -> Path:
 def _untrained(recipe: Recipe, features: Any) -> Decoder:
     keras.utils.set_random_seed(recipe.seed)
     number_format = devices.number_format(recipe.experiment.precision)
-    return new_decoder(recipe.experiment.decoder, recipe.vectors.matrix, features.shape[-1], number_format)
+    decoder = new_decoder(recipe.experiment.decoder, recipe.vectors.matrix, features.shape[-1], number_format)
+    if nouns := _training_nouns(recipe):
+        decoder.offer(nouns, recipe.vocabulary)
+    return decoder
 
 
-def _captioner(recipe: Recipe, decoder: Decoder) -> Captioner:
-    experiment = recipe.experiment
-    return Captioner(
-        decoder, recipe.vocabulary, (encoder_spec(experiment.encoder), recipe.encoder_key), experiment.search
-    )
+def _training_nouns(recipe: Recipe) -> Nouns | None:
+    return recipe.nouns and recipe.nouns.known_to(recipe.vocabulary)
+
+
+def _captioner(recipe: Recipe, decoder: Decoder, nouns: Nouns | None) -> Captioner:
+    encoder = (encoder_spec(recipe.experiment.encoder), recipe.encoder_key)
+    return Captioner(decoder, recipe.vocabulary, encoder, recipe.experiment.search, nouns)
 
 
 def _save(recipe: Recipe, decoder: Decoder, history: pd.DataFrame, facts: dict[str, Any]) -> None:
@@ -207,7 +214,7 @@ def _save(recipe: Recipe, decoder: Decoder, history: pd.DataFrame, facts: dict[s
     store.write_csv(recipe.folder / HISTORY, history)
     details = {"lang": recipe.corpus.lang, "text": recipe.experiment.text, "training": facts}
     details["made_from"] = recipe.made_from
-    _captioner(recipe, decoder).save(recipe.folder, fingerprint=recipe.fingerprint, **details)
+    _captioner(recipe, decoder, recipe.nouns).save(recipe.folder, fingerprint=recipe.fingerprint, **details)
     recipe.write_card()
     (recipe.folder / CHECKPOINT).unlink()
     shutil.rmtree(recipe.folder / "tasks", ignore_errors=True)

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from caplib import store
-from caplib.config import CustomConfig, Experiment, SelfCriticalConfig
+from caplib.config import CopyingConfig, CustomConfig, Experiment, SelfCriticalConfig
 from caplib.data import Corpus
 from caplib.data.corpora import OWN, corpus_spec
 from caplib.data.examples import photos_of
 from caplib.data.folder import DataFolder
 from caplib.data.seen import SeenPhotos
+from caplib.encoders.specs import check_encoder
 from caplib.errors import CaplibError
 from caplib.lineage import held_out_from, seen_by
 from caplib.model_card import model_card
@@ -23,6 +24,7 @@ from caplib.runs.features import encoder_key
 from caplib.text import Vocabulary
 from caplib.text.cleaning import readable
 from caplib.text.detection import check_language
+from caplib.text.nouns import Nouns
 from caplib.text.vocabulary import fit_vocabulary
 from caplib.vectors import WordVectors, word_vectors
 from caplib.vectors.sources import source_of
@@ -61,6 +63,8 @@ class Recipe:
             parts += [store.digest(self.start.path / name) for name in (WEIGHTS, WORDS)]
         if self.earlier:
             parts.append(self.earlier.inputs)
+        if self.nouns:
+            parts.append(self.nouns.fingerprint)
         if corpus.lang != (corpus_spec(experiment.corpus).lang or Corpus.lang):
             parts.append(corpus.lang)
         return store.fingerprint(*parts, *self.code_edits)
@@ -87,6 +91,13 @@ class Recipe:
     @cached_property
     def vectors(self) -> WordVectors:
         return word_vectors(source_of(self.experiment, self.data.path), self.vocabulary)
+
+    @property
+    def nouns(self) -> Nouns | None:
+        """Those of a copying decoder: its starting model's, or else caplib's."""
+        if not isinstance(self.experiment.decoder, CopyingConfig):
+            return None
+        return (self.start and self.start.nouns) or Nouns.shipped()
 
     @cached_property
     def seen(self) -> SeenPhotos:
@@ -149,6 +160,7 @@ def make_recipe(
         raise CaplibError(f"seed is {seed}, but it must be at least 0 and below {2**31}.")
     if experiment.text.vectors == "learned" and not getattr(experiment.decoder, "train_words", True):
         raise CaplibError("Learned word vectors start at random, so they must train. Set decoder.train_words=true.")
+    check_encoder(experiment)
     experiment, earlier = _current(experiment), None
     if experiment.after:
         _check_same_shape(experiment, experiment.after, data)

@@ -1,6 +1,7 @@
 """Carrying out a study: choosing its settings, training its seeds, and scoring them."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -19,6 +20,7 @@ from caplib.runs.tuning import tune
 from caplib.runs.untrained import score_untrained
 from caplib.studies import Study, own
 from caplib.studies.study import BASELINE
+from caplib.training.loop import DivergedError
 from caplib.workspace import Workspace
 
 
@@ -108,7 +110,8 @@ def train_study(
     for name, experiment in experiments.items():
         candidates = list(tuning.candidates.values()) if (tuning := study.tuning(workspace, name)) else []
         for candidate in candidates:
-            run_of(workspace, study, _cross_entropy_only(candidate)).history()
+            with suppress(DivergedError):  # choosing among them reports it
+                run_of(workspace, study, _cross_entropy_only(candidate)).history()
         if len(candidates) > 1 and not any(candidate.self_critical.epochs for candidate in candidates):
             experiment, _ = choose(workspace, study, name)
         histories[name] = [

@@ -15,7 +15,7 @@ from caplib.evaluation.diagnostics import diagnose
 from caplib.evaluation.metrics import lacking
 from caplib.evaluation.results import SCORES, kept_result, write_result
 from caplib.evaluation.scoring import evaluate
-from caplib.model_folder import MODEL_FILES, ModelFolder
+from caplib.model_folder import ModelFolder, model_files
 from caplib.outputs import Outputs
 from caplib.runs import code
 from caplib.studies.study import Predictions, Untrained
@@ -58,7 +58,7 @@ def _described(source: _Source) -> tuple[dict[str, Any], object]:
     """What a paper says of it, and all that its captions depend on."""
     match source:
         case ModelFolder():
-            digests = [store.digest(source.path / name) for name in MODEL_FILES]
+            digests = [store.digest(source.path / name) for name in model_files(source.decoder)]
             return {"kind": "model", **source.described}, [digests, code.search_edits()]
         case VisionLanguageModel():
             asked = {"prompt": source.prompt, "max_tokens": source.max_tokens, "version": source.version}

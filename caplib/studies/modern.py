@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from caplib.config import (
     AttentionConfig,
+    CopyingConfig,
     Experiment,
     SearchConfig,
     SelfCriticalConfig,
@@ -61,6 +62,7 @@ SIZES = {
     "mini": _TOP,
     "full": _TOP,
 }
+COPYING = CopyingConfig(side=7, region_dropout=0.7)
 _LOWEST = {"demo": "The thesis's layers", "mini": "Four times as wide", "full": "Four times as wide"}
 
 # The step from which a changed setting applies, where a step is about that setting. Any other applies to all.

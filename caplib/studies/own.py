@@ -9,6 +9,7 @@ import numpy as np
 
 from caplib.config import (
     AttentionConfig,
+    CopyingConfig,
     DecoderConfig,
     Experiment,
     MergeConfig,
@@ -21,7 +22,7 @@ from caplib.config.settings import no_effect, settings_in_use
 from caplib.config.training import MOST_WORDS
 from caplib.data import Corpus
 from caplib.data.corpora import OWN
-from caplib.encoders.specs import View, encoder_spec
+from caplib.encoders.specs import SIGLIP, View, check_encoder
 from caplib.errors import CaplibError, unknown
 from caplib.model_folder import ModelFolder
 from caplib.studies import modern
@@ -32,11 +33,13 @@ from caplib.text.vocabulary import SubwordVocabulary, Vocabulary, fit_vocabulary
 __all__ = ["STUDY"]
 
 _STEPS = 1000
+_WITHOUT_WEIGHTS = ("dropout", "window", "handicap", "nouns")  # a starting model's settings that may change
 # A decoder that is not here has the sizes of its config.
 _SIZES: dict[str, DecoderConfig] = {
     "merge": MergeConfig(width=256, word_dropout=0.2, photo_dropout=0.3, train_words=True),
     "attention": AttentionConfig(side=4, convolutions=0, filters=256, width=256, attention_width=128),
     "transformer": modern.SIZES["mini"].decoder,
+    "copying": modern.COPYING,
 }
 
 
@@ -45,6 +48,8 @@ def experiment(decoder: str = "transformer") -> Experiment:
         raise unknown("decoder", decoder, DECODERS)
     base = replace(modern.SIZES["mini"], name="own", title="Own model", self_critical=SelfCriticalConfig())
     base = replace(base, corpus=OWN, decoder=_SIZES.get(decoder) or DECODERS[decoder]())
+    if isinstance(base.decoder, CopyingConfig):
+        base = replace(base, encoder=SIGLIP)
     return override(base, {"training.batch_size": 32, "training.mirror": False, "search.length_penalty": 0.5})
 
 
@@ -65,7 +70,7 @@ def with_settings(decoder: str | None, start: ModelFolder | None, settings: Mapp
     wanted = override(wanted, settings)
     if unused := [key for key in settings if key not in settings_in_use(wanted)]:
         raise no_effect(unused[0], "this model")
-    encoder_spec(wanted.encoder)  # a name that is no image model is refused before any photo is read
+    check_encoder(wanted)  # before any photo is read
     if start:
         _check_fit(wanted, start)
     return wanted
@@ -74,7 +79,7 @@ def with_settings(decoder: str | None, start: ModelFolder | None, settings: Mapp
 def _check_fit(experiment: Experiment, start: ModelFolder) -> None:
     """Any language fits: the words that the model lacks are added."""
     ours, theirs = (
-        {key: value for key, value in vars(decoder).items() if not key.endswith(("dropout", "window"))}
+        {key: value for key, value in vars(decoder).items() if not key.endswith(_WITHOUT_WEIGHTS)}
         for decoder in (experiment.decoder, start.decoder)
     )
     same = (ours, View.of(experiment).key, experiment.vectors.width) == (theirs, start.encoder[1], start.word_width)

@@ -26,7 +26,7 @@ from caplib.model_folder import PRETRAINED, ModelFolder, named_model
 from caplib.studies import own
 from caplib.studies.file import MOST_QUESTIONS, MOST_SYSTEMS, Table
 from caplib.studies.questions import named_groups, read_questions
-from caplib.studies.study import BASELINE, OwnData, Predictions, Study, Tuning, Untrained
+from caplib.studies.study import ASKABLE_BASELINES, BASELINE, OwnData, Predictions, Study, Tuning, Untrained
 from caplib.text.detection import check_language
 from caplib.text.languages import language
 from caplib.vision_language import PROMPT, VisionLanguageModel, is_vision_language
@@ -94,7 +94,7 @@ def read_study(file: str | Path) -> Study:
     experiments = {name: next(iter(some.values())) for name, some in candidates.items()}
     titles = {name: e.title for name, e in experiments.items()} | {name: s.title for name, s in untrained.items()}
     _check_distinct(systems, titles, candidates, starts, data)
-    questions, asked_on = read_questions(top, list(systems), titles, data, untouched)
+    questions, asked_on = read_questions(top, list(systems), titles | ASKABLE_BASELINES, data, untouched)
     if len(questions) > MOST_QUESTIONS:
         raise top.error("questions", f"There are {len(questions)}, and the limit is {MOST_QUESTIONS}.")
     return Study(

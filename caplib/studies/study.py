@@ -17,6 +17,8 @@ from caplib.workspace import Workspace
 # Set by `caplib run`, which gives all its lessons the same settings and has checked that each applies to some lesson.
 CHECKED = "CAPLIB_SETTINGS_CHECKED"
 BASELINE = "baseline"  # begins the names of the baselines of a study on its own data
+# Those that a question may name, with their titles. The human one has a reference fewer, and so does not compare.
+ASKABLE_BASELINES = {f"{BASELINE}-fixed": "Best fixed sentence", f"{BASELINE}-nearest": "Nearest training photo"}
 
 
 @dataclass(frozen=True)
@@ -145,7 +147,8 @@ class Study:
                 f'In {self.title}, "{misnamed[0]}" has the name "{experiments[misnamed[0]].name}". Make them equal.'
             )
         names = list(experiments if names is None else names)
-        for name in (*names, *(name for pair in self.questions.values() for name in pair)):
+        sides = [name for pair in self.questions.values() for name in pair]
+        for name in (*names, *(name for name in sides if not (self.data and name in ASKABLE_BASELINES))):
             if name not in experiments and name not in self.untrained:
                 raise unknown("experiment", name, [*experiments, *self.untrained])
         return {name: experiments[name] for name in names if name in experiments}

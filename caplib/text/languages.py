@@ -77,6 +77,7 @@ class Language:
     in_protocol: bool = True  # whether a protocol names the language and METEOR's settings, or its tokenizer does
     common_words: str = ""  # nearly every caption has one of these, and so they tell the language
     cannot_end: str = ""  # a caption that stops on one of these words is unfinished
+    function_words: str = ""  # they name nothing in the photo. All other words are content words
     names_objects: bool = False  # whether caplib's lists of objects and genders are in this language
     labels: tuple[str, str] = ("Model", "Yours")  # of a generated caption and a reference, in a gallery
 
@@ -116,6 +117,18 @@ class Language:
             runs = groupby(unicode.characters("".join(words)), unicode.is_unspaced)
             words = [word for unspaced, run in runs for word in (run if unspaced else ["".join(run)])]
         return [folded for word in words if (folded := self.fold(word))]
+
+    def content_words(self, words: Sequence[str]) -> list[str]:
+        """The folded words, less those such as "a" and "with". Where caplib has no list of these, all stay.
+
+        >>> language("en").content_words(["a", "dog", "with", "a", "ball"])
+        ['dog', 'ball']
+        """
+        return [word for word in self.folded(words) if word not in self._function_words]
+
+    @functools.cached_property
+    def _function_words(self) -> frozenset[str]:
+        return frozenset(self.folded(self.function_words.split()))
 
     def join(self, words: Sequence[str]) -> str:
         """The caption that these words make."""
@@ -169,6 +182,10 @@ _SPECIAL: dict[str, dict[str, Any]] = {
         "in_protocol": False,
         "common_words": "the of with and is are on at to his her their its for from by while",
         "cannot_end": "a an the with of in on and",
+        "function_words": "'s a about above across against along an and another are around as at be behind being "
+        "beside between by down each for from front has have he her him his in inside into is it its near next of off "
+        "on one onto other out over she some that the their them there they this through to top towards under up while "
+        "who with",
         "names_objects": True,
     },
     "ar": {
@@ -181,6 +198,7 @@ _SPECIAL: dict[str, dict[str, Any]] = {
         "in_protocol": False,
         "common_words": "في على من مع إلى عن أمام فوق بجانب عبر",
         "cannot_end": "في على من مع إلى و",
+        "function_words": "في على من مع إلى و عن أمام فوق تحت خلف بجانب عبر بين بينما خلال بالقرب نحو",
         "labels": ("النموذج", "المرجع"),
     },
     "az": {"respellings": _DOTLESS_I},

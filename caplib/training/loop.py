@@ -27,6 +27,10 @@ from caplib.training.batches import Batch
 History = list[dict[str, float]]
 
 
+class DivergedError(CaplibError):
+    """The loss is no longer a finite number."""
+
+
 class _Batches(Protocol):
     def __len__(self) -> int: ...
     def epoch(self, rng: np.random.Generator) -> Iterator[Batch]: ...
@@ -68,7 +72,7 @@ def fit(
             batches = _alternating(train, beside, np.random.default_rng([seed, epoch]))
             row = _mean_logs(objective.train_on_batch, batches, bar.update) | _validate(objective, validation)
             if not math.isfinite(row["loss"] + row["val_loss"]):
-                raise CaplibError(f"{label}: the loss is no longer finite in epoch {epoch}. Lower the learning rate.")
+                raise DivergedError(f"{label}: the loss is no longer finite in epoch {epoch}. Lower the learning rate.")
             history.append({"epoch": epoch, **row, "seconds": round(time.monotonic() - began, 1)})
             if keep_best and _best_epoch(history) == epoch:
                 best = [weight.numpy() for weight in weights]

@@ -62,6 +62,7 @@ class SampledBatches:
         self._decoder, self._vocabulary = Compiled(decoder), vocabulary
         folded = vocabulary.language.folded
         self._reward = CiderReward([[[*folded(words), _STOP] for words in some] for some in references])
+        self._supported = [{word for words in some for word in folded(words)} | {_STOP} for some in references]
 
     def __len__(self) -> int:
         return -(-len(self.features) // self.config.batch_size)
@@ -87,9 +88,17 @@ class SampledBatches:
 
     def scored(self, photos: Ints, said: Ints) -> Floats:
         """The rewards (B, S) of tokens (B*S, T). They are for whole words, also where the tokens are subwords."""
-        captions = [self._words(row) for row in said.tolist()]
         size = self.config.samples
-        return np.array([self._reward(photo, captions[n * size : (n + 1) * size]) for n, photo in enumerate(photos)])
+        captions = [self._words(row) for row in said[: size * len(photos)].tolist()]  # a last batch is padded
+        ciders = [self._reward(photo, captions[n * size : (n + 1) * size]) for n, photo in enumerate(photos)]
+        penalties = [self._penalty(int(photos[row // size]), words) for row, words in enumerate(captions)]
+        return np.array(ciders) - np.reshape(penalties, (-1, size))
+
+    def _penalty(self, photo: int, words: Sequence[str]) -> float:
+        """CIDEr hardly minds a wrong word, or one that comes twice, so long as others are right."""
+        content = self._vocabulary.language.content_words(words)
+        repeated, unsupported = len(content) - len(set(content)), len(set(content) - self._supported[photo])
+        return self.config.repeat_penalty * repeated + self.config.unsupported_penalty * unsupported
 
     def _words(self, tokens: list[int]) -> list[str]:
         words = self._vocabulary.language.folded(self._vocabulary.decode_words(tokens))

@@ -45,3 +45,19 @@ def test_people_to_test_on_were_trained_on_under_neither_name(data):
     corpus = union.flickr8k_with_coco(data)
     everything = type(corpus)((*corpus.train[:2], *corpus.validation, *corpus.test), (), ())
     assert [example.id for example in union.unseen_people(data, everything)] == [4]
+
+
+def test_karpathys_photos_join_their_own_sets_and_no_held_out_one_is_trained_on(data):
+    """5 is Flickr8k's test photo again, 3 is also in the training pool, and 8 is Flickr8k's training photo."""
+    splits = {3: "test", 4: "restval", 5: "train", 6: "train", 7: "val", 8: "test"}
+    samples = dict(zip(splits, ("photographer", "astronaut", "coffee", "admiral", "admiral", "rocket"), strict=True))
+    (folder := data / "coco-more/images/val2014").mkdir(parents=True)
+    for number, sample in samples.items():
+        Image.open(sample_photos()[sample]).rotate(180 * (number == 7)).save(folder / f"{number}.jpg")
+    entry = {"filepath": "val2014", "sentences": [{"raw": "A"}]}
+    images = [entry | {"cocoid": n, "filename": f"{n}.jpg", "split": split} for n, split in splits.items()]
+    store.write_json(data / "coco-more/dataset_coco.json", {"images": images})
+    corpus = union.flickr8k_with_more_coco(data)
+    assert [example.id for example in corpus.train] == ["11_a.jpg", 4, 6]
+    assert [example.id for example in corpus.validation] == ["12_b.jpg", 7]
+    assert [example.id for example in union.unseen_test_photos(data, corpus)] == [3]

@@ -24,6 +24,7 @@ KEYS = {
     "vgg16": "vgg16-ad519e15dfa61396",
     "vgg16-torchvision": "vgg16-torchvision-a13716a9b2aa25d1",
     "dinov2-small": "dinov2-small-f9cad94931ff047f",
+    "siglip": "google--siglip-base-patch16-224-b4e1c5b1a930535e",
 }
 
 
@@ -107,6 +108,14 @@ def test_a_hub_name_is_asked_for_once_and_keeps_its_commit_when_main_moves(hub):
     again.download()
     assert (again, again.is_cached(), hub.asked) == (spec, True, [])
     assert encoder_spec(f"lab/eyes@{FIRST}").key == spec.key
+
+
+def test_the_size_of_the_weights_is_said_before_their_download_and_only_then(hub, capsys):
+    weights = tiny_models.siglip(hub.folder / "lab/eyes" / FIRST) / "model.safetensors"
+    weights.write_bytes(bytes(3_000_000))
+    for said in (1, 0):
+        encoder_spec("lab/eyes").download()
+        assert capsys.readouterr().err.count("Downloading lab/eyes, 3 MB.") == said
 
 
 def test_a_saved_model_gets_its_own_commit_on_another_machine_and_then_offline(hub, tmp_path, home, monkeypatch):

@@ -72,3 +72,10 @@ def test_the_gallery_follows_its_rule(tmp_path):
     assert chosen["Good"] == [str(n) for n in np.argsort(-scores.min(axis=0))[:3]]
     assert chosen["Bad"] == [str(n) for n in np.argsort(scores.max(axis=0))[:3]]
     assert len(set(chosen.sum())) == 9
+
+
+def test_repeated_content_words_and_people_without_a_gender_are_counted():
+    said = ["a cat sits on a cat", "a man with a dog in a park", "a person skiing", "two skiers and a girl"]
+    test = [Example(n, Path("unused"), ("a photo",)) for n in range(4)]
+    found = diagnose(dict(enumerate(said)), test, [], "standard")
+    assert (found["repeating"], found["no_gender"]) == (1 / 4, 1 / 3)

@@ -10,10 +10,13 @@ from pypdf import PdfReader
 
 from caplib import store
 from caplib.cli import main
+from caplib.errors import InputWarning
 from caplib.evaluation import meteor
 from caplib.evaluation.ratings import items_of
 from caplib.evaluation.results import load_results
-from caplib.runs import fitting
+from caplib.runs import choose, fitting
+from caplib.studies import read_study
+from caplib.workspace import Workspace
 
 HOSTILE = "#panic() $x$ \\input{a} </script><b>"
 SMALL = 'encoder = "resnet18", decoder.width = 16, vectors.width = 16, training.epochs = 2, training.batch_size = 64'
@@ -95,6 +98,33 @@ def test_an_edit_trains_nothing_again_keeps_their_text_and_takes_ratings(caplib,
     assert "Harbours Boats *matter* to us. So do #cars." in text and "no person judged" not in text
     assert store.read_json(out / "models" / "roads" / "manifest.json")["search"]["beams"] == 3
     assert not list(out.rglob("tuning*")) and (out / "figures" / "mine.txt").read_text() == "my own"
+
+
+def test_their_own_references_join_the_papers_and_a_question_can_name_a_baseline(caplib, refused, done, tmp_path):
+    out = shutil.copytree(done / "out", tmp_path / "out")
+    file = study_file(
+        done, FILES + '[[questions]]\na = "right"\nb = "baseline-fixed"\n' + TRAINED, TOP + "seeds = 1\n", "b.toml"
+    )
+    (out / "text" / "introduction.txt").write_text("Roads matter [@vinyals; @Qu:2016]. Write to [me@home].")
+    entry = "@article{vinyals, author = {Roads, Ann}, title = {On tarmac}, year = 2020}\n"
+    (out / "text" / "references.bib").write_text(entry)
+    assert "introduction.txt cites [@Qu:2016]" in refused("study", file, "--out", out)
+    (out / "text" / "references.bib").write_text(entry + "@misc{Qu:2016, title = {Unclosed")
+    assert "references.bib cannot be read as BibTeX" in refused("study", file, "--out", out)
+    (out / "text" / "references.bib").write_text(entry + "@misc{Qu:2016, title = {From above}}")
+    code, printed, _ = caplib("study", file, "--out", out)
+    assert code == 0 and "scores higher than “Best fixed sentence”" in printed
+    text = paper_of(out)
+    assert "Roads matter [1], [2]. Write to [me@home]." in text and "On tarmac" in text and "Show and tell" in text
+
+
+def test_a_candidate_that_diverges_is_left_out_and_not_trained_twice(done, tmp_path, monkeypatch):
+    sweep = f'[systems.fast]\ndecoder = "merge"\nsettings = {{ {SMALL}, training.learning_rate = [1e30, 1e-3] }}'
+    study, workspace = read_study(study_file(done, sweep, name="sweep.toml")), Workspace.for_output(tmp_path)
+    for _ in range(2):
+        with pytest.warns(InputWarning, match="no longer finite"):
+            assert choose(workspace, study, "fast")[0].training.learning_rate == 1e-3
+        monkeypatch.setattr(fitting, "_cross_entropy", lambda *_: pytest.fail("trained again"))
 
 
 def test_a_file_that_they_edited_stops_the_study_before_any_work(refused, done, tmp_path):

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from scipy.stats import binomtest
 
-from caplib.config import AttentionConfig, MergeConfig, TransformerConfig
+from caplib.config import AttentionConfig, CopyingConfig, MergeConfig, TransformerConfig
 from caplib.evaluation.tables import Table, demo_notes
 from caplib.report.evidence import Evidence
 from caplib.report.paper import Paper, cite
@@ -20,6 +20,8 @@ _DECODERS = {
     f"each word {cite('xu')}.",
     TransformerConfig.kind: f"A transformer {cite('vaswani')} has no recurrent network, and attends to the earlier "
     "words as well as to the photo.",
+    CopyingConfig.kind: f"A decoder that can point at a word of its input {cite('pointer')} can name objects that "
+    f"its training captions lack, if another model finds them {cite('yao')}. Ours is a transformer {cite('vaswani')}.",
 }
 # By a part of an encoder's name.
 _ENCODERS = {

@@ -5,9 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from caplib.evaluation.blind_spots import blind_spots_table
 from caplib.evaluation.calibration import METHODS
 from caplib.evaluation.intervals import RESAMPLES, confidence_for, confidence_text
-from caplib.evaluation.metrics import METRICS
+from caplib.evaluation.learned import CAVEAT
+from caplib.evaluation.metrics import ALL_METRICS, WITHOUT_REFERENCES
 from caplib.evaluation.tables import Table, demo_notes
 from caplib.plots import scores
 from caplib.report.answers import FAILS, HOLDS, UNKNOWN, diagnostic
@@ -57,7 +59,8 @@ def write(paper: Paper, evidence: Evidence, *, questions: int = 0, rated: bool =
     _claims(paper)
     _limits(paper, evidence, questions, rated)
     tokenizer, calibration, experts = (evidence.data(name) for name in ("tokenizer", "calibration", "experts"))
-    if tokenizer or calibration or experts:
+    experts, false_captions = evidence.data("experts-with-photos") or experts, evidence.data("blind-spots")
+    if tokenizer or calibration or experts or false_captions:
         paper.heading(APPENDIX, "Can the measurements be trusted?")
     if tokenizer:
         paper.say(
@@ -69,6 +72,8 @@ def write(paper: Paper, evidence: Evidence, *, questions: int = 0, rated: bool =
         _calibration(paper, pd.DataFrame(calibration["simulations"]))
     if experts:
         _experts(paper, experts)
+    if false_captions:
+        _blind_spots(paper, false_captions)
 
 
 def _method(paper: Paper, evidence: Evidence, questions: int) -> None:
@@ -173,17 +178,33 @@ def _experts(paper: Paper, facts: Mapping[str, Any]) -> None:
     (best, high), (worst, low) = ranked[0], ranked[-1]
     paper.chart("expert_agreement", scores.expert_agreement(facts))
     rows = [
-        {"Metric": METRICS[metric].title}
+        {"Metric": ALL_METRICS[metric].title}
         | {"Kendall's tau-c": f"{r['kendall']:.3f}", "Spearman's rho": f"{r['spearman']:.3f}"}
         for metric, r in facts["metrics"].items()
     ]
-    note = "Tau is against single ratings and rho against a caption's mean. No caption is among its own references."
+    note = "Tau is against single ratings and rho against a caption's mean. A photo's own captions are left out."
     table = paper.table(
         "expert_agreement", Table(pd.DataFrame(rows), (note,)), f"Rank correlations with experts. {note}"
     )
     paper.say(
         APPENDIX,
         f"Experts rated {facts['captions']:,} captions for Flickr8k {cite('flickr8k')}. {table} shows how far each "
-        f"metric agrees with them, where 1 would be the same order. {METRICS[best].title} agrees most, with a "
-        f"Kendall's tau-c of {high['kendall']:.2f}, and {METRICS[worst].title} least, with {low['kendall']:.2f}.",
+        f"metric agrees with them, where 1 would be the same order. {ALL_METRICS[best].title} agrees most, with a "
+        f"Kendall's tau-c of {high['kendall']:.2f}, and {ALL_METRICS[worst].title} least, with {low['kendall']:.2f}.",
+        f"SigLIPScore follows CLIPScore {cite('clipscore')}. It is the cosine between SigLIP's {cite('siglip')} "
+        "vectors of the photo and of the caption, and RefSigLIPScore also compares the caption with the references."
+        * (WITHOUT_REFERENCES in facts["metrics"]),
+    )
+
+
+def _blind_spots(paper: Paper, facts: Mapping[str, Any]) -> None:
+    table = blind_spots_table(facts)
+    (best, _, high, _), (worst, _, low, _) = table.cells.iloc[[0, -1]].to_numpy().tolist()
+    caption = "How often SigLIPScore prefers a true caption to a false one. Guessing gives 50%."
+    paper.say(
+        APPENDIX,
+        f"A learned score has blind spots. {paper.table('blind_spots', table, caption)} tries SigLIPScore on pairs "
+        f"from SugarCrepe {cite('sugarcrepe')}. It prefers the true caption in {high}% of pairs where {best.lower()}, "
+        f"and in {low}% where {worst.lower()}.",
+        CAVEAT,
     )

@@ -6,6 +6,7 @@ from caplib.report.findings import Findings, groups_text
 from caplib.report.methods import changes, reading
 from caplib.report.paper import Paper
 from caplib.report.prose import listed
+from caplib.studies.study import ASKABLE_BASELINES
 
 _ENOUGH = 10  # photos with new captions, for a score on them alone
 
@@ -38,6 +39,8 @@ def in_words(findings: Findings, question: str) -> str:
 def _why(findings: Findings, question: str) -> list[str]:
     answer, facts = findings.answers[question], findings.facts
     a, b = answer.first.name, answer.second.name
+    if {a, b} & ASKABLE_BASELINES.keys():
+        return reading(answer, [])
     changed = changes(answer.first, answer.second)
     if answer.first.trained and answer.second.trained and _photos(findings, a) != _photos(findings, b):
         changed = ["its training photos", *changed]

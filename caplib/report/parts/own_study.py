@@ -10,6 +10,7 @@ from caplib.encoders.specs import encoder_title
 from caplib.evaluation.intervals import confidence_text
 from caplib.evaluation.results import System
 from caplib.evaluation.tables import Table
+from caplib.report import bibliography
 from caplib.report.answers import mean
 from caplib.report.evidence import Evidence
 from caplib.report.findings import Findings, groups_text
@@ -44,6 +45,7 @@ def write(paper: Paper, evidence: Evidence) -> None:
     own_discussion.write(paper, findings)
     measurement.write(paper, evidence, questions=len(findings.questions), rated=bool(facts.get("ratings")))
     _summaries(paper, findings)
+    paper.bibliography = bibliography.relabelled(facts.get("bibliography", ""))
     for part, text in facts["text"].items():
         _own_text(paper, part, text)
 
@@ -70,7 +72,7 @@ def _introduction(paper: Paper, findings: Findings) -> None:
 def _asked(findings: Findings, text: str, asked: Mapping[str, Any]) -> str:
     if text.endswith(("?", "؟", "？")):
         return text
-    first, second = (findings.systems[asked[side]].title for side in "ab")
+    first, second = (findings.sides[asked[side]].title for side in "ab")
     return f"Is {first} better than {second}" + (f" on {groups_text(asked['on'])}?" if asked["on"] else "?")
 
 
@@ -202,4 +204,4 @@ def _own_text(paper: Paper, part: str, text: str) -> None:
         if heading := re.fullmatch(r"#+ (.*)", block):
             paper.heading(part, heading[1], first=opens)
         else:
-            paper.say(part, block, first=opens)
+            paper.say(part, bibliography.with_citations(block) if paper.bibliography else block, first=opens)

@@ -1,0 +1,84 @@
+"""SigLIPScore, with the real SigLIP, on the sample photos."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+from caplib.data.samples import sample_photos
+from caplib.encoders import siglip_text
+from caplib.evaluation import compare, score
+from caplib.evaluation.results import System
+from caplib.evaluation.scoring import evaluate
+from caplib.evaluation.tables import score_table
+
+RIGHT = {"cat": "a cat", "rocket": "a rocket", "coffee": "a cup of coffee"}
+WRONG = dict(zip(RIGHT, ["a rocket", "a cup of coffee", "a cat"], strict=True))
+REFERENCES = {name: [caption] for name, caption in RIGHT.items()}
+
+
+@pytest.fixture
+def images(tmp_path):
+    (folder := tmp_path / "photos").mkdir()
+    for name in RIGHT:
+        shutil.copy(photo := sample_photos()[name], folder / f"{name}{photo.suffix}")
+    return folder
+
+
+def test_it_needs_no_references_and_gives_each_photos_score(images, json_file, caplib, tmp_path):
+    results = json_file("mixed.json", RIGHT | {"rocket": WRONG["rocket"]})
+    code, out, _ = caplib("score", results, "--images", images, "--json", "--per-photo", tmp_path / "each.csv")
+    summary, each = json.loads(out), pd.read_csv(tmp_path / "each.csv", index_col="image_id")
+    assert code == 0 and list(each) == ["SigLIPScore"] and list(each.index) == list(RIGHT)
+    assert summary["SigLIPScore"] == pytest.approx(each["SigLIPScore"].mean()) and "RefSigLIPScore" not in summary
+    assert each.loc["rocket"].item() < 0.02 < each.drop("rocket").min().item()
+    text = caplib("score", results, "--images", images)[1]
+    assert text.startswith("SigLIPScore") and "no references" in text and "no evidence for a captioner" in text
+
+
+def test_references_add_a_second_score_and_nothing_is_encoded_twice(images, monkeypatch):
+    right = score(RIGHT, REFERENCES, images=images, meteor=False)
+    monkeypatch.setattr(siglip_text, "load_encoder", None)
+    monkeypatch.setattr(siglip_text, "_text_tower", None)
+    wrong = score(WRONG, REFERENCES, images=images, meteor=False)
+    assert right["RefSigLIPScore"] - wrong["RefSigLIPScore"] > right["SigLIPScore"] - wrong["SigLIPScore"] > 0.05
+    assert right["CIDEr"] == score(RIGHT, REFERENCES, meteor=False)["CIDEr"]
+
+
+def test_a_comparison_has_intervals_and_goes_by_cider_where_it_can(images, json_file):
+    a, b = json_file("a.json", RIGHT), json_file("b.json", WRONG)
+    alone, both = compare(a, b, images=images), compare(a, b, REFERENCES, images=images)
+    assert (alone["metric"], both["metric"]) == ("SigLIPScore", "CIDEr") and "SigLIPScore points" in alone["verdict"]
+    low, high = both["metrics"]["RefSigLIPScore"]["interval"]
+    assert low < both["metrics"]["RefSigLIPScore"]["difference"] < high
+    assert alone["difference"] == pytest.approx(both["metrics"]["SigLIPScore"]["difference"])
+
+
+def test_a_table_says_what_it_is_no_evidence_for(images):
+    table = score_table([System("mine", (evaluate(RIGHT, REFERENCES, images=images, meteor=False),))])
+    assert "RefSigLIPScore" in table.cells and "no evidence for a captioner" in " ".join(table.notes)
+
+
+def test_cocos_ids_find_their_files(images):
+    wanted = score({"cat": "a cat"}, images=images)["SigLIPScore"]
+    (cat,) = images.glob("cat.*")
+    cat.rename(cat.with_stem("COCO_val2014_000000000042"))
+    assert score({42: "a cat"}, images=images)["SigLIPScore"] == wanted
+
+
+def test_slips_are_refused_and_no_other_file_is_replaced(images, json_file, refused):
+    results, references = json_file("mine.json", RIGHT), json_file("references.json", REFERENCES)
+    assert "or --images DIR" in refused("score", results)
+    assert '"dog" is not in' in refused("score", json_file("dog.json", {"dog": "a dog"}), "--images", images)
+    assert "English only" in refused("score", results, references, "--images", images, "--lang", "de")
+    assert "would replace" in refused("score", results, references, "--per-photo", references)
+    assert json.loads(references.read_text()) == REFERENCES
+
+
+def test_per_photo_keeps_the_results_ids_as_text_and_replaces_its_own_file(tmp_path):
+    said = {"=cat": "a cat", "b": "a red bus"}
+    for _ in range(2):
+        score(said, {key: [caption] for key, caption in said.items()}, meteor=False, per_photo=tmp_path / "each.csv")
+    each = pd.read_csv(tmp_path / "each.csv")
+    assert list(each["image_id"]) == ["'=cat", "b"] and list(each)[1:3] == ["Bleu_1", "Bleu_2"] and "CIDEr" in each
