@@ -70,5 +70,7 @@ def test_alt_text_tells_what_a_figure_holds():
     right.barh(["cat", "dog"], [1, 2])
     right.set_xlabel("photos")
     assert alt_text(figure) == "2 charts. Training: loss against epoch. photos (cat, dog). Legend: Model 1."
-    assert alt_text(plots.captioned([("Yours", sample_photos()["cat"], ["a cat"])])) == "A picture. Yours. a cat."
-    assert len(alt_text(plots.panels({str(n) * 200: np.eye(2) for n in range(4)}))) <= 600
+    grid = plots.captioned([(name.title(), sample_photos()[name], [f"a {name}"]) for name in ("cat", "rocket")])
+    assert alt_text(grid) == "2 pictures. Cat: a cat. Rocket: a rocket."
+    assert alt_text(plots.panels({r"$\alpha_{1}$, $5 or $6": np.eye(2)})) == "A picture. alpha_1, $5 or $6."
+    assert len(alt_text(plots.panels({str(n) * 400: np.eye(2) for n in range(4)}))) <= 1000

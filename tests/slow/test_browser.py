@@ -9,14 +9,24 @@ import sys
 import time
 from pathlib import Path
 
+import nbformat
+import numpy as np
 import pytest
 import requests
+from PIL import Image
 
 from caplib.course.lessons import lay_out
 from caplib.data.samples import sample_photos
 
 pytestmark = pytest.mark.slow
 MINUTES = 3 * 60_000
+UPLOAD_ONLY = """
+from caplib import plots
+from caplib.data.samples import sample_photos
+from caplib.plots.widgets import with_upload
+
+with_upload(lambda photo: plots.captioned([("Yours", photo, [])]), sample_photos()["cat"])
+"""
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +37,9 @@ def lab(tmp_path_factory):
         pytest.skip("needs Chromium")
     folder, token = tmp_path_factory.mktemp("lab"), secrets.token_hex()
     lay_out(folder)
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(UPLOAD_ONLY)])
+    notebook.metadata["kernelspec"] = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(notebook, folder / "upload_only.ipynb")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     settings = folder / ".settings" / "@jupyterlab" / "notebook-extension" / "tracker.jupyterlab-settings"
@@ -35,6 +48,7 @@ def lab(tmp_path_factory):
     variables = {
         "JUPYTER_TOKEN": token,
         "JUPYTER_PREFER_ENV_PATH": "1",
+        "JUPYTER_DATA_DIR": str(folder / ".data"),  # where it notes the notebooks that it trusts
         "JUPYTERLAB_SETTINGS_DIR": str(folder / ".settings"),
     }
     variables["JUPYTERLAB_WORKSPACES_DIR"] = str(folder / ".workspaces")
@@ -47,8 +61,7 @@ def lab(tmp_path_factory):
         page = browser.new_page(viewport={"width": 1300, "height": 900})
         page.goto(f"http://127.0.0.1:{port}/lab/workspaces/{lesson[:2]}/tree/{lesson}.ipynb?token={token}")
         page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
-        page.get_by_role("menuitem", name="Run", exact=True).click()
-        page.locator(".lm-Menu").get_by_text("Run All Cells", exact=True).click()
+        choose(page, "Run", "Run All Cells")
         page.locator(".jp-InputPrompt", has_text="*").first.wait_for()
         page.locator(".jp-InputPrompt", has_text="*").first.wait_for(state="detached", timeout=MINUTES)
         assert page.locator("[data-mime-type='application/vnd.jupyter.stderr']", has_text="Error").count() == 0
@@ -67,6 +80,11 @@ def lab(tmp_path_factory):
     finally:
         server.terminate()
         server.wait()
+
+
+def choose(page, menu, command):
+    page.get_by_role("menuitem", name=menu, exact=True).click()
+    page.locator(".lm-Menu").get_by_text(command, exact=True).click()
 
 
 def changes_the_picture(page, action, screenshot):
@@ -96,9 +114,36 @@ def test_a_slider_redraws_the_edges_and_an_answer_stays_hidden_until_asked(lab, 
     page.screenshot(path=tmp_path / "answer.png")
 
 
-def test_an_uploaded_photo_is_captioned_and_a_broken_one_is_named(lab, tmp_path):
+def test_a_15_mb_photo_is_captioned_and_sampled_and_a_broken_one_is_named(lab, tmp_path):
+    large = np.array(Image.open(sample_photos()["cat"]).convert("RGB").resize((2800, 1900)))
+    Image.fromarray(large).save(tmp_path / "large.png", compress_level=0)
+    assert (tmp_path / "large.png").stat().st_size > 15e6
+
     page = lab("00_caption_your_photo")
-    changes_the_picture(page, lambda: upload(page, sample_photos()["cat"]), tmp_path / "upload.png")
+    changes_the_picture(page, lambda: upload(page, tmp_path / "large.png"), tmp_path / "upload.png")
+    sampling = page.locator(".jp-CodeCell", has_text="temperature=")
+    assert "cat" not in sampling.locator(".jp-OutputArea").inner_text()
+    sampling.locator(".cm-content").press("Control+Enter")
+    sampling.locator(".jp-OutputArea", has_text=" cat").wait_for(timeout=MINUTES)
+
     Path(tmp_path, "<b>notes.jpg").write_text("no photo")
     upload(page, tmp_path / "<b>notes.jpg")
     page.get_by_text("Cannot read the photo <b>notes.jpg").wait_for()
+    changes_the_picture(page, lambda: upload(page, sample_photos()["rocket"]), tmp_path / "small.png")
+
+
+def test_a_saved_widget_is_a_picture_once_its_kernel_has_gone(lab, tmp_path):
+    page = lab("upload_only")
+    page.locator("img.widget-image").wait_for()
+    assert page.locator(".jp-OutputArea-child").count() == 1
+    with page.expect_response(lambda answer: answer.request.method == "PUT" and "/api/contents/" in answer.url) as put:
+        choose(page, "File", "Save Notebook")
+    saved = page.request.get(put.value.url).text()
+    assert "image/png" in saved and "widget-view" not in saved
+    changes_the_picture(page, lambda: upload(page, sample_photos()["rocket"]), tmp_path / "saved.png")
+    with page.expect_response(lambda answer: answer.request.method == "DELETE" and "/api/sessions/" in answer.url):
+        choose(page, "Kernel", "Shut Down Kernel")
+    page.reload()
+    page.locator(".jp-RenderedImage img").wait_for()
+    assert page.get_by_text("model not found").count() == 0
+    page.screenshot(path=tmp_path / "reloaded.png")
