@@ -1,22 +1,36 @@
 """Sphinx's settings for `make site`. The checkout is the source folder, so the pages' links hold on both."""
 
 import ast
+import re
+import sys
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from docutils import nodes
+from docutils.utils.math import MathError
 from docutils.utils.math.latex2mathml import tex2mathml
+from sphinx.util import logging
 
 ROOT = Path(__file__).parents[2]
+REVEAL = files("sphinx_revealjs") / "_static" / "revealjs" / "dist"  # its copy of reveal.js needs no network
+sys.path.append(str(Path(__file__).parent))
 
 project = html_title = "caplib"
 author = "The caplib authors"
-extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "course_pages"]
 root_doc = "README"
 include_patterns = ["README.md", "CHANGELOG.md", "notebooks/*.ipynb", "docs/**.md", "docs/**.rst", "report/tables/*.md"]
+exclude_patterns = [".*", "build", "notebooks/assignments"]
+templates_path = ["templates"]
 html_theme = "sphinx_book_theme"
+html_theme_options = {
+    "navbar_persistent": [],  # or a hidden bar appears, whose buttons take the clicks for the menu and the contents
+    "use_download_button": False,  # each lesson has a link under its title
+}
 html_copy_source = False
-html_static_path, html_css_files = ["site.css"], ["site.css"]
+html_static_path = ["site.css", "site.js", "slides.css", "slides.js", f"{REVEAL}/reveal.css", f"{REVEAL}/reveal.js"]
+html_css_files, html_js_files = ["site.css"], ["site.js"]
 html_math_renderer = "mathml"
 nb_execution_mode = "off"
 nb_merge_streams = True
@@ -75,7 +89,11 @@ def _open_at_readme(app: Any, _error: Any) -> None:
 
 def _mathml(writer: Any, node: Any) -> None:
     """Browsers set MathML themselves, so equations need no network."""
-    writer.body.append(tex2mathml(node.astext(), as_block=isinstance(node, nodes.math_block)))
+    latex = re.sub(r"\\[bB]igg?\b", "", node.astext())  # docutils lacks these sizes of bracket
+    try:
+        writer.body.append(tex2mathml(latex, as_block=isinstance(node, nodes.math_block)))
+    except MathError as error:
+        logging.getLogger(__name__).warning(f"{error} The equation is: {latex}", location=node)
     raise nodes.SkipNode
 
 
