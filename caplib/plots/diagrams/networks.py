@@ -1,4 +1,4 @@
-"""Diagrams of the networks, labelled from an experiment's settings."""
+"""Diagrams of whole networks, labelled from an experiment's settings."""
 
 import textwrap
 from collections.abc import Mapping
@@ -10,11 +10,9 @@ from matplotlib.patches import FancyBboxPatch
 
 from caplib.encoders.families import TunedPart
 from caplib.encoders.specs import encoder_spec, encoder_title
+from caplib.plots.diagrams.sheet import FILLS
 from caplib.plots.style import GREY, styled, subplots
 
-__all__ = ["encoders", "merge_model"]
-
-_FILLS = {"Data": "white", "Fixed": "#e3e3e3", "Trained": "#a9d3ee"}
 Boxes = dict[tuple[float, float], tuple[str, str]]  # text and kind, by column and row
 
 
@@ -79,12 +77,12 @@ def _flow(boxes: Boxes, paths: list[list[Any]]) -> Figure:
     axis.set_axis_off()
     drawn = {}
     for (x, y), (text, kind) in boxes.items():
-        box = FancyBboxPatch((x - 0.39, y - 0.31), 0.78, 0.62, "round,pad=0.02", facecolor=_FILLS[kind], edgecolor=GREY)
+        box = FancyBboxPatch((x - 0.39, y - 0.31), 0.78, 0.62, "round,pad=0.02", facecolor=FILLS[kind], edgecolor=GREY)
         drawn[kind] = axis.add_patch(box)
         axis.text(x, y, text, ha="center", va="center", fontsize=7)
     arrow = {"arrowstyle": "-|>", "color": GREY, "shrinkA": 0, "shrinkB": 0, "mutation_scale": 8}
     for path in paths:
         for (x0, y0), (x1, y1) in pairwise(path):
             axis.annotate("", (x1 - 0.41, y1 + 0.3 * (y0 - y1)), (x0 + 0.41, y0 + 0.3 * (y1 - y0)), arrowprops=arrow)
-    figure.legend([drawn[kind] for kind in _FILLS], list(_FILLS), loc="outside lower center", ncols=3)
+    figure.legend([drawn[kind] for kind in FILLS], list(FILLS), loc="outside lower center", ncols=3)
     return figure
