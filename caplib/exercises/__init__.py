@@ -1,5 +1,5 @@
 """The checks of the lessons' exercises. The worked answers are in the lessons."""
 
-from caplib.exercises.checking import check
+from caplib.exercises.checking import check, solved
 
-__all__ = ["check"]
+__all__ = ["check", "solved"]

@@ -1,17 +1,27 @@
-"""Trying a student's function on cases whose answers are known."""
+"""Trying a student's function against a reference answer."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from caplib.errors import unknown
-from caplib.exercises import networks, photos, scores, words
+from caplib.exercises import decoding, networks, photos, scores, words
+from caplib.exercises.exercise import Arguments, Exercise
+from caplib.exercises.values import like, other_form, same, shown
 
-# By the function's name: a hint, then (argument, ..., answer) for each case.
-EXERCISES: dict[str, Any] = photos.CASES | words.CASES | networks.CASES | scores.CASES
+EXERCISES = {
+    each.name: each
+    for module in (photos, words, networks, decoding, scores)
+    for each in vars(module).values()
+    if isinstance(each, Exercise)
+}
+
+Function = Callable[..., Any]
+Form = tuple[bool, ...]  # for each argument, whether a list is given as an array, or an array as a list
 
 
 @dataclass(frozen=True)
@@ -26,43 +36,100 @@ class Verdict:
         return self.text
 
 
-def check(function: Callable[..., Any]) -> Verdict:
-    """Whether an exercise's function is right and, if it is not, a case that shows it. It is known by its name.
+@dataclass(frozen=True)
+class _Attempt:
+    """How a function did with its arguments in one form."""
+
+    form: Form
+    verdict: Verdict
+    right: int  # the cases before the first wrong one
+    error: Exception | None = None
+
+    @property
+    def merit(self) -> tuple[int, bool, bool]:
+        """Highest for the form that the function was written for. The other forms tend to fail on a type."""
+        return self.right, self.error is None, not isinstance(self.error, TypeError | AttributeError)
+
+
+def check(function: Function) -> Verdict:
+    """Whether an exercise's function is right and, if it is not, the smallest case that shows it.
+
+    The exercise is known by the function's name. The function may be written for lists or for NumPy arrays.
 
     >>> def sure_words(captions):
     ...     return set.intersection(*(set(caption.split()) for caption in captions))
-    >>> check(sure_words)
-    Right, in all 3 cases.
+    >>> bool(check(sure_words))
+    True
+    >>> def names_gender(caption):
+    ...     return "man" in caption.split()
+    >>> check(names_gender)
+    Not yet. names_gender('boy') gives False, and should give True.
+    Hint: Compare whole words, and not runs of letters. There are four words to look for.
     """
+    return _best_attempt(function).verdict
+
+
+def solved(function: Function) -> Function | None:
+    """An exercise's function, ready for the lesson's data, if it is right. Otherwise this says so, and gives None.
+
+    The function gets lists or arrays, whichever it was written for.
+
+    >>> def typical(scores):
+    ...     return scores.index(sorted(scores)[len(scores) // 2])
+    >>> if yours := solved(typical):
+    ...     print(yours(np.array([0.1, 3.0, 0.4])))
+    2
+    """
+    attempt = _best_attempt(function)
+    if not attempt.verdict:
+        print(f"This cell runs when your function {function.__name__} is right.")
+        return None
+    answer = _exercise_of(function).cases[-1].answer
+    return lambda *arguments: like(function(*_in_form(arguments, attempt.form)), answer)
+
+
+def _exercise_of(function: Function) -> Exercise:
     name = getattr(function, "__name__", repr(function))
     if name not in EXERCISES:
         raise unknown("exercise", name, EXERCISES)
-    hint, *cases = EXERCISES[name]
-    for *arguments, wanted in cases:
-        call = f"{name}({', '.join(map(_shown, arguments))})"
+    return EXERCISES[name]
+
+
+def _best_attempt(function: Function) -> _Attempt:
+    exercise, attempts = _exercise_of(function), []
+    for form in _forms(exercise.cases[-1].arguments):
+        with np.errstate(all="ignore"):  # a verdict says more than a warning for every case
+            attempts.append(_attempt(function, exercise, form))
+        if attempts[-1].verdict:
+            break
+    return max(attempts, key=lambda attempt: attempt.merit)
+
+
+def _forms(arguments: Arguments) -> Iterator[Form]:
+    return product(*((False,) if other_form(argument) is argument else (False, True) for argument in arguments))
+
+
+def _in_form(arguments: Sequence[Any], form: Form) -> list[Any]:
+    """Copies, since the function may change them."""
+    given = (argument if callable(argument) else copy.deepcopy(argument) for argument in arguments)
+    return [other_form(argument) if other else argument for argument, other in zip(given, form, strict=True)]
+
+
+def _attempt(function: Function, exercise: Exercise, form: Form) -> _Attempt:
+    for right, case in enumerate(exercise.cases):
         try:
-            found = function(*copy.deepcopy(arguments))
+            found = function(*_in_form(case.arguments, form))
         except Exception as error:  # whatever a student's code raises is a finding
-            return Verdict(False, f"Not yet. {call} raised {type(error).__name__}: {error}\nHint: {hint}")
-        if found is None:
-            return Verdict(False, f"Not answered yet: {name} returns nothing. Write it, and run this cell again.")
-        if not _same(found, wanted):
-            return Verdict(
-                False, f"Not yet. {call} gives {_shown(found)}, and should give {_shown(wanted)}.\nHint: {hint}"
-            )
-    return Verdict(True, f"Right, in all {len(cases)} cases.")
+            fault = f"raised {type(error).__name__}: {error}\nIt should give {shown(case.answer)}."
+            return _Attempt(form, _not_yet(exercise.call(case), fault, exercise.hint), right, error)
+        if found is None and not right:
+            text = f"Not answered yet: {exercise.name} returns nothing. Write it, and run this cell again."
+            return _Attempt(form, Verdict(False, text), right)
+        if not same(found, case.answer):
+            fault = f"gives {shown(found)}, and should give {shown(case.answer)}."
+            return _Attempt(form, _not_yet(exercise.call(case), fault, exercise.hint), right)
+    return _Attempt(form, Verdict(True, f"Right, in all {len(exercise.cases)} cases."), len(exercise.cases))
 
 
-def _same(found: Any, wanted: Any) -> bool:
-    if isinstance(wanted, set):
-        return isinstance(found, set | frozenset | list | tuple) and sorted(map(str, found)) == sorted(map(str, wanted))
-    try:
-        found, wanted = np.asarray(found), np.asarray(wanted)
-        equal = np.array_equal if wanted.dtype.kind == "U" else lambda a, b: np.allclose(a, b, atol=1e-3)
-        return found.shape == wanted.shape and bool(equal(found, wanted))
-    except (TypeError, ValueError):  # ragged, or not numbers
-        return False
-
-
-def _shown(value: Any) -> str:
-    return repr(value.tolist() if isinstance(value, np.ndarray | np.generic) else value)
+def _not_yet(call: str, fault: str, hint: str) -> Verdict:
+    return Verdict(False, f"Not yet. {call} {fault}\nHint: {hint}")

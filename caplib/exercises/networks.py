@@ -1,66 +1,134 @@
-"""Exercises on layers, losses and decoding."""
+"""Exercises on layers, losses and training."""
 
-from typing import Any
+from collections.abc import Sequence
+from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.random import Generator
+from scipy import special
 
-CASES: dict[str, Any] = {
-    "exclusive_or": (
-        "Let one unit count the inputs, and another fire only when both are on.",
-        (0, 0, 0),
-        (0, 1, 1),
-        (1, 0, 1),
-        (1, 1, 0),
-    ),
-    "map_size": (
-        "Count the strides that fit after the first place. Padding is on both sides.",
-        (5, 3, 1, 0, 3),
-        (5, 3, 1, 1, 5),
-        (224, 7, 2, 3, 112),
-    ),
-    "teacher_forcing": (
-        "The target at each place is the token that comes next.",
-        ([1, 7, 9, 2], [[1, 7, 9], [7, 9, 2]]),
-        ([1, 2], [[1], [2]]),
-    ),
-    "word_loss": (
-        "Leave padding out of the count as well as the sum.",
-        (np.array([[0.5, 0.25], [0.5, 0.9]]), np.array([[True, True], [True, False]]), 0.9242),
-        (np.array([[1.0]]), np.array([[True]]), 0.0),
-    ),
-    "squashed": (
-        "Divide by the length to get the direction, and multiply by the new length.",
-        (np.array([3.0, 4]), [0.5769, 0.7692]),
-        (np.array([0.0, 1]), [0, 0.5]),
-        (np.zeros(2), [0, 0]),
-    ),
-    "pooled": (
-        "The answer has one number for each filter.",
-        (np.array([[[1, 0], [0, 2]], [[3, 0], [0, 0]]]), [3, 2]),
-        (np.array([[[1, 5, 2]]]), [1, 5, 2]),
-    ),
-    "context": (
-        "The weights are the softmax of the scores. Large scores must not overflow.",
-        (np.zeros(2), np.array([[2.0, 0], [0, 4]]), [1, 2]),
-        (np.log([3.0, 1]), np.array([[4.0, 0], [0, 4]]), [3, 1]),
-        (np.array([1000.0, 0]), np.array([[1.0], [5]]), [1]),
-    ),
-    "visible": (
-        "Make a table of row minus column, and keep a band of it.",
-        (3, 5, [[1, 0, 0], [1, 1, 0], [1, 1, 1]]),
-        (3, 1, [[1, 0, 0], [1, 1, 0], [0, 1, 1]]),
-    ),
-    "cache_gain": ("Without the cache the total is 1 + 2 + ... + steps.", (1, 1), (3, 2), (12, 6.5)),
-    "nucleus": (
-        "The word that crosses the share is kept too. Divide by what is left.",
-        (np.array([0.1, 0.6, 0.3]), 0.8, [0, 0.6667, 0.3333]),
-        (np.array([0.1, 0.6, 0.3]), 0.2, [0, 1, 0]),
-    ),
-    "advantage": (
-        "Each sample has its own baseline, which leaves that sample out.",
-        (np.array([1.0, 2, 6]), [-3, -1.5, 4.5]),
-        (np.array([101.0, 102, 106]), [-3, -1.5, 4.5]),
-        (np.array([5.0, 5]), [0, 0]),
-    ),
-    "gru_weights": ("Each gate gives `width` numbers.", (1, 1, 12), (50, 128, 69120)),
-}
+from caplib._arrays import Floats, Ints
+from caplib.exercises.exercise import Arguments, exercise, numbers, shares, some
+
+
+def _image_and_kernel(rng: Generator, size: int) -> Arguments:
+    side = 2 + size // 4
+    return numbers(rng, size + 1, size + 2, low=0), numbers(rng, side, side, low=-1, high=2), int(rng.integers(1, 4))
+
+
+@exercise(
+    "Lay the filter on the picture as it is, and only where all of it fits. Remember the stride and the ReLU.",
+    _image_and_kernel,
+    (np.array([[0.0, 3, 1]]), np.array([[-1.0, 1]]), 1),
+)
+def feature_map(image: Floats, kernel: Floats, stride: int) -> Floats:
+    windows = sliding_window_view(image, kernel.shape)[::stride, ::stride]
+    return np.einsum("ijkl,kl->ij", windows, kernel).clip(min=0)
+
+
+def _examples(rng: Generator, size: int) -> Arguments:
+    inputs = numbers(rng, size + 1, 1 + size // 2, low=-2, high=2)
+    return inputs, numbers(rng, size + 1, low=0, high=1), *some(rng, (0.5, 2.0), 1), size
+
+
+@exercise(
+    "In each step, compute all the outputs first. Then move the weights and the bias against their mean gradients.",
+    _examples,
+    (np.array([[2.0]]), np.array([1.0]), 1.0, 1),
+)
+def trained_neuron(inputs: Floats, targets: Floats, rate: float, steps: int) -> tuple[Floats, float]:
+    with_ones = np.column_stack([inputs, np.ones(len(inputs))])
+    weights = np.zeros(with_ones.shape[1])
+    for _ in range(steps):
+        weights -= rate * (special.expit(with_ones @ weights) - targets) @ with_ones / len(inputs)
+    return weights[:-1], float(weights[-1])
+
+
+def _captions(rng: Generator, count: int, size: int) -> list[list[int]]:
+    return [rng.integers(size, size=rng.integers(2, 7)).tolist() for _ in range(count)]
+
+
+@exercise(
+    "A row is the token that was read, and a column is the next one. No pair runs from one caption into another.",
+    lambda rng, size: (_captions(rng, size, 2 + size // 2), 2 + size // 2, *some(rng, (0.5, 1.0, 2.0), 1)),
+    ([[0, 1]], 2, 1.0),
+    ([[0, 0, 0, 1]], 2, 1.0),
+)
+def next_token_table(captions: Sequence[Sequence[int]], size: int, extra: float) -> Floats:
+    pairs = [size * read + target for caption in captions for read, target in pairwise(caption)]
+    counts = np.bincount(pairs, minlength=size * size).reshape(size, size)
+    return (counts + extra) / (counts.sum(axis=1, keepdims=True) + size * extra)
+
+
+def _table_and_batch(rng: Generator, size: int) -> Arguments:
+    lengths = rng.integers(2, size + 3, 1 + size // 2)
+    batch = rng.integers(1, 3, (len(lengths), lengths.max())) * (np.arange(lengths.max()) < lengths[:, None])
+    return (0.1 + 0.7 * shares(rng, 3, 3)).round(3), batch
+
+
+@exercise(
+    "Leave padding out of the count as well as the sum. Every real target counts equally, whatever its caption.",
+    _table_and_batch,
+    (np.array([[0.5, 0.5], [0.2, 0.8]]), np.array([[1, 1, 0]])),
+)
+def mean_loss(table: Floats, batch: Ints) -> float:
+    losses = [-np.log(table[read, target]) for row in batch for read, target in pairwise(row) if target]
+    return float(np.mean(losses))
+
+
+@exercise(
+    "The squares do not overlap, and each gives its largest value. That value may be negative.",
+    lambda rng, size: (numbers(rng, *((1 + size // 2) * rng.integers(1, 4, 2)), low=-9), 1 + size // 2),
+    (np.array([[1.0, 0, 0, 2], [3, 0, 0, 0]]), 2),
+)
+def pooled(values: Floats, side: int) -> Floats:
+    return sliding_window_view(values, (side, side))[::side, ::side].max(axis=(2, 3))
+
+
+@exercise(
+    "A vote is a part's place minus its offset. Measure the straight distance from each vote to the mean vote.",
+    lambda rng, size: tuple(numbers(rng, 2, size + 1, 2, low=0, high=9)),
+    (np.array([[5.0, 5], [9, 5]]), np.array([[0.0, 0], [4, 0]])),
+)
+def disagreement(places: Floats, offsets: Floats) -> float:
+    votes = (places - offsets) @ np.array([1, 1j])
+    return float(np.abs(votes - votes.mean()).mean())
+
+
+def _attention(rng: Generator, size: int) -> Arguments:
+    depth, width = 1 + size // 2, 1 + size // 3
+    shapes = ((size + 1, depth), (2,), (width, depth), (width, 2), (width,))
+    return tuple(numbers(rng, *shape, low=-2, high=2) / 2 for shape in shapes)
+
+
+@exercise(
+    "Each region gets one score, and the softmax is over the regions. Weight the regions themselves, and not W r.",
+    _attention,
+    (np.array([[1.0], [0]]), np.array([0.0]), np.array([[2.0]]), np.array([[1.0]]), np.array([1.0])),
+)
+def context(regions: Floats, query: Floats, w: Floats, u: Floats, v: Floats) -> Floats:
+    scores = [v @ np.tanh(w @ region + u @ query) for region in regions]
+    return np.average(regions, axis=0, weights=special.softmax(scores))
+
+
+@exercise(
+    "Give one number for each word. Use the natural logarithm, and leave out weights of zero.",
+    lambda rng, size: (shares(rng, 1 + size // 2, 2 * size).reshape(-1, size, 2),),
+    (np.array([[[1.0, 0]]]),),
+    (np.full((1, 2, 2), 0.25),),
+)
+def regions_used(maps: Floats) -> Floats:
+    return np.exp(special.entr(maps).sum(axis=(1, 2)))
+
+
+@exercise(
+    "Give each batch its time, and sort by time. If two times are equal, the task with the lower number goes first.",
+    lambda rng, size: (rng.integers(1, size + 3, 2 + size // 3),),
+    (np.array([2, 1]),),
+    (np.array([2, 2]),),
+)
+def alternated(counts: Ints) -> list[int]:
+    timed = [(Fraction(2 * j + 1, 2 * n), task) for task, n in enumerate(counts.tolist()) for j in range(n)]
+    return [task for _, task in sorted(timed)]

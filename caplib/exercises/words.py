@@ -1,65 +1,169 @@
-"""Exercises on text."""
+"""Exercises on words, subwords and files of captions."""
 
-from typing import Any
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
 
-CASES: dict[str, Any] = {
-    "sure_words": (
-        "Split each caption into a set of words, and keep what all the sets have.",
-        (["a dog runs", "a dog sits", "the dog"], {"dog"}),
-        (["a red car", "a red carpet"], {"a", "red"}),
-        (["snow", "sand"], set()),
-    ),
-    "names_gender": (
-        "Compare whole words, and not runs of letters.",
-        ("a woman reads", True),
-        ("a snowman in a garden", False),
-        ("a dog and a boy", True),
-        ("a person walks", False),
-        ("a man", True),
-        ("a girl jumps", True),
-    ),
-    "coverage": (
-        "A word weighs as much as its count, and one seen exactly min_count times is kept.",
-        ({"a": 90, "dog": 5, "okapi": 4, "fez": 1}, 5, 0.95),
-        ({"a": 3, "b": 1}, 1, 1.0),
-        ({"a": 3, "b": 1}, 4, 0.0),
-    ),
-    "leaked": (
-        "Compare the photos alone.",
-        ([(1, "a dog"), (2, "a cat")], [(1, "a puppy"), (3, "a cat")], {1}),
-        ([(1, "a dog")], [(2, "a dog")], set()),
-    ),
-    "overlap": (
-        "Divide by the size of the union.",
-        ("man rides horse", "man on beach", 0.2),
-        ("a dog and a cat", "a cat and a dog", 1.0),
-    ),
-    "listed": (
-        "A list of one needs no joining word.",
-        (["a dog", "a cat", "two birds"], "a dog, a cat and two birds"),
-        (["a dog", "a cat"], "a dog and a cat"),
-        (["a dog"], "a dog"),
-    ),
-    "bare": (
-        "ord(c) gives a character's code point. Both ends of the range are diacritics.",
-        ("اِمْرَأَة", "امرأة"),
-        ("امـــرأة", "امرأة"),
-        ("كلبٌ", "كلب"),
-    ),
-    "held_out": (
-        "Choose among the distinct photos first.",
-        ([("a", "one"), ("a", "two"), ("b", "three"), ("c", "four")], 2, ["one", "two", "four"]),
-        ([("b", "one"), ("a", "two")], 2, ["two"]),
-    ),
-    "unseen_share": (
-        "A word that comes twice in the test captions counts twice.",
-        (["a dog runs"], ["a cat", "a dog"], 0.25),
-        (["a dog"], ["a dog"], 0.0),
-    ),
-    "escaped": (
-        'In Python one backslash is written "\\\\".',
-        ("50% off", r"50\% off"),
-        ("a_b & #1 $", r"a\_b \& \#1 \$"),
-        ("a dog", "a dog"),
-    ),
-}
+import numpy as np
+from numpy.random import Generator
+
+from caplib._arrays import Ints
+from caplib.exercises.exercise import Arguments, exercise, some
+from caplib.text.arabic import arabic_words, folded
+
+Row = tuple[str, str]  # a photo's name and a caption
+_PEOPLE = ("man", "woman", "boy", "girl")
+_WORDS = ("a", "dog", "car", "carpet", "red")
+_LETTERS, _SIGNS = "كلبأإآاةهىي", "\u0640\u064b\u064e\u0650\u0651\u0652"
+
+
+def _captions(rng: Generator, count: int, length: int) -> list[list[str]]:
+    return [some(rng, _WORDS, int(rng.integers(1, length + 1))) for _ in range(count)]
+
+
+@exercise(
+    "Split each caption into a set of words, and keep what all the sets have.",
+    lambda rng, size: ([" ".join(words) for words in _captions(rng, 2 + size // 3, 2 + size)],),
+    (["a dog"],),
+    (["a red car", "a red carpet"],),
+    (["a dog runs", "a dog sits", "the dog"],),
+    (["a dog", "the cat", "a dog"],),
+)
+def sure_words(captions: Sequence[str]) -> set[str]:
+    return {word for word in captions[0].split() if all(word in caption.split() for caption in captions)}
+
+
+@exercise(
+    "Compare whole words, and not runs of letters. There are four words to look for.",
+    lambda rng, size: (" ".join(some(rng, (*_PEOPLE, *_WORDS, "snowman", "cowboy", "mango", "person"), size)),),
+    *((word,) for word in _PEOPLE),
+    ("a snowman",),
+    ("a dog and a boy",),
+)
+def names_gender(caption: str) -> bool:
+    return not set(_PEOPLE).isdisjoint(caption.split())
+
+
+@exercise(
+    "Count every use of a word. A word that is seen exactly min_count times is kept.",
+    lambda rng, size: (_captions(rng, size + 1, 4), int(rng.integers(1, 4))),
+    ([["dog", "a", "dog"]], 1),
+    ([["dog", "a"], ["a", "dog"]], 2),
+)
+def kept_words(captions: Sequence[Sequence[str]], min_count: int) -> list[str]:
+    runs = groupby(sorted(word for caption in captions for word in caption))
+    return [word for count, word in sorted((-len(list(run)), word) for word, run in runs) if -count >= min_count]
+
+
+@exercise(
+    "Each batch is as wide as its own longest caption. The last batch may have fewer captions.",
+    lambda rng, size: (rng.integers(1, 10, size + 2), int(rng.integers(2, 5))),
+    (np.array([1, 3]), 2),
+    (np.array([2, 2, 9]), 2),
+)
+def padding_share(lengths: Ints, batch_size: int) -> float:
+    batches = np.split(lengths, range(batch_size, len(lengths), batch_size))
+    return float(1 - lengths.sum() / sum(batch.max() * len(batch) for batch in batches))
+
+
+def _arabic_word(rng: Generator, size: int) -> Arguments:
+    return ("".join(letter + "".join(some(rng, _SIGNS, int(rng.integers(2)))) for letter in some(rng, _LETTERS, size)),)
+
+
+@exercise(
+    "ord(c) gives a character's code point, and chr does the opposite. Both ends of the range are diacritics.",
+    _arabic_word,
+    ("اِمْرَأَة",),
+    ("امـــرأة",),
+    ("على",),
+)
+def folded_word(word: str) -> str:
+    return folded(arabic_words(word)[0])
+
+
+def _spellings(rng: Generator, size: int) -> Arguments:
+    written = some(rng, ("dog", "Dog", "DOG", "red", "Red"), 2 * size)
+    return written, [word.lower() for word in written]
+
+
+@exercise(
+    "Count the spellings of each key separately. Of equally common spellings, take the one that `sorted` puts first.",
+    _spellings,
+    (["gray", "grey", "grey"], ["gray", "gray", "gray"]),
+)
+def usual_spellings(written: Sequence[str], keys: Sequence[str]) -> dict[str, str]:
+    counts = Counter(zip(keys, written, strict=True))
+    best_last = sorted(counts, key=lambda pair: (-counts[pair], pair[1]), reverse=True)
+    return dict(best_last)
+
+
+def _word_and_merges(rng: Generator, size: int) -> Arguments:
+    """Each merge joins pieces that exist by then, and makes a new one, as in training."""
+    word, pieces, merges = "".join(some(rng, "abc", size + 3)), list("abc"), list[tuple[str, str]]()
+    while len(merges) < size + 1:
+        left, right = some(rng, pieces, 2)
+        if left + right not in pieces and (left + right in word or rng.random() < 0.1):
+            merges.append((left, right))
+            pieces.append(left + right)
+    return word, merges
+
+
+@exercise(
+    "Take the merges in their order. Apply each one everywhere, from the left, before you try the next.",
+    _word_and_merges,
+    ("aaa", [("a", "a")]),
+    ("abab", [("a", "b")]),
+    ("abc", [("b", "c"), ("a", "b")]),
+    ("abc", [("b", "c"), ("a", "b"), ("ab", "c")]),
+)
+def spelled(word: str, merges: Sequence[tuple[str, str]]) -> list[str]:
+    text = "".join(f"[{letter}]" for letter in word)
+    for left, right in merges:
+        text = text.replace(f"[{left}][{right}]", f"[{left}{right}]")
+    return text[1:-1].split("][")
+
+
+def _word_and_pieces(rng: Generator, size: int) -> Arguments:
+    word = "".join(some(rng, "abc", size + 2))
+    return word, sorted({word[start : start + rng.integers(2, 5)] for start in rng.integers(len(word), size=size)})
+
+
+@exercise(
+    "Try the longest beginning first. If no piece fits, take one letter.",
+    _word_and_pieces,
+    ("abcd", ["ab", "abc"]),
+    ("abcd", ["ab", "bcd"]),
+    ("abcd", ["abcd"]),
+)
+def longest_first(word: str, pieces: Sequence[str]) -> list[str]:
+    first = max([word[:1], *(piece for piece in pieces if word.startswith(piece))], key=len)
+    return [first, *longest_first.reference(word[len(first) :], pieces)] if word else []
+
+
+def _rows(rng: Generator, count: int, captions: Sequence[str]) -> list[Row]:
+    return list(zip(some(rng, "abcde", count), some(rng, captions, count), strict=True))
+
+
+@exercise(
+    "Test the faults in the order given. A duplicate has the same photo and the same caption as an earlier row.",
+    lambda rng, size: (_rows(rng, 2 * size, ("dog", "dog", "cat", "", " ")), ["a", "b", "c"]),
+    ([("a", "dog"), ("b", "dog"), ("a", "dog")], ["a", "b"]),
+    ([("a", " "), ("b", "")], ["a"]),
+)
+def row_faults(rows: Sequence[Row], photos: Sequence[str]) -> list[str]:
+    found = []
+    for place, (photo, caption) in enumerate(rows):
+        tests = {"missing": photo not in photos, "empty": not caption.strip(), "duplicate": rows[place] in rows[:place]}
+        found.append(next((fault for fault, holds in tests.items() if holds), "fine"))
+    return found
+
+
+@exercise(
+    "Choose among the distinct photos, in sorted order. Then keep the rows in the order that they had.",
+    lambda rng, size: (_rows(rng, size + 2, ("dog", "cat", "car")), int(rng.integers(2, 4))),
+    ([("b", "dog"), ("a", "cat")], 2),
+    ([("a", "dog"), ("a", "cat"), ("b", "car")], 2),
+)
+def held_out(rows: Sequence[Row], step: int) -> tuple[list[Row], list[Row]]:
+    names = sorted(dict(rows))
+    return [row for row in rows if names.index(row[0]) % step], [row for row in rows if not names.index(row[0]) % step]

@@ -1,85 +1,143 @@
-"""Each check passes the worked answer that its lesson shows, and fails a likely slip."""
+"""Each check passes the worked answer that its lesson shows, with lists or arrays, and fails the likely slips."""
 
 import re
+import subprocess
+import sys
 
+import numpy as np
 import pytest
+from slips import SLIPS
 
 from caplib import store
 from caplib.course.lessons import find_lessons
 from caplib.errors import CaplibError
-from caplib.exercises import check
+from caplib.exercises import check, solved
 from caplib.exercises.checking import EXERCISES
 
-SOURCES = ["".join(cell["source"]) for lesson in find_lessons() for cell in store.read_json(lesson.path)["cells"]]
+LESSONS = {lesson.number: store.read_json(lesson.path) for lesson in find_lessons()}
+SOURCES = ["".join(cell["source"]) for notebook in LESSONS.values() for cell in notebook["cells"]]
 ANSWERS = [code for text in SOURCES for code in re.findall(r"<details>.*?```python\n(.*?)```", text, re.DOTALL)]
-# What a slip changes in each worked answer.
-SLIPS = {
-    "sure_words": ("intersection", "union"),
-    "names_gender": ("caption.split()", "caption"),
-    "linked": ("(places, places[::-1])", "(places,)"),
-    "box_sum": (" + total[top][left]", ""),
-    "coverage": (">= min_count", "> min_count"),
-    "leaked": ("{photo for photo, _ in train} & {photo for photo, _ in test}", "set(train) & set(test)"),
-    "moved_centres": ("argmin", "argmax"),
-    "bag": ("max(1, len(words))", "size"),
-    "exclusive_or": ("2 * ", ""),
-    "map_size": ("2 * padding", "padding"),
-    "nearest": (" / np.linalg.norm(known, axis=1)", ""),
-    "recalls": ("axis=1", "axis=0"),
-    "teacher_forcing": ("tokens[:-1], tokens[1:]", "tokens[:-1], tokens[:-1]"),
-    "word_loss": ("-np.log(probabilities[real]).mean()", "-(np.log(probabilities) * real).mean()"),
-    "extend": ("p * q", "q"),
-    "clipped": ("max(r.", "sum(r."),
-    "resampled_gaps": ("(a - b)[draws].mean(axis=1)", "a[draws].mean(axis=1) - b.mean()"),
-    "verdict": ("(seeds_margin**2 + photos_margin**2) ** 0.5", "seeds_margin + photos_margin"),
-    "typical": (", key=scores.get", ""),
-    "overlap": ("len(a | b)", "len(a)"),
-    "side_of": ("first[0] + first[2] / 2 < second[0] + second[2] / 2", "first[0] < second[0]"),
-    "listed": (" if first else last", ""),
-    "squashed": ("s * length /", "s * length**2 /"),
-    "pooled": ("(0, 1)", "(1, 2)"),
-    "bare": ("<= 0x0652", "< 0x0652"),
-    "billed": ("set(sentences) - cached", "[s for s in sentences if s not in cached]"),
-    "context": (" / odds.sum()", ""),
-    "reach": ("2 * layers + 1", "3 * layers"),
-    "differences": ("!=", "=="),
-    "forgotten": ("(before - 1 / classes)", "before"),
-    "best_caption": ("] / (", "] * ("),
-    "honest_score": ("trial[0]", "trial[1]"),
-    "visible": ("ago >= 0", "ago > 0"),
-    "cache_gain": ("steps + 1", "steps"),
-    "nucleus": ("kept / kept.sum()", "kept"),
-    "advantage": ("(rewards.sum() - rewards) / (len(rewards) - 1)", "rewards.mean()"),
-    "held_out": ("sorted({photo for photo, _ in rows})", "sorted([photo for photo, _ in rows])"),
-    "unseen_share": ('" ".join(test).split()', 'set(" ".join(test).split())'),
-    "cell": (", ddof=1", ""),
-    "escaped": ('"#$%&_"', '"#$&_"'),
-    "gru_weights": ("2 * width", "width"),
-    "seeds_needed": ("8 *", "4 *"),
-}
 
 
-def checked(code, name):
-    exec(code, defined := {})
-    return check(defined[name])
+def answer_to(name):
+    (answer,) = (code for code in ANSWERS if f"def {name}(" in code)
+    return answer
+
+
+def defined(code, name):
+    exec(code, names := {"np": np})
+    return names[name]
 
 
 @pytest.mark.parametrize("name", EXERCISES)
-def test_a_check_passes_the_answer_and_fails_a_slip_and_the_blank(name):
-    (answer,) = (code for code in ANSWERS if f"def {name}(" in code)
+def test_a_check_passes_the_answer_and_not_the_blank(name):
+    assert check(defined(answer_to(name), name))
     (blank,) = (text for text in SOURCES if text.endswith(f"check({name})"))
-    assert checked(answer, name)
-    slipped = checked(answer.replace(*SLIPS[name]), name)
-    assert not slipped and "should give" in repr(slipped)
-    unanswered = checked(blank.removesuffix(f"check({name})"), name)
+    unanswered = check(defined(blank.removesuffix(f"check({name})"), name))
     assert not unanswered and "Not answered" in repr(unanswered)
 
 
-@pytest.mark.parametrize("body", ["1 / 0", "'three'", "[[1], [1, 2]]", "{}", "object()", "[3]"])
-def test_any_wrong_result_gets_a_verdict_with_the_case(body):
-    assert "Not yet. reach(1)" in repr(checked(f"def reach(layers): return {body}", "reach"))
+@pytest.mark.parametrize("name", EXERCISES)
+def test_a_check_fails_several_slips(name):
+    answer = answer_to(name)
+    assert len(SLIPS[name]) >= 3 and [right for right, _ in SLIPS[name] if right not in answer] == []
+    verdicts = {slip: repr(check(defined(answer.replace(*slip), name))) for slip in SLIPS[name]}
+    assert {slip: text for slip, text in verdicts.items() if ", and should give" not in text} == {}
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+@pytest.mark.parametrize("refused", [np.ndarray, list | tuple], ids=["for lists", "for arrays"])
+def test_an_answer_may_be_written_for_lists_or_for_arrays(name, refused):
+    known = {repr(plain(case.arguments)): case.answer for case in EXERCISES[name].cases}
+
+    def function(*arguments):
+        # Rows of different lengths cannot be one array, and come as a list of arrays.
+        assert not any(isinstance(each, refused) and not ragged(each) for each in arguments)
+        return known[repr(plain(arguments))]
+
+    function.__name__ = name
+    assert check(function)
+
+
+def plain(value):
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def ragged(value):
+    return isinstance(value, list) and bool(value) and all(isinstance(row, np.ndarray) for row in value)
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_an_exercise_has_many_cases_with_several_answers(name):
+    cases = EXERCISES[name].cases
+    assert len(cases) >= 40 and len({repr(case.answer) for case in cases}) >= 2
+
+
+def test_an_answer_that_indexes_with_numpy_passes():
+    def linked(strengths, low, high):
+        kept = strengths >= high
+        for _ in range(strengths.size):
+            for y, x in np.argwhere(kept):
+                kept[max(0, y - 1) : y + 2, max(0, x - 1) : x + 2] = True
+                kept[strengths < low] = False
+        return kept
+
+    assert check(linked)
+
+
+def test_an_answer_may_take_one_argument_as_a_list_and_change_another():
+    def voted_class(known, labels, query, k):
+        known -= query
+        voters = [labels.copy().pop(n) for n in np.argsort((known**2).sum(axis=1))[:k]]
+        return max(sorted(voters), key=voters.count)
+
+    assert check(voted_class) and check(voted_class)
+    known = np.array([[0.0], [5]])
+    assert solved(voted_class)(known, np.array([7, 8]), np.array([4.0]), 1) == 8
+    assert known.tolist() == [[0], [5]]
+
+
+def test_a_failure_shows_the_smallest_case_that_fails():
+    def typical(scores):
+        return int(np.argsort(scores)[len(scores) // 2]) if len(scores) < 5 else -1
+
+    wrong = [EXERCISES["typical"].call(case) for case in EXERCISES["typical"].cases if len(case.arguments[0]) >= 5]
+    assert repr(check(typical)).startswith(f"Not yet. {min(wrong, key=len)} gives -1, and should give")
+
+
+@pytest.mark.parametrize("body", ["scores.index(min(scores)) + [][0]", "scores.argmin() + [][0]"])
+def test_an_error_is_the_students_own_and_not_one_about_lists_or_arrays(body):
+    assert "raised IndexError" in repr(check(defined(f"def typical(scores): return {body}", "typical")))
+
+
+@pytest.mark.parametrize("body", ["1 / 0", "'three'", "[[1], [1, 2]]", "{}", "object()", "[3]", "float('nan')", "len"])
+@pytest.mark.parametrize("name", ["typical", "controls", "usual_spellings", "held_out", "side_of", "patches"])
+def test_any_wrong_result_gets_a_verdict_with_the_case(name, body):
+    assert f"Not yet. {name}(" in repr(check(defined(f"def {name}(*_): return {body}", name)))
 
 
 def test_a_renamed_function_is_told_its_name():
-    with pytest.raises(CaplibError, match='Did you mean "reach"'):
-        checked("def reech(layers): return 3", "reech")
+    with pytest.raises(CaplibError, match='Did you mean "typical"'):
+        check(defined("def typcal(scores): return 3", "typcal"))
+
+
+def test_a_wrong_answer_is_not_used_and_a_right_one_gives_arrays(capsys):
+    assert solved(defined("def linked(*_): return 0", "linked")) is None
+    assert "when your function linked is right" in capsys.readouterr().out
+    edges = solved(defined(answer_to("linked"), "linked"))(np.array([[9, 3, 0, 3]]), 2, 8)
+    assert edges.dtype == bool and edges.tolist() == [[True, True, False, False]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", LESSONS)
+def test_a_lesson_runs_with_its_worked_answers(number, tmp_path):
+    cells = []
+    for cell in LESSONS[number]["cells"]:
+        if blank := re.search(r"your code goes here\s+check\((\w+)\)$", "".join(cell["source"])):
+            cell = cell | {"source": f"{answer_to(blank[1])}\nassert check({blank[1]})"}
+        cells.append(cell)
+    store.write_json(tmp_path / "lesson.ipynb", LESSONS[number] | {"cells": cells})
+    command = [sys.executable, "-m", "pytest", "--nbval-lax", "--nbval-current-env", "lesson.ipynb"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stdout
