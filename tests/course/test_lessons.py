@@ -35,6 +35,22 @@ def test_a_lesson_asks_teaches_sets_exercises_and_sums_up(number):
 
 
 @pytest.mark.parametrize("number", LESSONS)
+def test_every_try_it_is_quoted_and_answered_for_lecturers(number):
+    asked = [text.split("**", 1)[1] for cell in sources(number, "markdown") for text in cell.split("**Try it")[1:]]
+    page = (PROJECT / "docs" / "try-it-answers.md").read_text("utf-8")
+    section = page.partition(f"\n## {number}. ")[2].partition("\n## ")[0]
+    _, *parts = re.split(r"((?:^> .*\n)+)", section, flags=re.MULTILINE)
+    quoted = [re.sub(r"^> ", "", question, flags=re.MULTILINE).split() for question in parts[::2]]
+    assert quoted == [question.partition("\n\n")[0].split() for question in asked]
+    assert all(len(answer.split()) >= 20 for answer in parts[1::2])
+
+
+@pytest.mark.parametrize("number", LESSONS)
+def test_a_diagram_does_not_carry_the_demos_stamp(number):
+    assert [code for code in sources(number) if "show(diagrams." in code and "real=True" not in code] == []
+
+
+@pytest.mark.parametrize("number", LESSONS)
 def test_stored_outputs_are_there_small_and_free_of_this_machine(number):
     cells = [cell for cell in store.read_json(LESSONS[number])["cells"] if cell["cell_type"] == "code"]
     assert [cell["execution_count"] for cell in cells] == list(range(1, len(cells) + 1)), "Run `make outputs`."
