@@ -1,0 +1,196 @@
+"""What the four assignments share: their data, and numeric checks that fail with a short message."""
+
+import os
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from caplib import host, plots
+from caplib._arrays import Floats, Ints
+from caplib.config import Experiment, MergeConfig, TextConfig, VectorsConfig
+from caplib.data import Example
+from caplib.evaluation import score
+from caplib.text import Vocabulary, clean
+from caplib.text.vocabulary import PAD
+from caplib.workspace import Workspace
+
+__all__ = [
+    "SCENES",
+    "CheckFailed",
+    "Split",
+    "expect",
+    "expect_close",
+    "expect_gradient",
+    "load_scenes",
+    "run_check",
+    "set_up",
+]
+
+#: The photos, the encoder and the words of every assignment. In the demo profile, the photos are drawn scenes.
+SCENES = Experiment(
+    name="assignments",
+    corpus="flickr8k",
+    encoder="resnet18",
+    text=TextConfig(cleaning="standard", vectors="learned", min_count=2),
+    vectors=VectorsConfig(width=64),
+    decoder=MergeConfig(train_words=True),
+)
+_STEP = 1e-6
+
+
+def set_up() -> None:
+    """Choose TensorFlow on the CPU, quietly, and caplib's style of figures. Call it before Keras loads.
+
+    Many GPUs round matrix products too coarsely for the checks, and the assignments' models are too small to need one.
+
+    >>> set_up()  # doctest: +SKIP
+    """
+    os.environ.update(KERAS_BACKEND="tensorflow", CUDA_VISIBLE_DEVICES="-1")
+    host.configure()
+    plots.use_style()
+
+
+@dataclass(frozen=True)
+class Split:
+    """N photos with their M captions.
+
+    Args:
+        examples: The photos' files, and their captions as they were written.
+        features: One vector for each photo, (N, D). Each column has mean 0 and deviation 1 on the training photos.
+        references: For each photo, its captions as lists of clean words.
+        tokens: Every caption from its start token to its end token, padded with zeros, (M, T + 1).
+        owners: For each caption, the number of its photo, (M,).
+
+    Example:
+        >>> _, train, _ = load_scenes()
+        >>> len(train.features) == len(train.references) and len(train.tokens) == len(train.owners)
+        True
+    """
+
+    examples: tuple[Example, ...]
+    features: Floats
+    references: list[list[list[str]]]
+    tokens: Ints
+    owners: Ints
+
+    def cider(self, captions: list[str]) -> float:
+        """The official CIDEr, times 100, of one caption for each photo."""
+        references = {number: example.captions for number, example in enumerate(self.examples)}
+        return 100 * score(dict(enumerate(captions)), references, meteor=False)["CIDEr"]
+
+    def chance_cider(self, captions: list[str]) -> float:
+        """The same with the captions given to the wrong photos: what good sentences earn with no look at the photo."""
+        shifts = range(1, min(6, len(captions)))
+        return float(np.mean([self.cider(captions[shift:] + captions[:shift]) for shift in shifts]))
+
+
+def load_scenes() -> tuple[Vocabulary, Split, Split]:
+    """The vocabulary, and the training and validation sets of the drawn scenes. The first call encodes the photos.
+
+    Words that the vocabulary lacks are left out of the tokens, and stay in the references.
+
+    >>> vocabulary, train, validation = load_scenes()
+    >>> "woman" in vocabulary, validation.features.shape[1]
+    (True, 512)
+    """
+    from caplib.runs import Run  # it loads Keras, which must wait for `set_up`
+
+    run = Run(Workspace("demo"), SCENES)
+    features = {name: run.features(name)[:][:, 0, 0] for name in ("train", "validation")}
+    mean, deviation = features["train"].mean(axis=0), features["train"].std(axis=0) + 1e-2
+    train, validation = (
+        _split(run.corpus.splits[name], (vectors - mean) / deviation, run.vocabulary)
+        for name, vectors in features.items()
+    )
+    return run.vocabulary, train, validation
+
+
+def _split(examples: tuple[Example, ...], features: Floats, vocabulary: Vocabulary) -> Split:
+    references = [[list(clean(caption, "standard")) for caption in example.captions] for example in examples]
+    encoded = [vocabulary.encode(words, drop_unknown=True) for captions in references for words in captions]
+    tokens = np.full((len(encoded), max(map(len, encoded))), PAD, "int32")
+    for row, caption in zip(tokens, encoded, strict=True):
+        row[: len(caption)] = caption
+    owners = np.repeat(np.arange(len(examples)), [len(captions) for captions in references])
+    return Split(examples, features, references, tokens, owners)
+
+
+class CheckFailed(AssertionError):
+    """A check's finding. A notebook shows its message and no traceback.
+
+    >>> expect(1 > 2, "One is not more than two.")
+    Traceback (most recent call last):
+    caplib.course.assignments.CheckFailed: One is not more than two.
+    """
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"Not yet. {self}"]
+
+
+def run_check(check: Callable[[np.random.Generator], None], cases: int = 3) -> None:
+    """Call a check with each of several seeded random generators, and say so if it never fails.
+
+    >>> def check_order(rng):
+    ...     expect(rng.random() < 1, "It is too large.")
+    >>> run_check(check_order)
+    Right: check_order passed.
+    """
+    for seed in range(cases):
+        try:
+            check(np.random.default_rng(seed))
+        except NotImplementedError as error:
+            name = traceback.extract_tb(error.__traceback__)[-1].name
+            raise CheckFailed(f"`{name}` is not written. Write it, run its cell, and run this check again.") from None
+    print(f"Right: {check.__name__} passed.")
+
+
+def expect(condition: Any, message: str) -> None:
+    """Fail with the message unless the condition holds.
+
+    >>> expect(2 > 1, "Two is not more than one.")
+    """
+    if not condition:
+        raise CheckFailed(message)
+
+
+def expect_close(what: str, found: Any, wanted: Any, hint: str = "", tolerance: float = 1e-4) -> None:
+    """Fail unless two numbers, lists, arrays or tensors have one shape and nearly the same values.
+
+    Values may differ by `tolerance` × (1 + the size of the wanted value).
+
+    >>> expect_close("The mean", [1.0, 2.5], np.array([1, 2]), "Divide by the count.")
+    Traceback (most recent call last):
+    caplib.course.assignments.CheckFailed: The mean: found 2.5 at [1], and wanted 2. Divide by the count.
+    """
+    expect(found is not None, f"{what}: found None. Does the function end with `return`?")
+    try:
+        found = np.asarray(found).astype(float)
+    except (TypeError, ValueError):
+        raise CheckFailed(f"{what}: found a {type(found).__name__} that is not one array of numbers.") from None
+    wanted = np.asarray(wanted).astype(float)
+    expect(found.shape == wanted.shape, f"{what}: found shape {found.shape}, and wanted {wanted.shape}. {hint}".strip())
+    close = np.isclose(found, wanted, rtol=tolerance, atol=tolerance)
+    if not close.all():
+        place = np.unravel_index(close.argmin(), close.shape)
+        at = f" at {list(map(int, place))}" if place else ""
+        raise CheckFailed(f"{what}: found {found[place]:.7g}{at}, and wanted {wanted[place]:.7g}. {hint}".strip())
+
+
+def expect_gradient(what: str, found: Any, loss: Callable[[], Any], array: Floats, hint: str = "") -> None:
+    """Fail unless `found` is the gradient of `loss()` with respect to a float64 array that `loss` reads.
+
+    >>> x = np.array([1.0, -3.0])
+    >>> expect_gradient("d_x", 2 * x, lambda: np.sum(x**2), x)
+    """
+    wanted = np.zeros_like(array)
+    for place, value in np.ndenumerate(array.copy()):
+        array[place] = value + _STEP
+        above = float(loss())
+        array[place] = value - _STEP
+        wanted[place] = (above - float(loss())) / (2 * _STEP)
+        array[place] = value
+    expect(wanted.any(), f"{what}: the forward pass does not depend on this array. Mend that first.")
+    expect_close(what, found, wanted, hint, tolerance=1e-6)

@@ -1,0 +1,113 @@
+"""Each numeric check of the assignments fails for a blank answer, and for the slips that students often make."""
+
+import pytest
+from assignment_cells import ANSWER, NOTEBOOKS, code_of, needs_tensorflow, new_namespace, solved
+
+from caplib.course.assignments import CheckFailed
+
+pytestmark = [pytest.mark.slow, needs_tensorflow]
+
+# The check that must notice, the right code, and the slip.
+SLIPS = [
+    ("a1-check-numerical-gradient", "function(x - step)) / (2 * h)", "function(x)) / h"),
+    ("a1-check-affine", "d_rows.sum(axis=0)", "d_rows.mean(axis=0)"),
+    ("a1-check-embedding", "np.add.at(d_table, tokens, d_out)", "d_table[tokens] += d_out"),
+    ("a1-check-log-softmax", "logits - logits.max(axis=-1, keepdims=True)", "logits"),
+    ("a1-check-log-softmax", "logits.max(axis=-1, keepdims=True)", "logits.max()"),
+    ("a1-check-cross-entropy", "real / real.sum()", "real / real.size"),
+    ("a1-check-cross-entropy", "weights * (np.exp(log_probs) - one_hot)", "(np.exp(log_probs) - one_hot) / real.sum()"),
+    ("a1-check-step-forward", "a_i, a_f, a_g, a_o = np", "a_i, a_f, a_o, a_g = np"),
+    ("a1-check-step-backward", "d_next_c + d_next_h * o", "d_next_h * o"),
+    ("a1-check-step-backward", "f * (1 - f)", "f"),
+    ("a1-check-lstm-forward", "h, c, cache = lstm_step_forward", "h, _, cache = lstm_step_forward"),
+    ("a1-check-lstm-backward", "d_states[:, t] + d_h", "d_states[:, t]"),
+    ("a1-check-lstm-backward", "d_w_h + step_w_h", "step_w_h"),
+    ("a1-check-captioner", "d_h0 * (1 - h0**2)", "d_h0"),
+    ("a1-check-captioner", "captions[:, :-1], captions[:, 1:]", "captions[:, 1:], captions[:, 1:]"),
+    ("a1-check-adam", "m / (1 - 0.9**t), v / (1 - 0.999**t)", "m, v"),
+    ("a2-check-model", "Dense(vocabulary_size)", 'Dense(vocabulary_size, activation="softmax")'),
+    ("a2-check-state", ", initial_state=list(state)", ""),
+    ("a2-check-state", "self.dropout(self.words(tokens), training=training)", "self.words(tokens)"),
+    ("a2-check-loss", "-ops.sum(log_probs * real) / ops.sum(real)", "-ops.mean(log_probs * real)"),
+    ("a2-check-loss", "ops.log_softmax(logits)", "ops.log(ops.softmax(logits))"),
+    ("a2-check-step", "training=True", "training=False"),
+    ("a2-check-step", "masked_loss(logits, captions[:, 1:])", "masked_loss(logits, captions[:, :-1])"),
+    ("a2-check-greedy", "ended |= words == END", "ended = words == END"),
+    ("a2-check-wide-beam", "part[parents] for", "part[0 * parents] for"),
+    ("a2-check-wide-beam", "totals[:, None] + log_probs", "log_probs"),
+    ("a2-check-narrow-beam", "if ends.all():", "if ends.any():"),
+    ("a2-check-narrow-beam", "(step + 1) ** length_penalty", "max(1, step) ** length_penalty"),
+    ("a2-check-ngrams", "len(words) - n + 1", "len(words) - n"),
+    ("a2-check-bleu", "limits |= ", "limits += "),
+    ("a2-check-bleu", "(abs(len(other) - len(caption)), len(other))", "(0, len(other))"),
+    ("a2-check-bleu", "min(1, math.exp(1 - wanted_length / said[0]))", "math.exp(1 - wanted_length / said[0])"),
+    ("a2-check-bleu", "return brevity * ", "return "),
+    (
+        "a2-check-frequencies",
+        "{gram for other in others for n in range(1, 5) for gram in ngrams(other, n)}",
+        "[gram for other in others for n in range(1, 5) for gram in ngrams(other, n)]",
+    ),
+    ("a2-check-cider", "min(said[gram], wanted[gram])", "said[gram]"),
+    ("a2-check-cider", "penalty * overlap", "overlap"),
+    ("a2-check-epoch", "rng.permutation(len(captions))", "np.arange(len(captions))"),
+    ("a2-check-epoch", "range(0, len(order), batch_size)", "range(0, len(order) - batch_size + 1, batch_size)"),
+    ("a3-check-attention", " / keys.shape[-1] ** 0.5", ""),
+    ("a3-check-attention", "ops.softmax(scores, axis=-1)", "ops.softmax(scores, axis=-2)"),
+    ("a3-check-masking", "scores, -1e9)", "scores, 0.0)"),
+    ("a3-check-heads", "ops.reshape(ops.swapaxes(vectors, 1, 2),", "ops.reshape(vectors,"),
+    ("a3-check-multi-head", "allowed[:, None]", "allowed[None]"),
+    ("a3-check-positions", "-2 * np.arange", "-1 * np.arange"),
+    ("a3-check-mask", "(q >= 0) & ", ""),
+    ("a3-check-mask", "(q <= p)", "(q < p)"),
+    ("a3-check-mask", " & (p - q <= slots)", ""),
+    ("a3-check-cache", "keys[:, -slots:], values[:, -slots:]", "keys[:, :slots], values[:, :slots]"),
+    ("a3-check-norm", "ops.sqrt(variance + 1e-5)", "(ops.sqrt(variance) + 1e-5)"),
+    (
+        "a3-check-block",
+        "words + self.down(self.up(self.feed_norm(words)))",
+        "self.down(self.up(self.feed_norm(words)))",
+    ),
+    ("a3-check-decoder", "already_read + length, new_caches", "already_read, new_caches"),
+    ("a4-check-unit-length", "vectors**2, axis=-1, keepdims=True", "vectors**2"),
+    ("a4-check-encoder", "ops.sum(real, axis=1)", "tokens.shape[1]"),
+    ("a4-check-softmax-loss", "to_texts + to_photos", "to_texts + to_texts"),
+    ("a4-check-softmax-loss", "/ temperature  # (B, B)", "* temperature"),
+    ("a4-check-sigmoid-loss", "labels * logits), axis=1))", "labels * logits), axis=1)) / len(photos)"),
+    ("a4-check-recall", ".any(axis=1).mean()", ".sum(axis=1).mean()"),
+    ("a4-check-zero-shot", "classes / np.linalg.norm(classes, axis=1, keepdims=True)", "classes"),
+    ("a4-check-log-probability", "samples != PAD", "samples > END"),
+    ("a4-check-advantages", "rewards - others", "rewards - rewards.mean(axis=1, keepdims=True)"),
+    ("a4-check-policy-loss", "-ops.mean(advantage", "ops.mean(advantage"),
+    ("a4-check-policy-loss", "-ops.mean(advantage", "-ops.sum(advantage"),
+    ("a4-check-policy-step", "model((features, inputs))", "model((features, samples))"),
+]
+
+
+@pytest.mark.parametrize("number", NOTEBOOKS)
+def test_each_numeric_check_names_the_function_that_is_not_written(number):
+    names, checks = new_namespace(), code_of(number, "grade")
+    for name, source in code_of(number).items():
+        if name in checks:
+            with pytest.raises(CheckFailed, match=r"`\w+` is not written"):
+                exec(source, names)
+        else:
+            exec(ANSWER.sub("raise NotImplementedError()", source), names)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(("check", "right", "slip"), SLIPS, ids=[f"{each[0]}-{n}" for n, each in enumerate(SLIPS)])
+def test_a_usual_slip_fails_its_check(check, right, slip):
+    number = int(check[1])
+    names = solved(number)
+    (answer,) = (source for source in code_of(number, "solution").values() if right in source)
+    before = dict(names)
+    try:
+        exec(answer.replace(right, slip), names)
+        with pytest.raises(CheckFailed):
+            exec(code_of(number)[check], names)
+    finally:
+        names.update(before)
+
+
+def test_every_numeric_check_has_a_slip():
+    assert {name for number in NOTEBOOKS for name in code_of(number, "grade")} == {check for check, _, _ in SLIPS}
