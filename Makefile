@@ -4,7 +4,7 @@ PYTEST := $(BIN)/pytest --nbval-lax --nbval-current-env
 STUDY_LESSONS := $(sort $(wildcard notebooks/65*.ipynb notebooks/7*.ipynb notebooks/8[46]*.ipynb notebooks/9*.ipynb))
 STUDY_TESTS := tests/decoders/test_attention.py tests/course/test_lessons.py
 
-.PHONY: setup demo lab test test-library test-studies test-all lint check-gpu bench bench-size bench-course bench-captioner pretrained outputs site FORCE
+.PHONY: setup demo lab test test-library test-studies test-all lint check-gpu bench bench-size bench-course bench-captioner pretrained outputs site assignments marks FORCE
 
 setup: $(READY)
 
@@ -31,6 +31,17 @@ site: setup
 	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[site]'
 	$(BIN)/python -m sphinx -q -W -c docs/site -d build/doctrees . build/site
 
+.venv/.marking: $(READY)
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[marking]'
+	touch $@
+
+assignments: .venv/.marking
+	$(BIN)/python -m tools.assignments release "$(or $(OUT),build/assignments)"
+
+# This runs the students' code with your rights. See docs/assignments.md.
+marks: .venv/.marking
+	$(BIN)/python -m tools.assignments mark "$(SUBMISSIONS)" "$(or $(OUT),build/marks)" $(ARGS)
+
 lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -48,8 +59,8 @@ test-studies: setup
 	$(PYTEST) $(STUDY_LESSONS) $(STUDY_TESTS) --doctest-modules caplib
 
 test-all: lint
-	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[jax,transformers,arabic,site,browser]'
-	$(PYTEST) -m '' notebooks tests --doctest-modules caplib
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[jax,transformers,arabic,site,browser,marking]'
+	$(PYTEST) -m '' notebooks --ignore=notebooks/assignments tests --doctest-modules caplib
 
 .venv-peers/.installed: benchmarks/requirements.txt requirements.txt .venv-peers/pyvenv.cfg
 	.venv-peers/bin/python -m pip install --quiet --constraint requirements.txt --requirement $<
