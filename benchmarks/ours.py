@@ -24,8 +24,8 @@ def prepare(folder: Path, precision: str) -> Job:
         generated.write_photos(folder, list(sample_photos().values()))
         generated.write_scoring_files(folder)
         shutil.copy(encoder_spec("resnet50").files.download() / "model.safetensors", folder / "resnet50.safetensors")
-        (siglip := encoder_spec("siglip").files).find("tokenizer.json")
-        (folder / "siglip").symlink_to(siglip.download())
+        (siglip := encoder_spec("siglip")).download()
+        (folder / "siglip").symlink_to(siglip.files.download())
         from caplib.training import devices
 
         return 1, {"precision": devices.number_format(precision), "device": devices.device()}

@@ -14,6 +14,7 @@ from caplib._progress import progress
 from caplib.captions import ScoredCaption, listed_photos, unreadable
 from caplib.config import SearchConfig
 from caplib.config.decoders import check_caption_count
+from caplib.data.seen import SEEN
 from caplib.decoders import Decoder, new_decoder
 from caplib.decoders.weights_file import read_weights, write_weights
 from caplib.encoders import cache
@@ -26,7 +27,7 @@ from caplib.images import Photo
 from caplib.model_folder import WEIGHTS, WORDS, ModelFolder, pretrained_folder
 from caplib.search import Compiled, Hypothesis, beam_hypotheses, sampled_hypotheses
 from caplib.text.nouns import NOUNS, Nouns, VocabularyWithNouns, check_takes_words, own_words, prompt
-from caplib.text.vocabulary import END, START, Vocabulary
+from caplib.text.vocabulary import END, START, SubwordVocabulary, Vocabulary
 
 __all__ = ["Captioner", "ScoredCaption"]
 
@@ -69,6 +70,7 @@ class Captioner:
     ) -> None:
         self.decoder, self.vocabulary, self.search, self.nouns = decoder, vocabulary, search, nouns
         self._encoder_id, self._spoken = encoder, vocabulary
+        self._seen = b""  # the file of its training photos, which `save` passes on
         if nouns:
             decoder.offer(nouns, vocabulary)
             if new_words := nouns.new_words(vocabulary):
@@ -96,7 +98,9 @@ class Captioner:
             read_weights(saved.path / WEIGHTS, network)
         except (KeyError, TypeError, ValueError, OSError) as error:
             raise saved.damaged() from error
-        return cls(network, saved.vocabulary, saved.encoder, saved.search, saved.nouns)
+        captioner = cls(network, saved.vocabulary, saved.encoder, saved.search, saved.nouns)
+        captioner._seen = (saved.path / SEEN).read_bytes() if (saved.path / SEEN).is_file() else b""
+        return captioner
 
     def with_words(self, words: Sequence[str]) -> "Captioner":
         """A copy that may also say these nouns, where SigLIP finds them in a photo. It needs no training.
@@ -111,12 +115,16 @@ class Captioner:
         blank = np.zeros((len(self.vocabulary), decoder.word_width), "float32")
         twin = new_decoder(decoder.config, blank, decoder.feature_width)
         twin.set_weights(decoder.get_weights())
-        return Captioner(twin, self.vocabulary, self._encoder_id, self.search, nouns)
+        captioner = Captioner(twin, self.vocabulary, self._encoder_id, self.search, nouns)
+        captioner._seen = self._seen
+        return captioner
 
     def save(self, folder: Path, **details: Any) -> None:
         """Write the model's files, with any further `details` in its manifest."""
         write_weights(folder / WEIGHTS, self.decoder)
         self.vocabulary.save(folder / WORDS)
+        if self._seen:
+            store.write_bytes(folder / SEEN, self._seen)
         if self.nouns:
             self.nouns.save(folder / NOUNS)
         store.finish(
@@ -129,7 +137,7 @@ class Captioner:
                 "feature_width": self.decoder.feature_width,
             },
             search=self.search,
-            **details,
+            **{"lang": self.vocabulary.language.code, **details},
         )
 
     def caption(self, photos: Iterable[Photo], search: SearchConfig | None = None) -> list[str]:
@@ -207,7 +215,7 @@ class Captioner:
         Returns:
             The caption's words, and their attention maps (words, H, W). A map holds a weight for each region of the
             photo as `as_seen` gives it, which for some encoders is a central crop. A word of several subwords has the
-            mean of their maps. A transformer's map adds up to less than 1: the rest went to the photo's summary.
+            mean of their maps. A transformer's map adds up to less than 1: the rest went to the summary or to nouns.
         """
         features = self._checked(cache.encode([self._encoder], [photo])[0])
         ((best,),) = self._hypotheses(features, 1, None)
@@ -274,6 +282,8 @@ def _places_of_words(vocabulary: Vocabulary, tokens: Sequence[int]) -> list[list
     A token belongs to the words that it adds or lengthens: to several in a language without spaces. A token that is
     only a space belongs to the next word.
     """
+    if not isinstance(vocabulary, SubwordVocabulary) and vocabulary.language.spaced:
+        return [[place] for place in range(len(tokens))]
     places: defaultdict[int, list[int]] = defaultdict(list)
     words: list[str] = []
     unplaced = []

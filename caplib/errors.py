@@ -36,6 +36,10 @@ class CaplibError(Exception):
         return lines
 
 
+class DivergedError(CaplibError):
+    """A loss or a logit is no longer a finite number."""
+
+
 class InputWarning(UserWarning):
     """Something in a user's file was mended or left out."""
 

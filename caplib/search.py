@@ -9,7 +9,7 @@ import numpy as np
 
 from caplib._arrays import Floats, Ints
 from caplib.config import SearchConfig
-from caplib.errors import CaplibError
+from caplib.errors import DivergedError
 from caplib.text.vocabulary import END, PAD, START, UNKNOWN
 
 __all__ = ["beam_search", "greedy_search", "sample_search"]
@@ -201,7 +201,7 @@ def _log_probs(logits: Floats, prefixes: Ints, config: SearchConfig) -> Floats:
     """Turn logits (N, V) into log-probabilities in place, minus infinity for what cannot follow prefixes (N, T)."""
     largest = logits.max(axis=1, keepdims=True)
     if not np.isfinite(largest).all():
-        raise CaplibError("The decoder gives logits that are not finite. Train it again, with a lower learning rate.")
+        raise DivergedError("The decoder gives logits that are not finite. Train it again, with a lower learning rate.")
     logits -= largest
     logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
     if prefixes.shape[1] == config.max_words:

@@ -59,7 +59,8 @@ def _trained(arguments: argparse.Namespace, photos: Iterable[Path], n: int) -> I
         raise CaplibError(f"The model in {model.path} writes {model.lang}, not {lang}. Drop --lang or --model.")
     if arguments.prompt is not None:
         raise CaplibError("Only a vision-language model takes a prompt. Name one with --model, or drop --prompt.")
-    if words := arguments.words and read_words(arguments.words.expanduser()):
+    words = read_words(arguments.words.expanduser()) if arguments.words else []
+    if words:
         check_takes_words(model.nouns, model.vocabulary)
     from caplib.captioner import Captioner
 

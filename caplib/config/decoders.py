@@ -109,7 +109,7 @@ class CopyingConfig(TransformerConfig):
 
     kind: ClassVar = "copying"
 
-    nouns: int = size(6, most=100)
+    nouns: int = size(6, most=32)
     handicap: float = number(0.02, 0, 2)
     noun_dropout: float = number(0.3, 0, 1)
 

@@ -60,7 +60,7 @@ def unseen_test_photos(data: Path, corpus: Corpus) -> tuple[Example, ...]:
 
 def unseen_people(data: Path, corpus: Corpus, count: int = 1000) -> tuple[Example, ...]:
     """The first photos of people in COCO's validation pool that a corpus does not train on, under either set's name."""
-    pool, trained = coco.first_pool(data, "val"), {example.id for example in corpus.train}
+    pool, trained = coco.first_pool(data, "val"), {e.id for e in (*corpus.train, *corpus.validation)}
     people = [example for example in coco.read_pool(data, pool) if example.has_person and example.id not in trained]
     return tuple(_not_among(data, pool, people, _from_flickr8k(corpus.train))[:count])
 

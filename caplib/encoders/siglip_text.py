@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import keras
 import numpy as np
-from keras import layers, ops
+from keras import layers
 from tokenizers import Tokenizer
 
 from caplib._arrays import Floats, Ints, unit_rows
@@ -15,7 +15,7 @@ from caplib.encoders.encoder import compiled
 from caplib.encoders.families import siglip_text_settings
 from caplib.encoders.loading import load_encoder
 from caplib.encoders.siglip import Tower
-from caplib.encoders.sources import CONFIG
+from caplib.encoders.sources import CONFIG, TOKENIZER
 from caplib.encoders.specs import SIGLIP, AnyEncoder, EncoderSpec, encoder_spec
 from caplib.errors import CaplibError
 from caplib.training import devices
@@ -67,7 +67,7 @@ class _TextTower:
 
 def _text_tower(spec: EncoderSpec, key: str) -> _TextTower:
     spec.download()
-    if spec.architecture.family != "siglip" or (file := spec.files.find("tokenizer.json")) is None:
+    if spec.architecture.family != "siglip" or (file := spec.files.find(TOKENIZER)) is None:
         raise CaplibError(f"The encoder {spec.name} cannot read texts. Use a SigLIP that has a tokenizer.json.")
     weights = Checkpoint(spec.files.weight_files(), "text_model.")
     words, positions = (weights[f"embeddings.{kind}_embedding.weight"] for kind in ("token", "position"))
@@ -79,10 +79,9 @@ def _text_tower(spec: EncoderSpec, key: str) -> _TextTower:
         tokens: Ints = np.array(tokenizer.encode(text).ids)
         return words[tokens] + positions
 
-    # Always float32: a caption's score must not depend on the hardware that gives it.
-    tower = Tower(weights, siglip_text_settings(spec.files.settings(CONFIG)), devices.policy("float32"))
+    tower = Tower(weights, siglip_text_settings(spec.files.settings(CONFIG)), devices.policy("auto"))
     embedded = keras.Input(positions.shape)
     last = tower.norm(tower.blocks(embedded, last_only=True), "final_layer_norm")  # (B, 1, D)
-    vectors = tower.filled(layers.Dense(len(weights["head.bias"])), ops.cast(last, "float32"), "head")
+    vectors = tower.filled(layers.Dense(len(weights["head.bias"])), last, "head")
     batch = 256 if devices.gpu() else 4
     return _TextTower(key, batch, embed, compiled(keras.Model(embedded, vectors), batch, xla=True))

@@ -15,7 +15,7 @@ from caplib._causes import cause_of
 from caplib.errors import CaplibError
 
 HUB_NAME = re.compile(r"(\w[\w.-]{0,95}/\w[\w.-]{0,95})(?:@(\w[\w.-]*))?", re.ASCII)
-CONFIG = "config.json"
+CONFIG, TOKENIZER = "config.json", "tokenizer.json"
 PROCESSORS = ("preprocessor_config.json", "processor_config.json")
 WEIGHTS, SHARDS = "model.safetensors", "model.safetensors.index.json"
 

@@ -16,7 +16,7 @@ from caplib.encoders import families
 from caplib.encoders.custom import UserFunction
 from caplib.encoders.families import Architecture
 from caplib.encoders.preprocessing import Preprocessing
-from caplib.encoders.sources import CONFIG, HUB_NAME, FolderFiles, HubFiles
+from caplib.encoders.sources import CONFIG, HUB_NAME, TOKENIZER, FolderFiles, HubFiles
 from caplib.errors import CaplibError
 
 __all__ = ["encoder_spec"]
@@ -62,6 +62,8 @@ class EncoderSpec:
             )
         if self.source:
             self.source.download()
+        if self.name == SIGLIP:  # so that scores and new words work offline too
+            self.files.find(TOKENIZER)
 
     def is_cached(self) -> bool:
         return bool(self.source and self.source.is_cached())

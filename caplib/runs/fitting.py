@@ -3,7 +3,7 @@
 import gc
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,6 @@ from caplib.evaluation.results import HISTORY
 from caplib.outputs import Outputs
 from caplib.runs.features import cache_all, features_of
 from caplib.runs.recipe import Recipe
-from caplib.text.nouns import Nouns
 from caplib.training import devices, jobs
 from caplib.training.batches import CaptionBatches
 from caplib.training.loop import CHECKPOINT, fit, log_to_tensorboard
@@ -42,16 +41,16 @@ def fit_recipe(recipe: Recipe, outputs: Outputs) -> None:
     """Train the model, and any that it starts from, unless that is done."""
     if not store.is_finished(recipe.folder, recipe.fingerprint):
         recipe.check_code()
-        self_critical = recipe.experiment.self_critical.epochs > 0
-        if first := recipe.before_self_critical if self_critical else recipe.earlier:
+        first, stage = _last_stage(recipe)
+        if first:
             fit_recipe(first, outputs)
         cache_all(recipe.experiment, recipe.corpus, recipe.data, outputs)
         jobs.train_once(
             recipe.folder,
             recipe.fingerprint,
-            train=lambda: (_self_critical if self_critical else _cross_entropy)(recipe, outputs),
+            train=lambda: stage(recipe, outputs),
             save=lambda fitted: _save(recipe, *fitted),
-            on_one_device=self_critical,
+            on_one_device=stage is not _cross_entropy,
         )
         gc.collect()  # compiled steps are held by reference cycles
     if not (recipe.folder / SEEN).exists():  # the first release kept none
@@ -71,6 +70,15 @@ def training_history(recipe: Recipe, outputs: Outputs) -> pd.DataFrame:
     history = pd.read_csv(recipe.folder / HISTORY)
     log_to_tensorboard(_logs(recipe, outputs), history.to_dict("records"))
     return history
+
+
+def _last_stage(recipe: Recipe) -> tuple[Recipe | None, Callable[[Recipe, Outputs], _Fitted]]:
+    """The model that must be there first, and the work that leads from it to this one."""
+    if recipe.before_new_nouns:
+        return recipe.before_new_nouns, _with_new_nouns
+    if recipe.experiment.self_critical.epochs:
+        return recipe.before_self_critical, _self_critical
+    return recipe.earlier, _cross_entropy
 
 
 def _load(folder: Path, experiment: Experiment) -> Captioner:
@@ -119,7 +127,7 @@ def _self_critical(recipe: Recipe, outputs: Outputs) -> _Fitted:
     weights = trained_model(before, outputs).decoder.get_weights()
     decoder = _untrained(recipe, features)
     decoder.set_weights(weights)
-    captioner = _captioner(recipe, decoder, _training_nouns(recipe))
+    captioner = _captioner(recipe, decoder)
     greedy = SearchConfig(beams=1, max_words=config.max_words)
 
     def validation_cider() -> float:
@@ -142,6 +150,15 @@ def _self_critical(recipe: Recipe, outputs: Outputs) -> _Fitted:
     facts |= {"seconds": round(facts["seconds"] + float(rewards["seconds"].sum()), 1), "commit": commit}
     facts["self_critical"] = {"val_score_before": cider_before, "history": rewards.to_dict("records")}
     return decoder, training_history(before, outputs), facts
+
+
+def _with_new_nouns(recipe: Recipe, outputs: Outputs) -> _Fitted:
+    """The same weights, with the whole list of nouns."""
+    trained = recipe.before_new_nouns
+    assert trained is not None
+    decoder = _untrained(recipe, _features(recipe, outputs, photos_of(recipe.corpus.validation)))
+    decoder.set_weights(trained_model(trained, outputs).decoder.get_weights())
+    return decoder, training_history(trained, outputs), store.read_manifest(trained.folder / store.MANIFEST)["training"]
 
 
 def _copy_all_but_words(weights: Sequence[Any], decoder: Decoder) -> None:
@@ -188,33 +205,30 @@ def _untrained(recipe: Recipe, features: Any) -> Decoder:
     keras.utils.set_random_seed(recipe.seed)
     number_format = devices.number_format(recipe.experiment.precision)
     decoder = new_decoder(recipe.experiment.decoder, recipe.vectors.matrix, features.shape[-1], number_format)
-    if nouns := _training_nouns(recipe):
-        decoder.offer(nouns, recipe.vocabulary)
+    if recipe.nouns:
+        decoder.offer(recipe.nouns, recipe.vocabulary)
     return decoder
 
 
-def _training_nouns(recipe: Recipe) -> Nouns | None:
-    return recipe.nouns and recipe.nouns.known_to(recipe.vocabulary)
-
-
-def _captioner(recipe: Recipe, decoder: Decoder, nouns: Nouns | None) -> Captioner:
+def _captioner(recipe: Recipe, decoder: Decoder) -> Captioner:
     encoder = (encoder_spec(recipe.experiment.encoder), recipe.encoder_key)
-    return Captioner(decoder, recipe.vocabulary, encoder, recipe.experiment.search, nouns)
+    return Captioner(decoder, recipe.vocabulary, encoder, recipe.experiment.search, recipe.nouns)
 
 
 def _save(recipe: Recipe, decoder: Decoder, history: pd.DataFrame, facts: dict[str, Any]) -> None:
-    facts |= {
+    where = {
         "device": devices.device(),
         "precision": devices.number_format(recipe.experiment.precision),
         "hardware": _provenance.hardware(),
         "finished": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
     }
+    facts = where | facts if recipe.before_new_nouns else facts | where  # adding nouns is not training
     shutil.rmtree(recipe.folder / "captions", ignore_errors=True)  # those of a model that was damaged
     recipe.seen.write(recipe.folder / SEEN)
     store.write_csv(recipe.folder / HISTORY, history)
-    details = {"lang": recipe.corpus.lang, "text": recipe.experiment.text, "training": facts}
+    details = {"text": recipe.experiment.text, "training": facts}
     details["made_from"] = recipe.made_from
-    _captioner(recipe, decoder, recipe.nouns).save(recipe.folder, fingerprint=recipe.fingerprint, **details)
+    _captioner(recipe, decoder).save(recipe.folder, fingerprint=recipe.fingerprint, **details)
     recipe.write_card()
-    (recipe.folder / CHECKPOINT).unlink()
+    (recipe.folder / CHECKPOINT).unlink(missing_ok=True)
     shutil.rmtree(recipe.folder / "tasks", ignore_errors=True)

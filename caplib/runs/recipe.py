@@ -35,7 +35,8 @@ class Recipe:
     """Make one with `make_recipe`.
 
     `data` holds the word vectors and the classifiers' pictures. The first weights come from `start`, a saved model, or
-    from the model of `earlier`. `code_edits` is empty while caplib's code is as it was released.
+    from the model of `earlier`. `code_edits` is empty while caplib's code is as it was released. A copying decoder
+    `offers_new_nouns` once it is trained.
     """
 
     experiment: Experiment
@@ -45,6 +46,7 @@ class Recipe:
     start: ModelFolder | None
     earlier: "Recipe | None"
     code_edits: Sequence[str]
+    offers_new_nouns: bool = True
 
     @cached_property
     def inputs(self) -> str:
@@ -64,7 +66,7 @@ class Recipe:
         if self.earlier:
             parts.append(self.earlier.inputs)
         if self.nouns:
-            parts.append(self.nouns.fingerprint)
+            parts += [self.nouns.fingerprint, self.offers_new_nouns]
         if corpus.lang != (corpus_spec(experiment.corpus).lang or Corpus.lang):
             parts.append(corpus.lang)
         return store.fingerprint(*parts, *self.code_edits)
@@ -92,12 +94,21 @@ class Recipe:
     def vectors(self) -> WordVectors:
         return word_vectors(source_of(self.experiment, self.data.path), self.vocabulary)
 
-    @property
+    @cached_property
     def nouns(self) -> Nouns | None:
         """Those of a copying decoder: its starting model's, or else caplib's."""
         if not isinstance(self.experiment.decoder, CopyingConfig):
             return None
-        return (self.start and self.start.nouns) or Nouns.shipped()
+        nouns = (self.start and self.start.nouns) or Nouns.shipped()
+        return nouns if self.offers_new_nouns else nouns.known_to(self.vocabulary)
+
+    @cached_property
+    def before_new_nouns(self) -> "Recipe | None":
+        """A copying decoder as it trains. So another handicap, or a change among the new nouns, needs no training."""
+        if not (isinstance(decoder := self.experiment.decoder, CopyingConfig) and self.offers_new_nouns):
+            return None
+        experiment = replace(self.experiment, decoder=replace(decoder, handicap=0.0))
+        return replace(self, experiment=experiment, offers_new_nouns=False)
 
     @cached_property
     def seen(self) -> SeenPhotos:

@@ -11,16 +11,16 @@ import pandas as pd
 from caplib import store
 from caplib.config import Experiment, SelfCriticalConfig
 from caplib.data.folder import DataFolder
+from caplib.errors import DivergedError
 from caplib.evaluation.results import System, load_system
 from caplib.runs.baselines import score_shuffled, score_without_model
 from caplib.runs.features import extract_features
 from caplib.runs.run import Run
 from caplib.runs.transfer import score_on
-from caplib.runs.tuning import tune
+from caplib.runs.tuning import least_loss, tune
 from caplib.runs.untrained import score_untrained
 from caplib.studies import Study, own
 from caplib.studies.study import BASELINE
-from caplib.training.loop import DivergedError
 from caplib.workspace import Workspace
 
 
@@ -111,7 +111,7 @@ def train_study(
         candidates = list(tuning.candidates.values()) if (tuning := study.tuning(workspace, name)) else []
         for candidate in candidates:
             with suppress(DivergedError):  # choosing among them reports it
-                run_of(workspace, study, _cross_entropy_only(candidate)).history()
+                least_loss(run_of(workspace, study, _cross_entropy_only(candidate)).recipe, workspace.outputs)
         if len(candidates) > 1 and not any(candidate.self_critical.epochs for candidate in candidates):
             experiment, _ = choose(workspace, study, name)
         histories[name] = [

@@ -12,14 +12,13 @@ from caplib.config import Experiment, SearchConfig
 from caplib.config.settings import settings_of
 from caplib.data import Corpus
 from caplib.data.examples import references_of
-from caplib.errors import InputWarning, unknown
+from caplib.errors import DivergedError, InputWarning, unknown
 from caplib.evaluation import score
 from caplib.outputs import Outputs
 from caplib.runs.fitting import training_history
 from caplib.runs.recipe import Recipe
 from caplib.runs.run import Run
 from caplib.runs.scoring import captions_of
-from caplib.training.loop import DivergedError
 from caplib.workspace import Workspace
 
 _METRICS = ("Bleu_4", "CIDEr")
@@ -53,7 +52,7 @@ def tune(
         trial = replace(candidate, name=f"{candidate.name}-trial{number}")
         recipe, ways = Run(workspace, trial, corpus=corpus, start_from=start_from).recipe, searches or [trial.search]
         try:
-            loss, validation = _least_loss(recipe, workspace.outputs), recipe.corpus.validation
+            loss, validation = least_loss(recipe, workspace.outputs), recipe.corpus.validation
         except DivergedError as error:
             diverged[label] = error
             continue
@@ -75,7 +74,7 @@ def tune(
     return best, trials
 
 
-def _least_loss(recipe: Recipe, outputs: Outputs) -> float:
+def least_loss(recipe: Recipe, outputs: Outputs) -> float:
     """That a model diverged is remembered, so that it is not trained again each time the choice is asked for."""
     note = recipe.folder / ".diverged.json"
     if message := store.cached_manifest(note).get("message"):

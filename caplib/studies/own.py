@@ -57,7 +57,7 @@ def with_settings(decoder: str | None, start: ModelFolder | None, settings: Mapp
     """The model as a user asks for it: with this decoder and these settings, and able to go on from `start`."""
     wanted = experiment(decoder or "transformer")
     if start:
-        if not decoder or isinstance(start.decoder, DECODERS[decoder]):
+        if not decoder or start.decoder.kind == decoder:
             wanted = replace(wanted, decoder=start.decoder)
         changes: dict[str, Any] = {
             "encoder": start.encoder[0].exact_name,
@@ -83,7 +83,7 @@ def _check_fit(experiment: Experiment, start: ModelFolder) -> None:
         for decoder in (experiment.decoder, start.decoder)
     )
     same = (ours, View.of(experiment).key, experiment.vectors.width) == (theirs, start.encoder[1], start.word_width)
-    if not same or experiment.text.vectors != "learned":
+    if not same or experiment.decoder.kind != start.decoder.kind or experiment.text.vectors != "learned":
         raise CaplibError(
             f"To go on from {start.path}, its decoder, its sizes, its word vectors and its frozen encoder must stay. "
             "Drop --from, or drop --decoder and the settings that change those. A model on a fine-tuned encoder cannot "

@@ -73,7 +73,7 @@ class Nouns:
     @cached_property
     def fingerprint(self) -> str:
         """Changes whenever the list does."""
-        sums = np.round([self.vectors.sum(dtype=float), self.offset.sum(dtype=float)], 2).tolist()
+        sums = [round(float(array.sum(dtype=float)), 2) for array in (self.vectors, self.offset, self.mean)]
         return store.fingerprint(self.words, sorted(self.own), sums)
 
     def best(self, photos: Floats, count: int = 6) -> list[dict[str, float]]:
@@ -90,18 +90,23 @@ class Nouns:
 
     def known_to(self, vocabulary: Vocabulary) -> "Nouns":
         """Those that training offers: the vocabulary's own. Where it has none, all are offered, as hints alone."""
-        rows = [n for n, word in enumerate(self.words) if word in vocabulary] if can_copy(vocabulary) else []
-        return replace(self, words=tuple(self.words[n] for n in rows), vectors=self.vectors[rows]) if rows else self
+        if not self.can_be_said(vocabulary):
+            return self
+        rows = [n for n, word in enumerate(self.words) if word in vocabulary]
+        return replace(self, words=tuple(self.words[n] for n in rows), vectors=self.vectors[rows])
+
+    def can_be_said(self, vocabulary: Vocabulary) -> bool:
+        """Whether a decoder with this vocabulary learns to copy. It needs some of the nouns, as whole English words."""
+        whole_english = vocabulary.language.code == "en" and not isinstance(vocabulary, SubwordVocabulary)
+        return whole_english and any(word in vocabulary for word in self.words)
 
     def new_words(self, vocabulary: Vocabulary) -> list[str]:
         """Those that a decoder with this vocabulary can say only by copying."""
-        if self.known_to(vocabulary) is self:  # it has never learned to copy
-            return []
-        return [word for word in self.words if word not in vocabulary]
+        return [word for word in self.words if word not in vocabulary] if self.can_be_said(vocabulary) else []
 
     def tokens(self, vocabulary: Vocabulary) -> Ints:
         """Each noun's token: the vocabulary's, then one further token for each new word, and NO_TOKEN for a hint."""
-        if self.known_to(vocabulary) is self:
+        if not self.can_be_said(vocabulary):
             return np.full(len(self.words), NO_TOKEN, "int32")
         spoken = Vocabulary([*vocabulary.words, *self.new_words(vocabulary)], "en")
         return np.array(spoken.encode(self.words)[1:-1], "int32")
@@ -122,13 +127,8 @@ class VocabularyWithNouns(Vocabulary):
         ]
 
 
-def can_copy(vocabulary: Vocabulary) -> bool:
-    """The nouns are whole English words."""
-    return vocabulary.language.code == "en" and not isinstance(vocabulary, SubwordVocabulary)
-
-
 def check_takes_words(nouns: Nouns | None, vocabulary: Vocabulary) -> None:
-    if nouns is None or nouns.known_to(vocabulary) is nouns:
+    if nouns is None or not nouns.can_be_said(vocabulary):
         raise CaplibError(
             "This model says only the words that it trained on. To add words, use an English model with the copying "
             "decoder and whole words, such as caplib's own."

@@ -19,16 +19,12 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from caplib import store
 from caplib._progress import progress
-from caplib.errors import CaplibError, InputWarning
+from caplib.errors import DivergedError, InputWarning
 from caplib.store import CHECKPOINT
 from caplib.training import distribution
 from caplib.training.batches import Batch
 
 History = list[dict[str, float]]
-
-
-class DivergedError(CaplibError):
-    """The loss is no longer a finite number."""
 
 
 class _Batches(Protocol):
