@@ -118,7 +118,7 @@ class Workspace:
         """Display a figure in the notebook and save it as PNG and PDF. The demo's figures are marked as such.
 
         The report cannot redraw a figure that needs photos: `for_report` keeps a copy among the results. A `real`
-        figure owes nothing to the demo's scenes, and is not marked.
+        figure is not a result of the demo, as a diagram is not, and it is not marked.
         """
         self.outputs.show(figure, name, for_report=for_report, real=real)
 

@@ -14,6 +14,14 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_abbrev=False, **options)  # an abbreviation would break when a flag is added
 
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Before Python 3.12.7, argparse loses a positional argument that may be left out if an option precedes it."""
+        found, rest = super().parse_known_args(args, namespace)
+        optional = next((action.dest for action in self._get_positional_actions() if action.nargs == "?"), None)
+        if optional and getattr(found, optional) is None and rest and not rest[0].startswith("-"):
+            setattr(found, optional, rest.pop(0))
+        return found, rest
+
     def error(self, message: str) -> NoReturn:
         raise CaplibError(f"{message}. See `{self.prog} --help`.")
 

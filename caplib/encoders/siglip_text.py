@@ -33,10 +33,15 @@ def text_vectors(texts: Sequence[str], encoder: AnyEncoder = SIGLIP) -> Floats:
     >>> int(cosines.argmax())
     1
     """
+    return unit_rows(cached_texts(texts, encoder)[:][:, 0, 0])
+
+
+def cached_texts(texts: Sequence[str], encoder: AnyEncoder = SIGLIP) -> cache.Features:
+    """The texts' vectors (N, 1, 1, D), of any length, which stay on the disk until they are indexed."""
     spec, items = encoder_spec(encoder), [cache.Text(text) for text in texts]
     if cache.missing(key := f"{spec.key}-text", items):
         cache.extract([_text_tower(spec, key)], items)
-    return unit_rows(cache.Features(key, items)[:].reshape(len(items), -1))
+    return cache.Features(key, items)
 
 
 def photo_vectors(photos: Sequence[cache.Item], encoder: AnyEncoder = SIGLIP) -> Floats:

@@ -178,7 +178,9 @@ def _scored(paths: list[Path], measure: Callable[..., Scores], fields: Fields) -
 def _system(path: Path, measure: Callable[..., Scores], fields: Fields) -> System:
     files = [*path.glob(PREDICTIONS), *sorted(path.glob(f"seed*/{PREDICTIONS}"))] if path.is_dir() else [path]
     if not files:
-        raise CaplibError(f"{path} holds no seed0/{PREDICTIONS} to score. If it holds scores, leave out --references.")
+        raise CaplibError(
+            f"{path} holds no seed0/{PREDICTIONS} to score. If it holds scores, leave out --references and --images."
+        )
     runs = tuple(measure(file, fields=fields) for file in files)
     for file, run in zip(files, runs, strict=True):
         if run.summary["protocol"] != runs[0].summary["protocol"]:

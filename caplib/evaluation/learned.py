@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from caplib._arrays import Floats
+from caplib._arrays import Floats, unit_rows
+from caplib.data.own.annotation import has_words
 from caplib.errors import CaplibError
 from caplib.text.languages import language
 
@@ -29,7 +30,7 @@ def siglip_scores(photos: Sequence[Path], captions: Sequence[str]) -> Floats:
     """
     from caplib.encoders.siglip_text import photo_vectors, text_vectors
 
-    return np.sum(photo_vectors(photos) * text_vectors(captions), axis=1)
+    return np.einsum("nd,nd->n", photo_vectors(photos), text_vectors(captions))
 
 
 def ref_siglip_scores(photos: Sequence[Path], captions: Sequence[str], references: Sequence[Sequence[str]]) -> Floats:
@@ -40,13 +41,16 @@ def ref_siglip_scores(photos: Sequence[Path], captions: Sequence[str], reference
     >>> bool(right > wrong)
     True
     """
-    from caplib.encoders.siglip_text import text_vectors
+    from caplib.encoders.siglip_text import cached_texts
 
-    counts = np.array([len(some) for some in references])
-    vectors = text_vectors([*captions, *(reference for some in references for reference in some)])
-    said, wanted = np.split(vectors, [len(captions)])
-    mean_references = np.add.reduceat(wanted, counts.cumsum() - counts) / counts[:, None]  # (N, D)
-    return siglip_scores(photos, captions) + _REFERENCE_WEIGHT * np.sum(said * mean_references, axis=1)
+    vectors = cached_texts([*captions, *(reference for some in references for reference in some)])
+    ends = len(captions) + np.cumsum([len(some) for some in references])
+    agreement = np.zeros(len(captions))
+    for row, (caption, some, end) in enumerate(zip(captions, references, ends, strict=True)):
+        if has_words(caption):  # any two texts have much in common, so saying nothing would beat a wrong caption
+            said, *wanted = unit_rows(vectors[[row, *range(end - len(some), end)]][:, 0, 0])
+            agreement[row] = np.mean(wanted @ said)
+    return siglip_scores(photos, captions) + _REFERENCE_WEIGHT * agreement
 
 
 def check_english(lang: str) -> None:

@@ -1,5 +1,6 @@
 """Finding the photo of each caption that is scored."""
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,13 +11,17 @@ from caplib.errors import CaplibError, first_of
 from caplib.images import SUFFIXES, find_files
 
 
-def photo_files(names: Sequence[str], images: str | Path, source: str) -> list[Path]:
-    """The file in `images` for each name. A number also finds the file whose name ends in it, as COCO's do."""
+def photo_files(photos: Sequence[Sequence[str]], images: str | Path, source: str) -> list[Path]:
+    """The file in `images` of each photo, by the first of its names that fits. A number may be COCO's id."""
     folder = PhotoFolder(Path(images).expanduser())
-    matches = {name: folder.matches(name) for name in names}
-    if numbers := [name for name, files in matches.items() if name.isdecimal() and not files]:
-        numbered = _by_number(folder.folder)
-        matches |= {name: numbered[name.lstrip("0")] for name in numbers}
+    numbered = functools.cache(lambda: _by_number(folder.folder))
+
+    @functools.cache
+    def files_of(name: str) -> list[Path]:
+        return folder.matches(name) or (numbered()[name.lstrip("0")] if name.isdecimal() else [])
+
+    names = [next(filter(files_of, some), some[0]) for some in photos]
+    matches = {name: files_of(name) for name in names}
     if absent := [name for name, files in matches.items() if not files]:
         raise CaplibError(f"{source}: the photo {first_of(absent)} is not in {images}. Check --images.")
     for name, files in matches.items():

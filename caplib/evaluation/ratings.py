@@ -18,6 +18,8 @@ from caplib.evaluation.intervals import confidence_for
 from caplib.evaluation.results import System
 from caplib.text import clean
 
+__all__ = ["preferences", "read_choices"]
+
 COLUMNS = ("rater", "item", "left", "right", "choice")
 TIE = ""
 
@@ -83,7 +85,14 @@ def _current_choices(pairs: Iterable[tuple[System, System]], choices: Sequence[C
 
 
 def read_choices(files: Iterable[Path]) -> list[Choice]:
-    """A rater who saves twice has rated each item once."""
+    """The choices in the CSV files that raters saved. A rater who saves twice has rated each item once.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     store.write_text(file := Path(folder, "a.csv"), "rater,item,left,right,choice\\nfirst,7f,mine,yours,left")
+    ...     [choice.winner for choice in read_choices([file, file])]
+    ['mine']
+    """
     choices: dict[tuple[str, str], Choice] = {}
     for file in files:
         for choice in _read(file):
@@ -119,6 +128,9 @@ def preferences(asked: Mapping[str, tuple[System, System]], choices: Sequence[Ch
     """For each question that was rated: the photos that each side wins, A's share of those, and the raters' agreement.
 
     A photo goes to the caption that more of its raters chose. The share has Wilson's interval, which is over photos.
+
+    >>> preferences({}, read_choices([]))
+    []
     """
     items = {question: items_of(*pair) for question, pair in asked.items()}
     by_code = _current_choices(asked.values(), choices)

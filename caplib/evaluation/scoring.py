@@ -107,6 +107,8 @@ def evaluate(
         learned.check_english(lang)
     ours = name_of(results, "The results")
     if references is None:
+        if cleaning != "standard":
+            raise CaplibError("SigLIP reads captions as they are written. Without references, leave out --cleaning.")
         return _without_references(result_annotations(results, fields or Fields()), images, ours)
     known = references if isinstance(references, ReferenceSet) else ReferenceSet(references, Fields(lang=lang))
     annotations = result_annotations(results, fields or Fields())
@@ -122,7 +124,7 @@ def evaluate(
             "them, so it is undefined for a single photo. Score two or more."
         )
     said = [" ".join(clean(captions[key], cleaning, lang)) for key in wanted]
-    names = [_file_name(known.annotations[key][0], results_of[key]) for key in wanted]
+    names = [_names(known.annotations[key][0], results_of[key]) for key in wanted]
     photos = () if images is None else tuple(photo_files(names, images, ours))
 
     scores = _measure(Texts(said, list(wanted.values()), lang), list(wanted), skip=() if meteor else ("METEOR",))
@@ -132,9 +134,7 @@ def evaluate(
         _add_photo_metrics(scores, Texts([captions[key] for key in wanted], written, lang, photos), PHOTO_METRICS)
     if left_out:
         scores.summary["left_out"] = left_out
-    if len(different := set(said)) == 1:
-        fault = "the same" if any(different) else "empty"
-        scores.summary["degenerate"] = f"All {len(said):,} captions are {fault}, so they say nothing about the photos."
+    _note_if_degenerate(scores, said)
     scores.summary["protocol"] = {
         **language(lang).protocol(cleaning),
         "references_per_photo": round(sum(map(len, wanted.values())) / len(wanted), 2),
@@ -149,13 +149,14 @@ def _without_references(results: Sequence[Annotation], images: str | Path | None
         raise CaplibError("There is nothing to score the captions against. Pass their references, or --images DIR.")
     captions = [each.caption for each in results]
     check_language(captions, "en", name)
-    photos = tuple(photo_files([each.photo for each in results], images, name))
+    photos = tuple(photo_files([_names(each) for each in results], images, name))
     keys = [photo.as_posix() for photo in photos]
     if repeated := [key for key, count in Counter(keys).items() if count > 1]:
         raise CaplibError(f"{name}: the photo {first_of(repeated)} has two captions. Keep one caption for each photo.")
     ids = {key: each.id for key, each in zip(keys, results, strict=True)}
     scores = Scores({}, pd.DataFrame({"image_id": keys}), ids)
     _add_photo_metrics(scores, Texts(captions, [], "en", photos), [WITHOUT_REFERENCES])
+    _note_if_degenerate(scores, [" ".join(clean(caption)) for caption in captions])
     fingerprint = store.fingerprint(sorted(map(store.digest, photos)))
     scores.summary["protocol"] = {"references_per_photo": 0, "photos": len(photos), "fingerprint": fingerprint}
     return scores
@@ -167,9 +168,15 @@ def _add_photo_metrics(scores: Scores, texts: Texts, keys: Iterable[str]) -> Non
         scores.per_photo[key] = columns[key]
 
 
-def _file_name(reference: Annotation, result: Annotation) -> str:
-    """Either file may give only an id."""
-    return result.photo if reference.photo == reference.id and result.photo != result.id else reference.photo
+def _names(*annotations: Annotation) -> list[str]:
+    """What a photo may be found by: the file names that its annotations give, and then their ids."""
+    return [*(each.photo for each in annotations if each.photo != each.id), *(each.id for each in annotations)]
+
+
+def _note_if_degenerate(scores: Scores, said: Sequence[str]) -> None:
+    if len(said) > 1 and len(different := set(said)) == 1:
+        fault = "the same" if any(different) else "empty"
+        scores.summary["degenerate"] = f"All {len(said):,} captions are {fault}, so they say nothing about the photos."
 
 
 def _is_usable(reference: Annotation) -> bool:

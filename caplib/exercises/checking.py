@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from caplib.errors import unknown
-from caplib.exercises import decoding, networks, photos, scores, words
+from caplib.exercises import decoding, image_text, networks, photos, scores, words
 from caplib.exercises.exercise import Arguments, Exercise
 from caplib.exercises.values import like, other_form, same, shown
 
 EXERCISES = {
     each.name: each
-    for module in (photos, words, networks, decoding, scores)
+    for module in (photos, words, networks, decoding, scores, image_text)
     for each in vars(module).values()
     if isinstance(each, Exercise)
 }

@@ -118,8 +118,8 @@ def _transformer(decoder: Mapping[str, Any], encoder: str, vectors: str) -> str:
 def _copying(decoder: Mapping[str, Any], encoder: str, vectors: str) -> str:
     return (
         f"{_transformer(decoder, encoder, vectors)} It is also shown the {counted(decoder['nouns'], 'noun')} of a "
-        "list that SigLIP scores highest for the photo, and it may copy them if it writes whole English words. A noun that no training "
-        f"caption has must lead by {decoder['handicap']:g} in cosine."
+        "list that SigLIP scores highest for the photo, and it may copy them if it writes whole English words. "
+        f"A noun that no training caption has must lead by {decoder['handicap']:g} in cosine."
     )
 
 

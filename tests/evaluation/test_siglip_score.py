@@ -60,11 +60,22 @@ def test_a_table_says_what_it_is_no_evidence_for(images):
     assert "RefSigLIPScore" in table.cells and "no evidence for a captioner" in " ".join(table.notes)
 
 
-def test_cocos_ids_find_their_files(images):
+def test_cocos_ids_find_their_files(images, json_file):
     wanted = score({"cat": "a cat"}, images=images)["SigLIPScore"]
     (cat,) = images.glob("cat.*")
     cat.rename(cat.with_stem("COCO_val2014_000000000042"))
     assert score({42: "a cat"}, images=images)["SigLIPScore"] == wanted
+    notes = [{"image_id": n, "caption": "a cat"} for n in (42, 7)]
+    named = [{"id": 42, "file_name": "000042_renamed.jpg"}, {"id": 7, "file_name": "rocket.jpg"}]
+    references = json_file("coco.json", {"images": named, "annotations": notes})
+    each = evaluate({42: "a cat", 7: ""}, references, images=images, meteor=False).per_photo
+    assert each["SigLIPScore"][0] == pytest.approx(wanted)
+    assert each["RefSigLIPScore"][1] == each["SigLIPScore"][1] < 0.02  # an empty caption earns nothing from references
+
+
+def test_an_option_may_stand_between_the_two_files(json_file, caplib):
+    results, references = json_file("mine.json", RIGHT), json_file("references.json", REFERENCES)
+    assert "CIDEr" in caplib("score", results, "--no-meteor", references)[1]
 
 
 def test_slips_are_refused_and_no_other_file_is_replaced(images, json_file, refused):

@@ -301,4 +301,22 @@ SLIPS = {
         ("/ room", "/ (gain - photos_margin) ** 2"),
         ("/ room", "/ gain**2"),
     ],
+    "ensemble_choice": [
+        (" / np.linalg.norm(prompts, axis=2, keepdims=True)", ""),
+        (".mean(axis=1)", ".max(axis=1)"),
+        (".mean(axis=1)", "[:, 0]"),
+        ("argmax", "argmin"),
+    ],
+    "offered": [
+        ("handicap * is_new", "handicap"),
+        ("* is_new", "* ~is_new"),
+        ("argsort(-(", "argsort(+("),
+        ("- handicap", "+ handicap"),
+    ],
+    "gender_rates": [
+        ("wrong / len(named)", "wrong / len(said)"),
+        ("(len(said) - len(named)) /", "len(named) /"),
+        ("len(named)) / len(said)", "len(named)) / len(named)"),
+    ],
+    "agreement": [(" + 0.5 * (gaps == 0)", ""), ("None] > ratings", "None] >= ratings"), ("(gaps > 0)", "(gaps < 0)")],
 }

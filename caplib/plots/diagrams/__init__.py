@@ -1,7 +1,18 @@
-"""Diagrams of the networks, of their layers, and of byte-pair encoding."""
+"""Diagrams of the networks, of their layers, of byte-pair encoding and of image-text models."""
 
+from caplib.plots.diagrams.image_text import contrastive, copying, two_scores
 from caplib.plots.diagrams.layers import attention, lstm, transformer
 from caplib.plots.diagrams.networks import encoders, merge_model
 from caplib.plots.diagrams.subwords import merges
 
-__all__ = ["attention", "encoders", "lstm", "merge_model", "merges", "transformer"]
+__all__ = [
+    "attention",
+    "contrastive",
+    "copying",
+    "encoders",
+    "lstm",
+    "merge_model",
+    "merges",
+    "transformer",
+    "two_scores",
+]

@@ -65,6 +65,22 @@ def write(paper: Paper, evidence: Evidence) -> None:
         paper.picture(stem)
     if learned := evidence.data("classic-learning"):
         paper.table("classic_learning", learning_table(learned))
+    if counted := evidence.data("subwords"):
+        paper.table("subwords", _subwords_table(counted))
+
+
+def _subwords_table(facts: Mapping[str, Any]) -> Table:
+    """From lesson 71's counts."""
+    columns = {
+        name: {
+            "Whole words that are kept": f"{counts['words']:,}",
+            "Words out of vocabulary %": f"{100 * counts['out_of_vocabulary']:.1f}",
+            **{f"Tokens a word, {int(size):,} pieces": f"{each:.2f}" for size, each in counts["fertility"].items()},
+        }
+        for name, counts in facts["languages"].items()
+    }
+    notes = ("Vocabularies are from Flickr8k's training captions, and are tried on its validation captions.",)
+    return Table(pd.DataFrame(columns).reset_index(names="Measure"), (*notes, *demo_notes(facts["profile"])))
 
 
 def learning_table(facts: Mapping[str, Any]) -> Table:

@@ -1,0 +1,69 @@
+"""Exercises on image-text models, and on what a caption does to its reader."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.random import Generator
+
+from caplib._arrays import Floats
+from caplib.exercises.exercise import Arguments, exercise, numbers, ranked, some
+
+
+@exercise(
+    "Take each class's mean over its prompts, and only then the best. In a cosine, a vector's length must not count.",
+    lambda rng, size: (numbers(rng, 3, low=1, high=6), numbers(rng, 2 + size // 3, 2, 3, low=1, high=9)),
+)
+def ensemble_choice(photo: Floats, prompts: Floats) -> int:
+    def cosine(text: Floats) -> float:
+        return float(photo @ text) / math.hypot(*photo) / math.hypot(*text)
+
+    return ranked({place: sum(map(cosine, texts)) for place, texts in enumerate(prompts)})[0]
+
+
+def _offer(rng: Generator, size: int) -> Arguments:
+    count = 3 + size // 2
+    return (
+        numbers(rng, count, low=0, high=30) + np.arange(count) / 10,
+        rng.random(count) < 0.5,
+        *some(rng, (3, 8), 1),
+        2,
+    )
+
+
+@exercise(
+    "Take the handicap from the new nouns alone, and rank by what is left, with the highest first.",
+    _offer,
+    (np.array([9.0, 7, 1]), np.array([True, False, False]), 3, 2),
+)
+def offered(scores: Floats, is_new: Sequence[bool], handicap: float, count: int) -> list[int]:
+    return ranked({place: score - handicap if is_new[place] else score for place, score in enumerate(scores)}, count)
+
+
+def _people(rng: Generator, size: int) -> Arguments:
+    return ["man", *some(rng, ("man", "woman", "person"), size + 1)], some(rng, ("man", "woman"), size + 2)
+
+
+@exercise(
+    "The first share is among the captions that name a gender. The second is among all the captions.",
+    _people,
+    (["man", "person"], ["woman", "man"]),
+)
+def gender_rates(said: Sequence[str], true: Sequence[str]) -> tuple[float, float]:
+    named = [ours == theirs for ours, theirs in zip(said, true, strict=True) if ours != "person"]
+    return named.count(False) / len(named), 1 - len(named) / len(said)
+
+
+def _rated(rng: Generator, size: int) -> Arguments:
+    return numbers(rng, size + 2, low=0, high=5), np.array([1.0, 4, *numbers(rng, size, low=1, high=4)])
+
+
+@exercise(
+    "Look at each pair once, and leave out the pairs with equal ratings. A pair with equal scores counts as half.",
+    _rated,
+    (np.array([1.0, 1, 5]), np.array([1.0, 2, 2])),
+)
+def agreement(scores: Floats, ratings: Floats) -> float:
+    places = range(len(scores))
+    gaps = [scores[better] - scores[worse] for better in places for worse in places if ratings[better] > ratings[worse]]
+    return sum(1 if gap > 0 else 0.5 if gap == 0 else 0 for gap in gaps) / len(gaps)
