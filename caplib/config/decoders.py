@@ -100,8 +100,9 @@ class TransformerConfig(Checked):
 class CopyingConfig(TransformerConfig):
     """The transformer, shown the `nouns` that SigLIP scores highest for a photo. It needs the encoder "siglip".
 
-    A noun that no training caption has must beat the others by `handicap`. In training, the share `noun_dropout` of
-    the values of a noun's vector is hidden, so that the decoder also learns to go by the noun's score.
+    A noun that no training caption has must beat the others by `handicap`. If it then comes first, its logit gains
+    `boost` times its lead. In training, the share `noun_dropout` of the values of a noun's vector is hidden, so that
+    the decoder also learns to go by the noun's score.
 
     >>> CopyingConfig(side=7).nouns
     6
@@ -111,6 +112,7 @@ class CopyingConfig(TransformerConfig):
 
     nouns: int = size(6, most=32)
     handicap: float = number(0.02, 0, 2)
+    boost: float = number(150.0, 0)
     noun_dropout: float = number(0.3, 0, 1)
 
 

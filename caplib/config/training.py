@@ -66,8 +66,8 @@ class SelfCriticalConfig(Checked):
     """Further `epochs` on CIDEr itself, with `samples` captions of each of a batch's photos.
 
     They are scored against the photo's first `references` captions, or with 0 against all. A caption loses
-    `repeat_penalty` for each content word that it says again, and `unsupported_penalty` for each that none of those
-    references has. Both are on CIDEr's own scale, where a good caption earns about 1.
+    `repeat_penalty` for each content word that it says again, and `unsupported_penalty` for each English noun or word
+    of gender that none of those references has. Both are on CIDEr's own scale, where a good caption earns about 1.
 
     >>> SelfCriticalConfig(epochs=3).samples
     5

@@ -21,7 +21,7 @@ __all__ = ["CopyingDecoder"]
 Tensor = Any
 
 _SCORE_SCALE = 30  # scores differ by hundredths, and a layer learns best from inputs near 1
-_IMPOSSIBLE = -1e4
+_IMPOSSIBLE, _LARGEST_BOOST = -1e4, 6.0
 
 
 class CopyingDecoder(keras.Model):
@@ -63,10 +63,14 @@ class CopyingDecoder(keras.Model):
         self.mean_noun = nouns.mean.astype("float32")  # SigLIP's text vectors all have much in common
 
     def start(self, features: Tensor, training: bool = False) -> tuple[Tensor, Tensor]:
-        """Look at the photos (B, 1, R, D), and choose K nouns for each. The memory holds those and their tokens too."""
+        """Look at the photos (B, 1, R, D), and choose K nouns for each. The memory holds those and their tokens too.
+
+        The state also counts the new nouns that a caption has said, since only the first is boosted.
+        """
         summary = ops.normalize(ops.convert_to_tensor(features)[:, 0, 0])  # (B, D)
         scores = ops.einsum("bd,nd->bn", summary, self.noun_vectors) - self.deductions
-        scores, chosen = ops.top_k(scores, min(self.config.nouns, len(self.noun_tokens)))  # (B, K), best first
+        boosts = self._boosts(scores, count := min(self.config.nouns, len(self.noun_tokens)))
+        scores, chosen = ops.top_k(scores, count)  # (B, K), best first
 
         vectors = (ops.take(self.noun_vectors, chosen, axis=0) - self.mean_noun) * self.feature_width**0.5  # (B, K, D)
         standing = _SCORE_SCALE * ops.stack([scores, scores - scores[:, :1]], axis=-1)  # alone, and against the best
@@ -75,13 +79,26 @@ class CopyingDecoder(keras.Model):
 
         photo = ops.concatenate([self.transformer.embed_photo(features, training), nouns], axis=1)
         attention_memory, state = self.transformer.remember(photo, training)
-        return (attention_memory, self.as_word(nouns), self.as_key(nouns), ops.take(self.noun_tokens, chosen)), state
+        noun_tokens = ops.take(self.noun_tokens, chosen)
+        memory = attention_memory, self.as_word(nouns), self.as_key(nouns), noun_tokens, boosts
+        return memory, (state, ops.zeros_like(scores[:, 0]))
+
+    def _boosts(self, scores: Tensor, count: int) -> Tensor:
+        """From all the nouns' scores (B, N), what is added to the logits of the best ones (B, K).
+
+        A decoder is shy of a noun that it has never met, even where that is plainly the best. So a new noun that comes
+        first gains in proportion to its lead over the familiar ones.
+        """
+        familiar = ops.max(ops.where(self.noun_tokens < self.trained_tokens, scores, -1.0), axis=1)
+        boost = ops.minimum(self.config.boost * (ops.max(scores, axis=1) - familiar), _LARGEST_BOOST)
+        return ops.pad(boost[:, None], ((0, 0), (0, count - 1)))
 
     def advance(
         self, tokens: Tensor, memory: Tensor, state: Tensor, training: bool = False
     ) -> tuple[Tensor, Tensor, Tensor]:
         """As the transformer's. The logits (B, T, V) go on past the trained tokens, with one for each new noun."""
-        attention_memory, noun_words, noun_keys, noun_tokens = memory  # the last three are (B, K, E) and (B, K)
+        attention_memory, noun_words, noun_keys, noun_tokens, boosts = memory  # (B, K, E) twice, then (B, K) twice
+        state, said_new = state
         photos, (captions, length) = ops.shape(noun_tokens)[0], ops.shape(tokens)
         by_photo = ops.reshape(ops.cast(tokens, "int32"), (photos, -1))  # (B, M): the tokens of all its captions
 
@@ -96,15 +113,19 @@ class CopyingDecoder(keras.Model):
         if new := self.all_tokens - self.trained_tokens:
             logits = ops.pad(logits, ((0, 0), (0, 0), (0, new)), constant_values=_IMPOSSIBLE)  # (B, M, V)
         pointed = ops.matmul(outputs, ops.swapaxes(noun_keys, 1, 2)) / self.word_width**0.5  # (B, M, K)
+        new_so_far = said_new[:, None] + ops.cumsum(ops.cast(tokens >= self.trained_tokens, "float32"), axis=1)
+        pointed = pointed + boosts[:, None] * ops.reshape(ops.cast(new_so_far == 0, "float32"), (photos, -1, 1))
         places = ops.cast(noun_tokens[:, :, None] == ops.arange(self.all_tokens), "float32")  # (B, K, V)
         logits = ops.where(ops.max(places, axis=1, keepdims=True) > 0, ops.matmul(pointed, places), logits)
-        return ops.reshape(logits, (captions, length, self.all_tokens)), state, attention
+        return ops.reshape(logits, (captions, length, self.all_tokens)), (state, new_so_far[:, -1]), attention
 
     def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:
         """From features (B, 1, R, D) and whole captions' tokens (B, T), the logits (B, T, V) of each next token."""
         features, tokens = inputs
         memory, _ = self.start(features, training)
-        return self.advance(tokens, memory, self.transformer.first_state(ops.shape(tokens)[0], cached=0), training)[0]
+        captions = ops.shape(tokens)[0]
+        state = self.transformer.first_state(captions, cached=0), ops.zeros((captions,))
+        return self.advance(tokens, memory, state, training)[0]
 
 
 def _built(layer: keras.Layer, width: int) -> keras.Layer:

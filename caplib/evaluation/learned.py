@@ -16,7 +16,7 @@ from caplib.text.languages import language
 __all__ = ["ref_siglip_scores", "siglip_scores"]
 
 CAVEAT = "SigLIPScore is no evidence for a captioner that uses SigLIP itself, as SmolVLM and the copying decoder do."
-# Over Flickr8k's validation photos and their captions, this gives the two cosines the same standard deviation.
+# On wrong pairs of Flickr8k's validation set, this gives the two parts about the same standard deviation.
 _REFERENCE_WEIGHT = 0.5
 
 

@@ -156,9 +156,10 @@ def _training(settings: Mapping[str, Any]) -> str:
             f"samples a photo at a temperature of {further['temperature']:g} and a rate of "
             f"{further['learning_rate']:g}, and keeps the epoch of best validation CIDEr."
         )
-        penalties = {"repeat_penalty": "is said again", "unsupported_penalty": "no reference has"}
-        if costs := [f"{further[key]:g} for each that {text}" for key, text in penalties.items() if further.get(key)]:
-            sentences.append(f"Content words can lower the reward: by {listed(costs)}.")
+        penalties = {"repeat_penalty": "content word that is said again"}
+        penalties["unsupported_penalty"] = "noun or word of gender that no reference has"
+        if costs := [f"{further[key]:g} for each {text}" for key, text in penalties.items() if further.get(key)]:
+            sentences.append(f"The reward loses {listed(costs)}.")
         if further.get("references"):
             sentences.append(f"Its reward uses each photo's first {counted(further['references'], 'caption')}.")
     return " ".join(sentences)

@@ -107,7 +107,7 @@ class Recipe:
         """A copying decoder as it trains. So another handicap, or a change among the new nouns, needs no training."""
         if not (isinstance(decoder := self.experiment.decoder, CopyingConfig) and self.offers_new_nouns):
             return None
-        experiment = replace(self.experiment, decoder=replace(decoder, handicap=0.0))
+        experiment = replace(self.experiment, decoder=replace(decoder, handicap=0.0, boost=0.0))
         return replace(self, experiment=experiment, offers_new_nouns=False)
 
     @cached_property
@@ -182,6 +182,8 @@ def make_recipe(
         corpus = held_out_from(corpus, SeenPhotos.of(photos_of(corpus.train)), "The model would train on")
     else:
         corpus = data.corpus(experiment.corpus, experiment.split)
+    if experiment.self_critical.epochs and experiment.self_critical.unsupported_penalty and corpus.lang != "en":
+        raise CaplibError("self_critical.unsupported_penalty knows English nouns alone. Leave it out.")
     if start or earlier:
         corpus = held_out_from(corpus, _inherited(start, earlier), "The starting model has trained on")
     return Recipe(experiment, corpus, seed, data, start, earlier, code.training_edits(experiment))

@@ -33,7 +33,7 @@ from caplib.text.vocabulary import SubwordVocabulary, Vocabulary, fit_vocabulary
 __all__ = ["STUDY"]
 
 _STEPS = 1000
-_WITHOUT_WEIGHTS = ("dropout", "window", "handicap", "nouns")  # a starting model's settings that may change
+_WITHOUT_WEIGHTS = ("dropout", "window", "handicap", "boost", "nouns")  # may differ from a starting model's
 # A decoder that is not here has the sizes of its config.
 _SIZES: dict[str, DecoderConfig] = {
     "merge": MergeConfig(width=256, word_dropout=0.2, photo_dropout=0.3, train_words=True),

@@ -37,6 +37,7 @@ def decoder(config=CONFIG):
 
 
 def captioner(trained, nouns=NOUNS, vocabulary=VOCABULARY, **changes):
+    changes = {"boost": 0} | changes
     (twin := decoder(replace(CONFIG, **changes))).set_weights(trained.get_weights())
     return Captioner(twin, vocabulary, (SIGLIP, f"{SIGLIP.key}-tokens1"), SearchConfig(max_words=4), nouns)
 
@@ -62,6 +63,15 @@ def test_a_handicap_keeps_new_nouns_out_but_not_a_users_own(trained):
     nouns = NOUNS.with_own(["fire engine", "tuba"], VECTORS[[19, 17]])
     okapi, tuba, engine = captioner(trained, nouns, handicap=1.5).caption_features(photos([16, 17, 19]))
     assert okapi.split()[1] in KNOWN and (tuba, engine) == ("a tuba here", "a fire engine here")
+
+
+def test_a_new_noun_that_leads_is_boosted_once_and_a_familiar_one_never(trained):
+    tuba, features = len(VOCABULARY) + 1, photos([17, 2])
+    tokens = np.array([[1, 4, tuba, 6], [1, 4, 9, 6]], "int32")
+    plain, boosted = (np.array(captioner(trained, boost=boost).decoder((features, tokens))) for boost in (0, 150))
+    wanted = np.zeros_like(plain)
+    wanted[0, :2, tuba] = 6
+    np.testing.assert_allclose(boosted - plain, wanted, atol=1e-3)
 
 
 def test_in_another_language_the_nouns_are_hints_and_are_never_said(trained):

@@ -40,17 +40,19 @@ def sampled(epochs):
     return decoder, SampledBatches(decoder, VOCABULARY, FEATURES, references, config)
 
 
-def test_a_repeated_or_unsupported_content_word_costs_its_penalty_and_a_function_word_nothing():
-    vocabulary = Vocabulary("a the dog cat runs".split(), "en")
+def test_a_repeated_content_word_or_an_unsupported_noun_costs_its_penalty():
+    vocabulary = Vocabulary("a the dog cat runs dogs sits".split(), "en")
     decoder = MergeDecoder(MergeConfig(width=8), np.ones((len(vocabulary), 8)), 4)
-    captions = ["a dog runs", "the the dog", "dog dog runs", "a cat runs"]
+    captions = ["a dog runs", "the the dog", "dog dog runs", "a cat runs", "the dogs sits"]
     said = np.array([vocabulary.encode(caption.split())[1:] for caption in captions])
 
     def rewards(**penalties):
-        config, references = SelfCriticalConfig(samples=4, **penalties), [[["a", "dog", "runs"]], [["cat"]]]
-        return SampledBatches(decoder, vocabulary, FEATURES, references, config).scored(np.array([0]), said)[0]
+        config, references = SelfCriticalConfig(samples=5, **penalties), [[["a", "dog", "runs"]], [["cat"]]]
+        return SampledBatches(decoder, vocabulary, FEATURES, references, config, claims={"dog", "cat"}).scored(
+            np.array([0]), said
+        )[0]
 
-    np.testing.assert_allclose(rewards() - rewards(repeat_penalty=0.3, unsupported_penalty=0.1), [0, 0, 0.3, 0.1])
+    np.testing.assert_allclose(rewards() - rewards(repeat_penalty=0.3, unsupported_penalty=0.1), [0, 0, 0.3, 0.1, 0])
 
 
 def test_stopping_where_a_reference_stops_earns_reward():
