@@ -16,8 +16,15 @@ from caplib.text.languages import language
 __all__ = ["ref_siglip_scores", "siglip_scores"]
 
 CAVEAT = "SigLIPScore is no evidence for a captioner that uses SigLIP itself, as SmolVLM and the copying decoder do."
-# On wrong pairs of Flickr8k's validation set, this gives the two parts about the same standard deviation.
-_REFERENCE_WEIGHT = 0.5
+# This weight, the nearest reference and the subtraction below tell a photo's own captions from those of similar photos
+# best, on Flickr8k's validation set.
+_REFERENCE_WEIGHT = 0.15
+# All captions' vectors have much in common. The mean of these model-written ones stands for that, and is subtracted.
+_ANY_CAPTIONS = """A woman is reading in a park. Two dogs play in the snow. A train stops at a station. A plate of food
+sits on a table. A boy jumps into a lake. Several people wait in a street. A man rides a bicycle up a hill. A cat sleeps
+on a sofa. A girl in a blue dress is smiling. A small kitchen has white walls. A player kicks a ball. A bird flies over
+the sea. Three children sit on the grass. A red car is parked near a house. An old man holds a cup. Horses stand in a
+field. A person climbs a rock. A clock hangs on a tower. Some friends pose for a picture. A boat floats on a river"""
 
 
 def siglip_scores(photos: Sequence[Path], captions: Sequence[str]) -> Floats:
@@ -34,22 +41,23 @@ def siglip_scores(photos: Sequence[Path], captions: Sequence[str]) -> Floats:
 
 
 def ref_siglip_scores(photos: Sequence[Path], captions: Sequence[str], references: Sequence[Sequence[str]]) -> Floats:
-    """`siglip_scores`, plus a share of the caption's mean cosine with the photo's references.
+    """`siglip_scores`, plus a share of the caption's highest cosine with one of the photo's references.
 
     >>> from caplib.data.samples import sample_photos
     >>> right, wrong = ref_siglip_scores([sample_photos()["cat"]] * 2, ["a cat", "a rocket"], [["a cat"]] * 2)
     >>> bool(right > wrong)
     True
     """
-    from caplib.encoders.siglip_text import cached_texts
+    from caplib.encoders.siglip_text import cached_texts, text_vectors
 
+    common = text_vectors(" ".join(_ANY_CAPTIONS.split()).split(". ")).mean(axis=0)
     vectors = cached_texts([*captions, *(reference for some in references for reference in some)])
     ends = len(captions) + np.cumsum([len(some) for some in references])
     agreement = np.zeros(len(captions))
     for row, (caption, some, end) in enumerate(zip(captions, references, ends, strict=True)):
-        if has_words(caption):  # any two texts have much in common, so saying nothing would beat a wrong caption
-            said, *wanted = unit_rows(vectors[[row, *range(end - len(some), end)]][:, 0, 0])
-            agreement[row] = np.mean(wanted @ said)
+        if has_words(caption):
+            said, *wanted = unit_rows(unit_rows(vectors[[row, *range(end - len(some), end)]][:, 0, 0]) - common)
+            agreement[row] = np.max(wanted @ said)
     return siglip_scores(photos, captions) + _REFERENCE_WEIGHT * agreement
 
 
