@@ -28,7 +28,8 @@ host.configure()
 FIGURE = "figure, axes = plots.subplots(); axes.plot([1, 2]); axes.set(xlabel='epoch', ylabel='loss');"
 
 
-def test_a_kernel_shows_a_mistake_in_two_lines_and_describes_a_figure(home):
+def test_a_kernel_shows_a_mistake_in_two_lines_and_describes_a_figure(home, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND", raising=False)  # a command that an earlier test ran may have set it
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, [SETUP, *MISTAKES, "1 / 0", FIGURE])))
     NotebookClient(notebook, allow_errors=True, kernel_name="python3").execute()
     *mistakes, other, figure = (cell.outputs[-1] for cell in notebook.cells[1:])

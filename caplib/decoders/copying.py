@@ -28,6 +28,7 @@ class CopyingDecoder(keras.Model):
     """Call `offer` before it first runs. Its arguments are those of `TransformerDecoder`.
 
     Example:
+        >>> import numpy as np
         >>> config = CopyingConfig(side=2, layers=1, width=16, inner_width=32, nouns=2)
         >>> decoder = CopyingDecoder(config, word_vectors=np.ones((6, 16)), feature_width=3)
         >>> nouns = Nouns(("dog", "okapi", "tuba"), vectors=np.eye(3), offset=np.zeros(3), mean=np.zeros(3))

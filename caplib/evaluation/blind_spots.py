@@ -33,7 +33,7 @@ def blind_spots(pairs: Sequence[CaptionPair]) -> dict[str, Any]:
     """
     photos, captions = [pair.photo for pair in pairs], [*(p.true for p in pairs), *(p.false for p in pairs)]
     true, false = siglip_scores(2 * photos, captions).reshape(2, -1)
-    by_kind = pd.Series(true > false).groupby([pair.kind for pair in pairs])
+    by_kind = pd.Series(true > false).groupby(pd.Series([pair.kind for pair in pairs]))
     return {"kinds": {kind: {"pairs": len(right), "right": int(right.sum())} for kind, right in by_kind}}
 
 

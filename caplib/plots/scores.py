@@ -103,7 +103,7 @@ def expert_agreement(facts: Mapping[str, Any]) -> Figure:
     """
     names = {"kendall": "Kendall's tau-c", "spearman": "Spearman's rho"}
     rows = [
-        (ALL_METRICS[metric].title, names[kind], value)
+        (ALL_METRICS[metric].title.replace("Score", "\nScore"), names[kind], value)
         for metric, both in facts["metrics"].items()
         for kind, value in both.items()
     ]
@@ -111,7 +111,6 @@ def expert_agreement(facts: Mapping[str, Any]) -> Figure:
     sns.barplot(pd.DataFrame(rows, columns=["metric", "kind", "value"]), x="metric", y="value", hue="kind", ax=axis)
     for bars in axis.containers:
         axis.bar_label(bars, fmt="%.2f", fontsize=6.5)
-    axis.tick_params("x", labelsize=6.5)
     axis.set(xlabel="Metric", ylabel="Rank correlation with\nexpert ratings", ylim=(None, 1))
     axis.legend(ncols=2, loc="upper left")
     return figure

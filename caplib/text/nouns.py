@@ -166,6 +166,7 @@ def own_words(words: Sequence[str], source: str = "words") -> list[str]:
 
 def read_words(path: Path) -> list[str]:
     """The nouns of a text file: one on each line, or with commas between them. A line that starts with # is skipped."""
-    lines = [line for line in store.read_text(path).splitlines() if not line.lstrip().startswith("#")]
+    text = regex.sub(r"\p{Cf}", "", store.read_text(path))  # invisible characters, which come with pasted text
+    lines = [line for line in text.splitlines() if not line.lstrip().startswith("#")]
     cells = [cell.strip().strip("\"“”'").strip() for line in lines for cell in regex.split(r"[,;\t]", line)]
-    return own_words([cell for cell in cells if regex.search(r"[^\s\p{Cf}]", cell)], str(path))
+    return own_words(list(filter(None, cells)), str(path))

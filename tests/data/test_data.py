@@ -56,7 +56,7 @@ def test_official_flickr8k_split_and_ratings(real_data):
     assert [len(examples) for examples in flickr8k.corpus(real_data).splits.values()] == [6000, 1000, 1000]
     ratings = flickr8k.expert_ratings(real_data)
     assert not any(rating.caption in rating.references for rating in ratings)
-    assert any(len(rating.references) == 4 for rating in ratings)
+    assert len(ratings) == 5664 and all(len(rating.references) == 5 for rating in ratings)
 
 
 @pytest.mark.parametrize(
