@@ -1,18 +1,14 @@
-"""Questions about photos, and pairs of a true and a false caption. A data folder may lack either file."""
+"""Pairs of a true and a false caption of a photo. A data folder may lack them."""
 
 import json
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
 
 from caplib import store
 from caplib.data.flickr8k import numbered_lines
 from caplib.errors import CaplibError
 
 __all__ = ["CaptionPair", "caption_pairs"]
-
-_Entry = TypeVar("_Entry")
 
 
 @dataclass(frozen=True)
@@ -39,19 +35,21 @@ def caption_pairs(data: Path, most: int | None = None) -> list[CaptionPair]:
     >>> caption_pairs(demo_data())
     []
     """
-    pairs = _read(data, "sugarcrepe", lambda e: CaptionPair(data / e["image"], e["type"], e["true"], e["false"]))
+    pairs = _read(data)
     pairs.sort(key=lambda pair: store.fingerprint(pair.true, pair.false))  # the same draw on every machine
     kinds = sorted({pair.kind for pair in pairs})
     return [pair for kind in kinds for pair in [pair for pair in pairs if pair.kind == kind][:most]]
 
 
-def _read(data: Path, name: str, entry_of: Callable[[Mapping[str, Any]], _Entry]) -> list[_Entry]:
-    file, entries = data / "questions" / f"{name}.jsonl", []
+def _read(data: Path) -> list[CaptionPair]:
+    file, pairs = data / "questions" / "sugarcrepe.jsonl", []
     for number, line in numbered_lines(file) if file.is_file() else ():
         try:
-            entries.append(entry_of(fields := json.loads(line)))
+            fields = json.loads(line)
+            pair = CaptionPair(data / fields["image"], fields["type"], fields["true"], fields["false"])
         except (KeyError, TypeError, ValueError) as error:
             raise CaplibError(f"{file}, line {number}: not as docs/data.md describes it ({error!r}).") from error
-        if not (data / fields["image"]).is_file():
-            raise CaplibError(f"{file}, line {number}: there is no photo at {data / fields['image']}.")
-    return entries
+        if not pair.photo.is_file():
+            raise CaplibError(f"{file}, line {number}: there is no photo at {pair.photo}.")
+        pairs.append(pair)
+    return pairs

@@ -48,10 +48,11 @@ def ref_siglip_scores(photos: Sequence[Path], captions: Sequence[str], reference
     >>> bool(right > wrong)
     True
     """
-    from caplib.encoders.siglip_text import cached_texts, text_vectors
+    from caplib.encoders.siglip_text import cached_texts
 
-    common = text_vectors(" ".join(_ANY_CAPTIONS.split()).split(". ")).mean(axis=0)
-    vectors = cached_texts([*captions, *(reference for some in references for reference in some)])
+    any_captions = " ".join(_ANY_CAPTIONS.split()).split(". ")
+    vectors = cached_texts([*captions, *(reference for some in references for reference in some), *any_captions])
+    common = unit_rows(vectors[-len(any_captions) :][:, 0, 0]).mean(axis=0)
     ends = len(captions) + np.cumsum([len(some) for some in references])
     agreement = np.zeros(len(captions))
     for row, (caption, some, end) in enumerate(zip(captions, references, ends, strict=True)):

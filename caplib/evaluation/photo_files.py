@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from caplib.data.own.photos import PhotoFolder
@@ -11,7 +11,7 @@ from caplib.errors import CaplibError, first_of
 from caplib.images import SUFFIXES, find_files
 
 
-def photo_files(photos: Sequence[Sequence[str]], images: str | Path, source: str) -> list[Path]:
+def photo_files(photos: Iterable[Sequence[str]], images: str | Path, source: str) -> list[Path]:
     """The file in `images` of each photo, by the first of its names that fits. A number may be COCO's id."""
     folder = PhotoFolder(Path(images).expanduser())
     numbered = functools.cache(lambda: _by_number(folder.folder))

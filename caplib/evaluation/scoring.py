@@ -124,7 +124,7 @@ def evaluate(
             "them, so it is undefined for a single photo. Score two or more."
         )
     said = [" ".join(clean(captions[key], cleaning, lang)) for key in wanted]
-    names = [_names(known.annotations[key][0], results_of[key]) for key in wanted]
+    names = (_names(known.annotations[key][0], results_of[key]) for key in wanted)
     photos = () if images is None else tuple(photo_files(names, images, ours))
 
     scores = _measure(Texts(said, list(wanted.values()), lang), list(wanted), skip=() if meteor else ("METEOR",))

@@ -1,7 +1,5 @@
 """browse.html, opened from disk in a real browser. It needs Chromium on the path. The ratings are made by the test."""
 
-import shutil
-
 import pytest
 from made_up_study import PLACES, caption, lay_out
 
@@ -34,15 +32,6 @@ def made(tmp_path_factory):
     groups = {e.id: PLACES[n % 3] for n, e in enumerate(test)}
     store.write_text(folder / "browse.html", browse_page(HOSTILE, test, pair, [pair], groups))
     return (folder / "browse.html").as_uri(), pair
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=["--disable-quic"])
 
 
 @pytest.fixture
