@@ -2,6 +2,8 @@ BIN := .venv/bin
 READY := .venv/.installed
 PYTEST := $(BIN)/pytest --nbval-lax --nbval-current-env
 STUDY_LESSONS := $(sort $(wildcard notebooks/65*.ipynb notebooks/7*.ipynb notebooks/8[46]*.ipynb notebooks/9*.ipynb))
+# It needs the transformers extra, so only test-all runs it.
+EXTRA_LESSONS := $(wildcard notebooks/87*.ipynb)
 STUDY_TESTS := tests/decoders/test_attention.py tests/course/test_lessons.py
 
 .PHONY: setup demo lab test test-library test-studies test-all lint check-gpu bench bench-size bench-course bench-captioner pretrained outputs site assignments marks FORCE
@@ -25,7 +27,7 @@ lab: setup
 	PATH="$(CURDIR)/$(BIN):$$PATH" JUPYTER_PREFER_ENV_PATH=1 $(BIN)/jupyter lab notebooks $(ARGS)
 
 outputs: setup
-	$(BIN)/python -m tools.store_outputs
+	$(BIN)/python -m tools.store_outputs "$(DATA)"
 
 site: setup
 	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[site]'
@@ -53,7 +55,7 @@ test: setup
 	$(MAKE) --no-print-directory --jobs=2 test-library test-studies
 
 test-library: lint
-	$(PYTEST) $(filter-out $(STUDY_LESSONS),$(sort $(wildcard notebooks/*.ipynb))) tests $(addprefix --ignore=,$(STUDY_TESTS))
+	$(PYTEST) $(filter-out $(STUDY_LESSONS) $(EXTRA_LESSONS),$(sort $(wildcard notebooks/*.ipynb))) tests $(addprefix --ignore=,$(STUDY_TESTS))
 
 test-studies: setup
 	$(PYTEST) $(STUDY_LESSONS) $(STUDY_TESTS) --doctest-modules caplib

@@ -20,8 +20,12 @@ _EXTRAS = {
 }
 
 
+def is_installed(extra: str) -> bool:
+    return all(map(find_spec, _EXTRAS[extra]))
+
+
 def require(user: str, extra: str = "arabic") -> None:
-    if not all(map(find_spec, _EXTRAS[extra])):
+    if not is_installed(extra):
         raise CaplibError(
             f"{user} needs the {extra} extra. In caplib's folder, run: "
             f"pip install --constraint requirements.txt --editable '.[{extra}]' "

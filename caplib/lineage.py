@@ -7,7 +7,10 @@ from caplib import store
 from caplib.data import Corpus
 from caplib.data.seen import SEEN, SeenPhotos
 from caplib.errors import CaplibError, InputWarning
-from caplib.model_folder import PRETRAINED, ModelFolder, pretrained_folder
+from caplib.model_folder import ModelFolder, pretrained_folder
+
+# The length and fingerprint of the words of format 1's two captioners. Today's have trained on all their photos too.
+_FIRST_WORDS = {"en": (3486, "e19348bb0352d09c"), "ar": (3300, "bb819c8928c7850d")}
 
 
 def seen_by(model: ModelFolder) -> SeenPhotos:
@@ -21,9 +24,9 @@ def seen_by(model: ModelFolder) -> SeenPhotos:
         )
     # The first release kept only the ids. A model that began as one of ours begins with its words.
     seen = SeenPhotos(names=frozenset(map(str, store.read_json(model.path / "split.json")["train"])))
-    for ours in (ModelFolder(pretrained_folder(lang)) for lang in PRETRAINED):
-        if model.vocabulary.words[: len(ours.vocabulary.words)] == ours.vocabulary.words:
-            seen |= seen_by(ours)
+    for lang, (count, fingerprint) in _FIRST_WORDS.items():
+        if store.fingerprint(model.vocabulary.words[:count]) == fingerprint:
+            seen |= SeenPhotos.read(pretrained_folder(lang) / SEEN)
     return seen
 
 

@@ -86,8 +86,13 @@ class VisionLanguageModel:
 
     def caption(self, photos: Iterable[Photo], prompt: str | None = None) -> list[str]:
         """One answer for each photo. `photos` are as `Captioner` takes them, and `prompt` replaces the model's own."""
+        prompt = self.prompt if prompt is None else _checked(prompt)
+        return self.answer([(photo, prompt) for photo in listed_photos(photos, "caption")])
+
+    def answer(self, asked: Sequence[tuple[Photo, str]]) -> list[str]:
+        """One answer for each pair of a photo and its own prompt."""
         answers = []
-        for found in self.iter_captions(listed_photos(photos, "caption"), prompt):
+        for found in self._kept_or_new([(photo, _checked(prompt)) for photo, prompt in asked]):
             if isinstance(found, CaplibError):
                 raise found
             answers.append(found[0].caption)
@@ -98,40 +103,41 @@ class VisionLanguageModel:
     ) -> Iterator[list[ScoredCaption] | CaplibError]:
         """For each photo, a list of its one answer, or the error if the photo cannot be read."""
         photos, prompt = listed_photos(photos, "iter_captions"), self.prompt if prompt is None else _checked(prompt)
-        folder = store.home() / "answers" / store.fingerprint(self.version, prompt, self.max_tokens)
-        with progress("Captioning", len(photos), "photo") as bar:
-            for start in range(0, len(photos), _BATCH):
+        return self._kept_or_new([(photo, prompt) for photo in photos])
+
+    def _kept_or_new(self, asked: Sequence[tuple[Photo, str]]) -> Iterator[list[ScoredCaption] | CaplibError]:
+        with progress("Captioning", len(asked), "photo") as bar:
+            for start in range(0, len(asked), _BATCH):
                 found: dict[int, list[ScoredCaption] | CaplibError] = {}
-                unanswered: dict[int, tuple[Image.Image, Path]] = {}
-                for number, photo in enumerate(photos[start : start + _BATCH], start):
+                unanswered: dict[int, tuple[tuple[Image.Image, str], Path]] = {}
+                for number, (photo, prompt) in enumerate(asked[start : start + _BATCH], start):
                     try:
                         image = _shrunk(photo)
                     except CaplibError as error:
                         found[number] = unreadable(error, photo, number)
                         continue
+                    folder = store.home() / "answers" / store.fingerprint(self.version, prompt, self.max_tokens)
                     file = folder / f"{store.fingerprint(image.size, hashlib.sha256(image.tobytes()).hexdigest())}.json"
                     if kept := store.cached_manifest(file):
                         found[number] = [ScoredCaption(kept["caption"], kept["log_probability"])]
                     else:
-                        unanswered[number] = image, file
-                answers = self._answers([image for image, _ in unanswered.values()], prompt) if unanswered else []
+                        unanswered[number] = (image, prompt), file
+                answers = self._answers([pair for pair, _ in unanswered.values()]) if unanswered else []
                 for (number, (_, file)), answer in zip(unanswered.items(), answers, strict=True):
                     store.write_manifest(file, **answer._asdict())
                     found[number] = [answer]
                 bar.update(len(found))
                 yield from (found[number] for number in sorted(found))
 
-    def _answers(self, images: Sequence[Image.Image], prompt: str) -> list[ScoredCaption]:
+    def _answers(self, asked: Sequence[tuple[Image.Image, str]]) -> list[ScoredCaption]:
         processor, network = self._loaded
         for token in processor.tokenizer.all_special_tokens:
-            if token in prompt:
+            if any(token in prompt for _, prompt in asked):
                 raise CaplibError(f'The prompt holds "{token}", which {self.name} reads as a command. Leave it out.')
-        turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": prompt}]}
-        text = processor.apply_chat_template([turn], add_generation_prompt=True)
+        turns = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": text}]} for _, text in asked]
+        texts = [processor.apply_chat_template([turn], add_generation_prompt=True) for turn in turns]
         with _pretrained.quiet():
-            inputs = processor(
-                text=[text] * len(images), images=[[image] for image in images], padding=True, return_tensors="pt"
-            )
+            inputs = processor(text=texts, images=[[image] for image, _ in asked], padding=True, return_tensors="pt")
             output = network.generate(
                 **inputs.to(network.device),
                 do_sample=False,

@@ -1,9 +1,13 @@
-"""Stores the demo's outputs in a checkout's lessons, so that they read well without a kernel: `make outputs`."""
+"""Stores the demo's outputs in a checkout's lessons, so that they read well without a kernel: `make outputs`.
+
+The demo skips a lesson that needs an extra. `make outputs DATA=DIR` stores those lessons' outputs, from real data.
+"""
 
 import base64
 import io
 import json
 import os
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -13,7 +17,7 @@ from PIL import Image, ImageChops
 
 from caplib import store
 from caplib.course.execute import run_lessons
-from caplib.course.lessons import find_lessons
+from caplib.course.lessons import Lesson, find_lessons
 from caplib.workspace import Workspace
 
 _WIDTH = 760
@@ -51,10 +55,16 @@ def _picture(encoded: str) -> dict[str, str]:
     return {kind: base64.b64encode(forms[kind].getvalue()).decode()}
 
 
+def store_all(workspace: Workspace, lessons: list[Lesson]) -> None:
+    run_lessons(workspace, lessons)
+    for each in lessons:
+        store_outputs(workspace.folder / "notebooks" / each.path.name, each.path)
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["CAPLIB_HOME"] = scratch  # earlier runs would show in the tables
-        demo, lessons = Workspace(), find_lessons()
-        run_lessons(demo, lessons)
-        for each in lessons:
-            store_outputs(demo.folder / "notebooks" / each.path.name, each.path)
+    if data := "".join(sys.argv[1:2]):
+        store_all(Workspace("mini", data, seeds=3), [lesson for lesson in find_lessons() if lesson.extra])
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ["CAPLIB_HOME"] = scratch  # earlier runs would show in the tables
+            store_all(Workspace(), [lesson for lesson in find_lessons() if not lesson.extra])

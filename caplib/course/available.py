@@ -1,8 +1,9 @@
-"""Which lessons a data folder can serve, and what to fetch for the others."""
+"""Which lessons a data folder and this installation can serve, and what to get for the others."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
+from caplib import _pretrained
 from caplib.course.lessons import Lesson
 from caplib.course.plan import plan_of
 from caplib.data.fetch.sources import DATASETS
@@ -17,7 +18,17 @@ def holds(data: Path, name: str) -> bool:
 
 
 def runnable(workspace: Workspace, lessons: Sequence[Lesson]) -> tuple[list[Lesson], str]:
-    """The lessons whose data is there, and a message about the rest. Only `mini` skips any."""
+    """The lessons that have their data and their extra, and a message about the rest."""
+    lacking = [lesson for lesson in lessons if lesson.extra and not _pretrained.is_installed(lesson.extra)]
+    if lacking and len(lacking) == len(lessons):
+        _pretrained.require(f"Lesson {lacking[0].number}", lacking[0].extra)
+    kept, message = _with_data(workspace, [lesson for lesson in lessons if lesson not in lacking])
+    notes = [f"Skipped: lesson {each.number} needs the {each.extra} extra. See docs/install.md." for each in lacking]
+    return kept, "\n".join(filter(None, [message, *notes]))
+
+
+def _with_data(workspace: Workspace, lessons: Sequence[Lesson]) -> tuple[list[Lesson], str]:
+    """Only `mini` skips any."""
     if workspace.profile != "mini":
         return list(lessons), ""
     wanted = {lesson: plan_of(workspace, [lesson]).downloads for lesson in lessons}

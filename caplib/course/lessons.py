@@ -17,7 +17,7 @@ class Lesson:
 
     `study` is its name for `--study`; with none, it joins every run. `experiments` names one of `STUDIES`. Of that
     one's experiments it `reads` the corpus and word vectors of some, `encodes` the photos of some, and `trains` some.
-    "*" stands for all. `encoders` are any others that it loads.
+    "*" stands for all. `encoders` are any others that it loads. One that needs an `extra` is not part of the demo.
     """
 
     path: Path
@@ -27,6 +27,7 @@ class Lesson:
     encodes: tuple[str, ...] = ()
     trains: tuple[str, ...] = ()
     encoders: tuple[str, ...] = ()
+    extra: str = ""
 
     @property
     def number(self) -> str:
@@ -69,4 +70,6 @@ def select(lessons: Sequence[Lesson], profile: str, studies: Sequence[str], only
     for number in numbers:
         if number not in (choices := [lesson.number for lesson in offered]):
             raise unknown("lesson", number, choices)
-    return [lesson for lesson in offered if not numbers or lesson.number in numbers]
+    if numbers:
+        return [lesson for lesson in offered if lesson.number in numbers]
+    return [lesson for lesson in offered if not (lesson.extra and profile == "demo")]

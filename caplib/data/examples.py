@@ -9,7 +9,7 @@ from caplib._fields import Checked, number
 from caplib.errors import CaplibError, first_of
 from caplib.text.languages import language
 
-__all__ = ["references_of"]
+__all__ = ["at_most", "references_of"]
 
 ImageId = int | str
 
@@ -100,7 +100,12 @@ class Labelled:
 
 
 def at_most(examples: Sequence[Example], count: int | None) -> list[Example]:
-    """A draw that is the same on every machine, in the order given."""
+    """A draw that is the same on every machine, in the order given.
+
+    >>> examples = [Example(number, Path(f"{number}.jpg"), ("A dog.",)) for number in range(10)]
+    >>> len(at_most(examples, 4)), at_most(examples, 4) == at_most(examples[::-1], 4)[::-1]
+    (4, True)
+    """
     drawn = set(sorted((example.id for example in examples), key=store.fingerprint)[:count])
     return [example for example in examples if example.id in drawn]
 

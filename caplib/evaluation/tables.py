@@ -186,6 +186,11 @@ def context(systems: Sequence[System]) -> list[str]:
         notes.append(f"Encoder: {encoders}. Word vectors: {vectors}.")
     if any(system.facts.get("baseline") == "rules" for system in systems):
         notes.append("The rules are given the boxes that people drew on the test photos.")
+    return notes + data_notes(systems)
+
+
+def data_notes(systems: Sequence[System]) -> list[str]:
+    notes = []
     if any(system.facts.get("reduced_photos") for system in systems):
         notes.append("The photos came reduced to 224×224, so scores are slightly below what the originals give.")
     return notes + demo_notes(*(system.facts.get("profile", "") for system in systems))

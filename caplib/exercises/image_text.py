@@ -67,3 +67,24 @@ def agreement(scores: Floats, ratings: Floats) -> float:
     places = range(len(scores))
     gaps = [scores[better] - scores[worse] for better in places for worse in places if ratings[better] > ratings[worse]]
     return sum(1 if gap > 0 else 0.5 if gap == 0 else 0 for gap in gaps) / len(gaps)
+
+
+@exercise(
+    "Go through the squares row by row. Within a square, join its patches' vectors row by row too.",
+    lambda rng, size: (numbers(rng, *[2 * (1 + size // 4)] * 2, 2, low=0, high=20), 2),
+    (np.arange(36.0).reshape(6, 6, 1), 3),
+    (np.arange(32.0).reshape(4, 4, 2), 2),
+)
+def image_tokens(grid: Floats, side: int) -> Floats:
+    starts = range(0, len(grid), side)
+    return np.array([grid[top : top + side, left : left + side].ravel() for top in starts for left in starts])
+
+
+@exercise(
+    "Leave each person out in turn, and count the others who gave the answer. Three are enough for a full mark.",
+    lambda rng, size: (*some(rng, ("red", "blue"), 1), some(rng, ("red", "blue", "pink"), 4 + size)),
+    ("red", ["red"] * 3 + ["blue"] * 7),
+)
+def vqa_accuracy(answer: str, people: Sequence[str]) -> float:
+    others = ([*people[:out], *people[out + 1 :]] for out in range(len(people)))
+    return sum(min(rest.count(answer), 3) for rest in others) / (3 * len(people))

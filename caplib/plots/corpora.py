@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
 
 from caplib.data.corpora import corpus_spec
 from caplib.plots.style import DASHES, GREY, MARKERS, styled, subplots
@@ -49,9 +48,6 @@ def word_counts(corpora: Corpora) -> Figure:
         left.loglog(np.arange(1, len(counts) + 1), counts, linestyle=dashes, label=corpus_spec(name).title)
     left.axhline(facts["min_count"], color=GREY, linewidth=0.8, label=f"Kept from {facts['min_count']} uses")
     left.set(xlabel="Rank of the word", ylabel="Uses in training captions")
-    for ruler in (left.xaxis, left.yaxis):
-        ruler.set_major_formatter("{x:,.0f}")
-        ruler.set_minor_formatter(NullFormatter())
     left.legend(loc="center left", bbox_to_anchor=(0, 0.4))
     sns.barplot(x=list(facts["commonest"].values()), y=list(facts["commonest"]), color=GREY, ax=right)
     right.set(xlabel=f"Uses ({corpus_spec(name).title.lower()})", ylabel="Commonest words")

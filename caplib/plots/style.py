@@ -11,6 +11,7 @@ from typing import Any, ParamSpec
 import matplotlib.pyplot as plt
 import seaborn as sns
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatterMathtext, NullFormatter
 
 from caplib import store
 from caplib.plots import fonts
@@ -84,6 +85,10 @@ class StyledFigure(Figure):
     pdf_font_type = _TRUETYPE
 
     def draw(self, renderer: Any) -> None:
+        for ruler in (ruler for axis in self.axes for ruler in (axis.xaxis, axis.yaxis)):
+            if isinstance(ruler.get_major_formatter(), LogFormatterMathtext):  # whose dollar signs would be printed
+                ruler.set_major_formatter("{x:,g}")
+                ruler.set_minor_formatter(NullFormatter())
         with _in_style(self.pdf_font_type):
             super().draw(renderer)
 

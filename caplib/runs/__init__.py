@@ -6,19 +6,25 @@ from caplib.runs.features import extract_features, fine_tune
 from caplib.runs.probe import probe_features
 from caplib.runs.run import Run
 from caplib.runs.studies import choose, run_study, train_study
-from caplib.runs.transfer import score_on_people
+from caplib.runs.transfer import name_things, score_on_karpathy, score_on_people
 from caplib.runs.tuning import tune
+from caplib.runs.vision_language import answer_questions, score_beside, try_prompts
 
 __all__ = [
     "Run",
+    "answer_questions",
     "choose",
     "extract_features",
     "fine_tune",
+    "name_things",
     "probe_features",
     "run_study",
     "score_baselines",
+    "score_beside",
+    "score_on_karpathy",
     "score_on_people",
     "score_rules",
     "train_study",
+    "try_prompts",
     "tune",
 ]

@@ -7,8 +7,11 @@ from typing import Any
 
 from caplib import baselines
 from caplib.config import Experiment
-from caplib.data import Example, coco
-from caplib.data.union import unseen_people
+from caplib.data import Example, coco, karpathy
+from caplib.data.things import labelled_things
+from caplib.data.union import unseen_people, unseen_test_photos
+from caplib.evaluation.naming import count_named, naming_table
+from caplib.evaluation.tables import Table
 from caplib.outputs import Outputs
 from caplib.runs.recipe import Recipe, make_recipe
 from caplib.runs.scoring import Captioned, captions_of, keep_result
@@ -48,3 +51,37 @@ def score_on_people(workspace: Workspace, experiment: Experiment, name: str) -> 
     human = partial(baselines.one_against_the_rest, people)
     options: dict[str, Any] = {"test": people, "more_files": files, "keep_captions": False}
     keep_result(recipes[0], workspace.outputs, f"{name}-human", human, facts, **options)
+
+
+def score_on_karpathy(workspace: Workspace, experiment: Experiment, name: str) -> None:
+    """Score a Flickr8k model on the COCO photos of Karpathy's test split, if the data folder has any.
+
+    >>> from caplib.studies import modern
+    >>> workspace = Workspace("demo", name="example")
+    >>> score_on_karpathy(workspace, modern.ladder(workspace)["ladder-transformer"], "on-karpathy")
+    >>> (workspace.results / "on-karpathy").is_dir()  # the demo has none
+    False
+    """
+    if karpathy.is_in(workspace.data):
+        recipes = [make_recipe(experiment, workspace.data_folder, seed) for seed in workspace.seeds]
+        test = unseen_test_photos(workspace.data, recipes[0].corpus)
+        for recipe in recipes:
+            score_on(recipe, workspace.outputs, name, test, [workspace.data / karpathy.CAPTIONS])
+
+
+def name_things(workspace: Workspace, experiments: Sequence[Experiment]) -> Table | None:
+    """How often each experiment's captions name the data folder's labelled things. None if it has no such photos.
+
+    >>> name_things(Workspace("demo"), [Experiment()]) is None
+    True
+    """
+    if not (things := labelled_things(workspace.data)):
+        return None
+    systems = []
+    for experiment in experiments:
+        recipes = (make_recipe(experiment, workspace.data_folder, seed) for seed in workspace.seeds)
+        said = (captions_of(recipe, workspace.outputs, things, [experiment.search])[0] for recipe in recipes)
+        named = [count_named([captions[thing.id] for thing in things], things) for captions in said]
+        systems.append({"title": experiment.title, "trained": True, "photos": len(things), "named": named})
+        workspace.record(f"naming-{experiment.name}", systems[-1])
+    return naming_table(systems)

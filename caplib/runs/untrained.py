@@ -24,7 +24,9 @@ from caplib.vision_language import VisionLanguageModel
 _Source = ModelFolder | VisionLanguageModel | Predictions
 
 
-def score_untrained(outputs: Outputs, name: str, system: Untrained, corpus: Corpus) -> dict[str, Any]:
+def score_untrained(
+    outputs: Outputs, name: str, system: Untrained, corpus: Corpus, profile: str = OWN
+) -> dict[str, Any]:
     """Write results/<name>/seed0 unless it is there for the same system and photos. Gives its scores.json."""
     folder = outputs.results / name / "seed0"
     if is_scored(outputs, name, system, corpus):
@@ -33,7 +35,7 @@ def score_untrained(outputs: Outputs, name: str, system: Untrained, corpus: Corp
     facts = _identity(system, corpus) | {
         "trained": False,
         "diagnostics": diagnose(captions, corpus.test, corpus.train, "standard", corpus.lang),
-        "profile": OWN,
+        "profile": profile,
         "lang": corpus.lang,
         "version": __version__,
         "commit": _provenance.commit(),

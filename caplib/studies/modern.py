@@ -20,10 +20,18 @@ from caplib.studies import flickr8k
 from caplib.studies.study import Study, Tuning
 from caplib.workspace import Workspace
 
-__all__ = ["ARABIC_BEST", "BEST", "ON_PEOPLE", "STUDY", "arabic_best", "ladder"]
+__all__ = ["ARABIC_BEST", "BEST", "ON_KARPATHY", "ON_PEOPLE", "STUDY", "arabic_best", "ladder"]
 
 #: The names of the top step's results: in English, in Arabic, and on COCO's photos of people.
 BEST, ARABIC_BEST, ON_PEOPLE = "flickr8k-best", "arabic-best", "flickr8k-best-on-coco"
+#: And on the COCO photos of Karpathy's test split.
+ON_KARPATHY = "flickr8k-best-on-karpathy"
+VISION_LANGUAGE = "vision-language"
+# The results of the top step and of a vision-language model, on one draw of each test set.
+PAIRS = {
+    title: (f"{BEST}-{test}-draw", f"{VISION_LANGUAGE}-{test}-draw")
+    for title, test in (("Flickr8k", "flickr8k"), ("COCO", "karpathy"), ("COCO, people", "people"))
+}
 STEPS = {
     "ladder-merge": "Merge model",
     "ladder-features": "DINOv2 features",

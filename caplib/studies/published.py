@@ -20,6 +20,14 @@ MERGE = Published(
     "a merge model with an LSTM of 128 on VGG, from the results in mtanti/rnn-role",
 )
 FLICKR8K = (MERGE, Published("Xu et al.", "xu", {"Bleu_4": 0.213}, "hard attention, as quoted by Za'ter and Talafha"))
+KARPATHY = (
+    Published(
+        "ClipCap",
+        "clipcap",
+        {"Bleu_4": 0.335, "CIDEr": 1.131},
+        "43 million weights trained on all of COCO, on the whole test set of 5,000, as quoted by Li et al. (2024)",
+    ),
+)
 
 # All have ElJundi et al.'s three references.
 FIRST_ARABIC = Published("ElJundi et al.", "eljundi", {"Bleu_1": 0.332, "Bleu_4": 0.057}, "as quoted by Alsayed et al.")

@@ -8,7 +8,9 @@ from types import SimpleNamespace
 import nbformat
 import pytest
 
+from caplib import _pretrained
 from caplib.course import lessons
+from caplib.course.available import runnable
 
 PARAMETERS = 'profile = "demo"\ndata = None\nseeds = 1\nsettings = {}'
 
@@ -97,10 +99,18 @@ def test_which_lessons_run():
     def numbers(profile, studies=(), only=()):
         return [lesson.number for lesson in lessons.select(lessons.find_lessons(), profile, studies, only)]
 
-    assert numbers("demo") == [lesson.number for lesson in lessons.find_lessons()]
+    assert numbers("demo") == [lesson.number for lesson in lessons.find_lessons() if lesson.number != "87"]
+    assert numbers("demo", only=["87"]) == ["87"]
     assert "40" in numbers("mini") and "80" not in numbers("mini")
-    assert numbers("mini", ["modern"]) == ["00", "80", "84", "85", "86", "88", "89", "90", "95"]
+    assert numbers("mini", ["modern"]) == ["00", "80", "84", "85", "86", "87", "88", "89", "90", "95"]
     assert numbers("mini", only=["80", "20"]) == ["20", "80"]
+
+
+def test_a_lesson_without_its_extra_is_skipped_or_refused(demo, refused, monkeypatch):
+    monkeypatch.setattr(_pretrained, "find_spec", lambda _: None)
+    kept, message = runnable(demo, lessons.select(lessons.find_lessons(), "demo", (), ["86", "87"]))
+    assert [lesson.number for lesson in kept] == ["86"] and "87 needs the transformers extra" in message
+    assert "'.[transformers]'" in refused("run", "--only", "87")
 
 
 @pytest.mark.parametrize("lesson", lessons.find_lessons(), ids=lambda lesson: lesson.number)

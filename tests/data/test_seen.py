@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from caplib.lineage import seen_by
 from caplib.model_folder import ModelFolder, pretrained_folder
 from caplib.runs import Run
 from caplib.studies import own, people
+from caplib.text.vocabulary import Vocabulary, load_vocabulary
 from caplib.workspace import Workspace
 
 pytestmark = pytest.mark.filterwarnings("ignore::caplib.errors.InputWarning")
@@ -120,9 +122,13 @@ def test_a_model_of_the_first_release_is_known_by_its_split_and_its_ancestor(tmp
     with pytest.raises(CaplibError, match="cannot keep its training photos out"):
         seen_by(ModelFolder(old))
     store.write_json(old / "split.json", {"train": ["chelsea.png"]})
-    seen = seen_by(ModelFolder(old))
-    assert seen.includes(examples([sample_photos()["cat"], sample_photos()["rocket"]])) == [True, False]
-    assert len(seen.hashes) > 9000
+    model = ModelFolder(old)
+    first = load_vocabulary(Path(__file__).parents[1] / "stored" / "format1" / "en-vocabulary.json", "en").words
+    for words, inherits in (((*first, "wombat"), True), (("wombat", *first), False)):
+        model.vocabulary = Vocabulary(words)
+        seen = seen_by(model)
+        assert seen.includes(examples([sample_photos()["cat"], sample_photos()["rocket"]])) == [True, False]
+        assert (len(seen.hashes) > 9000) == inherits
 
 
 def test_an_experiment_does_not_validate_on_what_the_one_before_it_trained_on(demo):

@@ -313,6 +313,12 @@ SLIPS = {
         ("argsort(-(", "argsort(+("),
         ("- handicap", "+ handicap"),
     ],
+    "image_tokens": [
+        (".transpose(0, 2, 1, 3, 4)", ""),
+        ("(0, 2, 1, 3, 4)", "(2, 0, 1, 3, 4)"),
+        ("(0, 2, 1, 3, 4)", "(0, 2, 3, 1, 4)"),
+    ],
+    "vqa_accuracy": [(" - agree)", " + 0 * agree)"), ("/ 3, 1)", "/ 3, 9)"), ("/ 3,", "/ 4,"), (".mean()", ".max()")],
     "gender_rates": [
         ("wrong / len(named)", "wrong / len(said)"),
         ("(len(said) - len(named)) /", "len(named) /"),

@@ -46,3 +46,11 @@ def test_a_figure_saved_later_under_another_theme_is_the_same(kind):
         wanted = saved(corpora.word_counts(FACTS), kind)
     with plt.rc_context({"font.family": "serif", "xtick.labelsize": 20, "grid.color": "red", "pdf.fonttype": 3}):
         assert saved(corpora.word_counts(FACTS), kind) == wanted
+
+
+def test_a_logarithmic_axis_shows_plain_numbers():
+    figure, axis = style.subplots()
+    axis.semilogx([0.001, 1000], [0, 1])
+    figure.canvas.draw()
+    labels = {label.get_text() for label in axis.get_xticklabels(which="both")}
+    assert {"0.001", "1,000"} <= labels and not any("$" in label for label in labels)

@@ -6,10 +6,12 @@ import shutil
 import pytest
 from made_up_study import lay_out, study_file
 
+from caplib.data.questions import Question
 from caplib.data.samples import sample_photos
 from caplib.errors import CaplibError
+from caplib.runs import answer_questions, score_beside
 from caplib.runs.untrained import score_untrained
-from caplib.studies import read_study
+from caplib.studies import modern, read_study
 from caplib.vision_language import VisionLanguageModel
 from caplib.workspace import Workspace
 
@@ -42,3 +44,22 @@ def test_it_is_a_system_of_a_study(home, tmp_path):
     scores = score_untrained(Workspace().outputs, "smol", study.untrained["smol"], study.corpus())
     assert scores["source"]["prompt"] == "Name one colour." and scores["diagnostics"]["mean_length"] >= 1
     assert scores["protocol"]["photos"] == 2 and not scores["trained"]
+
+
+def test_each_photo_of_a_batch_gets_its_own_prompt_and_the_grey_picture_tells_nothing(home):
+    questions = [
+        Question(sample_photos()["cat"], "other", "What animal is this?", ("cat",) * 10),
+        Question(sample_photos()["coffee"], "other", "Which drink is it that we see here?", ("coffee", "espresso") * 5),
+    ]
+    known = [Question(sample_photos()["cat"], "yes/no", "Is it?", ("yes",))]
+    guess, grey, seeing = answer_questions(VisionLanguageModel(SMOLVLM), questions, known)["accuracies"].values()
+    assert (guess, seeing) == ([0, 0], [1, 1]) and sum(grey) < 2
+
+
+def test_it_and_a_trained_model_are_scored_on_the_same_photos():
+    workspace = Workspace(name="beside")
+    pairs = score_beside(workspace, VisionLanguageModel(SMOLVLM), modern.ladder(workspace)["ladder-merge"], photos=2)
+    assert list(pairs) == ["Flickr8k", "COCO, people"]
+    for ours, theirs in pairs.values():
+        assert ours.captions().keys() == theirs.captions().keys() and ours.protocol == theirs.protocol
+        assert (ours.protocol["photos"], theirs.facts["profile"]) == (2, "demo")

@@ -1,6 +1,6 @@
 """Diagrams of the networks, of their layers, of byte-pair encoding and of image-text models."""
 
-from caplib.plots.diagrams.image_text import contrastive, copying, two_scores
+from caplib.plots.diagrams.image_text import contrastive, copying, two_scores, vision_language
 from caplib.plots.diagrams.layers import attention, lstm, transformer
 from caplib.plots.diagrams.networks import encoders, merge_model
 from caplib.plots.diagrams.subwords import merges
@@ -15,4 +15,5 @@ __all__ = [
     "merges",
     "transformer",
     "two_scores",
+    "vision_language",
 ]

@@ -1,4 +1,4 @@
-"""Diagrams of image-text pretraining, of copying its nouns, and of the score that is made from it."""
+"""Diagrams of image-text pretraining, of copying its nouns, of a score made from it, and of a vision-language model."""
 
 from matplotlib.figure import Figure
 
@@ -97,4 +97,34 @@ def two_scores() -> Figure:
     for box, name in ((counting, "CIDEr"), (siglip, "SigLIPScore")):
         sheet.wire(box.right, (4.92, box.y))
         sheet.text(4.96, box.y, name, ha="left", weight="bold")
+    return sheet.figure
+
+
+@styled
+def vision_language() -> Figure:
+    """How a photo and a prompt become one row of tokens, which a language model continues.
+
+    >>> "Connector" in [text.get_text() for text in vision_language().axes[0].texts]
+    True
+    """
+    sheet = Sheet(2.75)
+    photo = sheet.box(0.4, 0.5, 0.6, 0.36, "Photo", "Data")
+    encoder = sheet.box(1.35, 0.5, 0.8, 0.36, "Image\nencoder", "Trained", fontsize=7.5)
+    connector = sheet.box(1.35, 1.2, 0.8, 0.36, "Connector", "Trained")
+    picture = sheet.box(2.6, 1.2, 1.1, 0.36, "64 image tokens", "Data", fontsize=7.5)
+    prompt = sheet.box(3.8, 1.2, 1.1, 0.36, "The prompt's\ntokens", "Data", fontsize=7.5)
+    answer = sheet.box(5.0, 1.2, 1.1, 0.36, "The answer\nso far", "Data", fontsize=7.5)
+    question = sheet.box(3.8, 0.5, 1.3, 0.36, "“What is this?”", "Data")
+    model = sheet.box(3.8, 1.85, 3.5, 0.4, "Language model: a transformer with a causal mask", "Trained")
+    said = sheet.box(5.0, 2.48, 1.1, 0.3, "Next token", "Data")
+    sheet.wire(photo.right, encoder.left, accent=True)
+    sheet.wire(encoder.top, connector.bottom, accent=True)
+    sheet.wire(connector.right, picture.left, accent=True)
+    sheet.wire(question.top, prompt.bottom)
+    for tokens in (picture, prompt, answer):
+        sheet.wire(tokens.top, (tokens.x, model.bottom[1]), accent=tokens is picture)
+    sheet.wire((said.x, model.top[1]), said.bottom)
+    sheet.wire(said.right, (5.75, said.y), (5.75, answer.y), answer.right)
+    sheet.note(1.45, 0.85, "1,024 patches", ha="left")
+    sheet.key({"Trained": "Trained by its makers", "Data": "Data"})
     return sheet.figure

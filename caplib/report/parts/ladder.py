@@ -9,15 +9,16 @@ from caplib.report.answers import Answer, diagnostic, mean
 from caplib.report.evidence import Evidence, baseline, titled, with_encoders
 from caplib.report.methods import method
 from caplib.report.paper import APPENDIX, Paper, cite
-from caplib.report.parts.ladder_tables import ladder_table, not_human_text
+from caplib.report.parts import other_photos
+from caplib.report.parts.ladder_tables import beside_table, ladder_table, not_human_text
 from caplib.report.prose import listed
 from caplib.studies import published
 from caplib.studies.flickr8k import NAME as MERGE
-from caplib.studies.modern import ARABIC_BEST, BEST, ON_PEOPLE, STEPS
+from caplib.studies.modern import ARABIC_BEST, BEST, STEPS
 
-__all__ = ["ladder_table", "not_human_text"]
+__all__ = ["beside_table", "ladder_table", "not_human_text"]
 
-NAMES, BESIDE = (MERGE, *STEPS, ARABIC_BEST), (ON_PEOPLE,)
+NAMES, BESIDE = (MERGE, *STEPS, ARABIC_BEST), other_photos.NAMES
 _CHANGES = {
     "ladder-features": "another encoder",
     "ladder-attention": "attention",
@@ -55,7 +56,7 @@ def write(paper: Paper, evidence: Evidence) -> None:
         summary += f", and later methods together take it to {high:.1f}." if len(english) > 1 else "."
         paper.abstract.append(summary)
         paper.say("Conclusion", summary)
-    _on_people(paper, evidence)
+    other_photos.write(paper, evidence)
     _in_arabic(paper, evidence, leads and not english)
     _samples(paper, evidence)
 
@@ -153,20 +154,6 @@ def _ladder(paper: Paper, evidence: Evidence, steps: Sequence[System], where: st
                 "The model was trained on this very score, which rewards saying what most people would say. Over the "
                 f"test photos it uses {words[0]:,.0f} different words, and people use {words[1]:,.0f}.",
             )
-
-
-def _on_people(paper: Paper, evidence: Evidence) -> None:
-    if not (systems := evidence.take([ON_PEOPLE])):
-        return
-    where = evidence.test_set("COCO, unseen people", systems[0])
-    paper.say(
-        APPENDIX,
-        "Flickr8k has no labels of objects, so we also score the ladder's highest step on COCO's photos of people, "
-        f"none of which it trained on. Its CIDEr there is {mean(systems[0]):.1f} "
-        f"({exhibits.scores(paper, 'best_on_coco', systems, where)}). "
-        f"{exhibits.diagnostics(paper, 'best_on_coco', systems, where)} counts its faults.",
-        exhibits.faults(systems[0], "that step"),
-    )
 
 
 def _in_arabic(paper: Paper, evidence: Evidence, leads: bool) -> None:

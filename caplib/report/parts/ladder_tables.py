@@ -1,6 +1,6 @@
-"""The ladder's own table, and sentences that lessons print."""
+"""The ladder's own tables, and sentences that lessons print."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -24,7 +24,10 @@ def ladder_table(steps: Sequence[System]) -> tables.Table:
     >>> table.cells.loc[1, ["Step", "Gain", "Minutes"]].tolist()
     ['attention', '0.0', '1.5']
     """
-    rows, precisions = [], sorted({_precision(run) for step in steps for run in step.runs})
+    # Times on a GPU and on a CPU do not compare. Where there are both, the CPU's are given.
+    runs = [run for step in steps for run in step.runs]
+    timed = {id(run): run for run in [run for run in runs if not _on_a_gpu(run)] or runs}
+    rows, precisions = [], sorted(set(map(_precision, timed.values())))
     for lower, step in pairwise([None, *steps]):
         assert step is not None
         row = {"Step": step.title, "Seeds": str(len(step.runs)), "BLEU-4": f"{mean(step, 'Bleu_4'):.1f}"}
@@ -37,23 +40,62 @@ def ladder_table(steps: Sequence[System]) -> tables.Table:
                 "95% interval": f"[{100 * low:z.1f}, {100 * high:z.1f}]",
             }
         for precision in precisions:  # times in different number formats do not compare
-            seconds = [run.summary["training"]["seconds"] for run in step.runs if _precision(run) == precision]
+            alike = (run for run in step.runs if id(run) in timed and _precision(run) == precision)
+            seconds = [run.summary["training"]["seconds"] for run in alike]
             column = f"Minutes, {precision}" if precisions[1:] else "Minutes"
             row[column] = tables.mean_text(seconds, 1 / 60) if seconds else tables.ABSENT
         rows.append(row)
-    machines = " and ".join(dict.fromkeys(run.summary["training"]["hardware"] for step in steps for run in step.runs))
+    machines = " and ".join(dict.fromkeys(map(_machine, timed.values())))
     notes = [
         "Scores ×100, mean over seeds. Gain: in CIDEr, over the row above, with an interval over seeds and paired "
         f"photos. Minutes: training one seed from cached features, on {machines}.",
         *tables.context(steps),
     ]
+    if untimed := len(runs) - len(timed):
+        notes.insert(1, f"Of the {len(runs)} trainings, {untimed} ran on a GPU, and are left out of the minutes.")
     if any(len(step.runs) == 1 for step in steps):
         notes.append("With one seed, an interval does not cover training noise.")
     return tables.Table(pd.DataFrame(rows), tuple(notes))
 
 
+def _on_a_gpu(run: Scores) -> bool:
+    return "GPU" in run.summary["training"].get("device", "")
+
+
+def _machine(run: Scores) -> str:
+    return run.summary["training"]["device" if _on_a_gpu(run) else "hardware"]
+
+
 def _precision(run: Scores) -> str:
     return run.summary["training"].get("precision", "")
+
+
+def beside_table(pairs: Mapping[str, tuple[System, System]]) -> tables.Table:
+    """Two systems on each of several test sets, and the first one's lead in CIDEr.
+
+    >>> from caplib.evaluation.scoring import evaluate
+    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, known, meteor=False)
+    >>> beside_table({"Mine": (System("ours", (run,)), System("theirs", (run,)))}).cells["Lead"].tolist()
+    ['0.0', 'n/a']
+    """
+    rows = []
+    for test, pair in pairs.items():
+        found, faults = compare_systems(*pair)["metrics"]["CIDEr"], tables.diagnostics_table(pair).cells
+        low, high = found["interval"]
+        leads = (f"{100 * found['difference']:z.1f}", f"[{100 * low:z.1f}, {100 * high:z.1f}]"), (tables.ABSENT,) * 2
+        for place, (system, lead) in enumerate(zip(pair, leads, strict=True)):
+            row = {"Test photos": f"{test}: {system.protocol['photos']:,}", "System": system.title.rpartition("/")[2]}
+            row |= {"BLEU-4": f"{mean(system, 'Bleu_4'):.1f}", "CIDEr": f"{mean(system, 'CIDEr'):.1f}"}
+            row |= dict(zip(("Lead", "95% interval"), lead, strict=True))
+            rows.append(row | {name: faults[name][place] for name in ("Length", "CHAIR-s %", "Wrong gender %")})
+    notes = (
+        "Scores ×100, mean over seeds. Lead: in CIDEr, over the row below, with an interval over seeds and paired "
+        "photos. CHAIR-s: captions that name an object which the photo's labels lack. Wrong gender: captions with "
+        '"man" or "woman" that contradict the references.',
+        *tables.data_notes([system for pair in pairs.values() for system in pair]),
+    )
+    return tables.Table(pd.DataFrame(rows), notes, text_columns=2)
 
 
 def not_human_text(model: System, human: System) -> str:
