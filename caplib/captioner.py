@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -32,6 +33,7 @@ from caplib.text.vocabulary import END, START, SubwordVocabulary, Vocabulary
 __all__ = ["Captioner", "ScoredCaption"]
 
 _SEARCH_ROWS = 384  # photos times beams in one step
+_ENCODERS: "WeakValueDictionary[tuple[Path, str], Encoder]" = WeakValueDictionary()
 
 
 class Captioner:
@@ -269,7 +271,11 @@ class Captioner:
 
     @cached_property
     def _encoder(self) -> Encoder:
-        return load_encoder(*self._encoder_id)
+        """Captioners that take the same features share one, since it is most of their memory."""
+        spec, key = self._encoder_id
+        if (encoder := _ENCODERS.get((store.home(), key))) is None:
+            encoder = _ENCODERS[store.home(), key] = load_encoder(spec, key)
+        return encoder
 
     @cached_property
     def _compiled(self) -> Compiled:

@@ -1,5 +1,6 @@
 """SigLIP's text tower. It gives a text a vector that points the same way as those of the photos that it describes."""
 
+import gc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -41,6 +42,7 @@ def cached_texts(texts: Sequence[str], encoder: AnyEncoder = SIGLIP) -> cache.Fe
     spec, items = encoder_spec(encoder), [cache.Text(text) for text in texts]
     if cache.missing(key := f"{spec.key}-text", items):
         cache.extract([_text_tower(spec, key)], items)
+        gc.collect()  # reference cycles would keep the tower in memory
     return cache.Features(key, items)
 
 

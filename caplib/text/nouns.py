@@ -130,8 +130,8 @@ class VocabularyWithNouns(Vocabulary):
 def check_takes_words(nouns: Nouns | None, vocabulary: Vocabulary) -> None:
     if nouns is None or not nouns.can_be_said(vocabulary):
         raise CaplibError(
-            "This model says only the words that it trained on. To add words, use an English model of whole words "
-            "that was trained with --decoder copying."
+            "This model says only the words that it trained on. To add words, use caplib's English captioner, or an "
+            "English model of whole words that was trained with --decoder copying."
         )
 
 
