@@ -136,6 +136,8 @@ def _advice(text: str, fault: str) -> str:
     line = text.split("\n")[int(place[1]) - 1] if place else ""
     if re.search("[“”‘’]", line):
         return ' That line has curly quotes. Type straight ones, as in title = "My study".'
+    if hidden := next((sign for sign in line if not sign.isprintable() and sign not in "\t\r"), None):
+        return f" That line has an invisible character, U+{ord(hidden):04X}, as pasted text often does. Type it again."
     if "\\" in line:
         return " In a path, write / in place of each backslash."
     if re.search(r"=\s*(True|False)\b", line):

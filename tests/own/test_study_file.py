@@ -117,7 +117,13 @@ def test_a_mistake_names_its_key(folder, top, body, key, words):
 
 @pytest.mark.parametrize(
     ("line", "advice"),
-    [("author = “Me”", "curly"), ('data = "C:\\Users"', "backslash"), ("lang = en", "quotes"), ("a = True", "lower")],
+    [
+        ("author = “Me”", "curly"),
+        ('data = "C:\\Users"', "backslash"),
+        ("lang = en", "quotes"),
+        ("a = True", "lower"),
+        ('author =\xa0"Me"', "invisible"),
+    ],
 )
 def test_what_is_not_toml_says_where_and_why(folder, line, advice):
     with pytest.raises(CaplibError, match=f"line 5.*{advice}"):
