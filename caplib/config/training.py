@@ -66,8 +66,9 @@ class SelfCriticalConfig(Checked):
     """Further `epochs` on CIDEr itself, with `samples` captions of each of a batch's photos.
 
     They are scored against the photo's first `references` captions, or with 0 against all. A caption loses
-    `repeat_penalty` for each content word that it says again, and `unsupported_penalty` for each English noun or word
-    of gender that none of those references has. Both are on CIDEr's own scale, where a good caption earns about 1.
+    `repeat_penalty` for each content word that it says again, and `unsupported_penalty` for each gender, and each of
+    COCO's 80 kinds of object, that it names and none of those references does. Both are on CIDEr's own scale, where a
+    good caption earns about 1.
 
     >>> SelfCriticalConfig(epochs=3).samples
     5

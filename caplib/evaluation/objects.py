@@ -63,4 +63,10 @@ def named_objects(words: list[str]) -> list[str]:
     return found
 
 
+def claims(words: list[str]) -> set[str]:
+    """The kinds of object and the genders that a caption says are in its photo."""
+    genders = {"male": MALE, "female": FEMALE}
+    return {*named_objects(words), *(gender for gender, names in genders.items() if not names.isdisjoint(words))}
+
+
 _LEXICON = _lexicon()

@@ -20,12 +20,11 @@ from caplib.decoders.custom import check_decoder
 from caplib.encoders.cache import Features
 from caplib.encoders.specs import encoder_spec, own_encoder
 from caplib.evaluation import score
-from caplib.evaluation.objects import FEMALE, MALE
+from caplib.evaluation.objects import claims
 from caplib.evaluation.results import HISTORY
 from caplib.outputs import Outputs
 from caplib.runs.features import cache_all, features_of
 from caplib.runs.recipe import Recipe
-from caplib.text.nouns import Nouns
 from caplib.training import devices, jobs
 from caplib.training.batches import CaptionBatches
 from caplib.training.loop import CHECKPOINT, fit, log_to_tensorboard
@@ -139,7 +138,6 @@ def _self_critical(recipe: Recipe, outputs: Outputs) -> _Fitted:
 
     first = slice(config.references or None)
     references = [[recipe.words(caption) for caption in example.captions[first]] for example in corpus.train]
-    claims = {*Nouns.shipped().words, *MALE, *FEMALE} if config.unsupported_penalty else set()
     mirrored = _mirrored(recipe, outputs)
     batches = SampledBatches(decoder, recipe.vocabulary, features, references, config, mirrored, claims)
     options: dict[str, Any] = {

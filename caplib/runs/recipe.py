@@ -183,7 +183,7 @@ def make_recipe(
     else:
         corpus = data.corpus(experiment.corpus, experiment.split)
     if experiment.self_critical.epochs and experiment.self_critical.unsupported_penalty and corpus.lang != "en":
-        raise CaplibError("self_critical.unsupported_penalty knows English nouns alone. Leave it out.")
+        raise CaplibError("self_critical.unsupported_penalty knows English words alone. Leave it out.")
     if start or earlier:
         corpus = held_out_from(corpus, _inherited(start, earlier), "The starting model has trained on")
     return Recipe(experiment, corpus, seed, data, start, earlier, code.training_edits(experiment))

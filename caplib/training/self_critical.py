@@ -5,7 +5,7 @@ and the loop are the usual ones. The probabilities in it must be those that the 
 loss can fall without end, for instance by making a word likely that is never drawn.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -46,8 +46,8 @@ class AsSampled(keras.Model):
 class SampledBatches:
     """Each batch is drawn from the decoder as it is at that moment. `references[n]` holds photo n's, as words.
 
-    With `mirrored` features of the same photos, each batch takes half its rows from those. `claims` are the words that
-    cost `config.unsupported_penalty` unless a reference has them, in the singular or the plural.
+    With `mirrored` features of the same photos, each batch takes half its rows from those. `claims` gives what a caption's
+    words state to be there. Each claim that no reference makes costs `config.unsupported_penalty`.
     """
 
     def __init__(
@@ -58,14 +58,14 @@ class SampledBatches:
         references: Sequence[Sequence[Sequence[str]]],
         config: SelfCriticalConfig,
         mirrored: Any = None,
-        claims: Collection[str] = (),
+        claims: Callable[[list[str]], set[str]] = lambda _: set(),
     ) -> None:
         self.features, self.mirrored, self.config, self.rewards = features, mirrored, config, list[float]()
         self._decoder, self._vocabulary = Compiled(decoder), vocabulary
         folded = vocabulary.language.folded
         self._reward = CiderReward([[[*folded(words), _STOP] for words in some] for some in references])
-        self._claims = {form: word for word in claims for form in (f"{word}s", f"{word}es")} | {w: w for w in claims}
-        self._supported = [self._claimed(word for words in some for word in folded(words)) for some in references]
+        self._claims = claims
+        self._supported = [{claim for words in some for claim in claims(folded(words))} for some in references]
 
     def __len__(self) -> int:
         return -(-len(self.features) // self.config.batch_size)
@@ -97,14 +97,11 @@ class SampledBatches:
         penalties = [self._penalty(int(photos[row // size]), words) for row, words in enumerate(captions)]
         return np.array(ciders) - np.reshape(penalties, (-1, size))
 
-    def _penalty(self, photo: int, words: Sequence[str]) -> float:
+    def _penalty(self, photo: int, words: list[str]) -> float:
         """CIDEr hardly minds a wrong word, or one that comes twice, so long as others are right."""
         content = self._vocabulary.language.content_words(words)
-        repeated, unsupported = len(content) - len(set(content)), len(self._claimed(words) - self._supported[photo])
+        repeated, unsupported = len(content) - len(set(content)), len(self._claims(words) - self._supported[photo])
         return self.config.repeat_penalty * repeated + self.config.unsupported_penalty * unsupported
-
-    def _claimed(self, words: Iterable[str]) -> set[str]:
-        return {self._claims[word] for word in words if word in self._claims}
 
     def _words(self, tokens: list[int]) -> list[str]:
         words = self._vocabulary.language.folded(self._vocabulary.decode_words(tokens))
