@@ -157,7 +157,7 @@ def _training(settings: Mapping[str, Any]) -> str:
             f"{further['learning_rate']:g}, and keeps the epoch of best validation CIDEr."
         )
         penalties = {"repeat_penalty": "content word that is said again"}
-        penalties["unsupported_penalty"] = "noun or word of gender that no reference has"
+        penalties["unsupported_penalty"] = "gender or common object that no reference names"
         if costs := [f"{further[key]:g} for each {text}" for key, text in penalties.items() if further.get(key)]:
             sentences.append(f"The reward loses {listed(costs)}.")
         if further.get("references"):

@@ -46,8 +46,8 @@ class AsSampled(keras.Model):
 class SampledBatches:
     """Each batch is drawn from the decoder as it is at that moment. `references[n]` holds photo n's, as words.
 
-    With `mirrored` features of the same photos, each batch takes half its rows from those. `claims` gives what a caption's
-    words state to be there. Each claim that no reference makes costs `config.unsupported_penalty`.
+    With `mirrored` features of the same photos, each batch takes half its rows from those. `claims` gives what a
+    caption's words state to be there. Each claim that no reference makes costs `config.unsupported_penalty`.
     """
 
     def __init__(

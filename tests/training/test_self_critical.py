@@ -6,6 +6,7 @@ from pycocoevalcap.cider.cider import Cider
 
 from caplib.config import MergeConfig, SearchConfig, SelfCriticalConfig, TextConfig
 from caplib.decoders import MergeDecoder
+from caplib.evaluation.objects import claims
 from caplib.search import greedy_search, sample_search
 from caplib.text import Vocabulary
 from caplib.text.vocabulary import END, PAD, START, UNKNOWN, fit_vocabulary
@@ -40,7 +41,7 @@ def sampled(epochs):
     return decoder, SampledBatches(decoder, VOCABULARY, FEATURES, references, config)
 
 
-def test_a_repeated_content_word_or_an_unsupported_noun_costs_its_penalty():
+def test_a_repeated_content_word_or_an_unsupported_claim_costs_its_penalty():
     vocabulary = Vocabulary("a the dog cat runs dogs sits".split(), "en")
     decoder = MergeDecoder(MergeConfig(width=8), np.ones((len(vocabulary), 8)), 4)
     captions = ["a dog runs", "the the dog", "dog dog runs", "a cat runs", "the dogs sits"]
@@ -48,7 +49,7 @@ def test_a_repeated_content_word_or_an_unsupported_noun_costs_its_penalty():
 
     def rewards(**penalties):
         config, references = SelfCriticalConfig(samples=5, **penalties), [[["a", "dog", "runs"]], [["cat"]]]
-        return SampledBatches(decoder, vocabulary, FEATURES, references, config, claims={"dog", "cat"}).scored(
+        return SampledBatches(decoder, vocabulary, FEATURES, references, config, claims=claims).scored(
             np.array([0]), said
         )[0]
 
@@ -109,3 +110,8 @@ def test_reward_alone_teaches_the_known_answer_and_a_stopped_run_resumes_exactly
     assert [caption.split()[-2:] for caption in said] == [answer.split() for answer in ANSWERS]  # a stray word may lead
     train(tmp_path / "stopped", 2)
     assert train(tmp_path / "stopped", 4)[1]["reward"].tolist() == pytest.approx(history["reward"][:4].tolist())
+
+
+def test_a_claim_is_a_kind_of_object_or_a_gender_whatever_its_word():
+    assert claims("a boy on a bike near a fence".split()) == claims("men ride bicycles".split())
+    assert claims("a lady with a hot dog".split()) == {"person", "female", "hot dog"}
