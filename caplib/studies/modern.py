@@ -171,18 +171,11 @@ def _changed(workspace: Workspace, name: str, step: Experiment) -> Experiment:
 
 
 def _tuning(workspace: Workspace, name: str) -> Tuning:
-    """Each step chooses its search. `arabic-best` must also beat its own earlier stages."""
+    """Each step chooses its search. `arabic-best` must also beat its own earlier stage."""
     if name != ARABIC_BEST:
         return Tuning({(step := ladder(workspace)[name]).title: step}, _searches(workspace))
     best = arabic_best(workspace)
-    after_english = replace(best, self_critical=SelfCriticalConfig())
-    candidates = {
-        "Arabic alone": replace(after_english, after=None, training=ladder(workspace)[BEST].training),
-        "After English": after_english,
-        "Then self-critical": best,
-    }
-    if workspace.profile == "demo":
-        del candidates["Arabic alone"]
+    candidates = {"After English": replace(best, self_critical=SelfCriticalConfig()), "Then self-critical": best}
     return Tuning(candidates, _searches(workspace))
 
 
