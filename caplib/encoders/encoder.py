@@ -1,5 +1,6 @@
 """What every encoder does, and the pieces that the families share."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -120,7 +121,11 @@ def compiled(model: keras.Model, batch: int, xla: bool = False) -> Callable[[Any
     On a CPU, XLA's convolutions are slower than TensorFlow's own, and its attention is faster.
     """
     if devices.on_jax():
-        run = model.predict_on_batch
+        turn = threading.Lock()  # each call hands the model's weights to JAX, which frees them under any other call
+
+        def run(rows: Any) -> Any:
+            with turn:
+                return model.predict_on_batch(rows)
     else:
         import tensorflow as tf
 
