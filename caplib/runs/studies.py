@@ -21,6 +21,7 @@ from caplib.runs.tuning import least_loss, tune
 from caplib.runs.untrained import score_untrained
 from caplib.studies import Study, own
 from caplib.studies.study import BASELINE
+from caplib.training import reuse
 from caplib.workspace import Workspace
 
 
@@ -69,6 +70,7 @@ def run_study(workspace: Workspace, study: Study, names: Iterable[str] | None = 
                 score_shuffled(run)
             for result, examples in other_tests.items():
                 score_on(run.recipe, workspace.outputs, result, examples)
+    reuse.release()
     untrained = [name for name in study.untrained if names is None or name in names]
     if corpus:
         if names is None:

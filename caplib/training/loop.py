@@ -55,7 +55,8 @@ def fit(
     """
     objectives = [objective, *(other for other, _ in beside)]
     for each in objectives:
-        each.optimizer.build(each.trainable_variables)
+        if not each.optimizer.built:
+            each.optimizer.build(each.trainable_variables)
     weights = _distinct(weight for each in objectives for weight in each.weights)
     # Dropout's random state is among the variables.
     variables = _distinct(v for each in objectives for v in (*each.variables, *each.optimizer.variables))

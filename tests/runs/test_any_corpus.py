@@ -9,12 +9,22 @@ import tiny_models
 from PIL import Image
 
 from caplib import Captioner, store
-from caplib.config import Experiment, FinetuneConfig, MergeConfig, TextConfig, TrainingConfig, VectorsConfig
+from caplib.config import (
+    AttentionConfig,
+    Experiment,
+    FinetuneConfig,
+    MergeConfig,
+    TextConfig,
+    TrainingConfig,
+    TransformerConfig,
+    VectorsConfig,
+)
 from caplib.data import Corpus, Example
 from caplib.errors import CaplibError
 from caplib.own import train_captioner
 from caplib.runs import Run, run_study, score_baselines
 from caplib.studies import Study
+from caplib.training import reuse
 from caplib.workspace import Workspace
 
 COLOURS = {"rojo": (220, 30, 30), "verde": (30, 220, 30), "azul": (30, 30, 220)}
@@ -103,3 +113,31 @@ def test_a_study_of_ones_own_gets_seeds_and_can_fine_tune_any_encoder(demo):
     study = Study("mine", lambda _: {"colours": replace(tuned, training=TrainingConfig(epochs=1, batch_size=256))})
     results = run_study(Workspace(seeds=2, name="own-study"), study)
     assert [len(history) for history in results["colours"].histories()] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    "decoder",
+    [
+        MergeConfig(width=8, word_dropout=0.3, photo_dropout=0.3, train_words=True),
+        pytest.param(TransformerConfig(side=2, layers=1, width=8, region_dropout=0.5), marks=pytest.mark.slow),
+        pytest.param(AttentionConfig(side=2, filters=8, width=8, attention_width=8), marks=pytest.mark.slow),
+    ],
+    ids=lambda decoder: decoder.kind,
+)
+def test_a_seed_that_takes_over_a_compiled_step_gives_the_model_that_it_gives_alone(corpus, demo, decoder):
+    def corners(pixels):
+        return pixels[:, :2, :2] / SCALE
+
+    def weights(seed):
+        run = Run(Workspace(name="reuse"), experiment, seed, corpus=corpus)
+        found = np.concatenate([each.ravel() for each in run.train().decoder.get_weights()])
+        shutil.rmtree(run.folder)
+        return found
+
+    training = TrainingConfig(epochs=2, batch_size=8, anneal=True, warmup=0.2, weight_decay=0.1)
+    experiment = replace(SPANISH, encoder=corners, decoder=decoder, training=training)
+    alone = weights(1)
+    compiled = dict(reuse._last)
+    other, after = weights(0), weights(1)
+    assert compiled and reuse._last == compiled
+    assert np.array_equal(alone, after) and not np.allclose(alone, other)
