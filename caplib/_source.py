@@ -92,8 +92,12 @@ class _Walk:
             return [UNKNOWABLE]
         if isinstance(thing, ModuleType):
             return _package(thing.__name__) if _is_installed(thing.__name__) else [thing.__name__]
+        if isinstance(thing, np.ufunc) and getattr(np, thing.__name__, None) is thing:
+            return [thing.__name__, *_package("numpy")]
         if (function := _unwrapped(thing)) is not thing:
             return [function]
+        if isinstance(thing, FunctionType) and hasattr(thing, "__wrapped__"):  # it bears the name of what it wraps
+            return _used_by(thing)
         if isinstance(thing, type | FunctionType) and _is_installed(thing.__module__):
             name = thing.__qualname__
             return [name, *_package(thing.__module__), *([UNKNOWABLE] if name in _READING else [])]
@@ -110,7 +114,7 @@ def _used_by(function: FunctionType) -> list[Any]:
     steps = [step for code in codes for step in dis.get_instructions(code)]
     used: list[Any] = [*_bytecode(function.__code__), function.__defaults__, function.__kwdefaults__, vars(function)]
     with suppress(OSError, SyntaxError, IndexError):  # for the comments, where there is a source
-        used.append(inspect.getsource(function))
+        used.append(inspect.getsource(function.__code__))
     used += [function.__globals__.get(step.argval) for step in steps if step.opname == "LOAD_GLOBAL"]
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # a variable that has no value yet

@@ -54,6 +54,8 @@ WAYS = {
     "a closure": ("def make(n): return lambda: n\nsize = make(N)", "size()"),
     "a partial": ("Wide = functools.partial(keras.layers.Dense, N)", "Wide()"),
     "a cached function": ("@functools.cache\ndef size(): return N", "size()"),
+    "a wrapped ufunc": ("@functools.wraps(np.negative)\ndef size(x): return N", "size(0)"),
+    "a wrapped function": ("@functools.wraps(keras.ops.relu)\ndef size(x): return N", "size(0)"),
     "a static method": ("class Own:\n    @staticmethod\n    def size(): return N", "Own.size()"),
     "a property": ("class Own:\n    @property\n    def size(self): return N", "Own().size"),
     "an initialiser": ("INIT = keras.initializers.Constant(N)", "INIT"),
