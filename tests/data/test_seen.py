@@ -53,6 +53,12 @@ def corpus_of(photos, splits=None, seen=None, text="a thing", **split):
     )
 
 
+@pytest.mark.parametrize("text", ["", " ", "..."])
+def test_captions_without_words_are_not_blamed_on_the_photos(photos, text):
+    with pytest.raises(CaplibError, match=r"No caption in .* has a word"):
+        corpus_of(photos, text=text)
+
+
 def sizes(corpus):
     return [len(each) for each in corpus.splits.values()]
 
