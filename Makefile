@@ -27,7 +27,7 @@ lab: setup
 	PATH="$(CURDIR)/$(BIN):$$PATH" JUPYTER_PREFER_ENV_PATH=1 $(BIN)/jupyter lab notebooks $(ARGS)
 
 outputs: setup
-	$(BIN)/python -m tools.store_outputs "$(DATA)"
+	$(BIN)/python -m tools.store_outputs
 
 site: setup
 	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[site]'

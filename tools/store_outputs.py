@@ -1,13 +1,12 @@
 """Stores the demo's outputs in a checkout's lessons, so that they read well without a kernel: `make outputs`.
 
-The demo skips a lesson that needs an extra. `make outputs DATA=DIR` stores those lessons' outputs, from real data.
+A lesson whose extra is not installed keeps the outputs that it has.
 """
 
 import base64
 import io
 import json
 import os
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ import numpy as np
 from PIL import Image, ImageChops
 
 from caplib import store
+from caplib.course.available import runnable
 from caplib.course.execute import run_lessons
 from caplib.course.lessons import Lesson, find_lessons
 from caplib.workspace import Workspace
@@ -62,9 +62,6 @@ def store_all(workspace: Workspace, lessons: list[Lesson]) -> None:
 
 
 if __name__ == "__main__":
-    if data := "".join(sys.argv[1:2]):
-        store_all(Workspace("mini", data, seeds=3), [lesson for lesson in find_lessons() if lesson.extra])
-    else:
-        with tempfile.TemporaryDirectory() as scratch:
-            os.environ["CAPLIB_HOME"] = scratch  # earlier runs would show in the tables
-            store_all(Workspace(), [lesson for lesson in find_lessons() if not lesson.extra])
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["CAPLIB_HOME"] = scratch  # earlier runs would show in the tables
+        store_all(demo := Workspace(), runnable(demo, find_lessons())[0])
