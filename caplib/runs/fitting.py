@@ -25,7 +25,7 @@ from caplib.evaluation.results import HISTORY
 from caplib.outputs import Outputs
 from caplib.runs.features import cache_all, features_of
 from caplib.runs.recipe import Recipe
-from caplib.training import devices, distribution, jobs, reuse
+from caplib.training import devices, jobs, reuse
 from caplib.training.batches import CaptionBatches
 from caplib.training.loop import CHECKPOINT, fit, log_to_tensorboard
 from caplib.training.objectives import caption_objective
@@ -106,10 +106,11 @@ def _cross_entropy(recipe: Recipe, outputs: Outputs) -> _Fitted:
         side = SideTasks(experiment, decoder, tasks, lambda photos: _features(recipe, outputs, photos))
         side.before_captions(recipe.folder / "tasks", **options)
         objective = caption_objective(decoder, config, len(train), experiment.precision)
-        if _seeds_differ_in_variables_alone(experiment):
-            objective = reuse.reused(objective, recipe.inputs)
-        else:
+        # A user's decoder may draw a constant from the seed, and side tasks hold layers of this very decoder.
+        if isinstance(experiment.decoder, CustomConfig) or tasks:
             reuse.release()
+        else:
+            objective = reuse.reused(objective, recipe.inputs)
         options |= {"epochs": config.epochs, "patience": config.patience, "beside": side.beside_captions}
         history = fit(objective, train, validation, recipe.folder, **options)
         side.after_captions()
@@ -122,12 +123,6 @@ def _cross_entropy(recipe: Recipe, outputs: Outputs) -> _Fitted:
         "commit": commit,
     }
     return objective.model, history, facts
-
-
-def _seeds_differ_in_variables_alone(experiment: Experiment) -> bool:
-    """A user's decoder may draw a constant from the seed, and side tasks hold layers of the decoder they came with."""
-    ours = not isinstance(experiment.decoder, CustomConfig)
-    return ours and not experiment.side_tasks and distribution.replicas() == 1
 
 
 def _self_critical(recipe: Recipe, outputs: Outputs) -> _Fitted:

@@ -5,6 +5,8 @@ from typing import Any
 
 import keras
 
+from caplib.training import distribution
+
 _last: dict[str, keras.Model] = {}  # only one, since compiled steps take hundreds of megabytes
 
 
@@ -12,8 +14,10 @@ def reused(objective: keras.Model, kind: str) -> keras.Model:
     """The objective to train in this one's place: the last one, if that was of the same `kind`, with this one's state.
 
     Objectives of one kind must differ in their variables alone, which include dropout's and the optimiser's state.
-    Training then gives the same weights as it would have given this one.
+    Training then gives the same weights as it would have given this one. Only training on one device is reused.
     """
+    if distribution.replicas() > 1:
+        return objective
     objective.optimizer.build(objective.trainable_variables)
     if kind not in _last:
         release()
