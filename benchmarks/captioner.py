@@ -1,19 +1,21 @@
 """How soon, how fast and in how much memory the shipped captioner works. Writes captioner.json.
 
-`python -m benchmarks.captioner PHOTOS`, a folder of 1,024 photos or more. Each figure comes from a fresh process.
+`python -m benchmarks.captioner PHOTOS`, a folder of 600 photos or more. Each figure comes from a fresh process.
 """
 
 import json
+import os
 import resource
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 from caplib import _provenance, store
 
-_TURNS, _PHOTOS, _MANY = 3, 256, 1024
+_TURNS, _PHOTOS, _MANY = 3, 64, 600
 
 
 def first(photos: list[Path]) -> dict[str, float]:
@@ -28,7 +30,9 @@ def first(photos: list[Path]) -> dict[str, float]:
 
 
 def rates(photos: list[Path]) -> dict[str, float]:
-    """Photos a second from their files, in turns with the encoder alone. Then the peak memory of a larger folder."""
+    """Photos a second from their files, in turns with the encoder alone. Then the peak memory of a larger folder,
+    with words of one's own.
+    """
     from caplib import Captioner
     from caplib.encoders import cache
 
@@ -47,7 +51,7 @@ def rates(photos: list[Path]) -> dict[str, float]:
             turns[side].append(len(some) / (time.perf_counter() - began))
     found = {side: statistics.median(each) for side, each in turns.items()}
     found |= {"share": found["captioner"] / found["encoder"], f"peak_gb_{len(some)}_photos": _peak_gb()}
-    captioner.caption(photos[:_MANY])
+    captioner.with_words(["axolotl", "fire engine"]).caption(photos[:_MANY])
     return found | {f"peak_gb_{_MANY}_photos": _peak_gb()}
 
 
@@ -57,7 +61,8 @@ def _peak_gb() -> float:
 
 def _fresh(folder: str, measure: str) -> dict[str, float]:
     command = [sys.executable, "-m", "benchmarks.captioner", folder, measure]
-    said = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+    with tempfile.TemporaryDirectory() as home:  # so that no word's vector is cached
+        said = subprocess.check_output(command, env=os.environ | {"CAPLIB_HOME": home})
     return {name: round(value, 2) for name, value in json.loads(said).items()}
 
 

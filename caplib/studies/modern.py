@@ -14,6 +14,8 @@ from caplib.config import (
     TransformerConfig,
     VectorsConfig,
 )
+from caplib.data import karpathy
+from caplib.encoders.specs import SIGLIP
 from caplib.studies import flickr8k
 from caplib.studies.study import Study, Tuning
 from caplib.workspace import Workspace
@@ -37,6 +39,8 @@ STEPS = {
     "ladder-transformer": "Transformer",
     "ladder-data": "More photos",
     "ladder-views": "More views",
+    "ladder-siglip": "SigLIP",
+    "ladder-copying": "Copying nouns",
     BEST: "Self-critical",
 }
 
@@ -70,7 +74,16 @@ SIZES = {
     "mini": _TOP,
     "full": _TOP,
 }
+# Mirrored photos would double the encoding, which is most of this step's cost.
+_ON_SIGLIP = replace(
+    _TOP,
+    encoder=SIGLIP,
+    decoder=TransformerConfig(side=7, region_dropout=0.7),
+    training=replace(_TOP.training, epochs=8, mirror=False),
+    self_critical=SelfCriticalConfig(),
+)
 COPYING = CopyingConfig(side=7, region_dropout=0.7)
+_TRUTHFUL = replace(_TOP.self_critical, repeat_penalty=0.15, unsupported_penalty=0.3)
 _LOWEST = {"demo": "The thesis's layers", "mini": "Four times as wide", "full": "Four times as wide"}
 
 # The step from which a changed setting applies, where a step is about that setting. Any other applies to all.
@@ -80,8 +93,10 @@ _APPLIES_FROM = {
     "decoder.side": "ladder-views",
     "decoder.region_dropout": "ladder-views",
     "training.mirror": "ladder-views",
+    "decoder.nouns": "ladder-copying",
     "self_critical": BEST,
 }
+_IN_EVERY_PROFILE = [name for name in STEPS if name not in ("ladder-siglip", "ladder-copying")]
 _FIXED = ("text.cleaning",)
 
 
@@ -112,27 +127,34 @@ def ladder(workspace: Workspace) -> dict[str, Experiment]:
     transformer = replace(attention, decoder=replace(top.decoder, side=4, region_dropout=0.0))
     more_photos = replace(transformer, corpus=top.corpus)
     more_views = replace(more_photos, decoder=top.decoder, training=top.training)
-    self_critical = replace(more_views, self_critical=top.self_critical)
-
-    steps = (merge, features, attention, transformer, more_photos, more_views, self_critical)
-    return {name: _changed(workspace, name, step) for name, step in zip(STEPS, steps, strict=True)}
+    steps = dict(zip(STEPS, (merge, features, attention, transformer, more_photos, more_views), strict=False))
+    if workspace.profile == "demo":  # SigLIP would take longer than all the rest of the demo's ladder
+        steps[BEST] = replace(more_views, self_critical=top.self_critical)
+    else:
+        steps["ladder-siglip"] = _ON_SIGLIP
+        corpus = "flickr8k-coco-more" if karpathy.is_in(workspace.data) else top.corpus
+        steps["ladder-copying"] = copying = replace(_ON_SIGLIP, decoder=COPYING, corpus=corpus)
+        steps[BEST] = replace(copying, self_critical=_TRUTHFUL)
+    return {name: _changed(workspace, name, step) for name, step in steps.items()}
 
 
 def arabic_best(workspace: Workspace) -> Experiment:
-    """The top step on both of Flickr8k's Arabic caption files. It starts from the English "More views".
+    """The top step on both of Flickr8k's Arabic caption files. It starts from the highest English step that does not
+    copy nouns.
 
     >>> arabic_best(Workspace()).after.name
     'ladder-views'
     """
-    top = SIZES[workspace.profile]
+    top, demo = SIZES[workspace.profile], workspace.profile == "demo"
+    start = top if demo else _ON_SIGLIP
     arabic = replace(
-        top,
+        start,
         corpus="flickr8k-arabic",
-        training=replace(top.training, epochs=5),
+        training=replace(start.training, epochs=5),
         # A photo's first three Arabic captions are from the file that the test's references come from.
         self_critical=replace(top.self_critical, max_words=12, references=3),
     )
-    english = ladder(workspace)["ladder-views"]
+    english = ladder(workspace)["ladder-views" if demo else "ladder-siglip"]
     return replace(_changed(workspace, BEST, arabic), name=ARABIC_BEST, title="Arabic transformer", after=english)
 
 
@@ -141,24 +163,19 @@ def _changed(workspace: Workspace, name: str, step: Experiment) -> Experiment:
     kept = [key for key in workspace.settings if _APPLIES_FROM.get(key, _APPLIES_FROM.get(key.split(".")[0])) in above]
     if step.text.vectors == "learned":  # the merge model alone reads pretrained word vectors
         kept.append("text.vectors")
+    if step.encoder == SIGLIP:  # these steps are about it
+        kept.append("encoder")
     changed = workspace.changed(step, but=[*kept, *_FIXED])
     other_encoder = name == "ladder-features" and changed.encoder != step.encoder
     return replace(changed, name=name, title="Other features" if other_encoder else STEPS[name])
 
 
 def _tuning(workspace: Workspace, name: str) -> Tuning:
-    """Each step chooses its search. `arabic-best` must also beat its own earlier stages."""
+    """Each step chooses its search. `arabic-best` must also beat its own earlier stage."""
     if name != ARABIC_BEST:
         return Tuning({(step := ladder(workspace)[name]).title: step}, _searches(workspace))
     best = arabic_best(workspace)
-    after_english = replace(best, self_critical=SelfCriticalConfig())
-    candidates = {
-        "Arabic alone": replace(after_english, after=None, training=ladder(workspace)[BEST].training),
-        "After English": after_english,
-        "Then self-critical": best,
-    }
-    if workspace.profile == "demo":
-        del candidates["Arabic alone"]
+    candidates = {"After English": replace(best, self_critical=SelfCriticalConfig()), "Then self-critical": best}
     return Tuning(candidates, _searches(workspace))
 
 
@@ -170,7 +187,7 @@ def _searches(workspace: Workspace) -> list[SearchConfig]:
 STUDY = Study(
     "the ladder",
     lambda workspace: ladder(workspace) | {ARABIC_BEST: arabic_best(workspace)},
-    {STEPS[upper]: (upper, lower) for lower, upper in pairwise(STEPS)},
+    {STEPS[upper]: (upper, lower) for lower, upper in pairwise(_IN_EVERY_PROFILE)},
     tuning=_tuning,
     fixed=_FIXED,
 )

@@ -11,15 +11,13 @@ import h5py
 import keras
 import numpy as np
 
-import caplib
 from caplib.captioner import Captioner
 from caplib.config import AttentionConfig, MergeConfig, TrainingConfig, TransformerConfig
 from caplib.decoders import AttentionDecoder, MergeDecoder, TransformerDecoder
 from caplib.training.objectives import caption_objective
 
-STORED, PRETRAINED = Path(__file__).parents[1] / "stored" / "format1", Path(caplib.__file__).with_name("pretrained")
+STORED = Path(__file__).parents[1] / "stored" / "format1"
 MODELS = {kind: STORED / kind for kind in ("merge", "attention", "transformer")}
-MODELS |= {lang: PRETRAINED / lang for lang in ("en", "ar")}
 
 _ATTENTION = {"side": 2, "convolutions": 2, "filters": 8, "width": 16, "attention_width": 8}
 _TRANSFORMER = {"side": 2, "width": 16, "heads": 2, "inner_width": 24, "window": 3}

@@ -25,6 +25,8 @@ _CHANGES = {
     "ladder-transformer": "a transformer",
     "ladder-data": "more photos",
     "ladder-views": "more views of each photo",
+    "ladder-siglip": "an encoder that learned from photos with their texts",
+    "ladder-copying": "copying nouns, with yet more photos",
     BEST: "self-critical training",
 }
 
