@@ -30,6 +30,11 @@ def processor(field: str) -> str:
     return next((line.partition(":")[2].strip() for line in lines if line.startswith(field)), "")
 
 
+def has_bfloat16() -> bool:
+    """Whether the processor multiplies bfloat16 natively."""
+    return "avx512_bf16" in processor("flags").split()
+
+
 def hardware() -> str:
     name = processor("model name") or platform.machine()
     return f"{name}, {os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}"

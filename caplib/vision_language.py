@@ -8,7 +8,7 @@ from typing import Any
 
 from PIL import Image
 
-from caplib import _pretrained, store
+from caplib import _pretrained, _provenance, store
 from caplib._causes import cause_of
 from caplib._progress import progress
 from caplib.captions import ScoredCaption, listed_photos, unreadable
@@ -42,6 +42,7 @@ class VisionLanguageModel:
     """A model that answers a prompt about a photo. It always takes the likeliest next token.
 
     Each answer is kept in `$CAPLIB_HOME`, so a stopped job goes on where it was. A photo is seen whole, not in tiles.
+    It computes in bfloat16 on a processor that has it, and otherwise in float32.
 
     Args:
         model: OWNER/NAME on the Hugging Face hub, such as "HuggingFaceTB/SmolVLM-256M-Instruct", or a folder.
@@ -139,7 +140,7 @@ class VisionLanguageModel:
         with _pretrained.quiet():
             inputs = processor(text=texts, images=[[image] for image, _ in asked], padding=True, return_tensors="pt")
             output = network.generate(
-                **inputs.to(network.device),
+                **inputs.to(network.device, network.dtype),
                 do_sample=False,
                 num_beams=1,
                 max_new_tokens=self.max_tokens,
@@ -166,13 +167,14 @@ class VisionLanguageModel:
             _pretrained.imported("transformers"),
         )
         safely = {"trust_remote_code": False, "local_files_only": True}
+        on_gpu = torch.cuda.is_available()
         try:
             with _pretrained.without_bars():
                 processor = transformers.AutoProcessor.from_pretrained(folder, **safely)
                 network, loading = transformers.AutoModelForImageTextToText.from_pretrained(
                     folder,
                     use_safetensors=True,
-                    dtype=torch.float32,
+                    dtype=torch.bfloat16 if _provenance.has_bfloat16() and not on_gpu else torch.float32,
                     attn_implementation="sdpa",  # with the next, this keeps transformers from fetching code
                     use_kernels=False,
                     output_loading_info=True,
@@ -186,7 +188,7 @@ class VisionLanguageModel:
             raise CaplibError(f"{self.name} has no chat template, so it takes no prompt. Choose an instruct model.")
         processor.tokenizer.padding_side = "left"
         processor.image_processor.do_image_splitting = False  # with tiles, SmolVLM encodes up to 17 pictures a photo
-        return processor, network.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        return processor, network.to("cuda" if on_gpu else "cpu").eval()
 
 
 def _checked(prompt: str) -> str:
