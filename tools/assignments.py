@@ -144,7 +144,11 @@ def _convert(converter: Any, root: Path, assignment: str, student: str = "*", se
 def _mark_one(submission: Submission, root: Path, alias: str, out: Path, seconds: int) -> None:
     """nbgrader gets an alias, because it reads a student's name as a pattern of file names."""
     name = submission.assignment
-    _copy(submission.path, root / "submitted" / alias / name / f"{name}.ipynb")
+    notebook, copy = nbformat.read(submission.path, 4), root / "submitted" / alias / name / f"{name}.ipynb"
+    # A student on Colab filled in this cell, which would install that address over the lecturer's caplib.
+    notebook.cells = [cell for cell in notebook.cells if "colab" not in cell.metadata.get("tags", ())]
+    copy.parent.mkdir(parents=True)
+    nbformat.write(notebook, copy)
     try:
         for converter in (Autograde, GenerateFeedback):
             _convert(converter, root, name, alias, seconds)

@@ -72,9 +72,10 @@ def test_a_class_with_slips_and_faulty_files_is_marked_as_far_as_it_can_be(blank
     slipped = answers["a1-embedding"].replace("np.add.at(d_table, tokens, d_out)", "d_table[tokens] += d_out")
     warns = answers["a1-affine"].replace("return x @ w + b", "np.log(np.zeros(1))\n    return x @ w + b")
     edits = {"a1-embedding": slipped, "a1-check-embedding": "pass", "a1-affine": warns}
+    edits["colab"] = "import os; os._exit(1)"  # it would install what the student typed, so it must not run
     hand_in(blanks[1], folder / "Zoë [2]" / "mine.ipynb", answers | edits, without=["a1-check-adam"])
     hand_in(blanks[1], folder / "Zoë [2]" / ".ipynb_checkpoints" / "mine-checkpoint.ipynb")
-    hand_in(blanks[1], folder / "dies.ipynb", {"colab": "import os; os._exit(1)"})
+    hand_in(blanks[1], folder / "dies.ipynb", {"a1-affine": "import os; os._exit(1)"})
     for name in ("first", "second"):
         hand_in(blanks[1], folder / "twice" / f"{name}.ipynb")
     (folder / "cut.ipynb").write_text("{")
