@@ -68,7 +68,8 @@ class SelfCriticalConfig(Checked):
     They are scored against the photo's first `references` captions, or with 0 against all. A caption loses
     `repeat_penalty` for each content word that it says again, and `unsupported_penalty` for each gender, and each of
     COCO's 80 kinds of object, that it names and none of those references does. Both are on CIDEr's own scale, where a
-    good caption earns about 1.
+    good caption earns about 1. Afterwards each weight moves back towards its value before these epochs, by the share
+    `revert`. Changing that trains nothing again.
 
     >>> SelfCriticalConfig(epochs=3).samples
     5
@@ -84,6 +85,7 @@ class SelfCriticalConfig(Checked):
     references: int = number(0, 0)
     repeat_penalty: float = number(0.0, 0, 100, omit_default=True)
     unsupported_penalty: float = number(0.0, 0, 100, omit_default=True)
+    revert: float = number(0.0, 0, 1, omit_default=True)
 
 
 @dataclass(frozen=True, kw_only=True)

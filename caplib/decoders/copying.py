@@ -66,7 +66,7 @@ class CopyingDecoder(keras.Model):
     def start(self, features: Tensor, training: bool = False) -> tuple[Tensor, Tensor]:
         """Look at the photos (B, 1, R, D), and choose K nouns for each. The memory holds those and their tokens too.
 
-        The state also counts the new nouns that a caption has said, since only the first is boosted.
+        The state also counts how often a caption has said each new noun: only the first is boosted, and none repeats.
         """
         summary = ops.normalize(ops.convert_to_tensor(features)[:, 0, 0])  # (B, D)
         scores = ops.einsum("bd,nd->bn", summary, self.noun_vectors) - self.deductions
@@ -82,7 +82,7 @@ class CopyingDecoder(keras.Model):
         attention_memory, state = self.transformer.remember(photo, training)
         noun_tokens = ops.take(self.noun_tokens, chosen)
         memory = attention_memory, self.as_word(nouns), self.as_key(nouns), noun_tokens, boosts
-        return memory, (state, ops.zeros_like(scores[:, 0]))
+        return memory, (state, ops.zeros_like(scores))
 
     def _boosts(self, scores: Tensor, count: int) -> Tensor:
         """From all the nouns' scores (B, N), what is added to the logits of the best ones (B, K).
@@ -114,18 +114,21 @@ class CopyingDecoder(keras.Model):
         if new := self.all_tokens - self.trained_tokens:
             logits = ops.pad(logits, ((0, 0), (0, 0), (0, new)), constant_values=_IMPOSSIBLE)  # (B, M, V)
         pointed = ops.matmul(outputs, ops.swapaxes(noun_keys, 1, 2)) / self.word_width**0.5  # (B, M, K)
-        new_so_far = said_new[:, None] + ops.cumsum(ops.cast(tokens >= self.trained_tokens, "float32"), axis=1)
-        pointed = pointed + boosts[:, None] * ops.reshape(ops.cast(new_so_far == 0, "float32"), (photos, -1, 1))
+        is_new = is_noun * ops.cast(by_photo[:, :, None] >= self.trained_tokens, "float32")
+        said_new = said_new[:, None] + ops.cumsum(ops.reshape(is_new, (captions, length, -1)), axis=1)
+        said = ops.reshape(said_new, ops.shape(pointed))  # (B, M, K)
+        pointed = pointed + boosts[:, None] * ops.cast(ops.sum(said, axis=-1, keepdims=True) == 0, "float32")
+        pointed = ops.where(said > 0, _IMPOSSIBLE, pointed)
         places = ops.cast(noun_tokens[:, :, None] == ops.arange(self.all_tokens), "float32")  # (B, K, V)
         logits = ops.where(ops.max(places, axis=1, keepdims=True) > 0, ops.matmul(pointed, places), logits)
-        return ops.reshape(logits, (captions, length, self.all_tokens)), (state, new_so_far[:, -1]), attention
+        return ops.reshape(logits, (captions, length, self.all_tokens)), (state, said_new[:, -1]), attention
 
     def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:
         """From features (B, 1, R, D) and whole captions' tokens (B, T), the logits (B, T, V) of each next token."""
         features, tokens = inputs
-        memory, _ = self.start(features, training)
+        memory, (_, said_new) = self.start(features, training)
         captions = ops.shape(tokens)[0]
-        state = self.transformer.first_state(captions, cached=0), ops.zeros((captions,))
+        state = self.transformer.first_state(captions, cached=0), ops.zeros((captions, said_new.shape[1]))
         return self.advance(tokens, memory, state, training)[0]
 
 

@@ -162,6 +162,8 @@ def _training(settings: Mapping[str, Any]) -> str:
             sentences.append(f"The reward loses {listed(costs)}.")
         if further.get("references"):
             sentences.append(f"Its reward uses each photo's first {counted(further['references'], 'caption')}.")
+        if share := further.get("revert"):
+            sentences.append(f"Each weight then moves {share:.0%} of the way back to its value before that training.")
     return " ".join(sentences)
 
 

@@ -77,8 +77,8 @@ def _last_stage(recipe: Recipe) -> tuple[Recipe | None, Callable[[Recipe, Output
     """The model that must be there first, and the work that leads from it to this one."""
     if recipe.before_new_nouns:
         return recipe.before_new_nouns, _with_new_nouns
-    if recipe.experiment.self_critical.epochs:
-        return recipe.before_self_critical, _self_critical
+    if (config := recipe.experiment.self_critical).epochs:
+        return (recipe.before_reverting, _reverted) if config.revert else (recipe.before_self_critical, _self_critical)
     return recipe.earlier, _cross_entropy
 
 
@@ -163,8 +163,21 @@ def _with_new_nouns(recipe: Recipe, outputs: Outputs) -> _Fitted:
     """The same weights, with the whole list of nouns."""
     trained = recipe.before_new_nouns
     assert trained is not None
+    return _with_weights(recipe, outputs, trained, trained_model(trained, outputs).decoder.get_weights())
+
+
+def _reverted(recipe: Recipe, outputs: Outputs) -> _Fitted:
+    """A weighted mean of the weights before and after self-critical training (Wortsman et al., 2022)."""
+    stages, share = (recipe.before_self_critical, recipe.before_reverting), recipe.experiment.self_critical.revert
+    before, after = (trained_model(stage, outputs).decoder.get_weights() for stage in stages)
+    weights = [share * old + (1 - share) * new for old, new in zip(before, after, strict=True)]
+    return _with_weights(recipe, outputs, recipe.before_reverting, weights)
+
+
+def _with_weights(recipe: Recipe, outputs: Outputs, trained: Recipe, weights: Sequence[Any]) -> _Fitted:
+    """The recipe's decoder with these weights, and the history of the training that they came from."""
     decoder = _untrained(recipe, _features(recipe, outputs, photos_of(recipe.corpus.validation)))
-    decoder.set_weights(trained_model(trained, outputs).decoder.get_weights())
+    decoder.set_weights(weights)
     return decoder, training_history(trained, outputs), store.read_manifest(trained.folder / store.MANIFEST)["training"]
 
 

@@ -141,6 +141,11 @@ class Recipe:
         store.write_text(self.folder / store.CARD, model_card(self.made_from, training, scores))
 
     @cached_property
+    def before_reverting(self) -> "Recipe":
+        config = replace(self.experiment.self_critical, revert=0.0)
+        return replace(self, experiment=replace(self.experiment, self_critical=config))
+
+    @cached_property
     def before_self_critical(self) -> "Recipe":
         experiment = replace(self.experiment, self_critical=SelfCriticalConfig())
         return replace(self, experiment=experiment, code_edits=code.training_edits(experiment))

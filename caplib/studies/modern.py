@@ -83,7 +83,7 @@ _ON_SIGLIP = replace(
     self_critical=SelfCriticalConfig(),
 )
 COPYING = CopyingConfig(side=7, region_dropout=0.7)
-_TRUTHFUL = replace(_TOP.self_critical, epochs=2, repeat_penalty=0.15, unsupported_penalty=0.6)
+_TRUTHFUL = replace(_TOP.self_critical, epochs=2, repeat_penalty=0.15, unsupported_penalty=0.6, revert=0.4)
 _LOWEST = {"demo": "The thesis's layers", "mini": "Four times as wide", "full": "Four times as wide"}
 
 # The step from which a changed setting applies, where a step is about that setting. Any other applies to all.

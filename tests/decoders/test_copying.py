@@ -74,6 +74,13 @@ def test_a_new_noun_that_leads_is_boosted_once_and_a_familiar_one_never(trained)
     np.testing.assert_allclose(boosted - plain, wanted, atol=1e-3)
 
 
+def test_a_new_noun_is_said_once_and_a_familiar_one_may_repeat(trained):
+    tuba, known = len(VOCABULARY) + 1, VOCABULARY.encode(["kc"])[1]
+    tokens = np.array([[1, 4, tuba, 4], [1, 4, known, 4]], "int32")
+    logits = np.array(captioner(trained).decoder((photos([17, 2]), tokens)))
+    assert logits[0, 1].argmax() == tuba and logits[0, 2:, tuba].max() < -1000 < logits[1, :, known].min()
+
+
 def test_in_another_language_the_nouns_are_hints_and_are_never_said(trained):
     german = captioner(trained, vocabulary=Vocabulary(VOCABULARY.words, "de"))
     assert german.decoder((photos([16]), np.array([[1]]))).shape[-1] == len(VOCABULARY)
