@@ -19,7 +19,7 @@ from caplib.images import Photo, load_photo
 __all__ = ["VisionLanguageModel"]
 
 PROMPT = "Write a one-sentence caption for this photo."
-_BATCH = 4  # photos
+_BATCH = 8  # photos
 _LONGEST_SIDE = 1024  # pixels. The models shrink a photo further, and a batch of whole ones may not fit in memory
 _MOST_TOKENS, _LONGEST_PROMPT = 1000, 5000
 # All that transformers may read beside the weights. A model has only some of them.

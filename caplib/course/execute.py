@@ -55,7 +55,8 @@ def _train(workspace: Workspace, lessons: Sequence[Lesson]) -> None:
     extract_features(workspace, plan_of(workspace, lessons).encoded)
     for lesson in lessons:
         if lesson.trains:
-            train_study(workspace, STUDIES[lesson.experiments], names(lesson.trains))
+            study = STUDIES[lesson.experiments]
+            train_study(workspace, study, names(study, workspace, lesson.trains))
 
 
 def _execute(workspace: Workspace, lesson: Lesson, kernels: KernelSpecManager) -> None:

@@ -17,7 +17,8 @@ class Lesson:
 
     `study` is its name for `--study`; with none, it joins every run. `experiments` names one of `STUDIES`. Of that
     one's experiments it `reads` the corpus and word vectors of some, `encodes` the photos of some, and `trains` some.
-    "*" stands for all. `encoders` are any others that it loads. One that needs an `extra` is not part of the demo.
+    In their names, "*" matches any text. `encoders` are any others that it loads. One that needs an `extra` is not part
+    of the demo.
     """
 
     path: Path

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from caplib.config import Experiment
 from caplib.course.lessons import Lesson
-from caplib.studies import STUDIES
+from caplib.studies import STUDIES, Study
 from caplib.studies.needs import downloads
 from caplib.workspace import Workspace
 
@@ -31,13 +32,15 @@ def plan_of(workspace: Workspace, lessons: Sequence[Lesson]) -> Plan:
     read, encoded, trained = list[Experiment](), list[Experiment](), dict[Experiment, range]()
     for lesson in (lesson for lesson in lessons if lesson.experiments):
         study = STUDIES[lesson.experiments]
-        read += study.select(workspace, names(lesson.reads)).values()
-        encoded += study.select(workspace, names(lesson.encodes)).values()
-        for experiment, seeds in study.plan(workspace, names(lesson.trains)).items():
+        read += study.select(workspace, names(study, workspace, lesson.reads)).values()
+        encoded += study.select(workspace, names(study, workspace, lesson.encodes)).values()
+        for experiment, seeds in study.plan(workspace, names(study, workspace, lesson.trains)).items():
             trained[experiment] = max(seeds, trained.get(experiment, seeds), key=len)
     encoders = [encoder for lesson in lessons for encoder in lesson.encoders]
     return Plan(list(dict.fromkeys([*read, *trained])), list(dict.fromkeys([*encoded, *trained])), trained, encoders)
 
 
-def names(listed: Sequence[str]) -> Sequence[str] | None:
-    return None if "*" in listed else listed
+def names(study: Study, workspace: Workspace, patterns: Sequence[str]) -> list[str]:
+    """The experiments that match. A pattern that matches none stays, for the study to refuse."""
+    known = list(study.experiments(workspace))
+    return [name for pattern in patterns for name in [n for n in known if fnmatchcase(n, pattern)] or [pattern]]
