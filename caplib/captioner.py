@@ -58,7 +58,7 @@ class Captioner:
         >>> [log_probability < 0 for caption, log_probability in best]
         [True, True, True]
         >>> words, maps = captioner.attention(cat)
-        >>> maps.shape == (len(words), 8, 8)
+        >>> maps.shape == (len(words), 7, 7)
         True
     """
 

@@ -108,10 +108,11 @@ def follow(published, home, monkeypatch, caplib):
         return printed, ready
 
     monkeypatch.setattr(execute, "run_lessons", until_training)
-    # What comes from the hub or needs the arabic extra has tests of its own.
+    # What comes from the hub or needs an extra has tests of its own.
     monkeypatch.setattr(EncoderSpec, "download", lambda _: None)
     for name in ("require", "imported", "load"):
         monkeypatch.setattr(_pretrained, name, lambda *_: None)
+    monkeypatch.setattr(_pretrained, "is_installed", lambda _: True)
     monkeypatch.setattr(bert, "embed", embed)
     with serving(published, monkeypatch):
         yield follow

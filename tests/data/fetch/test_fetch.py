@@ -61,7 +61,8 @@ def test_what_is_fetched_is_what_the_readers_expect_and_is_fetched_once(caplib, 
     assert DataFolder(data).task_photos("actions")[0].classes == ("cooking",)
     assert (load_photo(cifar.people(data, "train").photos[9]) == [255, 0, 0]).all()
     assert glove.vectors_file(data, "glove.6B.50d").is_file() and len(list(data.glob("vectors/*"))) == 3
-    assert runnable(Workspace("mini"), find_lessons()) == (find_lessons(), "")
+    lessons = [lesson for lesson in find_lessons() if not lesson.extra]
+    assert runnable(Workspace("mini"), lessons) == (lessons, "")
     server.asked.clear()
     (data / "coco" / "val2017" / "1.jpg").unlink()
     assert (caplib("fetch", *DATASETS)[0], len(server.asked)) == (0, 1)
