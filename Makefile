@@ -4,7 +4,10 @@ PYTEST := $(BIN)/pytest --nbval-lax --nbval-current-env
 STUDY_LESSONS := $(sort $(wildcard notebooks/65*.ipynb notebooks/7*.ipynb notebooks/8[46]*.ipynb notebooks/9*.ipynb))
 # It needs the transformers extra, so only test-all runs it.
 EXTRA_LESSONS := $(wildcard notebooks/87*.ipynb)
-STUDY_TESTS := tests/decoders/test_attention.py tests/course/test_lessons.py
+# These need none of the lessons of the other half, and even out the two.
+STUDY_TESTS := tests/decoders/test_attention.py tests/course/test_lessons.py tests/test_pretrained.py \
+	tests/cli/test_caption.py tests/evaluation/test_siglip_score.py tests/decoders/test_transformer.py \
+	tests/decoders/test_release_numbers.py tests/decoders/test_copying.py
 
 .PHONY: setup demo lab test test-library test-studies test-all lint check-gpu bench bench-size bench-course bench-captioner pretrained outputs site assignments marks FORCE
 

@@ -76,7 +76,7 @@ def test_each_lesson_checks_its_settings_and_has_all_its_inputs_among_its_parame
 
 def test_a_run_says_where_a_setting_applies_and_refuses_one_that_applies_nowhere():
     workspace = Workspace(settings={"decoder.layers": 3})
-    assert lessons_by_setting(workspace, list(LESSONS.values())) == {"decoder.layers": ["84", "86", "88"]}
+    assert lessons_by_setting(workspace, list(LESSONS.values())) == {"decoder.layers": ["84", "86", "87", "88"]}
     for numbers in (["10"], ["40", "90"]):
         with pytest.raises(CaplibError, match=r"decoder\.layers would change nothing"):
             lessons_by_setting(workspace, [LESSONS[number] for number in numbers])
