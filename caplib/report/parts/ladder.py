@@ -26,7 +26,7 @@ _CHANGES = {
     "ladder-data": "more photos",
     "ladder-views": "more views of each photo",
     "ladder-siglip": "an encoder that learned from photos with their texts",
-    "ladder-copying": "copying nouns, with yet more photos",
+    "ladder-copying": "copying nouns (with yet more photos)",
     BEST: "self-critical training",
 }
 

@@ -58,7 +58,7 @@ def _naming(paper: Paper, evidence: Evidence) -> None:
     paper.say(
         "Results",
         f"Most things in the world are in no training caption. So we caption {ours[0]['photos']:,} photos of single "
-        f"things from ImageNet {cite('imagenet')}, on which no setting was chosen. The share of captions that name the "
+        f"things from ImageNet {cite('imagenet')}, on which no decoder trained. The share of captions that name the "
         f"thing is {listed(shares)} ({paper.table('naming', table, 'How often a caption names the subject.')}).",
     )
 
