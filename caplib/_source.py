@@ -92,8 +92,8 @@ class _Walk:
             return [UNKNOWABLE]
         if isinstance(thing, ModuleType):
             return _package(thing.__name__) if _is_installed(thing.__name__) else [thing.__name__]
-        if isinstance(thing, np.ufunc) and getattr(np, thing.__name__, None) is thing:
-            return [thing.__name__, *_package("numpy")]
+        if isinstance(thing, np.ufunc) and getattr(np, name := thing.__name__, None) is thing:
+            return [name, *_package("numpy")]
         if (function := _unwrapped(thing)) is not thing:
             return [function]
         if isinstance(thing, FunctionType) and hasattr(thing, "__wrapped__"):  # it bears the name of what it wraps
