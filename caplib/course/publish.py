@@ -10,7 +10,7 @@ from caplib.plots import style
 from caplib.staging import Destination
 
 # Figures whose photos may be redistributed. The data sets' photos may not.
-_OPEN_FIGURES = ("classic_*", "*_samples.*")
+_OPEN_FIGURES = ("classic_*", "*_samples.*", "attention_pretrained.*")
 
 
 class Published(NamedTuple):
