@@ -33,6 +33,7 @@ from caplib.text.vocabulary import END, START, SubwordVocabulary, Vocabulary
 __all__ = ["Captioner", "ScoredCaption"]
 
 _SEARCH_ROWS = 384  # photos times beams in one step
+_BATCHES_AT_ONCE = 32  # of the encoder's, before their photos are searched: more would only take memory
 _ENCODERS: "WeakValueDictionary[tuple[Path, str], Encoder]" = WeakValueDictionary()
 
 
@@ -178,7 +179,7 @@ class Captioner:
     ) -> Iterator[list[ScoredCaption] | CaplibError]:
         """As `best_captions`, one photo at a time. For a photo that cannot be read it yields the error, and goes on.
 
-        Only a few hundred photos' features are in memory at once.
+        At most a few hundred photos' features are in memory at once.
         """
         photos = listed_photos(photos, "iter_captions")
         check_caption_count(n)
@@ -191,9 +192,10 @@ class Captioner:
                 faults[number] = unreadable(error, photos[number], number)
                 return self._encoder.stand_in
 
+        size = min(cache.SHARD, _BATCHES_AT_ONCE * self._encoder.batch)
         with progress("Captioning", len(photos), "photo") as bar:
-            for start in range(0, len(photos), cache.SHARD):
-                shard = range(start, min(start + cache.SHARD, len(photos)))
+            for start in range(0, len(photos), size):
+                shard = range(start, min(start + size, len(photos)))
                 (features,) = cache.encode([self._encoder], shard, bar.update, load)
                 found = self._hypotheses(self._checked(features), n, search, start)
                 for number, hypotheses in zip(shard, found, strict=True):

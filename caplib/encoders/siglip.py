@@ -22,7 +22,7 @@ from caplib.training import devices
 
 def build(spec: EncoderSpec, precision: str) -> Encoder:
     settings = siglip_settings(spec.files.settings(CONFIG))
-    tower = Tower(Checkpoint(spec.files.weight_files(), "vision_model."), settings, devices.policy(precision))
+    tower = Tower(Checkpoint(spec.files.weight_files(), "vision_model."), settings, devices.number_format(precision))
     pixels, prepared = inputs(spec)
     patches = tower.blocks(tower.embed_patches(prepared))  # (B, R, D)
     patches = tower.norm(patches, "post_layernorm")
@@ -33,11 +33,12 @@ def build(spec: EncoderSpec, precision: str) -> Encoder:
 class Tower:
     """Each method adds layers to a Keras graph, and fills them with the checkpoint's weights of that name.
 
-    Matrix multiplications follow the `policy`. The sums along the residual connections stay in float32.
+    Matrix multiplications are in `dtype`. So are their weights, which never train: that saves memory, and a cast of
+    every weight at every step. The sums along the residual connections stay in float32.
     """
 
-    def __init__(self, weights: Checkpoint, settings: Settings, policy: str) -> None:
-        self.weights, self.settings, self.policy = weights, settings, policy
+    def __init__(self, weights: Checkpoint, settings: Settings, dtype: str) -> None:
+        self.weights, self.settings, self.dtype = weights, settings, dtype
 
     def embed_patches(self, pixels: Any) -> Any:
         width, size = self.settings["hidden_size"], self.settings["patch_size"]
@@ -72,7 +73,7 @@ class Tower:
     def _attention(self, queries: Any, tokens: Any, projections: list[tuple[Floats, Floats]]) -> Any:
         heads = self.settings["num_attention_heads"]
         layer = layers.MultiHeadAttention(
-            heads, tokens.shape[-1] // heads, kernel_initializer="zeros", dtype=self.policy
+            heads, tokens.shape[-1] // heads, kernel_initializer="zeros", dtype=self.dtype
         )
         attended = layer(queries, tokens)
         parts = (layer.query_dense, layer.key_dense, layer.value_dense, layer.output_dense)
@@ -81,7 +82,7 @@ class Tower:
         return ops.cast(attended, "float32")
 
     def _feed_forward(self, tokens: Any, name: str) -> Any:
-        dense = partial(layers.Dense, kernel_initializer="zeros", dtype=self.policy)
+        dense = partial(layers.Dense, kernel_initializer="zeros", dtype=self.dtype)
         inner = self.filled(dense(len(self.weights[f"{name}.fc1.bias"])), tokens, f"{name}.fc1")
         outer = self.filled(dense(tokens.shape[-1]), ops.gelu(inner, approximate=True), f"{name}.fc2")
         return ops.cast(outer, "float32")

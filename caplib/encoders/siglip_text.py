@@ -86,7 +86,7 @@ def _text_tower(spec: EncoderSpec, key: str) -> _TextTower:
         tokens: Ints = np.array(tokenizer.encode(text).ids)
         return words[tokens] + positions
 
-    tower = Tower(weights, siglip_text_settings(spec.files.settings(CONFIG)), devices.policy("auto"))
+    tower = Tower(weights, siglip_text_settings(spec.files.settings(CONFIG)), devices.number_format("auto"))
     embedded = keras.Input(positions.shape)
     last = tower.norm(tower.blocks(embedded, last_only=True), "final_layer_norm")  # (B, 1, D)
     vectors = tower.filled(layers.Dense(len(weights["head.bias"])), last, "head")
