@@ -1,7 +1,7 @@
 """Time, memory and disk of whole runs from nothing, and what 16-bit products do to scores. Writes course.json.
 
-`python -m benchmarks.course [DATA [HOME]]`. A HOME that is given must be empty, and keeps the runs. Without DATA only
-the demo is measured, and the other figures stay.
+`python -m benchmarks.course [DATA [HOME [STEP ...]]]`. A HOME that is given must be empty, and keeps the runs. Without
+DATA only the demo is measured. The figures of other steps stay.
 """
 
 import os
@@ -18,6 +18,8 @@ import psutil
 
 from caplib import _provenance, store
 from caplib.evaluation import compare
+
+_CORE_WITH_DATA = ("20", "30", "40", "50", "55", "72", "84", "95")  # the other core lessons bring their own photos
 
 
 def run(home: Path, *arguments: str) -> dict[str, Any]:
@@ -54,30 +56,25 @@ def precision(home: Path, data: str) -> dict[str, Any]:
     return {"a": products, "b": "float32"} | {metric: found[metric] for metric in ("Bleu_4", "CIDEr")}
 
 
-def main(data: str = "", kept: str = "") -> None:
+def main(data: str = "", kept: str = "", *only: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         home, mini = Path(kept or scratch), ("--profile", "mini", "--data", data)
         if any(home.glob("*")):
             sys.exit(f"{home} is not empty, so the runs would not start from nothing.")
         steps = {
             "demo": lambda: run(home / "demo"),
+            "small": lambda: run(home / "small", "--profile", "small", "--data", data, "--only", *_CORE_WITH_DATA),
             "mini": lambda: run(home / "mini", *mini),
             "mini_again": lambda: run(home / "mini", *mini),
             "mini_two_more_seeds": lambda: run(home / "mini", *mini, "--seeds", "3"),
             "flickr8k_three_seeds": lambda: run(home / "mini", *mini, "--seeds", "3", "--only", "80", "90"),
             "precision": lambda: precision(home / "mini", data),
         }
-        file, made_with = (
-            Path(__file__).with_name("course.json"),
-            {"hardware": _provenance.hardware(), "commit": _provenance.commit()},
-        )
-        if not data:
-            store.write_json(file, store.read_json(file) | {"demo": steps["demo"]() | made_with})
-            return
-        results: dict[str, Any] = dict(made_with)
-        for name, step in steps.items():
-            results[name] = step()
-            store.write_json(file, results)
+        file = Path(__file__).with_name("course.json")
+        made_with = {"hardware": _provenance.hardware(), "commit": _provenance.commit()}
+        for name in only or (steps if data else ["demo"]):
+            found = steps[name]() | made_with
+            store.write_json(file, store.read_json(file) | {name: found})
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ def _with_parameters(text: str) -> str:
         rf"\b(pass|add|Pass) (?=--(set|{_PARAMETERS})\b)", lambda m: "Set " if m[1] == "Pass" else "set ", text
     )
     text = re.sub(rf"{option}set((?:{_SETTING})+)", lambda m: _as_settings(m[1]), text)
-    text = re.sub(rf"{option}(profile) (demo|mini|full)\b", r'\1 = "\2"', text)
+    text = re.sub(rf"{option}(profile) (demo|small|mini|full)\b", r'\1 = "\2"', text)
     text = re.sub(rf"{option}(lang) (?!with\b)([a-z][\w-]*)", r'\1 = "\2"', text)
     text = re.sub(rf"{option}(data) ((?:/|[A-Z]:\\).*?)(?=\.?$)", r'\1 = "\2"', text)  # a path ends its message
     text = re.sub(rf"{option}({_PARAMETERS}) DIR\b", r"`\1` to a folder", text)

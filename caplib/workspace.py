@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Workspace"]
 
-PROFILES = ("demo", "mini", "full")
+PROFILES = ("demo", "small", "mini", "full")
 
 
 class Workspace:
@@ -131,7 +131,7 @@ def _checked_data(profile: str, data: str | Path | None) -> Path | None:
         raise CaplibError(f"data is {data!r}, but it must be the path of a folder, in quotes, or None.")
     if profile == "demo":
         if data:
-            raise CaplibError("The demo profile draws its own data. To use the data folder, add --profile mini.")
+            raise CaplibError("The demo profile draws its own data. To use the data folder, add --profile small.")
         return None
     if not data and not store.data_home().is_dir():
         raise CaplibError(

@@ -13,7 +13,7 @@ from caplib.errors import in_notebook_terms
 MISTAKES = {
     'Workspace("mini", "nowhere")': "Check `data`.",
     'Workspace("mini")': "Get some with `caplib fetch`, or set `data` to a folder,",
-    'Workspace("demo", "photos")': 'set profile = "mini".',
+    'Workspace("demo", "photos")': 'set profile = "small".',
     'Workspace("Mini")': 'Did you mean "mini"?',
     'Workspace("mini", 3)': "data is 3, but it must be the path of a folder",
     'Workspace(settings="training.epochs=5")': "it must be a dictionary",

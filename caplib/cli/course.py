@@ -75,8 +75,8 @@ def _report(arguments: argparse.Namespace) -> None:
 
 def add_commands(commands: Any) -> None:
     run = command(commands, _run, "Run the notebooks through papermill, reusing finished work.")
-    run.add_argument("--profile", default="demo", help="demo (the default), mini or full")
-    run.add_argument("--data", metavar="DIR", help="the data folder of mini and full (default: `caplib fetch`'s)")
+    run.add_argument("--profile", default="demo", help="demo (the default), small, mini or full")
+    run.add_argument("--data", metavar="DIR", help="the data folder of real photos (default: `caplib fetch`'s)")
     run.add_argument(
         "--study", metavar="NAME", help="people, arabic or modern; by default all for the demo, else people", **MANY
     )
@@ -87,7 +87,7 @@ def add_commands(commands: Any) -> None:
 
     reproduce = command(commands, _reproduce, "Train and score a study's experiments, without its lessons.")
     reproduce.add_argument("study", metavar="STUDY", help="a built-in study, such as thesis or ladder")
-    reproduce.add_argument("--profile", default="mini", help="demo, mini (the default) or full")
+    reproduce.add_argument("--profile", default="mini", help="demo, small, mini (the default) or full")
     reproduce.add_argument("--data", metavar="DIR", help="the data folder (default: `caplib fetch`'s)")
     reproduce.add_argument("--only", metavar="NAME", help="run just the experiments with these names", **MANY)
     reproduce.add_argument("--seeds", metavar="N", type=int, default=1, help="default 1; thesis always has 8")
@@ -95,7 +95,7 @@ def add_commands(commands: Any) -> None:
 
     publish = command(commands, _publish, "Copy a run's finished results into a results folder.")
     publish.add_argument(
-        "--profile", default="mini", choices=("demo", "mini", "full"), help="the run's profile (default mini)"
+        "--profile", default="mini", choices=("demo", "small", "mini", "full"), help="the run's profile (default mini)"
     )
     publish.add_argument("--data", metavar="DIR", help="the run's data folder, if the profile was run on several")
     add_settings(publish, "the settings that the run was given")

@@ -28,8 +28,8 @@ def runnable(workspace: Workspace, lessons: Sequence[Lesson]) -> tuple[list[Less
 
 
 def _with_data(workspace: Workspace, lessons: Sequence[Lesson]) -> tuple[list[Lesson], str]:
-    """Only `mini` skips any."""
-    if workspace.profile != "mini":
+    """Only the profiles that run on whatever has been fetched skip any."""
+    if workspace.profile not in ("small", "mini"):
         return list(lessons), ""
     wanted = {lesson: plan_of(workspace, [lesson]).downloads for lesson in lessons}
     lacking = {name for some in wanted.values() for name in some if not holds(workspace.data, name)}

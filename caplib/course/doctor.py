@@ -114,7 +114,7 @@ def _data(data: Path | None) -> Iterator[Finding]:
     if there := [name for name in wanted if holds(data, name)]:
         yield Finding("ok", "Data", f"{data} has {', '.join(there)}, or data that serves in their place")
     if absent := [name for name in wanted if name not in there]:
-        yield Finding("note", "Data", f"The demo needs none. For `mini`, run: caplib fetch {' '.join(absent)}")
+        yield Finding("note", "Data", f"The demo needs none. For real photos, run: caplib fetch {' '.join(absent)}")
 
 
 def _weights() -> Iterator[Finding]:

@@ -53,14 +53,14 @@ CORPORA = {
         "en",
         lambda data, _, coco_photos: union.flickr8k_with_coco(data, coco_photos),
         ("flickr8k", "coco-val2017"),
-        bounds={"mini": 3500},
+        bounds={"small": 1000, "mini": 3500},
     ),
     "flickr8k-coco-more": CorpusSpec(
         "Flickr8k and more of COCO",
         "en",
         lambda data, _, coco_photos: union.flickr8k_with_more_coco(data, coco_photos),
         ("flickr8k", "coco-val2017"),
-        bounds={"mini": 3500},
+        bounds={"small": 1000, "mini": 3500},
     ),
     "flickr8k-arabic": CorpusSpec(
         "Arabic Flickr8k", "ar", lambda data, *_: arabic.flickr8k_corpus(data), ("flickr8k", "flickr8k-arabic")

@@ -8,6 +8,9 @@ from caplib.data.corpora import corpus_spec
 from caplib.data.demo import demo_data
 from caplib.data.examples import Corpus, Labelled, SplitConfig
 from caplib.data.tasks import task_spec
+from caplib.data.union import with_less_of_flickr8k
+
+_FLICKR8K_BOUNDS = {"small": (1000, 250)}  # photos for training and for validation
 
 
 class DataFolder:
@@ -25,9 +28,10 @@ class DataFolder:
     def corpus(self, name: str, split: SplitConfig) -> Corpus:
         if (name, split) not in self._corpora:
             spec = corpus_spec(name)
-            self._corpora[name, split] = replace(
-                spec.read(self.path, split, spec.bounds.get(self._profile)), lang=spec.lang
-            )
+            corpus = spec.read(self.path, split, spec.bounds.get(self._profile))
+            if self._profile in _FLICKR8K_BOUNDS:
+                corpus = with_less_of_flickr8k(corpus, *_FLICKR8K_BOUNDS[self._profile])
+            self._corpora[name, split] = replace(corpus, lang=spec.lang)
         return self._corpora[name, split]
 
     def task_photos(self, task: str) -> tuple[Labelled, Labelled]:

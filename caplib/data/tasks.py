@@ -59,10 +59,11 @@ def _listed(data: Path, split: str, most: int | None) -> dict[Path, str]:
 
 
 SIDE_TASKS = {
-    "actions": TaskSpec(_actions, "stanford40", {"mini": (60, 15)}),
-    "objects": TaskSpec(_objects, "cifar100", {"mini": (24, 6)}),
+    "actions": TaskSpec(_actions, "stanford40", {"small": (20, 5), "mini": (60, 15)}),
+    "objects": TaskSpec(_objects, "cifar100", {"small": (8, 2), "mini": (24, 6)}),
 }
-TASKS = SIDE_TASKS | {"people": TaskSpec(_people, "cifar100", {"mini": (300, 60)})}  # which fine-tuning learns
+# And the one that fine-tuning learns.
+TASKS = SIDE_TASKS | {"people": TaskSpec(_people, "cifar100", {"small": (100, 30), "mini": (300, 60)})}
 
 
 def task_spec(task: str) -> TaskSpec:

@@ -52,6 +52,17 @@ def flickr8k_with_more_coco(data: Path, most: int | None = None) -> Corpus:
     return replace(base, train=tuple(train), validation=validation, files=(*base.files, *more.files))
 
 
+def with_less_of_flickr8k(corpus: Corpus, train: int, validation: int) -> Corpus:
+    """Keep so many of Flickr8k's photos in these two sets, and any others. The test set stays the official one."""
+
+    def fewer(examples: Sequence[Example], most: int) -> tuple[Example, ...]:
+        kept = {example.id for example in at_most(_from_flickr8k(examples), most)}
+        dropped = {example.id for example in _from_flickr8k(examples)} - kept
+        return tuple(example for example in examples if example.id not in dropped)
+
+    return replace(corpus, train=fewer(corpus.train, train), validation=fewer(corpus.validation, validation))
+
+
 def unseen_test_photos(data: Path, corpus: Corpus) -> tuple[Example, ...]:
     """Those of Karpathy's test photos that a corpus does not train on, under either set's name."""
     trained = {example.id for example in corpus.train}

@@ -8,6 +8,7 @@ import matplotlib.pyplot as plt
 
 from caplib import store
 from caplib.data import Corpus
+from caplib.data.demo.layouts import are_drawn
 from caplib.evaluation.results import System
 from caplib.model_folder import ModelFolder
 from caplib.plots import pictures, style
@@ -83,5 +84,8 @@ def draw_examples(corpus: Corpus, systems: Mapping[str, System], stem: Path) -> 
         (e.photo, {title: said[title][str(e.id)] for title in said} | {"A reference": e.captions[0]})
         for e in corpus.test[:_EXAMPLES]
     ]
-    style.save(figure := pictures.side_by_side(shown), stem)
+    figure = pictures.side_by_side(shown)
+    if are_drawn(corpus.test):
+        style.stamp(figure, "demo")
+    style.save(figure, stem)
     plt.close(figure)

@@ -55,7 +55,7 @@ def fine_tuning(facts: Mapping[str, Any]) -> Figure:
         axis.plot(history[f"val_{column}"], marker="s", markersize=3, linestyle="--", label="Held out")
         axis.set(xlabel="Epoch", ylabel=label)
         axis.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    losses.legend()
+    figure.legend(*losses.get_legend_handles_labels(), loc="outside lower left", ncols=2)
     confusion = pd.DataFrame(facts["confusion"], index=facts["classes"], columns=facts["classes"])
     sns.heatmap(confusion, annot=True, fmt="d", cmap="Blues", cbar=False, annot_kws={"size": 7}, ax=matrix)
     matrix.set(xlabel="Predicted class", ylabel="True class")

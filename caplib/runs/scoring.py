@@ -12,6 +12,7 @@ from caplib import __version__, _provenance, store
 from caplib.config import SearchConfig
 from caplib.data import Example
 from caplib.data.corpora import OWN
+from caplib.data.demo.layouts import are_drawn
 from caplib.data.examples import ImageId, photos_of, references_of
 from caplib.data.own.sidecars import SIDECARS
 from caplib.encoders.specs import encoder_spec
@@ -100,7 +101,7 @@ def keep_result(
 
     captions, examples = make()
     cleaning, references = experiment.text.cleaning, references_of(examples)
-    profile = OWN if experiment.corpus == OWN else outputs.profile
+    profile = "demo" if are_drawn(examples) else OWN if experiment.corpus == OWN else outputs.profile
     details = {
         **facts,
         "diagnostics": diagnose(captions, examples, corpus.train, cleaning, corpus.lang),

@@ -105,7 +105,7 @@ def train_study(
     >>> from caplib.studies import people
     >>> (history,) = train_study(Workspace("demo"), people.STUDY, ["model3"])["model3"]
     >>> len(history)
-    15
+    22
     """
     experiments, histories = study.select(workspace, names), {}
     extract_features(workspace, experiments.values(), corpus=study.corpus())

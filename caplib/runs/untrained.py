@@ -8,6 +8,7 @@ from caplib import __version__, _provenance, store
 from caplib.captioner import Captioner
 from caplib.data import Corpus, Example
 from caplib.data.corpora import OWN
+from caplib.data.demo.layouts import are_drawn
 from caplib.data.examples import ImageId, photos_of, references_of
 from caplib.encoders import cache
 from caplib.encoders.loading import load_encoder
@@ -35,7 +36,7 @@ def score_untrained(
     facts = _identity(system, corpus) | {
         "trained": False,
         "diagnostics": diagnose(captions, corpus.test, corpus.train, "standard", corpus.lang),
-        "profile": profile,
+        "profile": "demo" if are_drawn(corpus.test) else profile,
         "lang": corpus.lang,
         "version": __version__,
         "commit": _provenance.commit(),

@@ -42,6 +42,15 @@ SIZES = {
         tasks=TasksConfig(epochs=6),
         training=TrainingConfig(epochs=6, learning_rate=7e-3, anneal=True, warmup=0.2),
     ),
+    "small": replace(
+        _PUBLISHED_SIZE,
+        corpus="flickr8k-arabic",
+        encoder="resnet18",
+        vectors=VectorsConfig(width=100, bert=""),
+        decoder=AttentionConfig(side=4, filters=64, width=128, attention_width=64, photo_dropout=0.3),
+        tasks=TasksConfig(epochs=6),
+        training=TrainingConfig(epochs=8, learning_rate=3e-3, anneal=True, warmup=0.1),
+    ),
     "mini": replace(
         _PUBLISHED_SIZE,
         corpus="flickr8k-arabic",

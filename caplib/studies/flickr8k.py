@@ -33,7 +33,7 @@ _CANDIDATES = {
         TrainingConfig(epochs=6, batch_size=64, learning_rate=2e-3, anneal=True),
     ),
 }
-_CANDIDATES_TRIED = {"demo": 2, "mini": 4, "full": 4}
+_CANDIDATES_TRIED = {"demo": 2, "small": 2, "mini": 4, "full": 4}
 _SEARCHES = ((1, 0.0), (3, 0.0), (3, 0.5), (3, 1.0), (5, 0.5), (5, 1.0))  # beams, and the length penalty
 
 
@@ -46,7 +46,7 @@ def merge_models(profile: str) -> dict[str, Experiment]:
 
 
 def candidates(workspace: Workspace) -> dict[str, Experiment]:
-    """The settings that compete on the validation set to be `flickr8k-merge`. The demo spares itself the wide ones.
+    """The settings that compete on the validation set to be `flickr8k-merge`. `demo` and `small` skip the wide ones.
 
     A workspace's changes apply to all, and a label names those that touch the decoder.
 

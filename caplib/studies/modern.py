@@ -71,6 +71,13 @@ SIZES = {
         training=replace(_TOP.training, epochs=6, batch_size=32, learning_rate=6e-3, mirror=False),
         self_critical=SelfCriticalConfig(epochs=2, learning_rate=3e-4),
     ),
+    "small": replace(
+        _TOP,
+        vectors=VectorsConfig(width=128),
+        decoder=TransformerConfig(side=8, region_dropout=0.7, layers=1, width=128, inner_width=256),
+        training=replace(_TOP.training, epochs=6, learning_rate=4e-3, mirror=False),
+        self_critical=replace(_TOP.self_critical, epochs=2, learning_rate=3e-4),
+    ),
     "mini": _TOP,
     "full": _TOP,
 }
@@ -84,7 +91,13 @@ _ON_SIGLIP = replace(
 )
 COPYING = CopyingConfig(side=7, region_dropout=0.7)
 _TRUTHFUL = replace(_TOP.self_critical, epochs=2, repeat_penalty=0.15, unsupported_penalty=0.6, revert=0.4)
-_LOWEST = {"demo": "The thesis's layers", "mini": "Four times as wide", "full": "Four times as wide"}
+_WITHOUT_SIGLIP = ("demo", "small")  # it would take longer than all the rest of their ladders
+_LOWEST = {
+    "demo": "The thesis's layers",
+    "small": "Trained words, photo dropout",
+    "mini": "Four times as wide",
+    "full": "Four times as wide",
+}
 
 # The step from which a changed setting applies, where a step is about that setting. Any other applies to all.
 _APPLIES_FROM = {
@@ -128,7 +141,7 @@ def ladder(workspace: Workspace) -> dict[str, Experiment]:
     more_photos = replace(transformer, corpus=top.corpus)
     more_views = replace(more_photos, decoder=top.decoder, training=top.training)
     steps = dict(zip(STEPS, (merge, features, attention, transformer, more_photos, more_views), strict=False))
-    if workspace.profile == "demo":  # SigLIP would take longer than all the rest of the demo's ladder
+    if workspace.profile in _WITHOUT_SIGLIP:
         steps[BEST] = replace(more_views, self_critical=top.self_critical)
     else:
         steps["ladder-siglip"] = _ON_SIGLIP
@@ -145,8 +158,8 @@ def arabic_best(workspace: Workspace) -> Experiment:
     >>> arabic_best(Workspace()).after.name
     'ladder-views'
     """
-    top, demo = SIZES[workspace.profile], workspace.profile == "demo"
-    start = top if demo else _ON_SIGLIP
+    top, on_siglip = SIZES[workspace.profile], workspace.profile not in _WITHOUT_SIGLIP
+    start = _ON_SIGLIP if on_siglip else top
     arabic = replace(
         start,
         corpus="flickr8k-arabic",
@@ -154,7 +167,7 @@ def arabic_best(workspace: Workspace) -> Experiment:
         # A photo's first three Arabic captions are from the file that the test's references come from.
         self_critical=replace(top.self_critical, max_words=12, references=3),
     )
-    english = ladder(workspace)["ladder-views" if demo else "ladder-siglip"]
+    english = ladder(workspace)["ladder-siglip" if on_siglip else "ladder-views"]
     return replace(_changed(workspace, BEST, arabic), name=ARABIC_BEST, title="Arabic transformer", after=english)
 
 

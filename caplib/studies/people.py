@@ -17,7 +17,14 @@ SIZES = {
         split=SplitConfig(train=220, validation=30, test=60),
         finetune=FinetuneConfig(width=1024, epochs=3, batch_size=16, learning_rate=1e-2),
         text=TextConfig(vectors="demo-word2vec"),
-        training=TrainingConfig(epochs=15, learning_rate=4e-3),
+        training=TrainingConfig(epochs=22, learning_rate=4e-3),
+    ),
+    "small": Experiment(
+        encoder="resnet18",
+        split=SplitConfig(train=1000, validation=150, test=300),
+        finetune=FinetuneConfig(width=1024, epochs=3),
+        text=TextConfig(vectors="glove.6B.50d"),
+        training=TrainingConfig(epochs=12, learning_rate=2e-3),
     ),
     "mini": Experiment(
         encoder="resnet50",

@@ -44,6 +44,14 @@ def test_mini_arms(real_data):
     assert [e.id for e in arms["coco-all"].test] == people[:750]
 
 
+def test_small_takes_the_same_part_of_flickr8k_everywhere_and_its_whole_test_set(real_data):
+    small = workspace.Workspace("small", real_data)
+    english, arabic, more = (small.corpus(Experiment(corpus=f"flickr8k{end}")) for end in ("", "-arabic", "-coco"))
+    assert [len(examples) for examples in english.splits.values()] == [1000, 250, 1000]
+    assert english.test == more.test == flickr8k.corpus(real_data).test
+    assert {e.id for e in arabic.train} == {e.id for e in english.train} < {e.id for e in more.train}
+
+
 def test_a_missing_photo_is_named(demo, tmp_path):
     shutil.copytree(demo.data / "coco", tmp_path / "coco")
     name = coco.arms(demo.data, SIZES["demo"].split)["coco-all"].test[0].photo.name

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,9 @@ from caplib import baselines
 from caplib.captioner import Captioner
 from caplib.config import override
 from caplib.data.demo import scenes
+from caplib.data.examples import references_of
 from caplib.errors import CaplibError
+from caplib.evaluation import score
 from caplib.runs import Run, fitting
 from caplib.studies import people
 from caplib.text import clean
@@ -24,13 +27,24 @@ def run(demo):
 
 def test_captions_of_unseen_scenes_name_what_is_in_them(run):
     things = {"man", "woman", "boy", "girl", *scenes.COLOURS, *scenes.PLACES, *scenes.ACTIONS}
-    truth = {example.id: set(clean(example.captions[0])) & things for example in run.corpus.test}
+    truth = {example.id: set(clean(" ".join(example.captions))) & things for example in run.corpus.test}
 
     def named(captions):
-        return np.mean([len(truth[n] & set(caption.split())) / 4 for n, caption in captions.items()])
+        return np.mean([len(truth[n] & set(caption.split())) / len(truth[n]) for n, caption in captions.items()])
 
     blind = named(baselines.shuffled(run.captions("test"), seed=0))
-    assert named(run.captions("test")) > max(0.6, 2 * blind)
+    assert named(run.captions("test")) > max(0.5, 2 * blind)
+
+
+def test_the_drawn_world_has_rare_words_and_a_model_overfits_it_yet_beats_the_nearest_photo(run, demo):
+    counts = Counter(word for example in run.corpus.train for text in example.captions for word in clean(text))
+    kept = [sum(count >= least for count in counts.values()) for least in (1, 5, 50)]
+    assert kept[0] > 1.3 * kept[1] > 2 * kept[2]
+    last = run.history().iloc[-1]
+    assert last["val_loss"] > 1.3 * last["loss"]
+    nearest = baselines.nearest_captions(run.corpus, run.features("train"), run.features("test"))
+    copying = score(nearest, references_of(run.corpus.test), cleaning="thesis", meteor=False)["CIDEr"]
+    assert run.score()["CIDEr"] > 1.15 * copying
 
 
 def test_a_saved_model_gives_the_same_captions_in_a_new_process(run, tmp_path):

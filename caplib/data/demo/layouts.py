@@ -12,10 +12,14 @@ from pathlib import Path
 
 from caplib import store
 from caplib.data import arabic, cifar, flickr8k
-from caplib.data.demo import scenes, scenes_arabic
+from caplib.data.demo import scenes
+from caplib.data.demo.arabic import arabic_captions
+from caplib.data.demo.english import english_captions
+from caplib.data.examples import Example
 from caplib.data.tasks import STANFORD40
 from caplib.text import clean
 
+_FOLDER = "demo-data"
 _POOLS = {"traindemo": (220, 180), "valdemo": (90, 30)}  # scenes with a person, and without
 _CLASS_SIZES = {"train": 32, "test": 8}
 _ADULTS_AND_CHILDREN = ("man", "woman", "boy", "girl")
@@ -27,10 +31,8 @@ def demo_data() -> Path:
     >>> (demo_data() / "coco" / "annotations").is_dir()
     True
     """
-    version = store.fingerprint(
-        *(store.digest(Path(file)) for file in (__file__, scenes.__file__, scenes_arabic.__file__))
-    )
-    folder = store.home() / "demo-data" / version
+    version = store.fingerprint(*map(store.digest, sorted(Path(__file__).parent.glob("*.py"))))
+    folder = store.home() / _FOLDER / version
     with store.locked(folder):
         if not store.is_finished(folder, version):
             rng = random.Random(0)
@@ -45,6 +47,11 @@ def demo_data() -> Path:
     return folder
 
 
+def are_drawn(examples: Sequence[Example]) -> bool:
+    """Whether these are the demo's scenes, whose scores are no result even in a study of one's own."""
+    return examples[0].photo.resolve().is_relative_to((store.home() / _FOLDER).resolve())
+
+
 def _write_pool(folder: Path, pool: str, rng: random.Random, first_id: int) -> dict[Path, scenes.Scene]:
     people, things = _POOLS[pool]
     subjects = rng.choices(_ADULTS_AND_CHILDREN, k=people) + rng.choices(list(scenes.THINGS), k=things)
@@ -54,13 +61,14 @@ def _write_pool(folder: Path, pool: str, rng: random.Random, first_id: int) -> d
     drawn, images, captions, boxes = {}, [], [], []
     for image_id, subject in enumerate(subjects, first_id):
         scene, photo = scenes.random_scene(rng, subject), folder / "coco" / pool / f"{image_id:012}.png"
-        picture, box = scenes.draw(scene, rng)
+        picture, objects = scenes.draw(scene, rng)
         picture.save(photo)
         drawn[photo] = scene
         names = {"file_name": photo.name, "flickr_url": photo.name}  # its Flickr8k shows the same scenes
         images.append({"id": image_id, **names, "width": picture.width, "height": picture.height})
-        captions += [{"image_id": image_id, "caption": caption} for caption in scene.captions()]
-        boxes.append({"image_id": image_id, "category_id": categories[scene.label], "bbox": box, "iscrowd": 0})
+        captions += [{"image_id": image_id, "caption": caption} for caption in english_captions(scene)]
+        for name, box in objects.items():
+            boxes.append({"image_id": image_id, "category_id": categories[name], "bbox": box, "iscrowd": 0})
     kinds = [{"id": number, "name": name} for name, number in categories.items()]
     for name, notes, extra in (("captions", captions, {}), ("instances", boxes, {"categories": kinds})):
         numbered = [{"id": number, **note} for number, note in enumerate(notes, 1)]
@@ -74,7 +82,7 @@ def _write_classes(folder: Path, rng: random.Random, names: Sequence[str]) -> No
         for name in names:
             (target := folder / "cifar100" / split / name).mkdir(parents=True, exist_ok=True)
             for number in range(count):
-                picture, _ = scenes.draw(scenes.random_scene(rng, name), rng)
+                picture, _ = scenes.draw(scenes.random_scene(rng, name, alone=True), rng)
                 picture.resize((32, 32)).save(target / f"{number}.png")
 
 
@@ -94,9 +102,9 @@ def _write_flickr8k(folder: Path, training: dict[Path, scenes.Scene], held_out: 
     drawn = training | held_out
     for photo in drawn:
         shutil.copyfile(photo, folder / flickr8k.PHOTOS / photo.name)
-    said = {photo: scenes_arabic.arabic_captions(scene) for photo, scene in drawn.items()}
+    said = {photo: arabic_captions(scene) for photo, scene in drawn.items()}
     files = {
-        "Flickr8k.token.txt": ({photo: scene.captions() for photo, scene in drawn.items()}, "\n"),
+        "Flickr8k.token.txt": ({photo: english_captions(scene) for photo, scene in drawn.items()}, "\n"),
         arabic.REFERENCES: ({photo: some[:3] for photo, some in said.items()}, "\n"),
         arabic.REVISED: ({photo: some[2:] for photo, some in said.items()}, "\r\n"),
     }
@@ -115,7 +123,10 @@ def _write_vectors(folder: Path, training: dict[Path, scenes.Scene]) -> None:
     from gensim.models import Word2Vec  # slow to import, and needed once
 
     sentences = [
-        clean(caption, how) for s in training.values() for caption in s.captions() for how in ("standard", "thesis")
+        clean(caption, how)
+        for s in training.values()
+        for caption in english_captions(s)
+        for how in ("standard", "thesis")
     ]
     vectors = Word2Vec(sentences, vector_size=32, window=2, sg=1, min_count=1, sample=0, epochs=5, seed=0, workers=1).wv
     (folder / "vectors").mkdir(exist_ok=True)
