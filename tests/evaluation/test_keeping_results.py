@@ -100,7 +100,7 @@ def test_publishing_adds_seeds_keeps_the_others_and_leaves_test_photos_behind(tm
     made_up.experiment(target / "other", 0.2, seeds=1)
     shutil.rmtree(source / "model1" / "seed1")
     change(target / "model1" / "seed0" / "scores.json", METEOR=0.3)  # which the run skipped
-    for name in ("gallery_test.png", "gallery_samples.png"):
+    for name in ("gallery_test.png", "gallery_samples.png", "attention_pretrained.png"):
         store.write_bytes(source / "figures" / name, b"picture")
     wanted = files_in(source) | files_in(target)
     del wanted["figures/gallery_test.png"]
