@@ -1,8 +1,9 @@
 """What the four assignments share: their data, and numeric checks that fail with a short message."""
 
+import linecache
 import os
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +24,7 @@ __all__ = [
     "Split",
     "expect",
     "expect_close",
+    "expect_compiles",
     "expect_gradient",
     "load_scenes",
     "run_check",
@@ -144,6 +146,10 @@ def run_check(check: Callable[[np.random.Generator], None], cases: int = 3) -> N
         except NotImplementedError as error:
             name = traceback.extract_tb(error.__traceback__)[-1].name
             raise CheckFailed(f"`{name}` is not written. Write it, run its cell, and run this check again.") from None
+        except ValueError as error:
+            if "No gradients provided" not in str(error):  # the words of Keras's optimisers
+                raise
+            raise CheckFailed("No weight got a gradient. Run the model and the loss inside the tape's block.") from None
     print(f"Right: {check.__name__} passed.")
 
 
@@ -177,6 +183,56 @@ def expect_close(what: str, found: Any, wanted: Any, hint: str = "", tolerance: 
         place = np.unravel_index(close.argmin(), close.shape)
         at = f" at {list(map(int, place))}" if place else ""
         raise CheckFailed(f"{what}: found {found[place]:.7g}{at}, and wanted {wanted[place]:.7g}. {hint}".strip())
+
+
+def expect_compiles(
+    what: str,
+    function: Callable[..., Any],
+    *arrays: Any,
+    shapes: Sequence[Sequence[int | None]] | None = None,
+    hint: str = "",
+) -> None:
+    """Fail unless `function(*arrays)` also runs in `tf.function`, and gives the same result there.
+
+    As in Keras's `fit`, AutoGraph is off, so Python's `if` and `for` are not translated. The function is called twice,
+    so give a training step a learning rate of zero.
+
+    Args:
+        what: The function's name in the message.
+        function: It takes tensors, and gives a tensor or nested lists and tuples of them.
+        arrays: Its arguments.
+        shapes: One for each array, with None for a size that training leaves unknown. By default, all are known.
+        hint: More advice, for the end of the message.
+
+    Example:
+        >>> expect_compiles("`double`", lambda x: 2 * x, np.ones((2, 3)), shapes=[(None, 3)])
+    """
+    import tensorflow as tf  # it must wait for `set_up`
+
+    tensors = [tf.convert_to_tensor(array) for array in arrays]
+    wanted = function(*tensors)  # an error here has nothing to do with compiling, so it keeps its traceback
+    advice = "Use keras.ops on tensors, and not NumPy, `.numpy()`, `float`, `if` or `for`."
+    if shapes is None:
+        shapes = [tensor.shape for tensor in tensors]
+    else:
+        advice += " Get the size of a batch or a caption from `ops.shape(x)`."
+    signature = [tf.TensorSpec(shape, tensor.dtype) for shape, tensor in zip(shapes, tensors, strict=True)]
+    try:
+        found = tf.function(lambda *given: function(*given), input_signature=signature, autograph=False)(*tensors)
+    except Exception as error:  # its type depends on what met the tensor
+        at = f" It stops at `{line}`." if (line := _last_line(error, function)) else ""
+        raise CheckFailed(f"{what} fails when compiled for training.{at} {advice} {hint}".strip()) from None
+    for compiled, plain in zip(tf.nest.flatten(found), tf.nest.flatten(wanted), strict=True):
+        expect_close(f"{what}, when compiled for training", compiled, plain, advice)
+
+
+def _last_line(error: Exception, function: Callable[..., Any]) -> str:
+    """The last line that ran in the function's own notebook, and not in a library. It is empty if unknown."""
+    notebook, line = getattr(getattr(function, "func", function), "__globals__", None), ""  # `func` is a partial's
+    for frame, number in traceback.walk_tb(error.__traceback__):
+        if frame.f_globals is notebook:
+            line = linecache.getline(frame.f_code.co_filename, number).strip()
+    return line
 
 
 def expect_gradient(what: str, found: Any, loss: Callable[[], Any], array: Floats, hint: str = "") -> None:

@@ -74,12 +74,45 @@ SLIPS = [
     ("a4-check-softmax-loss", "/ temperature  # (B, B)", "* temperature"),
     ("a4-check-sigmoid-loss", "labels * logits), axis=1))", "labels * logits), axis=1)) / len(photos)"),
     ("a4-check-recall", ".any(axis=1).mean()", ".sum(axis=1).mean()"),
+    (
+        "a4-check-contrastive-step",
+        "photos(features), encoder.embed_texts(tokens)",
+        "texts(tokens), encoder.embed_photos(features)",
+    ),
+    ("a4-check-contrastive-step", "optimizer.apply(tape.gradient(loss, encoder", "(tape.gradient(loss, encoder"),
+    ("a4-check-contrastive-step", "encoder.embed_texts(tokens)", "ops.stop_gradient(encoder.embed_texts(tokens))"),
+    ("a4-check-contrastive-step", "    loss = loss_function(", "    pass\n    loss = loss_function("),
     ("a4-check-zero-shot", "classes / np.linalg.norm(classes, axis=1, keepdims=True)", "classes"),
     ("a4-check-log-probability", "samples != PAD", "samples > END"),
     ("a4-check-advantages", "rewards - others", "rewards - rewards.mean(axis=1, keepdims=True)"),
     ("a4-check-policy-loss", "-ops.mean(advantage", "ops.mean(advantage"),
     ("a4-check-policy-loss", "-ops.mean(advantage", "-ops.sum(advantage"),
     ("a4-check-policy-step", "model((features, inputs))", "model((features, samples))"),
+]
+# The same, for code that gives the right numbers until it is compiled.
+EAGER_ONLY = [
+    ("a2-check-model", "(ops.zeros_like(photo), ", "(ops.zeros(photo.shape), "),
+    ("a2-check-state", "list(state)", "list(state) if ops.any(state[0] != 0) else None"),
+    ("a2-check-loss", 'ops.cast(targets != PAD, "float32")', "np.float32(targets != PAD)"),
+    ("a2-check-step", "return loss\n", "return loss.numpy()\n"),
+    ("a3-check-attention", "ops.swapaxes(keys, -1, -2)", "np.swapaxes(keys, -1, -2)"),
+    ("a3-check-masking", "allowed, scores, -1e9)", "allowed, scores, -1e9) if ops.any(~allowed) else scores"),
+    ("a3-check-heads", "width = ops.shape(vectors)", "width = vectors.shape"),
+    ("a3-check-multi-head", "heads, width // heads)", "heads, -1)"),
+    ("a3-check-positions", "ops.sin(angles)", "np.sin(angles)"),
+    ("a3-check-mask", "ops.shape(positions)[1]", "positions.shape[1]"),
+    ("a3-check-cache", "ops.concatenate([old_keys, new_keys]", "np.concatenate([old_keys, new_keys]"),
+    ("a3-check-norm", "ops.sqrt(variance", "np.sqrt(variance"),
+    ("a3-check-block", "words = words + attended", "words = words + np.array(attended)"),
+    ("a3-check-decoder", "ops.shape(tokens)[1]", "tokens.shape[1]"),
+    ("a4-check-unit-length", "ops.sqrt(ops.sum(vectors", "np.sqrt(ops.sum(vectors"),
+    ("a4-check-encoder", 'ops.cast(tokens != PAD, "float32")', "np.float32(tokens != PAD)"),
+    ("a4-check-softmax-loss", "-ops.mean(to_texts", "-np.mean(to_texts"),
+    ("a4-check-sigmoid-loss", "ops.transpose(texts)) / temperature + bias", "np.array(texts).T) / temperature + bias"),
+    ("a4-check-contrastive-step", "encoder.trainable_variables)\n", "encoder.trainable_variables)\n    float(loss)\n"),
+    ("a4-check-log-probability", 'ops.cast(samples != PAD, "float32")', "np.float32(samples != PAD)"),
+    ("a4-check-policy-loss", "-ops.mean(advantage", "-ops.mean(np.array(advantage)"),
+    ("a4-check-policy-step", "ops.concatenate([ops.full_like", "np.concatenate([ops.full_like"),
 ]
 
 
@@ -94,19 +127,31 @@ def test_each_numeric_check_names_the_function_that_is_not_written(number):
             exec(ANSWER.sub("raise NotImplementedError()", source), names)
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize(("check", "right", "slip"), SLIPS, ids=[f"{each[0]}-{n}" for n, each in enumerate(SLIPS)])
-def test_a_usual_slip_fails_its_check(check, right, slip):
+def failure_of(check, right, slip):
+    """The check's message, when the answer has this slip."""
     number = int(check[1])
     names = solved(number)
     (answer,) = (source for source in code_of(number, "solution").values() if right in source)
     before = dict(names)
     try:
         exec(answer.replace(right, slip), names)
-        with pytest.raises(CheckFailed):
+        with pytest.raises(CheckFailed) as failure:
             exec(code_of(number)[check], names)
     finally:
         names.update(before)
+    return str(failure.value)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(("check", "right", "slip"), SLIPS, ids=[f"{each[0]}-{n}" for n, each in enumerate(SLIPS)])
+def test_a_usual_slip_fails_its_check(check, right, slip):
+    assert failure_of(check, right, slip)
+
+
+@pytest.mark.parametrize(("check", "right", "slip"), EAGER_ONLY, ids=[each[0] for each in EAGER_ONLY])
+def test_code_that_cannot_be_compiled_fails_its_check(check, right, slip):
+    message = failure_of(check, right, slip)
+    assert "fails when compiled" in message and "Use keras.ops" in message and "\n" not in message
 
 
 def test_every_numeric_check_has_a_slip():
