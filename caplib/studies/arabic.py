@@ -40,7 +40,7 @@ SIZES = {
         vectors=VectorsConfig(width=32, bert=""),
         decoder=AttentionConfig(side=4, filters=32, width=64, attention_width=32),
         tasks=TasksConfig(epochs=6),
-        training=TrainingConfig(epochs=6, learning_rate=7e-3, anneal=True, warmup=0.2),
+        training=TrainingConfig(epochs=10, learning_rate=1.2e-2, anneal=True, warmup=0.2),
     ),
     "small": replace(
         _PUBLISHED_SIZE,
