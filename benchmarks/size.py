@@ -65,7 +65,7 @@ def measure(data: Path, photos: int) -> None:
     from caplib.training import objectives
     from caplib.workspace import Workspace
 
-    objectives._STEPS_TO_REPAY_XLA = 0  # compile the one epoch as a run of many would
+    objectives.STEPS_TO_REPAY_XLA = 0  # compile the one epoch as a run of many would
     print("preparation", flush=True)
     workspace = Workspace("mini", data, settings={"training.epochs": 1, "text.min_count": 1})
     arm = coco.arms(data, SplitConfig(train=photos, validation=photos, test=photos))["coco-all"]

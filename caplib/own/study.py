@@ -15,6 +15,7 @@ from caplib.evaluation.results import FILES, SCORES
 from caplib.evaluation.tables import score_table
 from caplib.model_folder import ModelFolder
 from caplib.outputs import Outputs
+from caplib.own.apart import work_apart
 from caplib.own.export import PAGE, SPLIT, export_model, split_of
 from caplib.own.facts import BIBLIOGRAPHY, TEXT_FILES, draw_examples, own_writing, study_facts
 from caplib.plots import fonts
@@ -47,7 +48,7 @@ def write_study(
     """
     out = Path(out).expanduser()
     _destination(out)  # before the photos are read, which can take minutes
-    study = study if isinstance(study, Study) else read_study(study)
+    file, study = (None, study) if isinstance(study, Study) else (Path(study).expanduser(), read_study(study))
     if study.data is None:
         raise CaplibError(f"{study.title} has no data of its own. Carry it out with run_study, or `caplib reproduce`.")
     corpus, choices = study.data.corpus, read_choices(study.ratings)
@@ -69,6 +70,8 @@ def write_study(
             say(f"{out / listed} lists each set's photos.")
             return
         _download(workspace, study)
+        if file:  # another process could not read a study that was built in Python
+            work_apart(workspace, study, file, out)
         names = list(run_study(workspace, study))
         with destination.staged(remove=destination.written(), last=[SCORES, store.MANIFEST]) as stage:
             _copy_results(workspace, study, names, stage)

@@ -10,7 +10,7 @@ from caplib.training import devices, distribution
 
 __all__ = ["CrossEntropy"]
 
-_STEPS_TO_REPAY_XLA = 3000  # on TensorFlow it takes seconds to compile each bucket, and saves milliseconds a step
+STEPS_TO_REPAY_XLA = 3000  # on TensorFlow it takes seconds to compile each bucket, and saves milliseconds a step
 
 
 class CrossEntropy(keras.Model):
@@ -59,7 +59,7 @@ def caption_objective(decoder: keras.Model, config: TrainingConfig, steps: int, 
     optimizer = keras.optimizers.Adam(rate, weight_decay=config.weight_decay or None)
     optimizer.exclude_from_weight_decay([each for each in decoder.trainable_variables if each.ndim < 2])
     objective = CrossEntropy(decoder, devices.policy(precision), config.label_smoothing)
-    xla = devices.on_jax() or (total >= _STEPS_TO_REPAY_XLA and distribution.mirrors() == 1)  # XLA cannot span mirrors
+    xla = devices.on_jax() or (total >= STEPS_TO_REPAY_XLA and distribution.mirrors() == 1)  # XLA cannot span mirrors
     objective.compile(optimizer=optimizer, jit_compile=xla)
     return objective
 

@@ -1,0 +1,78 @@
+"""A study's heaviest work, each part in a process of its own.
+
+TensorFlow never frees what XLA has compiled, about 0.5 GB for each model, and PyTorch stays loaded. A process that ends
+gives it all back. Models and answers are kept on the disk, where `run_study` then finds them.
+"""
+
+import subprocess
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from caplib import host, store
+from caplib.data.examples import photos_of
+from caplib.errors import CaplibError, InputWarning
+from caplib.studies import Study, read_study
+from caplib.vision_language import VisionLanguageModel
+from caplib.workspace import Workspace
+
+
+def work_apart(workspace: Workspace, study: Study, file: Path, out: Path) -> None:
+    """A part that fails is left to `run_study`, which meets the same fault and reports it."""
+    for part in _parts(workspace, study):
+        subprocess.run(
+            [sys.executable, "-P", "-c", f"from {__name__} import main; main()", file, out, *part], check=False
+        )
+
+
+def _parts(workspace: Workspace, study: Study) -> Iterator[tuple[str, ...]]:
+    """A system's name with one of its candidates, or alone for all its seeds. Each is found after the last is done."""
+    from caplib.runs.run import Run
+    from caplib.runs.studies import choose, run_of
+    from caplib.runs.untrained import is_scored
+    from caplib.training.objectives import STEPS_TO_REPAY_XLA
+
+    def is_due(run: Run) -> bool:
+        training, captions = run.experiment.training, sum(len(example.captions) for example in run.corpus.train)
+        steps = training.epochs * -(-captions // training.batch_size)
+        return steps >= STEPS_TO_REPAY_XLA and not store.is_finished(run.folder, run.recipe.fingerprint)
+
+    assert study.data is not None
+    for name, system in study.untrained.items():
+        prompted = isinstance(system.source, VisionLanguageModel)
+        if prompted and not is_scored(workspace.outputs, name, system, study.data.corpus):
+            yield (name,)
+    for name in study.select(workspace):
+        for label, candidate in (tuning.candidates if (tuning := study.tuning(workspace, name)) else {}).items():
+            if is_due(run_of(workspace, study, candidate)):
+                yield name, label
+        chosen, _ = choose(workspace, study, name)
+        if any(is_due(run_of(workspace, study, chosen, seed)) for seed in study.seeds(workspace, name)):
+            yield (name,)
+
+
+def _work(file: str, out: str, name: str, label: str | None = None) -> None:
+    workspace, study = Workspace.for_output(out), read_study(file)
+    if name in study.untrained:
+        model = study.untrained[name].source
+        assert isinstance(model, VisionLanguageModel) and study.data is not None
+        model.caption(photos_of(study.data.corpus.test))
+        return
+    from caplib.runs.studies import choose, run_of
+    from caplib.runs.tuning import least_loss
+
+    if label is not None and (tuning := study.tuning(workspace, name)):
+        least_loss(run_of(workspace, study, tuning.candidates[label]).recipe, workspace.outputs)
+        return
+    chosen, _ = choose(workspace, study, name)
+    for seed in study.seeds(workspace, name):
+        run_of(workspace, study, chosen, seed).train()
+
+
+def main() -> None:
+    host.configure()
+    warnings.simplefilter("ignore", InputWarning)  # the study's own process gives the notes
+    with suppress(CaplibError, OSError, KeyboardInterrupt):
+        _work(*sys.argv[1:])
