@@ -28,7 +28,7 @@ def work_apart(workspace: Workspace, study: Study, file: Path, out: Path) -> Non
 
 
 def _parts(workspace: Workspace, study: Study) -> Iterator[tuple[str, ...]]:
-    """A system's name with one of its candidates, or alone for all its seeds. Each is found after the last is done."""
+    """A kind of work and a system's name, then for a trial its candidate. Each is found after the last is done."""
     from caplib.runs.run import Run
     from caplib.runs.studies import choose, run_of
     from caplib.runs.untrained import is_scored
@@ -43,32 +43,37 @@ def _parts(workspace: Workspace, study: Study) -> Iterator[tuple[str, ...]]:
     for name, system in study.untrained.items():
         prompted = isinstance(system.source, VisionLanguageModel)
         if prompted and not is_scored(workspace.outputs, name, system, study.data.corpus):
-            yield (name,)
-    for name in study.select(workspace):
+            yield "caption", name
+    for name, experiment in study.select(workspace).items():
+        if is_due(run_of(workspace, study, experiment)):
+            yield "encode", name
         for label, candidate in (tuning.candidates if (tuning := study.tuning(workspace, name)) else {}).items():
             if is_due(run_of(workspace, study, candidate)):
-                yield name, label
+                yield "trial", name, label
         chosen, _ = choose(workspace, study, name)
         if any(is_due(run_of(workspace, study, chosen, seed)) for seed in study.seeds(workspace, name)):
-            yield (name,)
+            yield "seeds", name
 
 
-def _work(file: str, out: str, name: str, label: str | None = None) -> None:
+def _work(file: str, out: str, kind: str, name: str, label: str = "") -> None:
     workspace, study = Workspace.for_output(out), read_study(file)
-    if name in study.untrained:
+    if kind == "caption":
         model = study.untrained[name].source
         assert isinstance(model, VisionLanguageModel) and study.data is not None
         model.caption(photos_of(study.data.corpus.test))
         return
+    from caplib.runs.features import extract_features
     from caplib.runs.studies import choose, run_of
     from caplib.runs.tuning import least_loss
 
-    if label is not None and (tuning := study.tuning(workspace, name)):
+    if kind == "encode":
+        extract_features(workspace, study.select(workspace, [name]).values(), corpus=study.corpus(name))
+    elif kind == "trial" and (tuning := study.tuning(workspace, name)):
         least_loss(run_of(workspace, study, tuning.candidates[label]).recipe, workspace.outputs)
-        return
-    chosen, _ = choose(workspace, study, name)
-    for seed in study.seeds(workspace, name):
-        run_of(workspace, study, chosen, seed).train()
+    else:
+        chosen, _ = choose(workspace, study, name)
+        for seed in study.seeds(workspace, name):
+            run_of(workspace, study, chosen, seed).train()
 
 
 def main() -> None:

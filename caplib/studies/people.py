@@ -22,7 +22,7 @@ SIZES = {
     "small": Experiment(
         encoder="resnet18",
         split=SplitConfig(train=1000, validation=150, test=300),
-        finetune=FinetuneConfig(width=1024, epochs=3),
+        finetune=FinetuneConfig(width=1024, epochs=3, batch_size=16, learning_rate=1e-2),
         text=TextConfig(vectors="glove.6B.50d"),
         training=TrainingConfig(epochs=12, learning_rate=2e-3),
     ),
