@@ -9,6 +9,7 @@ from hypothesis import settings
 from caplib.cli import main
 from caplib.workspace import Workspace
 
+collect_ignore = ["slow/job.py", "slow/killed.py"]  # programs that tests start; --doctest-modules would import them
 matplotlib.use("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

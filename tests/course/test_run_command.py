@@ -40,7 +40,7 @@ def course(tmp_path, monkeypatch, home):
         ("--profile mini --data nowhere", "nowhere does not exist"),
         ("--profile mini --data .", "caplib fetch cifar100 coco-val2017 glove"),
         ("--profile full --data .", "coco/annotations/captions_*.json"),
-        ("--data .", "--profile mini"),
+        ("--data .", "--profile small"),
         ("--set training.epoch=3", 'Did you mean "training.epochs"'),
         ("--set training.epochs=many", "whole number"),
         ("--set training.epochs=0", "at least 1"),
