@@ -16,6 +16,7 @@ from pathlib import Path
 from caplib import _provenance, store
 
 _TURNS, _PHOTOS, _MANY = 3, 64, 600
+_WORDS = ["axolotl", "fire engine"]
 
 
 def first(photos: list[Path]) -> dict[str, float]:
@@ -30,9 +31,7 @@ def first(photos: list[Path]) -> dict[str, float]:
 
 
 def rates(photos: list[Path]) -> dict[str, float]:
-    """Photos a second from their files, in turns with the encoder alone. Then the peak memory of a larger folder,
-    with words of one's own.
-    """
+    """Photos a second from their files, in turns with the encoder alone. Then the peak memory once words are added."""
     from caplib import Captioner
     from caplib.encoders import cache
 
@@ -50,30 +49,40 @@ def rates(photos: list[Path]) -> dict[str, float]:
             work()
             turns[side].append(len(some) / (time.perf_counter() - began))
     found = {side: statistics.median(each) for side, each in turns.items()}
-    found |= {"share": found["captioner"] / found["encoder"], f"peak_gb_{len(some)}_photos": _peak_gb()}
-    captioner.with_words(["axolotl", "fire engine"]).caption(photos[:_MANY])
-    return found | {f"peak_gb_{_MANY}_photos": _peak_gb()}
+    found |= {"share": found["captioner"] / found["encoder"], "peak_gb": _peak_gb(resource.RUSAGE_SELF)}
+    captioner.with_words(_WORDS).caption(some)
+    return found | {"peak_gb_with_words": _peak_gb(resource.RUSAGE_SELF)}
 
 
-def _peak_gb() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9  # Linux counts in KiB
+def command(photos: list[Path]) -> dict[str, float]:
+    """The whole of `caplib caption --words` on a larger folder."""
+    store.write_text(words := store.home() / "words.txt", "\n".join(_WORDS))
+    began = time.perf_counter()
+    subprocess.check_output([sys.executable, "-m", "caplib", "caption", "--words", words, *photos[:_MANY]])
+    return {"photos": _MANY, "seconds": time.perf_counter() - began, "peak_gb": _peak_gb(resource.RUSAGE_CHILDREN)}
+
+
+def _peak_gb(whose: int) -> float:
+    return resource.getrusage(whose).ru_maxrss * 1024 / 1e9  # Linux counts in KiB
 
 
 def _fresh(folder: str, measure: str) -> dict[str, float]:
-    command = [sys.executable, "-m", "benchmarks.captioner", folder, measure]
+    program = [sys.executable, "-m", "benchmarks.captioner", folder, measure]
     with tempfile.TemporaryDirectory() as home:  # so that no word's vector is cached
-        said = subprocess.check_output(command, env=os.environ | {"CAPLIB_HOME": home})
+        said = subprocess.check_output(program, env=os.environ | {"CAPLIB_HOME": home})
     return {name: round(value, 2) for name, value in json.loads(said).items()}
 
 
 def main(folder: str, measure: str = "") -> None:
     if measure:
-        print(json.dumps({"first": first, "rates": rates}[measure](sorted(Path(folder).glob("*.jpg")))))
+        measures = {"first": first, "rates": rates, "command": command}
+        print(json.dumps(measures[measure](sorted(Path(folder).glob("*.jpg")))))
         return
     found = {
         "hardware": _provenance.hardware(),
         "commit": _provenance.commit(),
         "folder": _fresh(folder, "rates"),
+        "command": _fresh(folder, "command"),
         "first_caption_seconds": [_fresh(folder, "first")["seconds"] for _ in range(_TURNS)],
     }
     store.write_json(Path(__file__).with_name("captioner.json"), found)

@@ -7,23 +7,24 @@ from caplib import store
 from caplib.evaluation import meteor
 from caplib.own import write_study
 from caplib.runs import fitting
-from caplib.training import objectives
 
 pytestmark = pytest.mark.slow
 
 SWEEP = """
 [systems.mine]
 decoder = "merge"
-settings = { encoder = "resnet18", decoder.width = 16, training.epochs = 2, training.learning_rate = [1e30, 1e-3] }
+[systems.mine.settings]
+encoder = "resnet18"
+decoder.width = 16
+training = { epochs = 600, batch_size = 8, patience = 1, learning_rate = [1e30, 1e-2] }  # long, until it stops early
 """
 
 
 @pytest.mark.filterwarnings("ignore:.*no longer finite")
 def test_the_studys_own_process_trains_no_long_model(home, tmp_path, monkeypatch):
     monkeypatch.setattr(meteor, "available", lambda: False)
-    monkeypatch.setattr(objectives, "STEPS_TO_REPAY_XLA", 1)
     monkeypatch.setattr(fitting, "_cross_entropy", lambda *_: pytest.fail("trained here"))
     write_study(study_file(lay_out(tmp_path / "with spaces"), SWEEP, TOP + "seeds = 2\n"), tmp_path / "out")
     for seed in (0, 1):
         scores = store.read_json(tmp_path / "out" / "results" / "mine" / f"seed{seed}" / "scores.json")
-        assert scores["settings"]["training"]["learning_rate"] == 1e-3
+        assert scores["settings"]["training"]["learning_rate"] == 1e-2
