@@ -56,8 +56,8 @@ def with_less_of_flickr8k(corpus: Corpus, train: int, validation: int) -> Corpus
     """Keep so many of Flickr8k's photos in these two sets, and any others. The test set stays the official one."""
 
     def fewer(examples: Sequence[Example], most: int) -> tuple[Example, ...]:
-        kept = {example.id for example in at_most(_from_flickr8k(examples), most)}
-        dropped = {example.id for example in _from_flickr8k(examples)} - kept
+        flickr = _from_flickr8k(examples)
+        dropped = {example.id for example in flickr} - {example.id for example in at_most(flickr, most)}
         return tuple(example for example in examples if example.id not in dropped)
 
     return replace(corpus, train=fewer(corpus.train, train), validation=fewer(corpus.validation, validation))

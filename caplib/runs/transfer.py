@@ -70,12 +70,12 @@ def score_on_karpathy(workspace: Workspace, experiment: Experiment, name: str) -
 
 
 def name_things(workspace: Workspace, experiments: Sequence[Experiment]) -> Table | None:
-    """How often each experiment's captions name the data folder's labelled things. None if it has no such photos.
+    """How often each experiment's captions name the data folder's labelled things. None with nothing to count.
 
     >>> name_things(Workspace("demo"), [Experiment()]) is None
     True
     """
-    if not (things := labelled_things(workspace.data)):
+    if not experiments or not (things := labelled_things(workspace.data)):
         return None
     systems = []
     for experiment in experiments:
