@@ -3,8 +3,9 @@
 Results that were stored before a metric was added stay readable, and have None for it.
 """
 
-from collections import ChainMap
-from collections.abc import Callable, Mapping
+import sys
+from collections import ChainMap, Counter
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from pycocoevalcap.bleu.bleu_scorer import BleuScorer
-from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.cider.cider_scorer import CiderScorer, cook_refs, cook_test
 from pycocoevalcap.rouge.rouge import Rouge
 
 from caplib._arrays import Floats
@@ -52,6 +53,7 @@ class Texts:
         scorer = BleuScorer(n=4)
         for pair in zip(self.captions, self.references, strict=True):
             scorer += pair
+            scorer.crefs.clear()  # the references' n-grams have been matched, and would only fill the memory
         totals, per_photo = scorer.compute_score(option="closest", verbose=0)
         counts = []
         for photo in scorer.ctest:
@@ -152,6 +154,34 @@ def _rouge(texts: Texts) -> Floats:
     return Rouge().compute_score(*texts.by_photo)[1] * [bool(caption) for caption in texts.captions]
 
 
+def _cider(texts: Texts) -> list[float]:
+    """pycocoevalcap's arithmetic. Its scorer would hold every photo's n-grams at once; here it gets one photo's."""
+    scorer = CiderScorer()
+    scorer.document_frequency = Counter()
+    for n in range(1, scorer.n + 1):
+        photos_with = Counter[tuple[str, ...]]()
+        for references in texts.references:
+            split = [list(map(sys.intern, reference.split())) for reference in references]
+            photos_with.update({gram for words in split for gram in zip(*(words[k:] for k in range(n)), strict=False)})
+        # Most n-grams are in one photo alone, which CIDEr treats as it does none.
+        scorer.document_frequency.update({gram: count for gram, count in photos_with.items() if count > 1})
+    scorer.ctest, scorer.crefs = map(cook_test, texts.captions), _Cooked(texts.references)
+    return scorer.compute_cider()
+
+
+@dataclass(frozen=True)
+class _Cooked:
+    """Each photo's references as counts of n-grams, which are made when the scorer comes to them."""
+
+    references: list[list[str]]
+
+    def __len__(self) -> int:
+        return len(self.references)
+
+    def __iter__(self) -> Iterator[object]:
+        return map(cook_refs, self.references)
+
+
 #: Every metric by its key, in the order of a table's columns.
 METRICS = {
     metric.key: metric
@@ -167,7 +197,7 @@ METRICS = {
             hint=meteor.HINT,
         ),
         Metric("ROUGE_L", "ROUGE-L", _rouge),
-        Metric("CIDEr", "CIDEr", lambda texts: Cider().compute_score(*texts.by_photo)[1]),
+        Metric("CIDEr", "CIDEr", _cider),
     )
 }
 

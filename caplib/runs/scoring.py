@@ -55,7 +55,7 @@ def score_recipe(recipe: Recipe, outputs: Outputs) -> dict[str, Any]:
     """Caption and score the test photos, write the result, and give its scores.json."""
     experiment, test = recipe.experiment, recipe.corpus.test
     if not store.is_finished(recipe.folder, recipe.fingerprint):
-        meteor.start(recipe.corpus.lang)
+        meteor.start(recipe.corpus.lang, [*recipe.vocabulary.words, *(c for example in test for c in example.captions)])
     (captions,) = captions_of(recipe, outputs, test, [experiment.search])
     training = store.read_manifest(recipe.folder / store.MANIFEST)["training"]
     facts = {"title": experiment.title or experiment.name, "training": training}
