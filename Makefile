@@ -1,4 +1,5 @@
 BIN := .venv/bin
+RELEASE := e5811e3
 READY := .venv/.installed
 PYTEST := $(BIN)/pytest --nbval-lax --nbval-current-env
 STUDY_LESSONS := $(sort $(wildcard notebooks/65*.ipynb notebooks/7*.ipynb notebooks/8[46]*.ipynb notebooks/9*.ipynb))
@@ -15,11 +16,11 @@ setup: $(READY)
 
 # Checked every time, since an upgrade of the system can change the Python under an environment.
 # `make PYTHON=/path/to/python` chooses the interpreter of a new one.
-.venv/pyvenv.cfg .venv-peers/pyvenv.cfg: FORCE
+.venv/pyvenv.cfg .venv-peers/pyvenv.cfg .venv-release/pyvenv.cfg: FORCE
 	@PYTHON="$(PYTHON)" sh tools/make-venv.sh $(@D)
 
 $(READY): requirements.txt pyproject.toml .venv/pyvenv.cfg
-	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[test]'
+	sh tools/install.sh .venv --editable '.[test]'
 	touch $@
 
 demo: setup
@@ -71,9 +72,15 @@ test-all: lint
 	.venv-peers/bin/python -m pip install --quiet --constraint requirements.txt --requirement $<
 	touch $@
 
+.venv-release/.installed: .venv-release/pyvenv.cfg
+	mkdir -p .venv-release/source
+	git archive $(RELEASE) | tar -x -C .venv-release/source
+	cd .venv-release/source && sh ../../tools/install.sh .. --editable .
+	touch $@
+
 # Run the benchmarks on an idle machine.
-bench: setup .venv-peers/.installed
-	$(BIN)/python -m benchmarks.speed .venv-peers/bin/python
+bench: setup .venv-peers/.installed .venv-release/.installed
+	$(BIN)/python -m benchmarks.speed .venv-peers/bin/python .venv-release/bin/python "$(DATA)" $(ONLY)
 
 # KERAS_BACKEND=jax checks JAX.
 check-gpu: setup

@@ -29,8 +29,10 @@ match sys.argv[1:]:
         pathlib.Path(folder, "bin").mkdir(parents=True)
         pathlib.Path(folder, "pyvenv.cfg").touch()
         shutil.copy(__file__, pathlib.Path(folder, "bin", "python"))
-    case ["-m", "pip", *_]:
-        print("Installed with", version)
+    case ["-m", "pip", "config", "list"]:
+        print("".join(file.read_text() for file in pathlib.Path.home().glob("pip-settings")))
+    case ["-m", installer, *_, package] if package != "uv":
+        print("Installed with", version, "by", installer)
 """
 
 
@@ -99,6 +101,21 @@ def test_a_named_interpreter_is_used_or_refused(make, tmp_path):
     code, said = make(f"PYTHON={tmp_path}/my python/new")
     assert code == 2 and "3.14.0" in said
     assert "Installed with 3.11.9" in make(f"PYTHON={tmp_path}/my python/old")[1]
+
+
+@pytest.mark.parametrize(
+    ("settings", "installer"),
+    [
+        ("", "uv"),
+        ("global.extra-index-url='file:///wheels'", "uv"),
+        ("global.cert='x'\nglobal.index-url='https://mirror.example/simple'", "pip"),
+        (":env:.no-index='1'", "pip"),
+    ],
+)
+def test_a_mirror_in_the_settings_of_pip_is_never_bypassed(make, tmp_path, settings, installer):
+    fake(tmp_path / "bin" / "python3", "3.12.4")
+    (tmp_path / "pip-settings").write_text(settings)
+    assert f"Installed with 3.12.4 by {installer}" in make()[1]
 
 
 def test_an_intel_mac_is_told_at_once(make, tmp_path):
