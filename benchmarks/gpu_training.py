@@ -20,7 +20,7 @@ from keras import layers
 from benchmarks import generated
 from caplib.config import DecoderConfig, FinetuneConfig, MergeConfig, TrainingConfig, TransformerConfig
 from caplib.decoders import new_decoder
-from caplib.encoders.encoder import new_layers
+from caplib.encoders.networks import new_layers
 from caplib.training import devices
 from caplib.training.batches import CaptionBatches, PhotoBatches
 from caplib.training.finetune import fit_classifier

@@ -10,9 +10,10 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from caplib import store
-from caplib._arrays import Floats, Pixels, pad_rows
+from caplib._arrays import Floats, Pixels
 from caplib._progress import progress
-from caplib.captions import ScoredCaption, listed_photos, unreadable
+from caplib.captioning import Captioning, spoken
+from caplib.captions import ScoredCaption, listed_photos
 from caplib.config import SearchConfig
 from caplib.config.decoders import check_caption_count
 from caplib.data.seen import SEEN
@@ -26,14 +27,12 @@ from caplib.encoders.specs import AnyEncoder, EncoderSpec, manifest_entry
 from caplib.errors import CaplibError
 from caplib.images import Photo
 from caplib.model_folder import WEIGHTS, WORDS, ModelFolder, pretrained_folder
-from caplib.search import Compiled, Hypothesis, beam_hypotheses, sampled_hypotheses
-from caplib.text.nouns import NOUNS, Nouns, VocabularyWithNouns, check_takes_words, own_words, prompt
+from caplib.text.nouns import NOUNS, Nouns, check_takes_words, own_words, prompt
 from caplib.text.vocabulary import END, START, SubwordVocabulary, Vocabulary
+from caplib.training.compiled import Compiled
 
 __all__ = ["Captioner", "ScoredCaption"]
 
-_SEARCH_ROWS = 384  # photos times beams in one step
-_BATCHES_AT_ONCE = 32  # of the encoder's, before their photos are searched: more would only take memory
 _ENCODERS: "WeakValueDictionary[tuple[Path, str], Encoder]" = WeakValueDictionary()
 
 
@@ -72,12 +71,10 @@ class Captioner:
         nouns: Nouns | None = None,
     ) -> None:
         self.decoder, self.vocabulary, self.search, self.nouns = decoder, vocabulary, search, nouns
-        self._encoder_id, self._spoken = encoder, vocabulary
+        self._encoder_id, self._spoken = encoder, spoken(vocabulary, nouns)
         self._seen = b""  # the file of its training photos, which `save` passes on
         if nouns:
             decoder.offer(nouns, vocabulary)
-            if new_words := nouns.new_words(vocabulary):
-                self._spoken = VocabularyWithNouns(vocabulary, new_words)
 
     @classmethod
     def pretrained(cls, lang: str = "en") -> "Captioner":
@@ -183,29 +180,13 @@ class Captioner:
         """
         photos = listed_photos(photos, "iter_captions")
         check_caption_count(n)
-        faults: dict[int, CaplibError] = {}
-
-        def load(number: int) -> Pixels:
-            try:
-                return self._encoder.load(photos[number])
-            except CaplibError as error:
-                faults[number] = unreadable(error, photos[number], number)
-                return self._encoder.stand_in
-
-        size = min(cache.SHARD, _BATCHES_AT_ONCE * self._encoder.batch)
-        with progress("Captioning", len(photos), "photo") as bar:
-            for start in range(0, len(photos), size):
-                shard = range(start, min(start + size, len(photos)))
-                (features,) = cache.encode([self._encoder], shard, bar.update, load)
-                found = self._hypotheses(self._checked(features), n, search, start)
-                for number, hypotheses in zip(shard, found, strict=True):
-                    yield faults.pop(number) if number in faults else list(map(self._scored, hypotheses))
+        yield from self._captioning.of_photos(self._encoder, photos, n, search or self.search)
 
     def caption_features(self, features: Any, search: SearchConfig | None = None) -> list[str]:
         """One caption for each row of features (N, H, W, D). `search` replaces the model's own."""
         captions = []
         with progress("Captioning", len(features), "photo") as bar:
-            for (best,) in self._hypotheses(features, 1, search):
+            for (best,) in self._captioning.hypotheses(features, 1, search or self.search):
                 captions.append(self._spoken.decode(best.tokens))
                 bar.update()
         return captions
@@ -221,8 +202,8 @@ class Captioner:
             photo as `as_seen` gives it, which for some encoders is a central crop. A word of several subwords has the
             mean of their maps. A transformer's map adds up to less than 1: the rest went to the summary or to nouns.
         """
-        features = self._checked(cache.encode([self._encoder], [photo])[0])
-        ((best,),) = self._hypotheses(features, 1, None)
+        features = self._captioning.checked(cache.encode([self._encoder], [photo])[0], self._encoder)
+        ((best,),) = self._captioning.hypotheses(features, 1, self.search)
         tokens = best.tokens.tolist()
         tokens = tokens[: tokens.index(END)]
         # The weights at place t are those with which token t was chosen, after reading the token before it.
@@ -244,32 +225,9 @@ class Captioner:
         shifted = pixels - pixels.min()  # transformers has already standardised them
         return (255 * shifted / max(shifted.max(), 1e-6)).astype("uint8")
 
-    def _scored(self, hypothesis: Hypothesis) -> ScoredCaption:
-        return ScoredCaption(self._spoken.decode(hypothesis.tokens), hypothesis.log_probability)
-
-    def _checked(self, features: Floats) -> Floats:
-        if features.shape[-1] != self.decoder.feature_width:
-            raise CaplibError(
-                f"The model was made for another encoder: it takes features {self.decoder.feature_width} "
-                f"wide, and {self._encoder.name} gives {features.shape[-1]}. Copy the model again."
-            )
-        return features.astype("float32")
-
-    def _hypotheses(
-        self, features: Any, n: int, search: SearchConfig | None, first: int = 0
-    ) -> Iterator[list[Hypothesis]]:
-        """Each photo's best n. `first` is the number of the first photo, so that every batch has its own draws."""
-        search = search or self.search
-        size = max(1, min(_SEARCH_ROWS // max(search.beams, n), max(len(features), 8)))
-        for start in range(0, len(features), size):
-            batch = features[start : start + size]
-            padded = pad_rows(batch, size)
-            if search.temperature:
-                rng = np.random.default_rng([search.seed, first + start])
-                found = sampled_hypotheses(self._compiled, padded, search, rng, n, self._spoken.decode)
-            else:
-                found = beam_hypotheses(self._compiled, padded, search, n, self._spoken.decode)
-            yield from found[: len(batch)]
+    @property
+    def _captioning(self) -> Captioning:
+        return Captioning(self._compiled, self._spoken, self.decoder.feature_width)
 
     @cached_property
     def _encoder(self) -> Encoder:

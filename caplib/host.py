@@ -1,8 +1,10 @@
 """Changes to the whole process, which only an entry point may make: the command line, or a lesson's first cells."""
 
+import ctypes
 import gc
 import logging
 import os
+import platform
 import sys
 import warnings
 from typing import Any
@@ -61,6 +63,18 @@ def _describe_figures() -> None:
     if "IPython" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
         formatter = shell.display_formatter.mimebundle_formatter  # matplotlib resets the formatters of single types
         formatter.for_type_by_name("matplotlib.figure", "Figure", lambda figure: {"text/plain": alt_text(figure)})
+
+
+def free_memory() -> None:
+    """Collect what reference cycles hold, such as compiled steps. On Linux, hand it back to the system too."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def cores() -> int:
+    """How many this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def is_configured() -> bool:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any, NamedTuple
 
-import keras
 import numpy as np
+import optree
 
 from caplib._arrays import Floats, Ints
 from caplib.config import SearchConfig
@@ -110,7 +110,7 @@ def _word_by_word(
     decoder: Any, start: Any, config: SearchConfig, choose: Callable[[Floats], Ints]
 ) -> tuple[Ints, Floats]:
     """The tokens (N, max_words + 1) that `choose` takes, and each caption's log-probability (N,)."""
-    (memory, state), rows = start, len(keras.tree.flatten(start[1])[0])
+    (memory, state), rows = start, len(optree.tree_leaves(start[1], namespace="keras")[0])
     tokens, totals = np.full((rows, config.max_words + 1), PAD, "int32"), np.zeros(rows)
     words, live = np.full(rows, START, "int32"), np.ones(rows, bool)
     for step in range(config.max_words + 1):
@@ -231,31 +231,4 @@ def _started(decoder: Any, features: Floats, copies: int) -> tuple[Any, Any]:
 
 
 def _take(tree: Any, rows: Ints) -> Any:
-    return keras.tree.map_structure(lambda array: np.asarray(array)[rows], tree)
-
-
-class Compiled:
-    """A Keras decoder whose two methods take and give NumPy arrays, and compile once for each batch size."""
-
-    def __init__(self, decoder: keras.Model) -> None:
-        self.shares_memory = shares_memory(decoder)
-        self._start = _Method(decoder, lambda features: decoder.start(features))
-        self._advance = _Method(decoder, lambda inputs: decoder.advance(*inputs)[:2])
-
-    def start(self, features: Floats) -> Any:
-        return self._start.predict_on_batch(features)
-
-    def advance(self, tokens: Ints, memory: Any, state: Any) -> tuple[Floats, Any, None]:
-        logits, state = self._advance.predict_on_batch((tokens, memory, state))
-        return logits, state, None
-
-
-class _Method(keras.Model):
-    """Keras compiles only a model's `call`, so each method gets a model of its own."""
-
-    def __init__(self, decoder: keras.Model, method: Any) -> None:
-        super().__init__(name="method")
-        self.decoder, self.method, self.built = decoder, method, True
-
-    def call(self, inputs: Any) -> Any:
-        return self.method(inputs)
+    return optree.tree_map(lambda array: np.asarray(array)[rows], tree, namespace="keras")

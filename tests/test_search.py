@@ -7,8 +7,9 @@ from scipy.special import log_softmax
 
 from caplib.config import MergeConfig, SearchConfig
 from caplib.decoders import MergeDecoder
-from caplib.search import Compiled, beam_search, greedy_search, sample_search
+from caplib.search import beam_search, greedy_search, sample_search
 from caplib.text.vocabulary import END, START, UNKNOWN
+from caplib.training.compiled import Compiled
 
 PHOTOS = np.arange(30)
 

@@ -51,6 +51,7 @@ def _caption(arguments: argparse.Namespace) -> int:
 
 def _trained(arguments: argparse.Namespace, photos: Iterable[Path], n: int) -> Iterator[Any]:
     from caplib.model_folder import ModelFolder, pretrained_folder
+    from caplib.quick.captions import quick_captions
     from caplib.text.nouns import check_takes_words, read_words
 
     lang = arguments.lang
@@ -62,6 +63,8 @@ def _trained(arguments: argparse.Namespace, photos: Iterable[Path], n: int) -> I
     words = read_words(arguments.words.expanduser()) if arguments.words else []
     if words:
         check_takes_words(model.nouns, model.vocabulary)
+    elif (found := quick_captions(model, list(photos), n)) is not None:
+        return found
     from caplib.captioner import Captioner
 
     captioner = Captioner.load(model.path)

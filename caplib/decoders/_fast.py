@@ -9,6 +9,9 @@ from typing import Any
 import keras
 import numpy as np
 from keras import layers, ops
+from keras.src.backend import rnn
+
+from caplib.training import devices
 
 Tensor = Any
 
@@ -62,6 +65,30 @@ class MixedConv(layers.Conv2D):
         return sum(taps[:, i : i + height, j : j + width, i, j] for i in range(3) for j in range(3)) + self.bias
 
 
+class FastLSTM(layers.LSTM):
+    """An LSTM that multiplies all its inputs by their kernel at once, so that its loop has half the work."""
+
+    def inner_loop(self, sequences: Tensor, initial_state: Tensor, mask: Tensor, training: bool = False) -> Tensor:
+        plain = mask is None and not (self.dropout or self.recurrent_dropout or self.go_backwards) and self.use_bias
+        if not plain or devices.gpu():  # a GPU has a faster LSTM of its own
+            return super().inner_loop(sequences, initial_state, mask, training)
+        from_inputs = affine(sequences, self.cell.kernel, self.cell.bias, "float32")  # (B, T, 4 * units)
+        recurrent_kernel = ops.copy(self.cell.recurrent_kernel)  # read in the loop, it would be kept for every step
+
+        def step(from_input: Tensor, state: Tensor) -> tuple[Tensor, list[Tensor]]:
+            hidden, cell = state
+            write, keep, new, show = ops.split(from_input + ops.matmul(hidden, recurrent_kernel), 4, axis=1)
+            gate = self.recurrent_activation
+            cell = gate(keep) * cell + gate(write) * self.activation(new)
+            hidden = gate(show) * self.activation(cell)
+            return hidden, [hidden, cell]
+
+        if sequences.shape[1] == 1:  # as in search
+            hidden, state = step(from_inputs[:, 0], initial_state)
+            return hidden, hidden[:, None], state
+        return rnn(step, from_inputs, list(initial_state), input_length=sequences.shape[1])
+
+
 def affine(inputs: Tensor, kernel: Tensor, bias: Tensor, precision: str) -> Tensor:
     """inputs @ kernel + bias, in float32. That multiplication and the two of its gradient run in `precision`."""
     rows = ops.reshape(inputs, (-1, kernel.shape[0]))  # one large multiplication is faster than a batch of small ones
@@ -73,15 +100,27 @@ def _in_16_bits(rows: Tensor, kernel: Tensor, bias: Tensor, precision: str) -> T
     def times(left: Tensor, right: Tensor) -> Tensor:
         return ops.cast(ops.matmul(ops.cast(left, precision), ops.cast(right, precision)), "float32")
 
+    # On a CPU, XLA falls back to float32 when one side of a multiplication is transposed. Any operation in between
+    # prevents that: a bound that no weight reaches, or a row of ones, which also gives the bias's gradient for free.
+    def apart(matrix: Tensor) -> Tensor:
+        return ops.maximum(ops.cast(matrix, precision), -6e4)
+
     @ops.custom_gradient
     def outputs(rows: Tensor, kernel: Tensor, bias: Tensor) -> Any:
         def gradients(upstream: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-            # On a CPU, XLA falls back to float32 when one side of a multiplication is transposed. Padding that side
-            # keeps the transposition apart, and a row of ones gives the bias's gradient for free.
             both = times(ops.pad(ops.transpose(rows), ((0, 1), (0, 0)), constant_values=1), upstream)
-            back = times(upstream, ops.pad(ops.transpose(kernel), ((0, 0), (0, 16))))
-            return back[:, :-16], both[:-1], both[-1]
+            return times(upstream, apart(ops.transpose(kernel))), both[:-1], both[-1]
 
-        return times(rows, kernel) + bias, gradients
+        return times(rows, apart(kernel)) + bias, gradients
 
     return outputs(rows, ops.convert_to_tensor(kernel), ops.convert_to_tensor(bias))
+
+
+def top_k(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """As `ops.top_k` on rows (B, N), for a small count. On a CPU, XLA would sort each whole row."""
+    left, places = scores, []
+    for _ in range(count):
+        places.append(ops.argmax(left, axis=1))
+        left = ops.where(ops.arange(scores.shape[1]) == places[-1][:, None], -np.inf, left)
+    chosen = ops.stack(places, axis=1)
+    return ops.take_along_axis(scores, chosen, axis=1), chosen

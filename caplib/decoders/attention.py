@@ -8,7 +8,7 @@ from keras import layers, ops
 
 from caplib._arrays import Floats, rescaled
 from caplib.config import AttentionConfig
-from caplib.decoders._fast import HashedDropout, MixedConv, MixedDense
+from caplib.decoders._fast import FastLSTM, HashedDropout, MixedConv, MixedDense
 
 __all__ = ["AttentionDecoder"]
 
@@ -48,11 +48,11 @@ class AttentionDecoder(keras.Model):
         self.first_state = layers.Dense(config.width, activation="tanh", name="first_state")
         self.words = layers.Embedding(vocabulary_size, word_width, name="words")
         self.word_dropout = HashedDropout(config.dropout, name="word_dropout")
-        self.query_lstm = layers.LSTM(config.width, return_sequences=True, return_state=True, name="query_lstm")
+        self.query_lstm = FastLSTM(config.width, return_sequences=True, return_state=True, name="query_lstm")
         self.keys = layers.Dense(config.attention_width, name="keys")
         self.query = layers.Dense(config.attention_width, use_bias=False, name="query")
         self.score = layers.Dense(1, use_bias=False, name="score")
-        self.output_lstm = layers.LSTM(config.width, return_sequences=True, return_state=True, name="output_lstm")
+        self.output_lstm = FastLSTM(config.width, return_sequences=True, return_state=True, name="output_lstm")
         self.output_dropout = HashedDropout(config.dropout, name="output_dropout")
         self.next_word = MixedDense(vocabulary_size, products, name="next_word")
 

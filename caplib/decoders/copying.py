@@ -11,7 +11,7 @@ from keras import layers, ops
 
 from caplib._arrays import Floats
 from caplib.config import CopyingConfig
-from caplib.decoders._fast import HashedDropout
+from caplib.decoders._fast import HashedDropout, top_k
 from caplib.decoders.transformer import TransformerDecoder
 from caplib.text.nouns import Nouns
 from caplib.text.vocabulary import Vocabulary
@@ -59,7 +59,7 @@ class CopyingDecoder(keras.Model):
         tokens = nouns.tokens(vocabulary)
         is_new = (tokens >= self.trained_tokens) & [word not in nouns.own for word in nouns.words]
         self.noun_tokens, self.all_tokens = tokens, max(self.trained_tokens, int(tokens.max()) + 1)
-        self.noun_vectors = nouns.vectors.astype("float32")  # (N, D)
+        self.noun_vectors = ops.convert_to_tensor(nouns.vectors, "float32")  # (N, D)
         self.deductions = (nouns.vectors @ nouns.offset + self.config.handicap * is_new).astype("float32")  # (N,)
         self.mean_noun = nouns.mean.astype("float32")  # SigLIP's text vectors all have much in common
 
@@ -71,7 +71,7 @@ class CopyingDecoder(keras.Model):
         summary = ops.normalize(ops.convert_to_tensor(features)[:, 0, 0])  # (B, D)
         scores = ops.einsum("bd,nd->bn", summary, self.noun_vectors) - self.deductions
         boosts = self._boosts(scores, count := min(self.config.nouns, len(self.noun_tokens)))
-        scores, chosen = ops.top_k(scores, count)  # (B, K), best first
+        scores, chosen = top_k(scores, count)  # (B, K), best first
 
         vectors = (ops.take(self.noun_vectors, chosen, axis=0) - self.mean_noun) * self.feature_width**0.5  # (B, K, D)
         standing = _SCORE_SCALE * ops.stack([scores, scores - scores[:, :1]], axis=-1)  # alone, and against the best

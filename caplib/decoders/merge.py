@@ -8,7 +8,7 @@ from keras import layers, ops
 
 from caplib._arrays import Floats
 from caplib.config import MergeConfig
-from caplib.decoders._fast import HashedDropout, MixedDense
+from caplib.decoders._fast import FastLSTM, HashedDropout, MixedDense
 
 __all__ = ["MergeDecoder"]
 
@@ -44,7 +44,7 @@ class MergeDecoder(keras.Model):
         self.photo = layers.Dense(config.width, activation="relu", kernel_regularizer=l2, name="photo")
         self.words = layers.Embedding(vocabulary_size, word_width, trainable=config.train_words, name="words")
         self.word_dropout = HashedDropout(config.word_dropout, name="word_dropout")
-        self.lstm = layers.LSTM(config.width, return_sequences=True, return_state=True, name="lstm")
+        self.lstm = FastLSTM(config.width, return_sequences=True, return_state=True, name="lstm")
         self.mix = layers.Dense(config.width, activation="relu", name="mix")
         self.next_word = MixedDense(vocabulary_size, products, kernel_regularizer=l2, name="next_word")
 

@@ -1,5 +1,6 @@
 """The feature cache: memory-mapped shards, with each photo found by a digest of its bytes."""
 
+import copy
 import os
 import sys
 import weakref
@@ -14,7 +15,6 @@ from caplib import store
 from caplib._arrays import Floats, Ints, Pixels
 from caplib._progress import progress
 from caplib.errors import CaplibError, first_of
-from caplib.training import jobs
 
 __all__ = ["Features", "extract"]
 
@@ -64,13 +64,20 @@ class Features:
         self._shards = {path: _mapped(path) for path in {path for path, _ in places}}
         self._rows = [np.asarray(self._shards[path][row]) for path, row in places]
         self.shape: tuple[int, ...] = (len(photos), *self._rows[0].shape)
+        self._dtype = "float32"
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def __getitem__(self, rows: slice | Ints | Sequence[int]) -> Floats:
         chosen = self._rows[rows] if isinstance(rows, slice) else [self._rows[row] for row in rows]
-        return np.array(chosen, "float32").reshape(len(chosen), *self.shape[1:])
+        return np.array(chosen, self._dtype).reshape(len(chosen), *self.shape[1:])
+
+    def as_stored(self) -> "Features":
+        """The same in float16, for training. NumPy is slow to widen them, and a compiled step is not."""
+        twin = copy.copy(self)
+        twin._dtype = "float16"
+        return twin
 
 
 def missing(key: str, photos: Sequence[Item]) -> list[Item]:
@@ -91,6 +98,7 @@ def extract(encoders: Sequence[_Encoder], photos: Sequence[Item]) -> None:
     >>> missing(encoder.cache_key, photos)
     []
     """
+    from caplib.training import jobs  # it loads Keras, which `encode` does not need
 
     def plan() -> list[tuple[list[_Encoder], list[Item]]]:
         wanted = {encoder.cache_key: missing(encoder.cache_key, photos) for encoder in encoders}

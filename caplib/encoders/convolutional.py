@@ -9,8 +9,9 @@ import keras
 from keras import layers
 
 from caplib._arrays import Floats, Pixels
-from caplib.encoders.encoder import Encoder, compiled, new_layers, preprocessing_of
+from caplib.encoders.encoder import Encoder, preprocessing_of
 from caplib.encoders.folding import folded
+from caplib.encoders.networks import compiled, new_layers
 from caplib.encoders.specs import EncoderSpec, View
 from caplib.training import devices
 

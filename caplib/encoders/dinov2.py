@@ -8,7 +8,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from caplib.encoders.encoder import Encoder, inputs
+from caplib.encoders.encoder import Encoder
+from caplib.encoders.networks import inputs
 from caplib.encoders.specs import EncoderSpec
 from caplib.encoders.tokens import vision_transformer
 from caplib.training import devices

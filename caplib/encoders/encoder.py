@@ -1,20 +1,20 @@
-"""What every encoder does, and the pieces that the families share."""
+"""What every encoder does. None of it needs Keras."""
 
-import threading
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import keras
 import numpy as np
-from keras import layers
 
-from caplib._arrays import Floats, Pixels, pad_rows
+from caplib._arrays import Floats, Pixels
 from caplib.encoders.preprocessing import Preprocessing, probe_photo
 from caplib.encoders.specs import MIRRORED, EncoderSpec, View, cache_key
 from caplib.errors import CaplibError
-from caplib.training import devices
+
+if TYPE_CHECKING:
+    import keras
 
 _LARGEST = float(np.finfo("float16").max)
 
@@ -33,7 +33,7 @@ class Encoder:
     batch: int  # photos a step
     load: Callable[[Any], Pixels]  # from anything that `load_photo` takes to the trunk's input (H, W, 3)
     trunk_weights: int
-    top: keras.Model | None = None
+    top: "keras.Model | None" = None
     view: View | None = None  # None: one vector a photo
 
     @property
@@ -70,7 +70,7 @@ class Encoder:
         raise NotImplementedError
 
     @property
-    def tuned_convolutions(self) -> list[keras.Layer]:
+    def tuned_convolutions(self) -> "list[keras.Layer]":
         """The layers of the top below the two new ones."""
         return []
 
@@ -98,36 +98,12 @@ def regions(maps: Floats, side: int) -> Floats:
     return np.einsum("ih,jw,bhwd->bijd", shares, shares, maps.astype("float32"), optimize=True)
 
 
-def new_layers(width: int) -> list[keras.Layer]:
-    return [layers.Dense(width, activation="relu", name=f"fc{n}") for n in (1, 2)]
+def maps_of(tokens: Floats) -> Floats:
+    """Tokens (B, 1 + R, D) as square maps, without the first token."""
+    side = math.isqrt(tokens.shape[1] - 1)
+    return tokens[:, 1:].reshape(len(tokens), side, side, -1)
 
 
 def preprocessing_of(spec: EncoderSpec) -> Preprocessing:
     assert spec.architecture.preprocessing is not None
     return spec.architecture.preprocessing
-
-
-def inputs(spec: EncoderSpec) -> tuple[Any, Any]:
-    """A Keras input for pixels from 0 to 255, and the same pixels standardised."""
-    steps = preprocessing_of(spec)
-    pixels = keras.Input((steps.side, steps.side, 3), name="pixels")
-    mean, deviation = 255 * np.array(steps.mean), 255 * np.array(steps.deviation)
-    return pixels, layers.Rescaling((1 / deviation).tolist(), (-mean / deviation).tolist(), name="standardise")(pixels)
-
-
-def compiled(model: keras.Model, batch: int, xla: bool = False) -> Callable[[Any], Floats]:
-    """The model, compiled once: a short batch is padded.
-
-    On a CPU, XLA's convolutions are slower than TensorFlow's own, and its attention is faster.
-    """
-    if devices.on_jax():
-        turn = threading.Lock()  # each call hands the model's weights to JAX, which frees them under any other call
-
-        def run(rows: Any) -> Any:
-            with turn:
-                return model.predict_on_batch(rows)
-    else:
-        import tensorflow as tf
-
-        run = tf.function(model, autograph=False, jit_compile=xla)
-    return lambda rows: np.asarray(run(pad_rows(rows, batch)))[: len(rows)]

@@ -4,7 +4,8 @@ import keras
 
 from caplib._causes import cause_of
 from caplib.encoders.convolutional import cut_in_two
-from caplib.encoders.encoder import Encoder, inputs
+from caplib.encoders.encoder import Encoder
+from caplib.encoders.networks import inputs
 from caplib.encoders.specs import EncoderSpec
 from caplib.errors import CaplibError
 

@@ -3,7 +3,8 @@
 from keras import layers
 
 from caplib.encoders.convolutional import cut_in_two
-from caplib.encoders.encoder import Encoder, inputs
+from caplib.encoders.encoder import Encoder
+from caplib.encoders.networks import inputs
 from caplib.encoders.specs import EncoderSpec
 
 

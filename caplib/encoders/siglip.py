@@ -12,8 +12,9 @@ from keras import layers, ops
 
 from caplib._arrays import Floats
 from caplib.encoders.checkpoint import Checkpoint, fill
-from caplib.encoders.encoder import Encoder, inputs
+from caplib.encoders.encoder import Encoder
 from caplib.encoders.families import Settings, siglip_settings
+from caplib.encoders.networks import inputs
 from caplib.encoders.sources import CONFIG
 from caplib.encoders.specs import EncoderSpec
 from caplib.encoders.tokens import vision_transformer

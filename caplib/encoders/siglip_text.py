@@ -1,6 +1,5 @@
 """SigLIP's text tower. It gives a text a vector that points the same way as those of the photos that it describes."""
 
-import gc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -9,12 +8,13 @@ import numpy as np
 from keras import layers
 from tokenizers import Tokenizer
 
+from caplib import host
 from caplib._arrays import Floats, Ints, unit_rows
 from caplib.encoders import cache
 from caplib.encoders.checkpoint import Checkpoint
-from caplib.encoders.encoder import compiled
 from caplib.encoders.families import siglip_text_settings
 from caplib.encoders.loading import load_encoder
+from caplib.encoders.networks import compiled
 from caplib.encoders.siglip import Tower
 from caplib.encoders.sources import CONFIG, TOKENIZER
 from caplib.encoders.specs import SIGLIP, AnyEncoder, EncoderSpec, encoder_spec
@@ -42,7 +42,7 @@ def cached_texts(texts: Sequence[str], encoder: AnyEncoder = SIGLIP) -> cache.Fe
     spec, items = encoder_spec(encoder), [cache.Text(text) for text in texts]
     if cache.missing(key := f"{spec.key}-text", items):
         cache.extract([_text_tower(spec, key)], items)
-        gc.collect()  # reference cycles would keep the tower in memory
+        host.free_memory()  # reference cycles would keep the tower in memory
     return cache.Features(key, items)
 
 

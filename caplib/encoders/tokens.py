@@ -1,6 +1,5 @@
 """Encoders that stay frozen as a whole: vision transformers, networks in PyTorch, and functions."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +9,8 @@ import numpy as np
 from keras import layers
 
 from caplib._arrays import Floats, Pixels
-from caplib.encoders.encoder import Encoder, compiled, new_layers, preprocessing_of
+from caplib.encoders.encoder import Encoder, maps_of, preprocessing_of
+from caplib.encoders.networks import compiled, new_layers
 from caplib.encoders.specs import EncoderSpec, View
 from caplib.training import devices
 
@@ -24,11 +24,11 @@ class TokenEncoder(Encoder):
 
     trunk: Callable[[Pixels], Floats]
     width: int
+    network: keras.Model | None = None  # what the trunk runs, if that is in Keras
 
     def finish(self, frozen: Floats) -> Floats:
-        side = math.isqrt(frozen.shape[1] - 1)
         summary = frozen[:, 0] if self.top is None else self._fast_top(frozen[:, None, :1])
-        return self._laid_out(summary, frozen[:, 1:].reshape(len(frozen), side, side, -1))
+        return self._laid_out(summary, maps_of(frozen))
 
     def viewed(self, view: View) -> Encoder:
         return replace(self, key=view.key, top=None, view=view)
@@ -64,6 +64,7 @@ def vision_transformer(spec: EncoderSpec, precision: str, network: keras.Model) 
         trunk_weights=network.count_params(),
         trunk=lambda pixels: run(pixels.astype("float32")),
         width=network.output.shape[-1],
+        network=network,
     )
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from caplib import host, store
+from caplib import host
 from caplib.data.examples import photos_of
 from caplib.errors import CaplibError, InputWarning
 from caplib.studies import Study, read_study
@@ -29,15 +29,9 @@ def work_apart(workspace: Workspace, study: Study, file: Path, out: Path) -> Non
 
 def _parts(workspace: Workspace, study: Study) -> Iterator[tuple[str, ...]]:
     """A kind of work and a system's name, then for a trial its candidate. Each is found after the last is done."""
-    from caplib.runs.run import Run
+    from caplib.runs.side_by_side import is_long
     from caplib.runs.studies import choose, run_of
     from caplib.runs.untrained import is_scored
-    from caplib.training.objectives import STEPS_TO_REPAY_XLA
-
-    def is_due(run: Run) -> bool:
-        training, captions = run.experiment.training, sum(len(example.captions) for example in run.corpus.train)
-        steps = training.epochs * -(-captions // training.batch_size)
-        return steps >= STEPS_TO_REPAY_XLA and not store.is_finished(run.folder, run.recipe.fingerprint)
 
     assert study.data is not None
     for name, system in study.untrained.items():
@@ -45,13 +39,13 @@ def _parts(workspace: Workspace, study: Study) -> Iterator[tuple[str, ...]]:
         if prompted and not is_scored(workspace.outputs, name, system, study.data.corpus):
             yield "caption", name
     for name, experiment in study.select(workspace).items():
-        if is_due(run_of(workspace, study, experiment)):
+        if is_long(run_of(workspace, study, experiment).recipe):
             yield "encode", name
         for label, candidate in (tuning.candidates if (tuning := study.tuning(workspace, name)) else {}).items():
-            if is_due(run_of(workspace, study, candidate)):
+            if is_long(run_of(workspace, study, candidate).recipe):
                 yield "trial", name, label
         chosen, _ = choose(workspace, study, name)
-        if any(is_due(run_of(workspace, study, chosen, seed)) for seed in study.seeds(workspace, name)):
+        if any(is_long(run_of(workspace, study, chosen, seed).recipe) for seed in study.seeds(workspace, name)):
             yield "seeds", name
 
 

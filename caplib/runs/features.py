@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from caplib import host
 from caplib.config import Experiment
 from caplib.data import Corpus
 from caplib.data.folder import DataFolder
@@ -88,6 +89,7 @@ def _extract(
         cache.extract(
             [load_encoder(encoder, key, precision) for key in experiments], photos[encoder, precision, suffix]
         )
+        host.free_memory()
 
 
 def cache_all(experiment: Experiment, corpus: Corpus, data: DataFolder, outputs: Outputs) -> None:

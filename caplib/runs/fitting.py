@@ -1,6 +1,5 @@
 """From a recipe to a trained model in the recipe's folder."""
 
-import gc
 import shutil
 import time
 from collections.abc import Callable, Sequence
@@ -11,7 +10,7 @@ import keras
 import numpy as np
 import pandas as pd
 
-from caplib import _provenance, store
+from caplib import _provenance, host, store
 from caplib.captioner import Captioner, Decoder, new_decoder
 from caplib.config import CustomConfig, Experiment, SearchConfig
 from caplib.data.examples import photos_of, references_of
@@ -53,7 +52,7 @@ def fit_recipe(recipe: Recipe, outputs: Outputs) -> None:
             save=lambda fitted: _save(recipe, *fitted),
             on_one_device=stage is not _cross_entropy,
         )
-        gc.collect()  # compiled steps are held by reference cycles
+        host.free_memory()
     if not (recipe.folder / SEEN).exists():  # the first release kept none
         recipe.seen.write(recipe.folder / SEEN)
 
@@ -200,7 +199,8 @@ def _batches(recipe: Recipe, outputs: Outputs, split: str, size: int) -> Caption
     examples, drop = recipe.corpus.splits[split], recipe.experiment.text.cleaning == "thesis"
     captions = [[recipe.vocabulary.encode(recipe.words(c), drop_unknown=drop) for c in e.captions] for e in examples]
     mirrored = _mirrored(recipe, outputs) if split == "train" else None
-    return CaptionBatches(_features(recipe, outputs, photos_of(examples)), captions, size, mirrored)
+    features = _features(recipe, outputs, photos_of(examples)).as_stored()
+    return CaptionBatches(features, captions, size, mirrored and mirrored.as_stored())
 
 
 def _features(recipe: Recipe, outputs: Outputs, photos: Sequence[Path]) -> Features:

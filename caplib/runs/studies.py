@@ -1,6 +1,6 @@
 """Carrying out a study: choosing its settings, training its seeds, and scoring them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -9,13 +9,14 @@ from typing import Any
 import pandas as pd
 
 from caplib import store
-from caplib.config import Experiment, SelfCriticalConfig
+from caplib.config import Experiment, MergeConfig, SelfCriticalConfig
 from caplib.data.folder import DataFolder
 from caplib.errors import DivergedError
 from caplib.evaluation.results import System, load_system
 from caplib.runs.baselines import score_shuffled, score_without_model
 from caplib.runs.features import extract_features
 from caplib.runs.run import Run
+from caplib.runs.side_by_side import train_side_by_side
 from caplib.runs.transfer import score_on
 from caplib.runs.tuning import least_loss, tune
 from caplib.runs.untrained import score_untrained
@@ -60,8 +61,10 @@ def run_study(workspace: Workspace, study: Study, names: Iterable[str] | None = 
     experiments, corpus = study.select(workspace, names), study.corpus()
     extract_features(workspace, experiments.values(), corpus=corpus)
     shuffled = next(iter(experiments), None) if corpus and names is None else None
+    _train_ahead(workspace, study, _untuned(workspace, study, experiments))
     for name in experiments:
         experiment, _ = choose(workspace, study, name)
+        _train_ahead(workspace, study, [experiment])
         other_tests = {f"{name}-{test.name}": test.examples(workspace, experiment) for test in study.other_tests}
         for seed in study.seeds(workspace, name):
             run = run_of(workspace, study, experiment, seed)
@@ -79,6 +82,17 @@ def run_study(workspace: Workspace, study: Study, names: Iterable[str] | None = 
             score_untrained(workspace.outputs, name, study.untrained[name], corpus)
     seeds = {name: study.seeds(workspace, name) for name in experiments if corpus}  # a file may have had more before
     return {name: load_system(workspace.results / name, seeds.get(name)) for name in (*experiments, *untrained)}
+
+
+def _untuned(workspace: Workspace, study: Study, experiments: Mapping[str, Experiment]) -> list[Experiment]:
+    controls = study.data.controls if study.data else {}
+    return [each for name, each in experiments.items() if name not in controls and not study.tuning(workspace, name)]
+
+
+def _train_ahead(workspace: Workspace, study: Study, experiments: Iterable[Experiment]) -> None:
+    merging = [each for each in experiments if type(each.decoder) is MergeConfig]
+    runs = (run_of(workspace, study, each, seed) for each in merging for seed in study.seeds(workspace, each.name))
+    train_side_by_side((run.recipe for run in runs), workspace.outputs)
 
 
 def run_of(workspace: Workspace, study: Study, experiment: Experiment, seed: int = 0) -> Run:
@@ -109,6 +123,7 @@ def train_study(
     """
     experiments, histories = study.select(workspace, names), {}
     extract_features(workspace, experiments.values(), corpus=study.corpus())
+    _train_ahead(workspace, study, map(_cross_entropy_only, _untuned(workspace, study, experiments)))
     for name, experiment in experiments.items():
         candidates = list(tuning.candidates.values()) if (tuning := study.tuning(workspace, name)) else []
         for candidate in candidates:
@@ -116,6 +131,7 @@ def train_study(
                 least_loss(run_of(workspace, study, _cross_entropy_only(candidate)).recipe, workspace.outputs)
         if len(candidates) > 1 and not any(candidate.self_critical.epochs for candidate in candidates):
             experiment, _ = choose(workspace, study, name)
+        _train_ahead(workspace, study, [_cross_entropy_only(experiment)])
         histories[name] = [
             run_of(workspace, study, _cross_entropy_only(experiment), s).history() for s in study.seeds(workspace, name)
         ]

@@ -2,11 +2,12 @@
 
 import faulthandler
 import functools
+import gc
 import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
 from caplib import host
 from caplib._causes import cause_of
@@ -21,7 +22,7 @@ def load() -> None:
     if mode == "machines":
         os.environ.setdefault("KERAS_BACKEND", "jax")
     try:
-        with _quiet() if host.is_configured() else nullcontext():
+        with loading():
             import keras
     except ModuleNotFoundError as error:
         cure = "pip install -e '.[jax]'" if error.name == "jax" else "pip install -e ."
@@ -41,6 +42,27 @@ def load() -> None:
                 f"Cannot join the other machines ({error}). Start every process with srun, or give each "
                 "KERAS_DISTRIBUTION_JOB_ADDRESSES, _NUM_PROCESSES and _PROCESS_ID, as docs/clusters.md shows."
             ) from error
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """Import Keras or TensorFlow within this. In a configured process it is quiet, and faster.
+
+    The import makes a million objects that stay for good. They are set aside, out of every search for garbage.
+    """
+    if not host.is_configured():
+        yield
+        return
+    collecting = gc.isenabled()
+    gc.collect()
+    gc.disable()
+    try:
+        with _quiet():
+            yield
+    finally:
+        gc.freeze()
+        if collecting:
+            gc.enable()
 
 
 @contextmanager

@@ -23,6 +23,7 @@ from caplib.errors import DivergedError, InputWarning
 from caplib.store import CHECKPOINT
 from caplib.training import distribution
 from caplib.training.batches import Batch
+from caplib.training.steps import Step, step_of
 
 History = list[dict[str, float]]
 
@@ -67,7 +68,7 @@ def fit(
             epoch, began = len(history) + 1, time.monotonic()
             # Seeding by the epoch gives a resumed run the same order with nothing to store.
             batches = _alternating(train, beside, np.random.default_rng([seed, epoch]))
-            row = _mean_logs(objective.train_on_batch, batches, bar.update) | _validate(objective, validation)
+            row = train_epoch(objective, batches, bar.update) | _validate(objective, validation)
             if not math.isfinite(row["loss"] + row["val_loss"]):
                 raise DivergedError(f"{label}: the loss is no longer finite in epoch {epoch}. Lower the learning rate.")
             history.append({"epoch": epoch, **row, "seconds": round(time.monotonic() - began, 1)})
@@ -84,9 +85,16 @@ def fit(
     return pd.DataFrame(history)
 
 
+def train_epoch(
+    objective: keras.Model, batches: Iterable[Batch], tick: Callable[[], object] = lambda: None
+) -> dict[str, float]:
+    """Take a step on each batch. Gives the mean loss and accuracy."""
+    return _mean_logs(step_of(objective, training=True), batches, tick)
+
+
 def evaluate(objective: keras.Model, batches: _Batches) -> dict[str, float]:
     """Loss and accuracy, without training."""
-    return _mean_logs(objective.test_on_batch, batches.epoch(np.random.default_rng(0)), lambda: None)
+    return _mean_logs(step_of(objective, training=False), batches.epoch(np.random.default_rng(0)), lambda: None)
 
 
 def _validate(objective: keras.Model, validation: _Batches | Callable[[], dict[str, float]]) -> dict[str, float]:
@@ -103,7 +111,7 @@ def _alternating(
     for step, batch in enumerate(train.epoch(rng)):
         for other, count, batches in others:
             for _ in range(step * count // len(train), (step + 1) * count // len(train)):
-                other.train_on_batch(*distribution.place(next(batches)))
+                step_of(other, training=True)(next(batches))
         yield batch
 
 
@@ -111,10 +119,10 @@ def _distinct(variables: Iterable[Any]) -> list[Any]:
     return list({id(variable): variable for variable in variables}.values())
 
 
-def _mean_logs(step: Any, batches: Iterable[Batch], tick: Callable[[], object]) -> dict[str, float]:
+def _mean_logs(step: Step, batches: Iterable[Batch], tick: Callable[[], object]) -> dict[str, float]:
     logs = []
     for batch in batches:
-        logs.append(step(*distribution.place(batch), return_dict=True))
+        logs.append(step(batch))
         tick()
     return {name: float(np.mean([log[name] for log in logs])) for name in ("loss", "accuracy")}
 

@@ -34,6 +34,8 @@ class CrossEntropy(keras.Model):
         self.accuracy = keras.metrics.Mean(name="accuracy")
 
     def call(self, inputs: Any, training: bool = False) -> Any:
+        if isinstance(inputs, tuple):  # features may come as the cache keeps them
+            inputs = ops.cast(inputs[0], "float32"), inputs[1]
         logits = self.model(inputs, training=training)
         return ops.reshape(logits, (-1, logits.shape[-1]))  # (B*T, V)
 
@@ -65,10 +67,27 @@ def caption_objective(decoder: keras.Model, config: TrainingConfig, steps: int, 
 
 
 def cross_entropy(logits: Any, targets: Any, smoothing: float = 0) -> Any:
-    """The losses (N,) of logits (N, V) for targets (N, 1)."""
-    losses = ops.sparse_categorical_crossentropy(targets[:, 0], logits, from_logits=True)
-    if not smoothing:
-        return losses
-    # Keras smooths only one-hot targets. This is the same, without a second array of their size.
-    on_target = ops.take_along_axis(logits, targets, axis=1)[:, 0]
-    return losses + smoothing * (on_target - ops.mean(logits, axis=1))
+    """The losses (N,) of logits (N, V) for targets (N, 1).
+
+    The logits are by far a step's largest array. With the gradient written out, it takes fewer passes over them.
+    """
+    classes = logits.shape[1]
+
+    @ops.custom_gradient
+    def losses(logits: Any) -> Any:
+        largest = ops.max(logits, axis=1, keepdims=True)
+        odds = ops.exp(logits - largest)
+        total = ops.sum(odds, axis=1, keepdims=True)
+        wanted = (1 - smoothing) * ops.take_along_axis(logits, targets, axis=1)
+        if smoothing:
+            wanted += smoothing * ops.mean(logits, axis=1, keepdims=True)
+
+        def gradient(upstream: Any) -> Any:
+            """The probabilities, less the smoothed one-hot targets."""
+            up = upstream[:, None]
+            spread = odds * (up / total) - up * smoothing / classes
+            return ops.where(ops.arange(classes) == targets, spread - up * (1 - smoothing), spread)
+
+        return (ops.log(total) + (largest - wanted))[:, 0], gradient
+
+    return losses(logits)

@@ -1,10 +1,10 @@
 """One compiled training step for all the seeds of a model. Compiling it can take as long as several epochs."""
 
-import gc
 from typing import Any
 
 import keras
 
+from caplib import host
 from caplib.training import distribution
 
 _last: dict[str, keras.Model] = {}  # only one, since compiled steps take hundreds of megabytes
@@ -32,7 +32,7 @@ def release() -> None:
     """Free the compiled steps, before other work needs the memory."""
     if _last:
         _last.clear()
-        gc.collect()  # they are held by reference cycles
+        host.free_memory()
 
 
 def _variables(objective: keras.Model) -> list[Any]:

@@ -15,9 +15,10 @@ import pandas as pd
 
 from caplib._arrays import Floats, Ints, pad_rows
 from caplib.config import SearchConfig, SelfCriticalConfig, TrainingConfig
-from caplib.search import NEVER, Compiled, sample_search
+from caplib.search import NEVER, sample_search
 from caplib.text.vocabulary import END, PAD, START, Vocabulary
 from caplib.training.batches import Batch, bucket
+from caplib.training.compiled import Compiled
 from caplib.training.loop import fit
 from caplib.training.objectives import caption_objective
 from caplib.training.reward import CiderReward

@@ -10,9 +10,10 @@ from scipy.special import log_softmax
 from caplib.config import SearchConfig, TrainingConfig, TransformerConfig, override
 from caplib.decoders import TransformerDecoder
 from caplib.errors import CaplibError
-from caplib.search import Compiled, beam_search
+from caplib.search import beam_search
 from caplib.studies import modern
 from caplib.training.batches import CaptionBatches
+from caplib.training.compiled import Compiled
 from caplib.training.loop import evaluate, fit
 from caplib.training.objectives import CrossEntropy, caption_objective, cross_entropy
 

@@ -9,7 +9,7 @@ import pytest
 PROGRAM = """
 from concurrent.futures import ThreadPoolExecutor
 import keras, numpy as np
-from caplib.encoders.encoder import compiled
+from caplib.encoders.networks import compiled
 
 run = compiled(keras.Sequential([keras.Input((64,)), *(keras.layers.Dense(64) for _ in range(8))]), 4)
 batches = np.random.default_rng(0).random((400, 4, 64), "float32")
