@@ -1,5 +1,6 @@
 """Running notebooks through papermill."""
 
+import itertools
 import logging
 import sys
 import tempfile
@@ -15,7 +16,7 @@ from jupyter_client.manager import AsyncKernelManager
 from papermill.exceptions import PapermillExecutionError
 
 from caplib import store
-from caplib.course import preflight
+from caplib.course import preflight, schedule
 from caplib.course.lessons import Lesson
 from caplib.course.plan import names, plan_of
 from caplib.errors import SHORT_TRACEBACK, CaplibError
@@ -40,11 +41,21 @@ def run_lessons(workspace: Workspace, lessons: Sequence[Lesson]) -> bool:
     with store.locked(workspace.folder), tempfile.TemporaryDirectory() as kernels:
         # A kernel of our own, since the user's "python3" may be another Python.
         write_kernel_spec(Path(kernels, "python3"))
-        for place, lesson in enumerate(lessons, 1):
-            print(f"[{place}/{len(lessons)}] {lesson.path.name}", flush=True)
+        shared = workspace.profile == "demo" and not launch.mode() and schedule.can_share(lessons)
+        places, manager = itertools.count(1), KernelSpecManager(kernel_dirs=[kernels])
+
+        def run(lesson: Lesson) -> None:
+            print(f"[{next(places)}/{len(lessons)}] {lesson.path.name}\n", end="", flush=True)
             began = time.monotonic()
-            _execute(workspace, lesson, KernelSpecManager(kernel_dirs=[kernels]))
-            print(f"      finished in {time.monotonic() - began:.0f} s", flush=True)
+            _execute(workspace, lesson, manager, bars=not shared)
+            print(f"      {lesson.number} finished in {time.monotonic() - began:.0f} s\n", end="", flush=True)
+
+        if shared:
+            print("Lessons of different studies run two at a time.")
+            schedule.two_at_a_time(lessons, run)
+        else:
+            for lesson in lessons:
+                run(lesson)
     return True
 
 
@@ -59,7 +70,7 @@ def _train(workspace: Workspace, lessons: Sequence[Lesson]) -> None:
             train_study(workspace, study, names(study, workspace, lesson.trains))
 
 
-def _execute(workspace: Workspace, lesson: Lesson, kernels: KernelSpecManager) -> None:
+def _execute(workspace: Workspace, lesson: Lesson, kernels: KernelSpecManager, bars: bool) -> None:
     executed = workspace.folder / "notebooks" / lesson.path.name
     executed.parent.mkdir(parents=True, exist_ok=True)
     parameters = {
@@ -76,8 +87,9 @@ def _execute(workspace: Workspace, lesson: Lesson, kernels: KernelSpecManager) -
             kernel_name="python3",
             kernel_manager_class=_manager_of(kernels),
             progress_bar=False,
-            stderr_file=sys.stdout,  # the progress bars
+            stderr_file=sys.stdout if bars else None,
             start_timeout=180,
+            extra_arguments=["--log-level=CRITICAL"],  # an idle kernel reports the signal that ends it as an error
         )
     except PapermillExecutionError as error:
         place = f"{lesson.path.name}, cell [{error.exec_count}]"

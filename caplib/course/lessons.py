@@ -18,7 +18,8 @@ class Lesson:
     `study` is its name for `--study`; with none, it joins every run. `experiments` names one of `STUDIES`. Of that
     one's experiments it `reads` the corpus and word vectors of some, `encodes` the photos of some, and `trains` some.
     In their names, "*" matches any text. `encoders` are any others that it loads. One that needs an `extra` is not part
-    of the demo.
+    of the demo. It shows results of the lessons that it comes `after`, which belong to other studies. A `large` one
+    takes so much memory that no other such runs beside it.
     """
 
     path: Path
@@ -29,6 +30,8 @@ class Lesson:
     trains: tuple[str, ...] = ()
     encoders: tuple[str, ...] = ()
     extra: str = ""
+    after: tuple[str, ...] = ()
+    large: bool = False
 
     @property
     def number(self) -> str:

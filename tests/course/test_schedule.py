@@ -1,0 +1,64 @@
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from caplib.course import schedule
+from caplib.course.lessons import find_lessons
+
+LESSONS = find_lessons()
+
+
+def test_every_lesson_runs_once_after_those_whose_work_it_shows():
+    done, running, before, beside = [], [], {}, []
+    both_began = threading.Barrier(2, timeout=60)
+
+    def run(lesson):
+        before[lesson.number] = set(done)
+        beside.append([lesson.study, *running])
+        running.append(lesson.study)
+        if lesson in LESSONS[:2]:
+            both_began.wait()
+        running.remove(lesson.study)
+        done.append(lesson.number)
+
+    schedule.two_at_a_time(LESSONS, run)
+    assert sorted(done) == [lesson.number for lesson in LESSONS]
+    assert all(len(set(studies)) == len(studies) <= 2 for studies in beside)
+    assert {"72", "84"} <= before["86"] and "55" in before["89"] and "90" in before["95"]
+    assert before["90"] == {number for number in done if number < "90"}
+
+
+def test_a_large_lesson_never_starts_beside_another():
+    numbered = {lesson.number: lesson for lesson in LESSONS}
+    assert schedule._next(LESSONS, [numbered["65"], numbered["84"]], [numbered["75"]]).number == "65"
+    assert schedule._next(LESSONS, [numbered["65"], numbered["84"]], [numbered["71"]]).number == "84"
+
+
+def test_a_fault_ends_the_other_kernel_and_starts_no_more():
+    began, codes, other_is_running = [], [], threading.Event()
+
+    def run(lesson):
+        began.append(lesson)
+        if lesson == LESSONS[0]:
+            other_is_running.wait(60)
+            raise ZeroDivisionError
+        with subprocess.Popen(
+            [sys.executable, "-c", "import time; time.sleep(60); print('slept')"], stdout=-1
+        ) as kernel:
+            other_is_running.set()
+            codes.append(kernel.stdout.read())
+
+    with pytest.raises(ZeroDivisionError):
+        schedule.two_at_a_time(LESSONS, run)
+    assert len(began) == 2 and codes == [b""]
+
+
+def test_one_study_or_one_core_is_not_shared(monkeypatch):
+    monkeypatch.setattr(schedule, "_MEMORY", 0)
+    monkeypatch.setattr(schedule.host, "cores", lambda: 2)
+    assert schedule.can_share(LESSONS)
+    assert not schedule.can_share([lesson for lesson in LESSONS if lesson.study in ("people", None)])
+    monkeypatch.setattr(schedule.host, "cores", lambda: 1)
+    assert not schedule.can_share(LESSONS)
