@@ -10,12 +10,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from benchmarks.memory import memory_gb
 from caplib import _provenance, store
 from caplib.evaluation import compare
 
@@ -23,23 +25,23 @@ _CORE_WITH_DATA = ("20", "30", "40", "50", "55", "72", "84", "95")  # the other 
 
 
 def run(home: Path, *arguments: str) -> dict[str, Any]:
-    """`caplib run`, with the peak of the resident memory of all its processes, Java's included, and of its disk."""
-    began, memory, disk = time.monotonic(), 0, 0
+    """`caplib run`, with the peak memory of all its processes, Java's included, and of its disk."""
+    began, memory, disk = time.monotonic(), Counter[str](), 0
     with tempfile.TemporaryFile("w+") as log:
         command = [sys.executable, "-m", "caplib", "run", *arguments]
         process = psutil.Popen(command, stdout=log, env=os.environ | {"CAPLIB_HOME": str(home)})
         while process.poll() is None:
-            with suppress(psutil.NoSuchProcess, FileNotFoundError):
-                memory = max(memory, sum(p.memory_info().rss for p in (process, *process.children(recursive=True))))
+            memory |= Counter(memory_gb(process))  # keeps the larger of each
+            with suppress(FileNotFoundError):
                 disk = max(disk, sum(file.stat().st_size for file in home.rglob("*")))
             time.sleep(1)
         if process.returncode:
             sys.exit(f"caplib run {' '.join(arguments)} failed.")
         log.seek(0)
-        lessons = re.findall(r"\] (\d\d)_\w+\.ipynb.*?finished in (\d+) s", log.read(), re.DOTALL)
-    figures = {"minutes": (time.monotonic() - began) / 60, "memory_gb": memory / 1e9, "disk_gb": disk / 1e9}
+        lessons = re.findall(r"(\d\d) finished in (\d+) s", log.read())
+    figures = {"minutes": (time.monotonic() - began) / 60, **memory, "disk_gb": disk / 1e9}
     print(*arguments, figures, flush=True)
-    return {k: round(v, 2) for k, v in figures.items()} | {"lesson_seconds": {n: int(s) for n, s in lessons}}
+    return {k: round(v, 2) for k, v in figures.items()} | {"lesson_seconds": {n: int(s) for n, s in sorted(lessons)}}
 
 
 def precision(home: Path, data: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from PIL import Image
 
 WORDS, WORD_WIDTH, FEATURE_WIDTH, TOPICS = 6000, 100, 2048, 100
 START, END, SPECIAL = 1, 2, 4
-SIGLIP_PHOTOS = 48
+SIGLIP_PHOTOS, FOLDER_PHOTOS = 48, 200
 
 
 def topics_and_captions(photos: int, each: int, seed: int = 0) -> tuple[Any, list[list[list[int]]]]:
@@ -50,6 +50,14 @@ def training_set(photos: int = 1280) -> tuple[Any, list[list[list[int]]]]:
     return features(topics), [[[START, *words, END] for words in some] for some in captions]
 
 
+def region_training_set(words: int, photos: int = 640) -> tuple[Any, list[list[list[int]]]]:
+    """As `training_set`, with features (N, 1, 50, 768) as the cache keeps SigLIP's, and with tokens below `words`."""
+    vectors, captions = training_set(photos)
+    noise = np.random.default_rng(3).standard_normal((photos, 1, 50, 768), "float32")
+    captions = [[[t if t < words else SPECIAL + t - words for t in caption] for caption in some] for some in captions]
+    return (5 * vectors[:, None, None, :768] + noise / 2).astype("float16"), captions
+
+
 def test_features(photos: int = 1000) -> Any:
     return features(topics_and_captions(photos, 0, seed=1)[0], seed=1)
 
@@ -84,6 +92,10 @@ def write_scoring_files(folder: Path, photos: int = 5000) -> None:
 
 def siglip_photos(folder: Path) -> list[Path]:
     return sorted(folder.glob("*.jpg"))[:SIGLIP_PHOTOS]
+
+
+def folder_photos(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.jpg"))[:FOLDER_PHOTOS]
 
 
 def siglip_captions() -> list[str]:

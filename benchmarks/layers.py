@@ -30,6 +30,7 @@ from caplib.config import Experiment
 from caplib.decoders import AttentionDecoder, MergeDecoder, TransformerDecoder
 from caplib.studies import arabic, modern, people
 from caplib.training import devices, objectives
+from caplib.training.steps import step_of
 
 Tensor = Any
 _TURNS = 12  # the whole run then takes under four minutes, most of it to compile
@@ -48,7 +49,9 @@ class Case(NamedTuple):
 
 _COMMON = ("HashedDropout", "MixedDense", "all 16-bit layers")
 CASES = {
-    "merge": Case(MergeDecoder, people.SIZES["mini"], (1, 1, 1024), (1200, 50), 12, 313, _COMMON, repeats=20),
+    "merge": Case(
+        MergeDecoder, people.SIZES["mini"], (1, 1, 1024), (1200, 50), 12, 313, (*_COMMON, "FastLSTM"), repeats=20
+    ),
     "attention": Case(
         AttentionDecoder,
         arabic.SIZES["mini"],
@@ -56,7 +59,7 @@ CASES = {
         (2400, 100),
         10,
         282,
-        (*_COMMON, "MixedConv"),
+        (*_COMMON, "MixedConv", "FastLSTM"),
     ),
     "transformer": Case(
         TransformerDecoder,
@@ -99,6 +102,7 @@ def in_float32(loss: Callable[..., Tensor], logits: Tensor, *others: Any) -> Ten
 _SIXTEEN_BITS = {"MixedDense": KerasDense, "MixedConv": keras_convolution, "affine": keras_affine}
 # For each replacement, the names that change in a decoder's module or the objective's when Keras's own is used.
 KERAS_WAY: dict[str, dict[str, Any]] = {
+    "FastLSTM": {"FastLSTM": layers.LSTM},
     "HashedDropout": {"HashedDropout": layers.Dropout},
     **{name: {name: plain} for name, plain in _SIXTEEN_BITS.items()},
     "all 16-bit layers": _SIXTEEN_BITS | {"cross_entropy": partial(in_float32, objectives.cross_entropy)},
@@ -123,8 +127,8 @@ def training_step(case: Case, precision: str, replaced: str | None) -> Callable[
         vectors = rng.normal(size=case.word_vectors).astype("float32")
         decoder = case.network(case.experiment.decoder, vectors, case.features[-1], precision)
         objective = objectives.caption_objective(decoder, case.experiment.training, case.steps, precision)
-        objective.train_on_batch(*batch)  # compiles
-    return lambda: float(objective.train_on_batch(*batch, return_dict=True)["loss"])
+        (step := step_of(objective, training=True))(batch)  # compiles
+    return lambda: float(step(batch)["loss"])
 
 
 def measure(case: Case, precision: str, turns: int) -> dict[str, Any]:

@@ -9,14 +9,19 @@ import numpy as np
 
 from benchmarks import generated
 from benchmarks.worker import Job
-from caplib import store
-from caplib.config import MergeConfig, SearchConfig, TrainingConfig
+from caplib import store, vision_language
+from caplib.config import CopyingConfig, MergeConfig, SearchConfig, TrainingConfig
+from caplib.encoders.sources import HubFiles
 from caplib.evaluation import compare, score
+from caplib.model_folder import ModelFolder, pretrained_folder
 from caplib.text import Vocabulary
+from caplib.text.nouns import Nouns
+
+_SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
 def prepare(folder: Path, precision: str) -> Job:
-    """Write what both sides read: photos, results files and the encoders' weights."""
+    """Write what both sides read: photos, results files, weights, and the shipped decoder's settings."""
     from caplib.data.samples import sample_photos
     from caplib.encoders.specs import encoder_spec
 
@@ -26,6 +31,17 @@ def prepare(folder: Path, precision: str) -> Job:
         shutil.copy(encoder_spec("resnet50").files.download() / "model.safetensors", folder / "resnet50.safetensors")
         (siglip := encoder_spec("siglip")).download()
         (folder / "siglip").symlink_to(siglip.files.download())
+        smolvlm = HubFiles.at(_SMOLVLM, "main")
+        for name in vision_language._SMALL_FILES:
+            smolvlm.find(name)
+        (folder / "smolvlm").symlink_to(smolvlm.download())
+        shipped, nouns, training = _shipped()
+        store.write_json(
+            folder / "shipped.json",
+            {"decoder": shipped.decoder, "training": training, "words": len(shipped.vocabulary)},
+        )
+        arrays: dict[str, Any] = {"vectors": nouns.vectors, "offset": nouns.offset, "mean": nouns.mean}
+        np.savez(folder / "nouns.npz", tokens=nouns.tokens(shipped.vocabulary), **arrays)
         from caplib.training import devices
 
         return 1, {"precision": devices.number_format(precision), "device": devices.device()}
@@ -35,6 +51,30 @@ def prepare(folder: Path, precision: str) -> Job:
 
 def train(folder: Path, precision: str) -> Job:
     return _trainer(precision, TrainingConfig())[1]
+
+
+def train_transformer(folder: Path, precision: str) -> Job:
+    from caplib.decoders import CopyingDecoder
+    from caplib.training import devices
+
+    shipped, nouns, training = _shipped()
+    vectors = np.random.default_rng(0).standard_normal((len(shipped.vocabulary), shipped.word_width), "float32")
+    assert isinstance(shipped.decoder, CopyingConfig)
+    decoder = CopyingDecoder(shipped.decoder, vectors, shipped.feature_width, devices.number_format(precision))
+    decoder.offer(nouns, shipped.vocabulary)
+    return _epochs(decoder, *generated.region_training_set(len(vectors)), training, precision)
+
+
+def _shipped() -> tuple[ModelFolder, Nouns, TrainingConfig]:
+    """The English captioner, the nouns that it trains with, and its training: at a steady rate, as the peer's is."""
+    shipped = ModelFolder(pretrained_folder("en"))
+    settings = store.read_manifest(shipped.path / store.MANIFEST)["made_from"]["settings"]["training"]
+    assert shipped.nouns is not None
+    return (
+        shipped,
+        shipped.nouns.known_to(shipped.vocabulary),
+        TrainingConfig(**settings | {"anneal": False, "epochs": 120}),
+    )
 
 
 def greedy(folder: Path, precision: str) -> Job:
@@ -113,21 +153,21 @@ def _forget_tokens() -> None:
 
 def _trainer(precision: str, config: TrainingConfig) -> tuple[Any, Job]:
     from caplib.decoders import MergeDecoder
-    from caplib.training import devices, loop
+    from caplib.training import devices
+
+    vectors, captions = generated.training_set()
+    decoder = MergeDecoder(MergeConfig(), generated.word_vectors(), vectors.shape[1], devices.number_format(precision))
+    return decoder, _epochs(decoder, vectors[:, None, None].astype("float16"), captions, config, precision)
+
+
+def _epochs(decoder: Any, features: Any, captions: Any, config: TrainingConfig, precision: str) -> Job:
+    from caplib.training import loop
     from caplib.training.batches import CaptionBatches
     from caplib.training.objectives import caption_objective
 
-    vectors, captions = generated.training_set()
-    batches = CaptionBatches(vectors[:, None, None], captions, config.batch_size)
-    decoder = MergeDecoder(MergeConfig(), generated.word_vectors(), vectors.shape[1], devices.number_format(precision))
+    batches = CaptionBatches(features, captions, config.batch_size)
     objective, rng = caption_objective(decoder, config, len(batches), precision), np.random.default_rng(0)
-
-    def epoch() -> tuple[int, Any]:
-        return len(batches.captions), loop._mean_logs(objective.train_on_batch, batches.epoch(rng), lambda: None)[
-            "loss"
-        ]
-
-    return decoder, epoch
+    return lambda: (len(batches.captions), loop.train_epoch(objective, batches.epoch(rng))["loss"])
 
 
 def _search(folder: Path, beams: int) -> Job:

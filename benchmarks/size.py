@@ -78,6 +78,24 @@ def measure(data: Path, photos: int) -> None:
     run.score()
 
 
+def score_alone(photos: int = 40_000) -> dict[str, float]:
+    """`caplib score` on a file of captions, from an empty home. The memory is resident, with and without Java's."""
+    with tempfile.TemporaryDirectory() as scratch:
+        generated.write_scoring_files(folder := Path(scratch), photos)
+        command = [sys.executable, "-m", "caplib", "score", folder / "a.json", folder / "references.json"]
+        process = psutil.Popen(command, env=os.environ | {"CAPLIB_HOME": scratch}, stdout=subprocess.DEVNULL)
+        began, own, both = time.monotonic(), 0, 0
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                memories = [each.memory_info().rss for each in (process, *process.children())]
+                own, both = max(own, memories[0]), max(both, sum(memories))
+            time.sleep(0.1)
+    if process.returncode:
+        sys.exit("caplib score failed.")
+    found = {"seconds": time.monotonic() - began, "python_gb": own / 1e9, "with_java_gb": both / 1e9}
+    return {"photos": photos} | {name: round(value, 2) for name, value in found.items()}
+
+
 def watch(photos: int) -> dict[str, Any]:
     steps: dict[str, dict[str, float]] = {}
     with tempfile.TemporaryDirectory() as scratch:
@@ -113,4 +131,4 @@ if __name__ == "__main__":
             sizes[str(size)] = watch(size)
             print(size, json.dumps(sizes[str(size)]), flush=True)
         made_with = {"hardware": _provenance.hardware(), "commit": _provenance.commit()}
-        store.write_json(Path(__file__).with_name("size.json"), {**made_with, "photos": sizes})
+        store.write_json(Path(__file__).with_name("size.json"), {**made_with, "photos": sizes, "score": score_alone()})

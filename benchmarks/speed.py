@@ -1,6 +1,7 @@
 """Times caplib against its peers, turn and turn about, and writes results.json.
 
-`python -m benchmarks.speed PEERS_PYTHON [NAME ...]`. With names, only those pairs run, and replace their own entries.
+`python -m benchmarks.speed PEERS_PYTHON RELEASE_PYTHON DATA [NAME ...]`. With names, only those pairs run. Each
+replaces its own entry as it ends. The study needs the data folder of `mini`, and is left out if DATA is empty.
 """
 
 import json
@@ -12,38 +13,55 @@ import tempfile
 from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from caplib import _provenance, store
 
-# Our job, the peer's, the unit of work, and the precision: "auto" is what users get.
+
+class Pair(NamedTuple):
+    """Our job and the peer's. With no `turns`, each side runs once, from nothing. "auto" is what users get."""
+
+    ours: str
+    theirs: str
+    unit: str
+    precision: str = "auto"
+    turns: int = 3
+
+
 PAIRS = {
-    "train_vs_prefixes": ("train", "thesis train", "captions", "auto"),
-    "train_vs_pytorch": ("train", "torch_merge train", "captions", "auto"),
-    "decode_vs_predict": ("greedy", "thesis greedy", "photos", "float32"),  # search is always in float32
-    "beam_vs_pytorch": ("beam", "torch_merge beam", "photos", "float32"),
-    "features_vs_pytorch": ("features", "torch_resnet features", "photos", "auto"),
-    "siglip_vs_pytorch": ("siglip_features", "hf_siglip siglip_features", "photos", "auto"),
+    "train_vs_prefixes": Pair("ours train", "peers.thesis train", "captions"),
+    "train_vs_pytorch": Pair("ours train", "peers.torch_merge train", "captions"),
+    "transformer_vs_pytorch": Pair("ours train_transformer", "peers.torch_transformer train", "captions"),
+    "decode_vs_predict": Pair("ours greedy", "peers.thesis greedy", "photos", "float32"),  # as search always is
+    "beam_vs_pytorch": Pair("ours beam", "peers.torch_merge beam", "photos", "float32"),
+    "features_vs_pytorch": Pair("ours features", "peers.torch_resnet features", "photos"),
+    "siglip_vs_pytorch": Pair("ours siglip_features", "peers.hf_siglip siglip_features", "photos"),
+    "one_caption_vs_release": Pair("processes one_caption", "processes one_caption", "photos", turns=5),
+    "folder_vs_vlm": Pair("processes folder_captions", "processes smolvlm", "photos", turns=0),
+    "study_vs_release": Pair("processes study", "processes study", "models", turns=0),
+    "demo_vs_release": Pair("processes demo", "processes demo", "demos", turns=0),
 }
 FURTHER = {
-    "siglip_score_vs_transformers": ("siglip_scores", "hf_siglip siglip_scores", "photos", "auto"),
-    "train_vs_prefixes_float32": ("train", "thesis train", "captions", "float32"),
-    "train_vs_pytorch_float32": ("train", "torch_merge train", "captions", "float32"),
-    "features_vs_pytorch_float32": ("features", "torch_resnet features", "photos", "float32"),
-    "features_vs_folded_pytorch": ("features", "torch_resnet folded_features", "photos", "auto"),
-    "scoring_vs_pycocoevalcap": ("scores", "official_scores scores", "photos", "float32"),
+    "siglip_score_vs_transformers": Pair("ours siglip_scores", "peers.hf_siglip siglip_scores", "photos"),
+    "train_vs_prefixes_float32": Pair("ours train", "peers.thesis train", "captions", "float32"),
+    "train_vs_pytorch_float32": Pair("ours train", "peers.torch_merge train", "captions", "float32"),
+    "features_vs_pytorch_float32": Pair("ours features", "peers.torch_resnet features", "photos", "float32"),
+    "features_vs_folded_pytorch": Pair("ours features", "peers.torch_resnet folded_features", "photos"),
+    "scoring_vs_pycocoevalcap": Pair("ours scores", "peers.official_scores scores", "photos", "float32"),
 }
 RESULTS = Path(__file__).with_name("results.json")
-TURNS = 3
-RESNET50_OPERATIONS = 2 * 4.09e9  # for one photo of 224 pixels a side
+# Floating-point operations for one photo of 224 pixels a side. SigLIP has 12 blocks on 196 patches of width 768.
+_RESNET50 = 2 * 4.09e9
+_SIGLIP = 2 * 196 * 768 * (12 * (12 * 768 + 2 * 196) + 3 * 768)  # then the patches' embedding, and the pooling's keys
+OPERATIONS = {"features_vs_pytorch": _RESNET50, "features_vs_pytorch_float32": _RESNET50, "siglip_vs_pytorch": _SIGLIP}
 
 
 class Worker:
     def __init__(self, python: str, job: str, folder: Path, precision: str) -> None:
         self.job, self.log = job, folder / f"{job}.log"
-        with self.log.open("w") as log:
+        with self.log.open("a") as log:
             self.process = subprocess.Popen(
                 [python, "-m", "benchmarks.worker", *job.split(), str(folder), precision],
                 env=os.environ | {"CAPLIB_HOME": str(folder / "home")},
@@ -61,7 +79,7 @@ class Worker:
         return json.loads(line)
 
 
-def alternate(jobs: list[tuple[str, str]], folder: Path, precision: str, turns: int = TURNS) -> list[dict[str, Any]]:
+def alternate(jobs: list[tuple[str, str]], folder: Path, precision: str, turns: int = 3) -> list[dict[str, Any]]:
     """Each job's figures. Its first turn compiles, and is reported apart."""
     taken: list[list[dict[str, Any]]] = []
     with ExitStack() as stack:
@@ -81,7 +99,7 @@ def _figures(first: dict[str, Any], turns: list[dict[str, Any]]) -> dict[str, An
     return {
         "amount": first["amount"],
         "seconds": [round(turn["seconds"], 3) for turn in turns],
-        "per_second": round(first["amount"] / seconds, 2),
+        "per_second": float(f"{first['amount'] / seconds:.4g}"),
         "compile_seconds": round(max(0, first["seconds"] - seconds), 1),
         "answer": turns[-1]["answer"],
     }
@@ -89,9 +107,21 @@ def _figures(first: dict[str, Any], turns: list[dict[str, Any]]) -> dict[str, An
 
 def agreement(job: str, ours: Any, theirs: Any) -> dict[str, Any]:
     """Evidence that both sides did the same work. A benchmark whose sides disagree stops."""
-    if job == "train":
+    if job.startswith("train"):
         return {"last_loss": {"ours": round(ours, 3), "theirs": round(theirs, 3)}}
-    if job.endswith("features"):
+    if job == "demo":
+        return {"runs": {"ours": ours, "theirs": theirs}}
+    if job == "study":
+        sides = {"ours": np.array(ours), "theirs": np.array(theirs)}
+        return {
+            "scores": {
+                k: {"mean_CIDEr": round(v[:, 0].mean(), 4), "epochs": int(v[:, 1].sum())} for k, v in sides.items()
+            }
+        }
+    if job in ("one_caption", "folder_captions"):  # the models differ, so only that each photo has a caption
+        name, least = "captioned", 1.0
+        value = np.mean([bool(a.strip() and b.strip()) for a, b in zip(ours, theirs, strict=True)])
+    elif job.endswith("features"):
         a, b = np.array(ours), np.array(theirs)
         name, least = "least_cosine", 0.99
         value = ((a * b).sum(axis=1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)).min()
@@ -106,55 +136,39 @@ def agreement(job: str, ours: Any, theirs: Any) -> dict[str, Any]:
     return {name: round(float(value), 5)}
 
 
-def main(peers: str, *only: str) -> None:
+def measured(name: str, pair: Pair, peers: str, release: str, folder: Path) -> dict[str, Any]:
+    jobs = [(sys.executable, pair.ours), (release if name.endswith("release") else peers, pair.theirs)]
+    ours, theirs = alternate(jobs, folder, pair.precision, pair.turns)
+    checks = agreement(pair.ours.split()[1], ours.pop("answer"), theirs.pop("answer"))
+    ratio = round(ours["per_second"] / theirs["per_second"], 2)
+    print(f"{name}: {ours['per_second']} / {theirs['per_second']} {pair.unit} a second = {ratio}", checks, flush=True)
+    entry = {"unit": pair.unit, "precision": pair.precision, "ours": ours, "theirs": theirs, "ratio": ratio, **checks}
+    if name in OPERATIONS:
+        libraries = [(peers, f"peers.matmul with_{library}") for library in ("torch", "tensorflow", "numpy")]
+        best = max(each["per_second"] for each in alternate(libraries, folder, pair.precision)) / 1e9
+        rate = ours["per_second"] * OPERATIONS[name] / 1e9
+        entry["rate"] = {"encoder_gflops": round(rate), "matmul_gflops": round(best), "share": round(rate / best, 2)}
+    return entry
+
+
+def main(peers: str, release: str, data: str, *only: str) -> None:
+    pairs, results = PAIRS | FURTHER, store.read_json(RESULTS)
+    names = only or [name for name in (*pairs, "comparison") if data or name != "study_vs_release"]
+    torch = subprocess.check_output([peers, "-c", "import torch; print(torch.__version__)"], text=True).strip()
     with tempfile.TemporaryDirectory() as scratch:
-        folder, raw = Path(scratch), {}
+        (folder := Path(scratch)).joinpath("data").symlink_to(Path(data).resolve())
         found = alternate([(sys.executable, "ours prepare")], folder, "auto", turns=0)[0]["answer"]
-        for name, (job, peer, unit, precision) in (PAIRS | FURTHER).items():
-            if only and name not in only:
-                continue
-            precision = found["precision"] if precision == "auto" else precision
-            ours, theirs = alternate([(sys.executable, f"ours {job}"), (peers, f"peers.{peer}")], folder, precision)
-            checks = agreement(job, ours.pop("answer"), theirs.pop("answer"))
-            ratio = round(ours["per_second"] / theirs["per_second"], 2)
-            raw[name] = {"unit": unit, "precision": precision, "ours": ours, "theirs": theirs, "ratio": ratio, **checks}
-            print(
-                f"{name}: {ours['per_second']} / {theirs['per_second']} {unit} a second = {ratio}", checks, flush=True
-            )
-        if only:
-            _replace_entries(raw)
-            return
-        (comparison,) = alternate([(sys.executable, "ours comparison")], folder, "float32")
-        encoder = {}
-        for pair in (raw["features_vs_pytorch"], raw["features_vs_pytorch_float32"]):
-            libraries = [(peers, f"peers.matmul with_{library}") for library in ("torch", "tensorflow", "numpy")]
-            matmul = max(each["per_second"] for each in alternate(libraries, folder, pair["precision"]))
-            rate = pair["ours"]["per_second"] * RESNET50_OPERATIONS
-            encoder[pair["precision"]] = {
-                "encoder_gflops": round(rate / 1e9),
-                "matmul_gflops": round(matmul / 1e9),
-                "share": round(rate / matmul, 2),
-            }
-    torch = subprocess.run([peers, "-c", "import torch; print(torch.__version__)"], capture_output=True, text=True)
-    results = {
-        "hardware": _provenance.hardware(),
-        "device": found["device"],
-        "commit": _provenance.commit(),
-        "versions": {name: version(name) for name in ("keras", "tensorflow")} | {"torch": torch.stdout.strip()},
-        "ratios": {name: raw[name]["ratio"] for name in PAIRS},
-        "encoder_rate": encoder,
-        "comparison_seconds": comparison["seconds"],
-        "raw": raw,
-    }
-    store.write_json(RESULTS, results)
-
-
-def _replace_entries(raw: dict[str, Any]) -> None:
-    """Each says where it was measured, since the others may be from another machine."""
-    results, origin = store.read_json(RESULTS), {"hardware": _provenance.hardware(), "commit": _provenance.commit()}
-    results["raw"] |= {name: entry | origin for name, entry in raw.items()}
-    results["ratios"] |= {name: entry["ratio"] for name, entry in raw.items() if name in PAIRS}
-    store.write_json(RESULTS, results)
+        origin = {"hardware": _provenance.hardware(), "device": found["device"], "commit": _provenance.commit()}
+        origin["versions"] = f"Keras {version('keras')}, TensorFlow {version('tensorflow')}, PyTorch {torch}"
+        for name in names:
+            if name == "comparison":
+                entry = {"seconds": alternate([(sys.executable, "ours comparison")], folder, "float32")[0]["seconds"]}
+            else:
+                precision = pairs[name].precision.replace("auto", found["precision"])
+                entry = measured(name, pairs[name]._replace(precision=precision), peers, release, folder)
+            raw = results["raw"] | {name: entry | origin}
+            results = {"ratios": {key: raw[key]["ratio"] for key in PAIRS if key in raw}, "raw": raw}
+            store.write_json(RESULTS, results)
 
 
 if __name__ == "__main__":
