@@ -21,7 +21,7 @@ _OBJECTS, _OUTLINE = 7, 50  # labelled objects a photo and numbers in each outli
 
 
 def write_data(data: Path, photos: int) -> None:
-    """COCO's layout with `mini`'s proportions, and a feature cache for it. Each photo is one pixel."""
+    """COCO's layout with `mini`'s proportions, and its feature cache. Each photo is 8×8 pixels of noise."""
     from caplib.encoders.specs import encoder_spec
 
     topics, captions = generated.topics_and_captions(photos, 5)
@@ -31,7 +31,7 @@ def write_data(data: Path, photos: int) -> None:
         (data / "coco" / pool).mkdir(parents=True)
         for n in ids:
             files.append(data / "coco" / pool / f"{n}.jpg")
-            files[-1].write_bytes(b"P6 1 1 255 " + n.to_bytes(3))
+            files[-1].write_bytes(b"P6 8 8 255 " + np.random.default_rng(n).bytes(8 * 8 * 3))
         images = [{"id": n, "file_name": f"{n}.jpg"} for n in ids]
         texts = ((n, " ".join(map(generated.spelt, words))) for n in ids for words in captions[n])
         notes = [{"id": k, "image_id": n, "caption": text} for k, (n, text) in enumerate(texts)]
