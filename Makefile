@@ -10,7 +10,7 @@ STUDY_TESTS := tests/decoders/test_attention.py tests/course/test_lessons.py tes
 	tests/cli/test_caption.py tests/evaluation/test_siglip_score.py tests/decoders/test_transformer.py \
 	tests/decoders/test_release_numbers.py tests/decoders/test_copying.py
 
-.PHONY: setup demo lab test test-library test-studies test-all lint check-gpu bench bench-size bench-course bench-captioner pretrained outputs site assignments marks FORCE
+.PHONY: setup demo lab test test-library test-studies test-all test-slow test-extra-lessons lint check-gpu bench bench-size bench-course bench-captioner pretrained outputs site assignments marks FORCE
 
 setup: $(READY)
 
@@ -66,7 +66,13 @@ test-studies: setup
 
 test-all: lint
 	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[jax,transformers,arabic,site,browser,marking]'
-	$(PYTEST) -m '' notebooks --ignore=notebooks/assignments tests --doctest-modules caplib
+	$(MAKE) --no-print-directory --jobs=2 --keep-going test-slow test-library test-studies test-extra-lessons
+
+test-slow: setup
+	$(PYTEST) -m slow tests
+
+test-extra-lessons: setup
+	$(PYTEST) $(EXTRA_LESSONS)
 
 .venv-peers/.installed: benchmarks/requirements.txt requirements.txt .venv-peers/pyvenv.cfg
 	.venv-peers/bin/python -m pip install --quiet --constraint requirements.txt --requirement $<
