@@ -11,6 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from caplib import _provenance, store
 from caplib._arrays import Floats, Ints, Pixels, pad_rows
 from caplib._causes import cause_of
@@ -117,14 +119,14 @@ def _graphs_without_keras() -> ModuleType:
 
 @dataclass(frozen=True, kw_only=True)
 class _Encoder(Encoder):
-    trunk: Callable[[Pixels], list[Floats]]
+    trunk: Callable[[Pixels], list[Any]]
     trunk_weights: int = 0
 
     def finish(self, frozen: Floats) -> Floats:
         return self._laid_out(frozen[:, 0], maps_of(frozen))
 
     def _run_trunk(self, pixels: Pixels) -> Floats:
-        return self.trunk(pad_rows(pixels, self.batch).astype("float32"))[0][: len(pixels)]
+        return np.asarray(self.trunk(pad_rows(pixels, self.batch).astype("float32"))[0])[: len(pixels)]
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,7 @@ class _Decoder:
     shares_memory = True  # as every transformer does
 
     def start(self, features: Floats) -> tuple[list[Any], list[Any]]:
+        """The memory stays in tensors, since every step reads it."""
         arrays = self.start_graph(features)
         return arrays[: self.memory_arrays], arrays[self.memory_arrays :]
 

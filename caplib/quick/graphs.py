@@ -15,7 +15,7 @@ from tensorflow.python.eager.context import context
 
 from caplib import store
 
-Graph = Callable[..., list[Any]]  # from arrays to a list of arrays
+Graph = Callable[..., list[Any]]  # from arrays or tensors to a list of tensors
 
 
 class NestedError(Exception):
@@ -50,8 +50,8 @@ def read_graph(stem: Path) -> Graph:
         kept = [(tf.Variable if key.endswith("variable") else tf.constant)(file.get_tensor(key)) for key in keys]
 
     def run(*arrays: Any) -> list[Any]:
-        inputs = [tf.constant(array, argument.type) for array, argument in zip(arrays, arguments, strict=False)]
+        inputs = [tf.convert_to_tensor(each, argument.type) for each, argument in zip(arrays, arguments, strict=False)]
         inputs += [getattr(each, "handle", each) for each in kept]
-        return [output.numpy() for output in context().call_function(name.encode(), inputs, len(outputs))]
+        return context().call_function(name.encode(), inputs, len(outputs))
 
     return run
