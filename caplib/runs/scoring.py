@@ -54,7 +54,7 @@ def captions_of(
 def score_recipe(recipe: Recipe, outputs: Outputs) -> dict[str, Any]:
     """Caption and score the test photos, write the result, and give its scores.json."""
     experiment, test = recipe.experiment, recipe.corpus.test
-    if not store.is_finished(recipe.folder, recipe.fingerprint):
+    if not kept_result(outputs.results / experiment.name / f"seed{recipe.seed}"):
         meteor.start(recipe.corpus.lang, [*recipe.vocabulary.words, *(c for example in test for c in example.captions)])
     (captions,) = captions_of(recipe, outputs, test, [experiment.search])
     training = store.read_manifest(recipe.folder / store.MANIFEST)["training"]
