@@ -167,7 +167,7 @@ def _epochs(decoder: Any, features: Any, captions: Any, config: TrainingConfig, 
 
     batches = CaptionBatches(features, captions, config.batch_size)
     objective, rng = caption_objective(decoder, config, len(batches), precision), np.random.default_rng(0)
-    return lambda: (len(batches.captions), loop.train_epoch(objective, batches.epoch(rng))["loss"])
+    return lambda: (len(batches.captions), loop.train_epoch(objective, batches, rng)["loss"])
 
 
 def _search(folder: Path, beams: int) -> Job:

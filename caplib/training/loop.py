@@ -22,8 +22,8 @@ from caplib._progress import progress
 from caplib.errors import DivergedError, InputWarning
 from caplib.store import CHECKPOINT
 from caplib.training import distribution
-from caplib.training.batches import Batch
-from caplib.training.steps import Step, step_of
+from caplib.training.batches import Batch, CaptionBatches
+from caplib.training.steps import Logs, step_of, steps_ahead
 
 History = list[dict[str, float]]
 
@@ -67,8 +67,8 @@ def fit(
         while len(history) < epochs and not (patience and len(history) - _best_epoch(history) >= patience):
             epoch, began = len(history) + 1, time.monotonic()
             # Seeding by the epoch gives a resumed run the same order with nothing to store.
-            batches = _alternating(train, beside, np.random.default_rng([seed, epoch]))
-            row = train_epoch(objective, batches, bar.update) | _validate(objective, validation)
+            row = train_epoch(objective, train, np.random.default_rng([seed, epoch]), beside, bar.update)
+            row |= _validate(objective, validation)
             if not math.isfinite(row["loss"] + row["val_loss"]):
                 raise DivergedError(f"{label}: the loss is no longer finite in epoch {epoch}. Lower the learning rate.")
             history.append({"epoch": epoch, **row, "seconds": round(time.monotonic() - began, 1)})
@@ -86,15 +86,21 @@ def fit(
 
 
 def train_epoch(
-    objective: keras.Model, batches: Iterable[Batch], tick: Callable[[], object] = lambda: None
+    objective: keras.Model,
+    train: _Batches,
+    rng: np.random.Generator,
+    beside: Sequence[tuple[keras.Model, _Batches]] = (),
+    tick: Callable[[], object] = lambda: None,
 ) -> dict[str, float]:
     """Take a step on each batch. Gives the mean loss and accuracy."""
-    return _mean_logs(step_of(objective, training=True), batches, tick)
+    if isinstance(train, CaptionBatches) and not beside:  # no batch depends on the steps before it
+        return _means(steps_ahead(objective, train.epoch(rng)), tick)
+    return _means(map(step_of(objective, training=True), _alternating(train, beside, rng)), tick)
 
 
 def evaluate(objective: keras.Model, batches: _Batches) -> dict[str, float]:
     """Loss and accuracy, without training."""
-    return _mean_logs(step_of(objective, training=False), batches.epoch(np.random.default_rng(0)), lambda: None)
+    return _means(map(step_of(objective, training=False), batches.epoch(np.random.default_rng(0))), lambda: None)
 
 
 def _validate(objective: keras.Model, validation: _Batches | Callable[[], dict[str, float]]) -> dict[str, float]:
@@ -119,10 +125,10 @@ def _distinct(variables: Iterable[Any]) -> list[Any]:
     return list({id(variable): variable for variable in variables}.values())
 
 
-def _mean_logs(step: Step, batches: Iterable[Batch], tick: Callable[[], object]) -> dict[str, float]:
+def _means(steps: Iterable[Logs], tick: Callable[[], object]) -> dict[str, float]:
     logs = []
-    for batch in batches:
-        logs.append(step(batch))
+    for log in steps:
+        logs.append(log)
         tick()
     return {name: float(np.mean([log[name] for log in logs])) for name in ("loss", "accuracy")}
 

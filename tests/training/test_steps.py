@@ -4,12 +4,13 @@ import keras
 import numpy as np
 import pytest
 
-from caplib.config import AttentionConfig, TrainingConfig
-from caplib.decoders import AttentionDecoder
+from caplib.config import AttentionConfig, MergeConfig, TrainingConfig
+from caplib.decoders import AttentionDecoder, MergeDecoder
 from caplib.decoders._fast import FastLSTM, top_k
+from caplib.training import steps
 from caplib.training.batches import CaptionBatches
 from caplib.training.objectives import CrossEntropy, caption_objective
-from caplib.training.steps import step_of
+from caplib.training.steps import step_of, steps_ahead
 
 RNG = np.random.default_rng(0)
 
@@ -64,6 +65,22 @@ def test_steps_on_cached_features_are_those_of_keras_on_widened_ones():
 
     ours = trained(features, lambda objective, training, batch: step_of(objective, training)(batch))
     assert ours == pytest.approx(trained(features.astype("float32"), by_keras), abs=1e-5)
+
+
+@pytest.mark.slow
+def test_several_steps_a_call_give_the_weights_of_one_step_a_call(monkeypatch):
+    monkeypatch.setattr(steps, "_MOST_STEPS", 3)
+    features, vectors = RNG.normal(size=(15, 1, 1, 6)).astype("float16"), RNG.normal(size=(20, 8))
+    captions = [[[1, *RNG.integers(4, 20, length), 2]] for length in (*[3, 9] * 7, 200)]  # the last has its own batch
+
+    def trained(take_steps):
+        keras.utils.set_random_seed(0)
+        decoder = MergeDecoder(MergeConfig(width=8), vectors, 6)
+        objective = caption_objective(decoder, TrainingConfig(), 10_000, "float32")
+        logs = list(take_steps(objective, CaptionBatches(features, captions, 2).epoch(np.random.default_rng(0))))
+        return logs, [weights.tolist() for weights in decoder.get_weights()]
+
+    assert trained(steps_ahead) == trained(lambda objective, batches: map(step_of(objective, True), batches))
 
 
 def test_the_best_few_are_those_of_keras_also_among_equals():
