@@ -17,7 +17,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def real_data():
-    folder = Path(__file__).parents[2] / "shared" / "data"
+    folder = (Path(__file__).parents[2] / "shared" / "data").resolve()
     if not folder.is_dir():
         pytest.skip("needs the real data sets in ../shared/data")
     return folder

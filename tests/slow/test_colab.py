@@ -25,9 +25,9 @@ sys.path.append({str(PROJECT / "tests")!r})
 from uploading import upload, upload_box
 
 button, message, picture = upload_box().children
-before = picture.value
+before, note = picture.value, message.value
 upload(button, "cat.png", samples["cat"].read_bytes())
-print("Redrawn:", picture.value != before and not message.value)
+print("Redrawn:", picture.value != before and message.value == note)
 """
 
 
