@@ -1,7 +1,10 @@
 """Times caplib against its peers, turn and turn about, and writes results.json.
 
-`python -m benchmarks.speed PEERS_PYTHON RELEASE_PYTHON DATA [NAME ...]`. With names, only those pairs run. Each
-replaces its own entry as it ends. The study needs the data folder of `mini`, and is left out if DATA is empty.
+`python -m benchmarks.speed PEERS_PYTHON RELEASE_PYTHON DATA [NAME ...]`. With names, only those pairs run. The study
+needs the data folder of `mini`, and is left out if DATA is empty.
+
+As each pair ends, it replaces its entry in `ratios`, and in `raw` under the precision that this hardware gives users.
+So `raw` holds the latest figures both with and without bfloat16.
 """
 
 import json
@@ -46,8 +49,6 @@ PAIRS = {
 FURTHER = {
     "siglip_score_vs_transformers": Pair("ours siglip_scores", "peers.hf_siglip siglip_scores", "photos"),
     "train_vs_prefixes_float32": Pair("ours train", "peers.thesis train", "captions", "float32"),
-    "train_vs_pytorch_float32": Pair("ours train", "peers.torch_merge train", "captions", "float32"),
-    "features_vs_pytorch_float32": Pair("ours features", "peers.torch_resnet features", "photos", "float32"),
     "features_vs_folded_pytorch": Pair("ours features", "peers.torch_resnet folded_features", "photos"),
     "scoring_vs_pycocoevalcap": Pair("ours scores", "peers.official_scores scores", "photos", "float32"),
 }
@@ -55,7 +56,7 @@ RESULTS = Path(__file__).with_name("results.json")
 # Floating-point operations for one photo of 224 pixels a side. SigLIP has 12 blocks on 196 patches of width 768.
 _RESNET50 = 2 * 4.09e9
 _SIGLIP = 2 * 196 * 768 * (12 * (12 * 768 + 2 * 196) + 3 * 768)  # then the patches' embedding, and the pooling's keys
-OPERATIONS = {"features_vs_pytorch": _RESNET50, "features_vs_pytorch_float32": _RESNET50, "siglip_vs_pytorch": _SIGLIP}
+OPERATIONS = {"features_vs_pytorch": _RESNET50, "siglip_vs_pytorch": _SIGLIP}
 
 
 class Worker:
@@ -166,8 +167,9 @@ def main(peers: str, release: str, data: str, *only: str) -> None:
             else:
                 precision = pairs[name].precision.replace("auto", found["precision"])
                 entry = measured(name, pairs[name]._replace(precision=precision), peers, release, folder)
-            raw = results["raw"] | {name: entry | origin}
-            results = {"ratios": {key: raw[key]["ratio"] for key in PAIRS if key in raw}, "raw": raw}
+            results["raw"].setdefault(found["precision"], {})[name] = entry | origin
+            if name in PAIRS:
+                results["ratios"][name] = entry["ratio"]
             store.write_json(RESULTS, results)
 
 
