@@ -20,6 +20,9 @@ _OBJECTS_BETWEEN_COLLECTIONS = 30_000
 _ENVIRONMENT = {
     "TF_CPP_MIN_LOG_LEVEL": "3",  # or TensorFlow fills every notebook with notices about absent GPUs
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",  # take GPU memory as it is needed, so that two notebooks can share a card
+    # Keep a step's memory for the next step. Otherwise, on CPUs where TensorFlow does not use oneDNN, the system hands
+    # it over afresh each time, page by page.
+    "TF_CPU_ALLOCATOR_USE_BFC": "true",
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
 }
 
