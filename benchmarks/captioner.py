@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from caplib import _provenance, store
+from caplib import _provenance, host, store
 
 _TURNS, _PHOTOS, _MANY = 3, 64, 600
 _WORDS = ["axolotl", "fire engine"]
@@ -89,4 +89,5 @@ def main(folder: str, measure: str = "") -> None:
 
 
 if __name__ == "__main__":
+    host.configure()
     main(*sys.argv[1:])

@@ -25,7 +25,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from caplib import _provenance, store
+from caplib import _provenance, host, store
 from caplib.config import Experiment
 from caplib.decoders import AttentionDecoder, MergeDecoder, TransformerDecoder
 from caplib.studies import arabic, modern, people
@@ -174,4 +174,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    host.configure()
     main()

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks import generated
 from benchmarks.worker import Job
-from caplib import store, vision_language
+from caplib import host, store, vision_language
 from caplib.config import CopyingConfig, MergeConfig, SearchConfig, TrainingConfig
 from caplib.encoders.sources import HubFiles
 from caplib.evaluation import compare, score
@@ -18,6 +18,8 @@ from caplib.text import Vocabulary
 from caplib.text.nouns import Nouns
 
 _SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
+
+host.configure()  # as the commands and the lessons do
 
 
 def prepare(folder: Path, precision: str) -> Job:

@@ -14,7 +14,7 @@ import numpy as np
 import psutil
 
 from benchmarks import generated
-from caplib import _provenance, store
+from caplib import _provenance, host, store
 
 SIZES = (3000, 30_000, 123_000)  # photos: as many as an arm of `mini` has, ten times that, and COCO
 _OBJECTS, _OUTLINE = 7, 50  # labelled objects a photo and numbers in each outline, as in COCO
@@ -123,6 +123,7 @@ def private_gb(process: psutil.Process) -> float:
 
 
 if __name__ == "__main__":
+    host.configure()
     if sys.argv[1:]:
         {"write": write_data, "measure": measure}[sys.argv[3]](Path(sys.argv[1]), int(sys.argv[2]))
     else:

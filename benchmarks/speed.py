@@ -52,6 +52,8 @@ FURTHER = {
     "features_vs_folded_pytorch": Pair("ours features", "peers.torch_resnet folded_features", "photos"),
     "scoring_vs_pycocoevalcap": Pair("ours scores", "peers.official_scores scores", "photos", "float32"),
 }
+# TensorFlow keeps a step's memory for the next step. With this, so do the peers.
+_KEEP_MEMORY = {"GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=8000000000"}
 RESULTS = Path(__file__).with_name("results.json")
 # Floating-point operations for one photo of 224 pixels a side. SigLIP has 12 blocks on 196 patches of width 768.
 _RESNET50 = 2 * 4.09e9
@@ -62,10 +64,11 @@ OPERATIONS = {"features_vs_pytorch": _RESNET50, "siglip_vs_pytorch": _SIGLIP}
 class Worker:
     def __init__(self, python: str, job: str, folder: Path, precision: str) -> None:
         self.job, self.log = job, folder / f"{job}.log"
+        is_peer = job.startswith("peers.") or job.endswith("smolvlm")
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
                 [python, "-m", "benchmarks.worker", *job.split(), str(folder), precision],
-                env=os.environ | {"CAPLIB_HOME": str(folder / "home")},
+                env=os.environ | {"CAPLIB_HOME": str(folder / "home")} | (_KEEP_MEMORY if is_peer else {}),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
