@@ -64,11 +64,13 @@ OPERATIONS = {"features_vs_pytorch": _RESNET50, "siglip_vs_pytorch": _SIGLIP}
 class Worker:
     def __init__(self, python: str, job: str, folder: Path, precision: str) -> None:
         self.job, self.log = job, folder / f"{job}.log"
-        is_peer = job.startswith("peers.") or job.endswith("smolvlm")
+        variables = os.environ | {"CAPLIB_HOME": str(folder / "home")}
+        if job.startswith("peers.") or job.endswith("smolvlm"):
+            variables |= _KEEP_MEMORY
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
                 [python, "-m", "benchmarks.worker", *job.split(), str(folder), precision],
-                env=os.environ | {"CAPLIB_HOME": str(folder / "home")} | (_KEEP_MEMORY if is_peer else {}),
+                env=variables,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
