@@ -1,7 +1,7 @@
 """A faster copy of a convolutional network, for when it no longer trains.
 
-BatchNorm is multiplied into the convolution before it, and the weights become constants. The backend can then run
-convolution, shortcut and ReLU as one pass over memory.
+BatchNorm is multiplied into the convolution before it. The backend can then run convolution, shortcut and ReLU as one
+pass over memory. Weights of 16 bits become constants, whose layout it can prepare once.
 """
 
 from functools import partial
@@ -42,6 +42,8 @@ class _Convolution(keras.Layer):
             scale = norm.gamma.numpy() / np.sqrt(norm.moving_variance.numpy() + norm.epsilon)
             kernel, bias = kernel * scale, norm.beta.numpy() + (bias - norm.moving_mean.numpy()) * scale
         self.kernel, self.bias = kernel.astype(dtype), bias.astype(dtype)
+        if dtype == "float32":  # a graph would hold many copies of an array, and refers to a tensor
+            self.kernel = ops.convert_to_tensor(self.kernel)
         plain = partial(ops.conv, strides=source.strides, padding=source.padding)
         self.convolve = winograd.convolve if winograd.is_faster(source, dtype) else plain
         self.activation = source.activation
