@@ -19,9 +19,9 @@ def can_share(lessons: Sequence[Lesson]) -> bool:
 
 
 def follows(lesson: Lesson, earlier: Lesson) -> bool:
-    """Whether a lesson must wait for an earlier one. One that belongs to no study is about them all."""
+    """Whether a lesson must wait for an earlier one. One that belongs to no study is about all those before it."""
     same_experiments = bool(lesson.experiments) and lesson.experiments == earlier.experiments
-    same_study = None in (lesson.study, earlier.study) or lesson.study == earlier.study
+    same_study = lesson.study in (None, earlier.study)
     return same_study or same_experiments or earlier.number in lesson.after
 
 
