@@ -3,12 +3,14 @@
 import csv as csv_module
 import io
 import re
+from collections.abc import Iterable
 
 from caplib.escaping import for_markdown, for_spreadsheet, one_line
 from caplib.evaluation.tables import Table
 
 _WRAP_FROM = 34  # characters in a cell
 _LINE = 5.8 * 72  # points
+_LEAST_SHARE = 0.15  # of the line, for a column that wraps
 # Brackets and stars are braced because, after a line break or a rule, LaTeX would read them as its arguments.
 _LATEX = str.maketrans(
     {c: f"\\{c}" for c in "#$%&_{}"}
@@ -37,20 +39,16 @@ def wrapping(table: Table) -> list[bool]:
 
 def latex(table: Table) -> str:
     """A booktabs `tabular` and its notes, to `\\input` inside a `table`."""
-    header, *body = typeset_rows(table)
-    wraps, widths = wrapping(table), [max(map(_points, column)) for column in zip(header, *body, strict=True)]
-    room = _LINE - 6 * (len(widths) - 1)
-    wraps[0] |= sum(widths) > room and not any(wraps)
-    narrow = sum(width for width, wrap in zip(widths, wraps, strict=True) if not wrap)
-    share = max(0.15, (room - narrow) / _LINE / max(1, sum(wraps)) - 0.01)
+    _, *body = typeset_rows(table)
+    headings, wraps, share = _fitted(table)
     kinds = [f"p{{{share:.2f}\\linewidth}}" if wrap else "lr"[n >= table.text_columns] for n, wrap in enumerate(wraps)]
 
-    def line(cells: list[str]) -> str:
-        texts = [r"\raggedright " * wrap + _latex(cell) for cell, wrap in zip(cells, wraps, strict=True)]
+    def line(cells: Iterable[str]) -> str:
+        texts = [r"\raggedright " * wrap + cell for cell, wrap in zip(cells, wraps, strict=True)]
         return " & ".join(texts) + r" \tabularnewline"
 
     lines = [r"\begingroup\scriptsize\setlength{\tabcolsep}{3pt}", rf"\begin{{tabular}}{{@{{}}{''.join(kinds)}@{{}}}}"]
-    lines += [r"\toprule", line(header), r"\midrule", *map(line, body)]
+    lines += [r"\toprule", line(map(_stacked, headings)), r"\midrule", *(line(map(_latex, row)) for row in body)]
     lines += [r"\bottomrule", r"\end{tabular}", r"\par\smallskip\raggedright"]
     return "\n".join([*lines, *(_latex(one_line(note)) for note in table.notes), r"\par\endgroup", ""])
 
@@ -75,6 +73,36 @@ def markdown(table: Table) -> str:
 
 def _widths(table: Table) -> list[int]:
     return [max(map(len, column)) for column in zip(*rows(table), strict=True)]
+
+
+def _fitted(table: Table) -> tuple[list[list[str]], list[bool], float]:
+    """Each heading's lines, which columns wrap, and the share of the line that each of those gets.
+
+    Until the table fits, it wraps the first column, then breaks the figures' headings, then wraps all its text.
+    """
+    header, *body = typeset_rows(table)
+    whole = [[heading] for heading in header]
+    broken = [*whole[: table.text_columns], *map(_halves, header[table.text_columns :])]
+    long, text = wrapping(table), [n < table.text_columns for n in range(len(header))]
+    some = long if any(long) else [True, *long[1:]]
+    for headings, wraps in ((whole, long), (whole, some), (broken, some), (broken, [True, *text[1:]])):
+        widths = [max(map(_points, [*lines, *cells])) for lines, *cells in zip(headings, *body, strict=True)]
+        narrow = sum(width for width, wrap in zip(widths, wraps, strict=True) if not wrap)
+        spare = (_LINE - 6 * (len(widths) - 1) - narrow) / _LINE
+        if spare >= _LEAST_SHARE * sum(wraps):
+            break
+    return headings, wraps, max(_LEAST_SHARE, spare / max(1, sum(wraps)) - 0.01)
+
+
+def _halves(heading: str) -> list[str]:
+    """The heading in the one or two lines that are narrowest."""
+    breaks = [[heading[:n], heading[n + 1 :]] for n, character in enumerate(heading) if character == " "]
+    return min([[heading], *breaks], key=lambda lines: max(map(_points, lines)))
+
+
+def _stacked(lines: list[str]) -> str:
+    text = r"\\".join(map(_latex, lines))
+    return rf"\begin{{tabular}}[b]{{@{{}}r@{{}}}}{text}\end{{tabular}}" if len(lines) > 1 else text
 
 
 def _points(cell: str) -> float:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import made_up
 import matplotlib.pyplot as plt
+import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 from matplotlib import font_manager
@@ -19,8 +20,9 @@ from caplib.config import AttentionConfig, MergeConfig, TransformerConfig
 from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation import compare
 from caplib.evaluation.results import load_system
+from caplib.evaluation.tables import Table
 from caplib.plots import fonts, style
-from caplib.report import build_report
+from caplib.report import build_report, formats
 from caplib.report.methods import method
 from caplib.staging import LEDGER
 from caplib.studies import people
@@ -79,6 +81,19 @@ def test_latex_tables_compile_fit_the_page_and_keep_their_text(own, tmp_path):
     assert done.returncode == 0, done.stdout[-1500:]
     assert "Overfull \\hbox" not in done.stdout
     assert all(part in squeezed(text_of(tmp_path / "all.pdf")) for part in ("$x$#let", "5%", "<b>w</b>", "[u]a|b@c&"))
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
+@pytest.mark.parametrize(("texts", "figures"), [(1, 8), (2, 6), (3, 4)])
+def test_a_latex_table_with_long_headings_and_names_fits_the_page(texts, figures, tmp_path):
+    cells = {f"System {n}": ["Trained on Roads With Word Maps"] for n in range(texts)}
+    cells |= {f"Wrong [gender] {n}": ["10.5"] for n in range(figures)}
+    start = r"\documentclass{article}\usepackage{booktabs}\setlength{\textwidth}{5.8in}\begin{document}\centering"
+    table = formats.latex(Table(pd.DataFrame(cells), text_columns=texts))
+    (tmp_path / "wide.tex").write_text(start + table + r"\end{document}", encoding="utf-8")
+    said = subprocess.check_output(["pdflatex", "-halt-on-error", "wide.tex"], cwd=tmp_path, text=True)
+    assert "Overfull \\hbox" not in said
+    assert squeezed(text_of(tmp_path / "wide.pdf")).count("[gender]") == figures
 
 
 def test_the_committed_report_rebuilds_twice_alike_without_keras(tmp_path):
