@@ -9,6 +9,7 @@ import logging
 import os
 import shutil
 import sys
+import sysconfig
 import tempfile
 import warnings
 from collections import Counter
@@ -120,10 +121,12 @@ def _course(sources: Sequence[Path], log: logging.Handler | None = None) -> Iter
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             root = Path(scratch).resolve()
             write_kernel_spec(root / "jupyter" / "kernels" / "python3")
-            for source in sources:
-                _copy(source, root / "source" / source.stem / source.name)
-                _convert(GenerateAssignment, root, source.stem)
-            with mock.patch.dict(os.environ, JUPYTER_PATH=str(root / "jupyter")):
+            # nbgrader runs `alembic` by name, and `make` does not activate the environment.
+            programs = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+            with mock.patch.dict(os.environ, JUPYTER_PATH=str(root / "jupyter"), PATH=programs):
+                for source in sources:
+                    _copy(source, root / "source" / source.stem / source.name)
+                    _convert(GenerateAssignment, root, source.stem)
                 yield root
     finally:
         logger.removeHandler(handler)

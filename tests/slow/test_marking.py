@@ -2,9 +2,11 @@
 
 import csv
 import importlib
+import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import zipfile
 
 import nbformat
@@ -19,7 +21,9 @@ def tool():
     pytest.importorskip("nbgrader")
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(PROJECT)
-        return importlib.import_module("tools.assignments")
+        scripts = sysconfig.get_path("scripts")  # `make` runs the tool without them on the path
+        patch.setenv("PATH", os.pathsep.join(folder for folder in os.get_exec_path() if folder != scripts))
+        yield importlib.import_module("tools.assignments")
 
 
 @pytest.fixture(scope="module")
