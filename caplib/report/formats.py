@@ -39,8 +39,8 @@ def wrapping(table: Table) -> list[bool]:
 
 def latex(table: Table) -> str:
     """A booktabs `tabular` and its notes, to `\\input` inside a `table`."""
-    _, *body = typeset_rows(table)
-    headings, wraps, share = _fitted(table)
+    header, *body = typeset_rows(table)
+    headings, wraps, share = _fitted(table, header, body)
     kinds = [f"p{{{share:.2f}\\linewidth}}" if wrap else "lr"[n >= table.text_columns] for n, wrap in enumerate(wraps)]
 
     def line(cells: Iterable[str]) -> str:
@@ -75,12 +75,11 @@ def _widths(table: Table) -> list[int]:
     return [max(map(len, column)) for column in zip(*rows(table), strict=True)]
 
 
-def _fitted(table: Table) -> tuple[list[list[str]], list[bool], float]:
+def _fitted(table: Table, header: list[str], body: list[list[str]]) -> tuple[list[list[str]], list[bool], float]:
     """Each heading's lines, which columns wrap, and the share of the line that each of those gets.
 
     Until the table fits, it wraps the first column, then breaks the figures' headings, then wraps all its text.
     """
-    header, *body = typeset_rows(table)
     whole = [[heading] for heading in header]
     broken = [*whole[: table.text_columns], *map(_halves, header[table.text_columns :])]
     long, text = wrapping(table), [n < table.text_columns for n in range(len(header))]

@@ -71,16 +71,21 @@ def test_awkward_text_stays_text(own):
     assert f">{html.escape(ODD)}</td>" in page
 
 
+def typeset_within_the_page(body, folder):
+    start = r"\documentclass{article}\usepackage{booktabs}\setlength{\textwidth}{5.8in}\begin{document}"
+    (folder / "all.tex").write_text(start + body + r"\end{document}", encoding="utf-8")
+    done = subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-1500:]
+    assert "Overfull \\hbox" not in done.stdout
+    return squeezed(text_of(folder / "all.pdf"))
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
 def test_latex_tables_compile_fit_the_page_and_keep_their_text(own, tmp_path):
     tables = [*(own[1].parent / "tables").glob("*.tex"), *(PROJECT / "report" / "tables").glob("*.tex")]
     body = "".join(f"\\begin{{table}}\\centering\n{t.read_text('utf-8')}\\end{{table}}\\clearpage\n" for t in tables)
-    start = r"\documentclass{article}\usepackage{booktabs}\setlength{\textwidth}{5.8in}\begin{document}"
-    (tmp_path / "all.tex").write_text(start + body + r"\end{document}", encoding="utf-8")
-    done = subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout[-1500:]
-    assert "Overfull \\hbox" not in done.stdout
-    assert all(part in squeezed(text_of(tmp_path / "all.pdf")) for part in ("$x$#let", "5%", "<b>w</b>", "[u]a|b@c&"))
+    text = typeset_within_the_page(body, tmp_path)
+    assert all(part in text for part in ("$x$#let", "5%", "<b>w</b>", "[u]a|b@c&"))
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
@@ -88,12 +93,8 @@ def test_latex_tables_compile_fit_the_page_and_keep_their_text(own, tmp_path):
 def test_a_latex_table_with_long_headings_and_names_fits_the_page(texts, figures, tmp_path):
     cells = {f"System {n}": ["Trained on Roads With Word Maps"] for n in range(texts)}
     cells |= {f"Wrong [gender] {n}": ["10.5"] for n in range(figures)}
-    start = r"\documentclass{article}\usepackage{booktabs}\setlength{\textwidth}{5.8in}\begin{document}\centering"
     table = formats.latex(Table(pd.DataFrame(cells), text_columns=texts))
-    (tmp_path / "wide.tex").write_text(start + table + r"\end{document}", encoding="utf-8")
-    said = subprocess.check_output(["pdflatex", "-halt-on-error", "wide.tex"], cwd=tmp_path, text=True)
-    assert "Overfull \\hbox" not in said
-    assert squeezed(text_of(tmp_path / "wide.pdf")).count("[gender]") == figures
+    assert typeset_within_the_page(r"\centering" + table, tmp_path).count("[gender]") == figures
 
 
 def test_the_committed_report_rebuilds_twice_alike_without_keras(tmp_path):
