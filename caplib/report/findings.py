@@ -9,6 +9,7 @@ from caplib.evaluation.results import System
 from caplib.evaluation.tables import baselines_of
 from caplib.report.answers import Answer, mean
 from caplib.report.evidence import Evidence, quoted
+from caplib.report.preferences import preference_text
 from caplib.report.prose import listed, percent
 from caplib.studies.study import ASKABLE_BASELINES, BASELINE
 
@@ -69,18 +70,8 @@ class Findings:
 
     def preference(self, rated: Mapping[str, Any]) -> str:
         """A sentence on one entry of the study's "ratings"."""
-        answer, (low, high) = self.answers[rated["question"]], rated["interval"]
-        first, second = answer.first.title, answer.second.title
-        if rated["share"] is None:
-            return self._placed(rated["question"], f"Raters find no photo on which {first} or {second} is better.")
-        verdict = f"Raters prefer {first} to {second}" if low > 0.5 else f"Raters prefer {second} to {first}"
-        if low <= 0.5 <= high:
-            verdict = f"Raters show no clear preference between {first} and {second}"
-        alpha = "Their agreement cannot be measured."
-        if rated["agreement"] is not None:
-            alpha = f"Their agreement is an alpha of {rated['agreement']:.2f}."
-        share = f"{first} wins {rated['share']:.0%} of the decided photos, interval {low:.0%} to {high:.0%}"
-        return self._placed(rated["question"], f"{verdict} ({share}). {alpha}")
+        answer = self.answers[rated["question"]]
+        return self._placed(rated["question"], preference_text(rated, answer.first.title, answer.second.title))
 
     def setbacks(self) -> list[str]:
         """A sentence for each system that scores less than the model which it started from."""

@@ -1,13 +1,11 @@
-"""The results of a user's study: scores, answers, groups, examples and people's ratings."""
+"""The results of a user's study: scores, answers, groups and examples."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import pandas as pd
 
 from caplib.evaluation import tables
-from caplib.evaluation.intervals import confidence_text
 from caplib.evaluation.metrics import DECIDING
 from caplib.evaluation.results import System
 from caplib.report import exhibits
@@ -15,7 +13,8 @@ from caplib.report.answers import mean
 from caplib.report.evidence import Evidence
 from caplib.report.findings import EXAMPLES, Findings
 from caplib.report.methods import flat_settings
-from caplib.report.paper import APPENDIX, Paper, cite
+from caplib.report.paper import APPENDIX, Paper
+from caplib.report.parts import own_ratings
 from caplib.report.prose import counted, listed
 
 _COLUMNS = 4  # systems in one table of groups
@@ -40,7 +39,7 @@ def write(paper: Paper, findings: Findings, evidence: Evidence, where: str) -> N
         paper.heading(APPENDIX, "The differences in a table")
         paper.say(APPENDIX, f"{table} gives each question's difference, in BLEU-4 too. The verdict rests on CIDEr.")
     _groups(paper, findings)
-    _ratings(paper, findings)
+    own_ratings.write(paper, findings)
     paper.heading("Results", "The captions")
     caption = "Test photos that were drawn at random, with the captions of each system's first seed, and one reference."
     examples = paper.picture(evidence.picture(EXAMPLES), caption)
@@ -125,36 +124,3 @@ def _cell(system: System) -> str:
         return f"{mean(system):.0f}"
     found = system.interval(DECIDING)
     return f"{100 * found.value:.0f} [{100 * max(0, found.low):.0f}, {100 * found.high:.0f}]"
-
-
-def _ratings(paper: Paper, findings: Findings) -> None:
-    if not (rated := findings.facts.get("ratings")):
-        return
-    level = confidence_text(rated[0]["confidence"])
-    paper.heading("Method", "Blind rating")
-    paper.say(
-        "Method",
-        "Raters saw a test photo with the captions of two systems' first seeds, in a random order and without names. "
-        "They chose the better one, or neither. Photos on which the two captions are the same were not shown. A photo "
-        "goes to the system that more of its raters chose, and the preference is a system's share of the photos that "
-        f"went to either, with Wilson's {level} interval. Krippendorff's alpha {cite('krippendorff')} measures how "
-        "well raters agree: 1 is always, and 0 is no more than by chance.",
-    )
-    rows = [
-        {"Question": findings.label(each["question"]), "Raters": str(each["raters"])}
-        | {"A wins": str(each["a"]), "B wins": str(each["b"]), "Ties": str(each["ties"])}
-        | {"Same": str(each["same_captions"]), "A's share %": _share(each)}
-        | {"Alpha": tables.ABSENT if each["agreement"] is None else f"{each['agreement']:.2f}"}
-        for each in rated
-    ]
-    note = f"Counts of photos. A is the question's first system. Same: equal captions. The interval is {level}."
-    table = paper.table("ratings", tables.Table(pd.DataFrame(rows), (note,)), f"Raters' choices. {note}")
-    paper.heading("Results", "What raters prefer")
-    paper.say("Results", f"{table} counts the raters' choices.", *map(findings.preference, rated))
-
-
-def _share(rated: Mapping[str, Any]) -> str:
-    low, high = rated["interval"]
-    return (
-        tables.ABSENT if rated["share"] is None else f"{100 * rated['share']:.0f} [{100 * low:.0f}, {100 * high:.0f}]"
-    )
