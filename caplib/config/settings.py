@@ -3,10 +3,11 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from caplib._fields import converted, declared_types
 from caplib.config.decoders import DECODERS
-from caplib.config.encoders import FunctionEncoder
 from caplib.config.experiment import Experiment
 from caplib.data.corpora import corpus_spec
 from caplib.errors import CaplibError, unknown
@@ -68,10 +69,10 @@ def override(experiment: Experiment, changes: Mapping[str, Any]) -> Experiment:
     5
     """
     groups: dict[str, dict[str, Any]] = {}
-    current = settings_of(experiment)
-    if changes.get("text.vectors") == "learned" and "decoder.train_words" in current:
+    kinds = _setting_types(experiment)
+    if changes.get("text.vectors") == "learned" and "decoder.train_words" in kinds:
         changes = {"decoder.train_words": True, **changes}
-    for key, value in typed(changes, current).items():
+    for key, value in _typed(changes, kinds).items():
         group, _, name = key.rpartition(".")
         groups.setdefault(group, {})[name] = value
     for group, values in groups.items():  # together, since one value may only be right beside another
@@ -87,27 +88,27 @@ def override(experiment: Experiment, changes: Mapping[str, Any]) -> Experiment:
 def checked_settings(changes: Mapping[str, Any]) -> dict[str, Any]:
     """Changes that may be meant for any decoder, checked, with "3" read as 3."""
     bases = [Experiment(decoder=config(), text=TextConfig(vectors="learned")) for config in DECODERS.values()]
-    found = typed(changes, {key: value for base in bases for key, value in settings_of(base).items()})
+    found = _typed(changes, {key: kind for base in bases for key, kind in _setting_types(base).items()})
     for key in found:  # the first decoder that has a setting checks its value
         owner = next(base for base in bases if key in settings_of(base))
         override(owner, {name: value for name, value in found.items() if name in settings_of(owner)})
     return found
 
 
-def typed(changes: Mapping[str, Any], current: Mapping[str, Any]) -> dict[str, Any]:
-    """Each changed value in the type of the current one, so that "3" is 3, and in the order of `current`."""
+def _setting_types(experiment: Experiment) -> dict[str, Any]:
+    """The declared type of each of its settings."""
+    kinds = {}
+    for key in settings_of(experiment):
+        group, _, name = key.rpartition(".")
+        config = getattr(experiment, group) if group else experiment
+        kinds[key] = declared_types(type(config))[name]
+    return kinds
+
+
+def _typed(changes: Mapping[str, Any], kinds: Mapping[str, Any]) -> dict[str, Any]:
+    """Each changed value in its setting's declared type, so that "3" is 3, and in the order of `kinds`."""
     for key in changes:
-        if key not in current:
-            raise unknown("setting", key, current)
-    return {key: _parsed(key, changes[key], value) for key, value in current.items() if key in changes}
-
-
-def _parsed(key: str, given: Any, current: Any) -> Any:
-    text = str(given).strip()
-    if key == "encoder":
-        return given if isinstance(given, FunctionEncoder) or callable(given) else text
-    try:
-        return {"true": True, "false": False}[text.lower()] if isinstance(current, bool) else type(current)(text)
-    except (KeyError, ValueError):
-        wanted = {bool: "true or false", int: "a whole number", float: "a number"}[type(current)]
-        raise CaplibError(f'Setting {key} is "{given}", but it must be {wanted}, as in {key}={current}.') from None
+        if key not in kinds:
+            raise unknown("setting", key, kinds)
+    given = {key: str(value).strip() if isinstance(value, str | Path) else value for key, value in changes.items()}
+    return {key: converted(f"Setting {key}", given[key], kind) for key, kind in kinds.items() if key in given}
