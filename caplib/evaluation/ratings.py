@@ -1,32 +1,32 @@
-"""People's blind choices between two systems' captions: what they are shown, and what their files say."""
+"""People's blind choices between two systems' captions: what they are shown, and what their choices say."""
 
-import csv
-import io
+import math
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from scipy.stats import binomtest
 
 from caplib import store
 from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation.intervals import confidence_for
+from caplib.evaluation.rating_files import TIE, Choice, alias, read_choices
 from caplib.evaluation.results import System
 from caplib.text import clean
 
 __all__ = ["preferences", "read_choices"]
 
-COLUMNS = ("rater", "item", "left", "right", "choice")
-TIE = ""
+Captions = Mapping[str, Mapping[str, str]]  # by the system's name, and then by the photo's id
 
 
 @dataclass(frozen=True)
 class Item:
-    """One photo with two systems' captions. Its `code` changes whenever one of the captions does."""
+    """One photo with two systems' captions.
+
+    Its `code` follows from the photo's id, the two systems' names and these two captions, and from nothing else.
+    """
 
     code: str
     photo: str
@@ -34,14 +34,35 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Choice:
-    """`winner` is one of the two `systems`, or `TIE`. `place` is the file and line."""
+class Tally:
+    """How many photos went to system A, to system B and to neither, with the exact sign test of A against B."""
 
-    rater: str
-    code: str
-    systems: frozenset[str]
-    winner: str
-    place: str
+    a: int
+    b: int
+    ties: int
+    confidence: float
+
+    @property
+    def decided(self) -> int:
+        return self.a + self.b
+
+    @property
+    def needed(self) -> int:
+        """The fewest decided photos that can show a preference, which they do if one system wins them all."""
+        return math.floor(math.log2(2 / (1 - self.confidence))) + 1
+
+    @property
+    def share(self) -> float | None:
+        """A's share of the decided photos, or None if there are too few of them."""
+        return self.a / self.decided if self.decided >= self.needed else None
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The Clopper-Pearson interval of the share. It has at least its stated coverage for any number of photos."""
+        if not self.decided:
+            return 0.0, 1.0
+        low, high = binomtest(self.a, self.decided).proportion_ci(self.confidence, method="exact")
+        return float(low), float(high)
 
 
 def items_of(first: System, second: System) -> list[Item]:
@@ -59,96 +80,109 @@ def _code(photo: str, captions: Mapping[str, str]) -> str:
     return f"i{store.fingerprint(photo, captions)}"  # with a letter in front, Excel sees no number
 
 
-def _current_choices(pairs: Iterable[tuple[System, System]], choices: Sequence[Choice]) -> dict[str, list[Choice]]:
-    """By their items' codes. Those on a pair that no question compares are left out, and outdated ones refused."""
-    codes: dict[frozenset[str], set[str]] = {}
-    for first, second in pairs:
-        ours, theirs = first.captions(), second.captions()
-        said = (_code(photo, {first.name: ours[photo], second.name: theirs[photo]}) for photo in ours)
-        codes[frozenset((first.name, second.name))] = set(said)
-    by_code, unasked = defaultdict(list), []
+def _codes(pair: Collection[str], captions: Captions) -> set[str]:
+    """The codes of two systems' captions, for every photo that both describe."""
+    photos = set.intersection(*(set(captions[name]) for name in pair))
+    return {_code(photo, {name: captions[name][photo] for name in pair}) for photo in photos}
+
+
+def _by_systems(choices: Iterable[Choice], names: Collection[str]) -> dict[frozenset[str], list[Choice]]:
+    """The choices, grouped by the two systems that they compare. A system that is not in `names` is not in the key."""
+    groups = defaultdict(list)
     for choice in choices:
-        if choice.systems not in codes:
-            unasked.append(choice)
-        elif choice.code in codes[choice.systems]:
+        sides = {alias(choice.code, side) for side in choice.systems}
+        groups[frozenset(name for name in names if alias(choice.code, name) in sides)].append(choice)
+    return groups
+
+
+def rated_systems(choices: Iterable[Choice], captions: Captions) -> set[str]:
+    """The names of the systems whose captions, as given here, some of the choices judge.
+
+    A choice can only be checked against both of its systems' captions. If only one is given, it counts as rated.
+    """
+    rated: set[str] = set()
+    for names, group in _by_systems(choices, captions).items():
+        if len(names) < 2 or _codes(names, captions) & {choice.code for choice in group}:
+            rated |= names
+    return rated
+
+
+def _current_choices(pairs: Collection[tuple[System, System]], choices: Sequence[Choice]) -> dict[str, list[Choice]]:
+    """By their items' codes. Those on a pair that no question compares are left out, and outdated ones refused."""
+    systems = {system.name: system for pair in pairs for system in pair}
+    captions = {name: system.captions() for name, system in systems.items()}
+    asked = {frozenset((first.name, second.name)) for first, second in pairs}
+    by_code, unasked = defaultdict(list), []
+    for names, group in _by_systems(choices, systems).items():
+        if names not in asked:
+            unasked += group
+            continue
+        codes = _codes(names, captions)
+        for choice in group:
+            if choice.code not in codes:
+                raise CaplibError(
+                    f"{choice.place}: this rates captions that the study does not have. The captions of "
+                    f"{' or '.join(sorted(names))}, or the test photos, have changed since. Undo that change, or take "
+                    "the file out of the study's ratings and rate again."
+                )
             by_code[choice.code].append(choice)
-        else:
-            raise CaplibError(
-                f"{choice.place}: this rates captions that the study does not have. Its systems have changed since. "
-                "Undo that change, or take the file out of the study's ratings and rate again."
-            )
     if unasked:
-        pair = " and ".join(sorted(unasked[0].systems))
-        note = f"{unasked[0].place}: no question compares {pair}. Such ratings left out: {len(unasked):,}."
+        note = (
+            f"{unasked[0].place}: no question compares the two systems of this rating. If you removed a question or "
+            f"renamed a system, undo that to count it. Such ratings left out: {len(unasked):,}."
+        )
         warnings.warn(note, InputWarning, stacklevel=1)
     return by_code
 
 
-def read_choices(files: Iterable[Path]) -> list[Choice]:
-    """The choices in the CSV files that raters saved. A rater who saves twice has rated each item once.
-
-    >>> import tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     store.write_text(file := Path(folder, "a.csv"), "rater,item,left,right,choice\\nfirst,7f,mine,yours,left")
-    ...     [choice.winner for choice in read_choices([file, file])]
-    ['mine']
-    """
-    choices: dict[tuple[str, str], Choice] = {}
-    for file in files:
-        for choice in _read(file):
-            if (first := choices.setdefault((choice.rater, choice.code), choice)).winner != choice.winner:
-                raise CaplibError(
-                    f'{choice.place}: "{choice.rater}" chose otherwise at {first.place}. Keep only the last file that '
-                    "each rater saved, and give each rater another name."
-                )
-    return list(choices.values())
+def _votes(item: Item, choices: Iterable[Choice]) -> Counter[str]:
+    """How many raters chose each of the item's systems, by its name, and how many chose `TIE`."""
+    names = {alias(item.code, name): name for name in (*item.systems, TIE)}
+    return Counter(names[alias(item.code, choice.winner)] for choice in choices)
 
 
-def _read(file: Path) -> Iterable[Choice]:
-    text = store.read_text(file)
-    try:
-        table = pd.read_csv(io.StringIO(text.lstrip()), sep=None, engine="python", dtype=str, keep_default_na=False)
-    except (ValueError, csv.Error) as error:
-        raise CaplibError(f"{file} is not a table of ratings ({error}). Save it again from browse.html.") from error
-    table = table.rename(columns=lambda name: name.strip().lower()).fillna("")
-    if absent := [name for name in COLUMNS if list(table).count(name) != 1]:
-        raise CaplibError(f'{file} needs one column "{absent[0]}". Name only the files that browse.html saved.')
-    for number, cells in enumerate(table[list(COLUMNS)].itertuples(index=False), 1):
-        rater, code, left, right, choice = (cell.strip() for cell in cells)
-        winners, place = {"left": left, "right": right, "tie": TIE}, f"{file}, row {number}"
-        if not (rater or code or choice):
-            continue
-        if not rater or choice.lower() not in winners:
-            fault = f'the choice is "{choice:.40}", and must be left, right or tie' if rater else "no rater is named"
-            raise CaplibError(f"{place}: {fault}. Mend it, or save the file again from browse.html.")
-        yield Choice(rater.casefold(), code, frozenset((left, right)), winners[choice.lower()], place)
+def _winner(votes: Counter[str]) -> str:
+    """The answer that got more votes than any other, or else `TIE`."""
+    most = max(votes.values())
+    leaders = [answer for answer, count in votes.items() if count == most]
+    return leaders[0] if len(leaders) == 1 else TIE
 
 
 def preferences(asked: Mapping[str, tuple[System, System]], choices: Sequence[Choice]) -> list[dict[str, Any]]:
     """For each question that was rated: the photos that each side wins, A's share of those, and the raters' agreement.
 
-    A photo goes to the caption that more of its raters chose. The share has Wilson's interval, which is over photos.
+    A system wins a photo if more raters chose its caption than the other caption, and than "neither". The share is None
+    if too few photos were won. Its interval is exact, and is widened for the number of questions that were rated.
 
     >>> preferences({}, read_choices([]))
     []
     """
-    items = {question: items_of(*pair) for question, pair in asked.items()}
+    if not choices:
+        return []
     by_code = _current_choices(asked.values(), choices)
-    rated = {question: [by_code[i.code] for i in some if i.code in by_code] for question, some in items.items()}
-    rated = {question: photos for question, photos in rated.items() if photos}
-    found, confidence = [], confidence_for(len(rated))
-    for question, photos in rated.items():
+    items = {question: items_of(*pair) for question, pair in asked.items()}
+    rated = {question: [item for item in items[question] if item.code in by_code] for question in asked}
+    questions = [question for question in asked if rated[question]]
+    confidence = confidence_for(len(questions))
+    found = []
+    for question in questions:
         first, second = asked[question]
-        votes = [Counter(choice.winner for choice in photo) for photo in photos]
-        a = sum(count[first.name] > count[second.name] for count in votes)
-        b = sum(count[first.name] < count[second.name] for count in votes)
-        low, high = binomtest(a, a + b).proportion_ci(confidence, method="wilson") if a + b else (0, 1)
+        votes = [_votes(item, by_code[item.code]) for item in rated[question]]
+        wins = Counter(map(_winner, votes))
+        tally = Tally(wins[first.name], wins[second.name], wins[TIE], confidence)
         found.append(
-            {"question": question, "a": a, "b": b, "ties": len(photos) - a - b}
-            | {"same_captions": first.protocol["photos"] - len(items[question])}
-            | {"raters": len({choice.rater for photo in photos for choice in photo})}
-            | {"share": a / (a + b) if a + b else None, "interval": [float(low), float(high)]}
-            | {"confidence": confidence, "agreement": krippendorff_alpha(votes)}
+            {
+                "question": question,
+                "a": tally.a,
+                "b": tally.b,
+                "ties": tally.ties,
+                "same_captions": first.protocol["photos"] - len(items[question]),
+                "raters": len({choice.rater for item in rated[question] for choice in by_code[item.code]}),
+                "share": tally.share,
+                "interval": list(tally.interval),
+                "confidence": confidence,
+                "agreement": krippendorff_alpha(votes),
+            }
         )
     return found
 

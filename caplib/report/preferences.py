@@ -3,17 +3,49 @@
 from collections.abc import Mapping
 from typing import Any
 
+from caplib.evaluation.intervals import confidence_text
+from caplib.evaluation.ratings import Tally
+from caplib.report.prose import counted, spelled
+
+
+def tally_of(rated: Mapping[str, Any]) -> Tally:
+    """`rated` is one entry of a study's "ratings"."""
+    return Tally(rated["a"], rated["b"], rated["ties"], rated["confidence"])
+
 
 def preference_text(rated: Mapping[str, Any], first: str, second: str) -> str:
     """`rated` is one entry of a study's "ratings", and `first` and `second` are its systems' titles."""
-    low, high = rated["interval"]
-    if rated["share"] is None:
-        return f"Raters find no photo on which {first} or {second} is better."
-    verdict = f"Raters prefer {first} to {second}" if low > 0.5 else f"Raters prefer {second} to {first}"
-    if low <= 0.5 <= high:
-        verdict = f"Raters show no clear preference between {first} and {second}"
-    alpha = "Their agreement cannot be measured."
+    tally = tally_of(rated)
+    counts = (
+        f"With {counted(rated['raters'], 'rater')} and {counted(tally.decided + tally.ties, 'rated photo')}, {first} "
+        f"wins {tally.a:,}, {second} wins {tally.b:,}, and neither wins {tally.ties:,}."
+    )
+    if tally.share is None:
+        return (
+            f"There are too few photos to say whether people prefer {first} or {second}. {counts} A verdict needs at "
+            f"least {spelled(tally.needed)} photos with a winner."
+        )
+    low, high = tally.interval
+    share = (
+        f"So {first} wins {tally.share:.0%} of the photos that have a winner ({confidence_text(tally.confidence)} "
+        f"interval {low:.0%} to {high:.0%})."
+    )
+    sentences = [_verdict(tally, rated["raters"], first, second), counts, share]
     if rated["agreement"] is not None:
-        alpha = f"Their agreement is an alpha of {rated['agreement']:.2f}."
-    share = f"{first} wins {rated['share']:.0%} of the decided photos, interval {low:.0%} to {high:.0%}"
-    return f"{verdict} ({share}). {alpha}"
+        sentences.append(f"The raters' agreement, as Krippendorff's alpha, is {alpha_text(rated['agreement'])}.")
+    return " ".join(sentences)
+
+
+def alpha_text(alpha: float) -> str:
+    return f"{alpha:z.2f}".replace("-", "−")
+
+
+def _verdict(tally: Tally, raters: int, first: str, second: str) -> str:
+    low, high = tally.interval
+    if low <= 0.5 <= high:
+        return f"The ratings show no clear preference between {first} and {second}."
+    winner, loser = (first, second) if low > 0.5 else (second, first)
+    if tally.ties > tally.decided:
+        return f"On most photos, neither {first} nor {second} is preferred. On the others, {winner} is preferred."
+    subject = "The only rater prefers" if raters == 1 else "Raters prefer"
+    return f"{subject} {winner} to {loser}."

@@ -3,6 +3,7 @@
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -10,12 +11,14 @@ from caplib import store
 from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation.comparing import compare_systems
 from caplib.evaluation.intervals import confidence_for
-from caplib.evaluation.ratings import items_of, krippendorff_alpha, preferences, read_choices
+from caplib.evaluation.rating_files import alias
+from caplib.evaluation.ratings import items_of, krippendorff_alpha, preferences, rated_systems, read_choices
 from caplib.evaluation.results import load_system, write_result
 from caplib.evaluation.scoring import evaluate
+from caplib.report.preferences import preference_text
 
 KNOWN = {f"{n}.jpg": [f"thing{n} on the grass of field{n % 5}"] for n in range(12)}
-HEADER = "rater,item,image_id,left,right,choice"
+HEADER = "rater,item,left,right,choice"
 
 
 def system(folder, said):
@@ -37,9 +40,15 @@ def saved(file, rater, items, winners):
     for number, (item, winner) in enumerate(zip(items, winners, strict=False)):
         sides = item.systems[:: 1 if number % 2 else -1]
         choice = "tie" if winner == "-" else ("left", "right")[sides.index(winner)]
-        rows.append(",".join([rater, item.code, item.photo, *sides, choice]))
+        rows.append(",".join([rater, item.code, *(alias(item.code, side) for side in sides), choice]))
     store.write_text(file, "\n".join([HEADER, *rows]))
     return file
+
+
+def outcome(pair, *files):
+    """The wins and ties, and the sentences about them."""
+    (found,) = preferences({"a against b": pair}, read_choices(files))
+    return (found["a"], found["b"], found["ties"]), preference_text(found, "A", "B")
 
 
 def test_alpha_is_that_of_krippendorffs_own_example():
@@ -58,14 +67,105 @@ def test_a_photo_counts_once_however_many_rate_it(pair, tmp_path):
     ]
     (found,) = preferences({"a against b": pair}, read_choices(files))
     assert [found[key] for key in ("a", "b", "ties", "same_captions", "raters")] == [6, 2, 2, 2, 2]
-    assert found["share"] == 0.75 and found["interval"] == pytest.approx([0.409, 0.929], abs=1e-3)
+    assert found["share"] == 0.75 and found["interval"] == pytest.approx([0.349, 0.968], abs=1e-3)
 
 
-def test_a_file_that_excel_saved_again_reads_the_same(pair, tmp_path):
-    clean = saved(tmp_path / "one.csv", "one", items_of(*pair), "ab-")
-    text = store.read_text(clean).replace(",", ";").replace("tie", " Tie").replace("\n", "\r\n")
-    (excel := tmp_path / "excel.csv").write_bytes(f"\ufeff{text}\r\n;;;;;\r\n".encode())
-    assert [(c.code, c.winner) for c in read_choices([excel])] == [(c.code, c.winner) for c in read_choices([clean])]
+def test_four_photos_are_too_few_and_six_can_decide(pair, tmp_path):
+    counts, text = outcome(pair, saved(tmp_path / "one.csv", "one", items_of(*pair), "aaaa"))
+    assert counts == (4, 0, 0) and "too few photos" in text and "at least six" in text and "%" not in text
+    _, text = outcome(pair, saved(tmp_path / "one.csv", "one", items_of(*pair), "bbbbbb"))
+    assert text.startswith("The only rater prefers B to A.") and "95% interval 0% to 46%" in text
+
+
+@pytest.mark.parametrize(
+    ("answers", "counts"),
+    [("a----", (0, 0, 10)), ("aa--b", (0, 0, 10)), ("a-", (0, 0, 10)), ("aab-", (10, 0, 0)), ("bb-", (0, 10, 0))],
+)
+def test_neither_is_a_vote_like_the_other_two(pair, tmp_path, answers, counts):
+    files = [saved(tmp_path / f"{n}.csv", f"r{n}", items_of(*pair), answer * 10) for n, answer in enumerate(answers)]
+    found, text = outcome(pair, *files)
+    assert found == counts and text.startswith("Raters prefer") == (counts[2] == 0)
+
+
+def sentences(a, b, ties=0, questions=1):
+    rated = {"a": a, "b": b, "ties": ties, "raters": 2, "confidence": confidence_for(questions), "agreement": None}
+    return preference_text(rated, "A", "B")
+
+
+def test_the_verdict_says_when_most_photos_are_ties_and_gives_the_real_level():
+    assert sentences(8, 0, ties=190).startswith("On most photos, neither A nor B is preferred. On the others, A is")
+    assert "98.33% interval" in sentences(20, 3, questions=3) and "at least seven" in sentences(6, 0, questions=3)
+
+
+@pytest.mark.parametrize("questions", [1, 3, 100])
+def test_equal_systems_are_called_different_at_most_once_in_twenty_studies(questions):
+    """Exactly, and for any raters and ties: if the systems are equal, a photo that has a winner is a toss of a coin."""
+    for decided in [*range(26), 40, 101, 300]:
+        wins = decided // 2
+        while wins >= 0 and not sentences(wins, decided - wins, questions=questions).startswith("Raters prefer"):
+            wins -= 1
+        assert questions * 2 * stats.binom.cdf(wins, decided, 0.5) <= 0.05
+        assert (wins < 0) == ("too few photos" in sentences(decided, 0, questions=questions))
+
+
+def in_one_column(text):
+    return "\n".join('"' + line.replace('"', '""') + '"' for line in text.splitlines())
+
+
+@pytest.mark.parametrize(
+    "resaved",
+    [
+        lambda text: "\ufeff" + text.replace(",", ";").replace("tie", " Tie").replace("\n", "\r\n") + "\r\n;;;;\r\n",
+        lambda text: "sep=;\nMy ratings, May\n\n" + text.replace(",", ";"),
+        lambda text: text.replace(",", "\t").upper(),
+        lambda text: text.replace("\n", ",a note\n"),
+        lambda text: f"{text}\n\ufeff{text}",
+        in_one_column,
+    ],
+)
+def test_a_file_that_a_spreadsheet_saved_again_reads_the_same(pair, tmp_path, resaved):
+    clean = saved(tmp_path / "one.csv", "one", items_of(*pair), "aab-")
+    store.write_text(again := tmp_path / "again.csv", resaved(store.read_text(clean)))
+    assert outcome(pair, again) == outcome(pair, clean) == outcome(pair, clean, again)
+
+
+def test_a_folder_gives_its_tables_and_says_what_it_leaves_out(pair, tmp_path):
+    (folder := tmp_path / "ratings").mkdir()
+    (folder / ".DS_Store").touch()
+    with pytest.warns(InputWarning, match="is empty"):
+        assert read_choices([folder]) == []
+    saved(folder / "one.CSV", "one", items_of(*pair), "a")
+    pd.read_csv(saved(tmp_path / "two.csv", "two", items_of(*pair), "abb")).to_excel(folder / "two.xlsx")
+    (folder / "~$two.xlsx").touch()
+    (folder / "three.zip").touch()
+    with pytest.warns(InputWarning, match='holds "three.zip", which'):
+        assert outcome(pair, folder)[0] == (1, 2, 0)
+    with pytest.warns(InputWarning, match="no ratings"):
+        read_choices([saved(tmp_path / "none.csv", "none", [], "")])
+
+
+def test_files_of_earlier_pages_still_count_and_agree_with_new_ones(pair, tmp_path):
+    """The codes are written out, since raters' files depend on them."""
+    earlier, current = tmp_path / "earlier.csv", tmp_path / "current.csv"
+    store.write_text(earlier, 'rater,item,image_id,left,right,choice\n"me","i69ceba60a79fde6d","2.jpg","b","a","right"')
+    store.write_text(current, f"{HEADER}\nMe,i69ceba60a79fde6d,sd6448b8e084dd5e4,s481632dc4ee68121,left")
+    assert outcome(pair, earlier)[0] == outcome(pair, current)[0] == outcome(pair, earlier, current)[0] == (1, 0, 0)
+
+
+def test_ratings_outlive_a_move_another_system_and_a_question_turned_round(pair, tmp_path):
+    choices = read_choices([saved(tmp_path / "one.csv", "one", items_of(*pair), "aaab-")])
+    a, b = (system(tmp_path / "moved" / each.name, each.captions()) for each in pair)
+    twin = system(tmp_path / "moved" / "c", b.captions())
+    (found,) = preferences({"a against c": (a, twin), "b against a": (b, a)}, choices)
+    assert [found[key] for key in ("question", "a", "b", "confidence")] == ["b against a", 1, 3, 0.95]
+
+
+def test_which_systems_captions_were_rated(pair, tmp_path):
+    choices = read_choices([saved(tmp_path / "one.csv", "one", items_of(*pair), "ab")])
+    captions = {each.name: each.captions() for each in pair}
+    assert rated_systems(choices, captions | {"c": captions["b"]}) == {"a", "b"}
+    assert rated_systems(choices, {"a": captions["a"]}) == {"a"}
+    assert rated_systems(choices, captions | {"b": dict.fromkeys(KNOWN, "a cow")}) == set()
 
 
 def test_ratings_outlive_a_question_that_is_narrowed_or_dropped(pair, tmp_path):
@@ -83,7 +183,7 @@ def test_ratings_that_cannot_count_are_refused(pair, tmp_path):
     retrained = system(tmp_path / "again" / "b", dict.fromkeys(KNOWN, "a cow"))
     with pytest.raises(CaplibError, match="captions that the study does not have"):
         preferences({"a against b": (pair[0], retrained)}, read_choices([first]))
-    for content, fault in (("", "not a table"), ("a,b\n1,2", '"rater"'), (f"{HEADER}\nme,i1,x,a,b,both", "row 1")):
+    for content, fault in (("", "not a table"), ("a,b\n1,2", '"rater"'), (f"{HEADER}\nme,i1,a,b,both", "line 2")):
         store.write_text(first, content)
         with pytest.raises(CaplibError, match=fault):
             read_choices([first])
