@@ -12,7 +12,7 @@ from caplib.data.demo.layouts import are_drawn
 from caplib.evaluation.results import System
 from caplib.model_folder import ModelFolder
 from caplib.plots import pictures, style
-from caplib.report.bibliography import check_bibliography
+from caplib.report.bibliography import cited_bibliography, with_exact_keys
 from caplib.report.paper import SECTIONS
 from caplib.studies import Study
 from caplib.text import clean
@@ -24,12 +24,16 @@ _EXAMPLES, _LINES = 4, 8  # photos in the paper, and systems beside each
 
 
 def own_writing(out: Path) -> dict[str, Any]:
-    """A user's text by the paper's part, and their references, checked against each other."""
+    """A user's text by the paper's part, and the references that it cites. Both go into a file for sharing."""
     text = {part: store.read_text(out / name) for part, name in TEXT_FILES.items() if (out / name).exists()}
-    bibtex = store.read_text(out / BIBLIOGRAPHY).strip() if (out / BIBLIOGRAPHY).exists() else ""
-    if bibtex:
-        check_bibliography(out / BIBLIOGRAPHY, bibtex, {out / TEXT_FILES[part]: text[part] for part in text})
-    return {"text": text, "bibliography": bibtex}
+    bibtex = store.read_text(out / BIBLIOGRAPHY) if (out / BIBLIOGRAPHY).exists() else ""
+    if bibtex.strip():
+        citing = {part: text[part] for part in text if part != "Abstract"}
+        bibtex = cited_bibliography(
+            out / BIBLIOGRAPHY, bibtex, {out / TEXT_FILES[part]: citing[part] for part in citing}
+        )
+        text |= {part: with_exact_keys(citing[part], bibtex) for part in citing}
+    return {"text": text, "bibliography": bibtex.strip()}
 
 
 def study_facts(study: Study, systems: Sequence[str]) -> dict[str, Any]:
