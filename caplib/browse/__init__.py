@@ -1,5 +1,5 @@
-"""browse.html: one page with every test photo and every system's caption, and a blind mode for rating them."""
+"""Two pages: browse.html shows every test photo with every system's caption, and rate.html is for blind rating."""
 
-from caplib.browse.page import browse_page
+from caplib.browse.page import browse_page, rating_page
 
-__all__ = ["browse_page"]
+__all__ = ["browse_page", "rating_page"]

@@ -1,43 +1,102 @@
 // The list of photos: searching, filtering, sorting and pages.
 {
   const PAGE = 30;
-  const [search, group, first, second, metric, order] = ["search", "group", "first", "second", "metric", "order"].map(byId);
-  const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
-  const number = (value) => value.toFixed(1).replace("-", "−");
-  const groups = [...new Set(study.photos.map((photo) => photo.group))].sort();
+  const study = content.browse;
+  const controls = ["search", "group", "first", "second", "metric", "order"].map(byId);
+  const [search, group, first, second, metric, order] = controls;
+  const groups = [...new Set(study.photos.map((photo) => photo.group))];
+  groups.sort(new Intl.Collator("en", { numeric: true }).compare);
   let searchable, shown, start;
 
-  function fill(select, texts) {
-    select.append(...texts.map((text) => element("option", {}, text)));
-  }
+  const number = (value) => value.toFixed(1).replace("-", "−");
+  const groupName = (name) => name || "(no group)";
 
-  // The first option of each list is "none".
+  // The first option of these lists is "none".
   const chosen = (select) => study.systems[select.selectedIndex - 1];
+  const chosenGroup = () => groups[group.selectedIndex - 1];
 
+  // The score, or the difference between two scores.
   function sortValue(place) {
     const score = (system) => (system ? system.scores[metric.selectedIndex][place] : 0);
     return score(chosen(first)) - score(chosen(second));
   }
 
+  const ORDERS = {
+    lowest: { text: "lowest first", key: (value) => value },
+    highest: { text: "highest first", key: (value) => -value },
+    largest: { text: "largest difference in either direction first", key: (value) => -Math.abs(value) },
+  };
+
+  // Without case, accents, and the optional vowel signs of Arabic and Hebrew. Other scripts' signs tell words apart.
+  function folded(text) {
+    const optionalSigns = /[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u065f\u0670]/g;
+    return text.normalize("NFKD").replace(optionalSigns, "").normalize("NFC").toLowerCase().replaceAll("’", "'");
+  }
+
+  // In these scripts, no space marks where a word ends.
+  const UNSPACED = "[\\p{scx=Han}\\p{scx=Hira}\\p{scx=Kana}\\p{sc=Hang}\\p{sc=Thai}\\p{sc=Laoo}\\p{sc=Khmr}\\p{sc=Mymr}]";
+  const LETTER = `(?!${UNSPACED})[\\p{L}\\p{M}]`;
+  const DIGIT = "\\p{N}";
+  const kindOf = (character) => [LETTER, DIGIT].find((kind) => new RegExp(kind, "u").test(character));
+
+  // A term matches whole words and whole numbers. With a * at one end, the word may go on there.
+  function patternOf(term) {
+    const characters = [...term];
+    const [opening, closing] = [characters[0], characters.at(-1)].map(kindOf);
+    const literal = term.replace(/^\*+|\*+$/g, "").replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+    return new RegExp((opening ? `(?<!${opening})` : "") + literal + (closing ? `(?!${closing})` : ""), "u");
+  }
+
   function matching() {
-    const words = folded(search.value).split(/\s+/).filter(Boolean);
-    if (words.length) {
+    const terms = folded(search.value).match(/["“][^"“”]+["”]|[^\s"“”,،、]+/g) ?? []; // words, and phrases in quotes
+    const patterns = terms.map((term) => patternOf(term.replace(/["“”]/g, "")));
+    if (patterns.length) {
       searchable ??= study.photos.map((photo, place) =>
         folded([photo.id, photo.group, ...photo.references, ...study.systems.map((s) => s.captions[place])].join("\n")),
       );
     }
-    const inGroup = (place) => !group.selectedIndex || study.photos[place].group === groups[group.selectedIndex - 1];
-    return [...study.photos.keys()].filter((place) => inGroup(place) && words.every((w) => searchable[place].includes(w)));
+    const inGroup = (place) => !group.selectedIndex || study.photos[place].group === chosenGroup();
+    return [...study.photos.keys()].filter((place) => inGroup(place) && patterns.every((p) => p.test(searchable[place])));
   }
 
-  function update() {
+  // The lists may cut a long name short, so this names the selection in full.
+  function describeSelection() {
+    const quoted = (text) => ["“", element("bdi", {}, text), "”"];
+    const parts = [];
+    if (group.selectedIndex) parts.push("The group is ", ...quoted(groupName(chosenGroup())), ". ");
+    if (chosen(first)) {
+      parts.push(`Sorted by the ${metric.value} of `, ...quoted(chosen(first).title));
+      if (chosen(second)) parts.push(" minus that of ", ...quoted(chosen(second).title));
+      parts.push(`, ${ORDERS[order.value].text}.`);
+    }
+    byId("selection").replaceChildren(...parts);
+  }
+
+  function update(from) {
     second.disabled = metric.disabled = order.disabled = !chosen(first);
+    byId("largest").disabled = !chosen(second);
+    if (!chosen(second) && order.value === "largest") order.value = "highest";
     shown = matching();
     if (chosen(first)) {
-      const sign = order.selectedIndex ? -1 : 1;
-      shown.sort((a, b) => sign * (sortValue(a) - sortValue(b)));
+      const { key } = ORDERS[order.value];
+      shown.sort((a, b) => key(sortValue(a)) - key(sortValue(b)));
     }
-    showPage(0);
+    describeSelection();
+    showPage(from < shown.length ? from : 0);
+  }
+
+  // Back and Reload return to the same view. The page may have been made again, without one of the options.
+  function restore() {
+    const state = history.state ?? { values: [], start: 0 };
+    state.values.forEach((value, n) => {
+      controls[n].value = value;
+      if (controls[n].selectedIndex < 0) controls[n].selectedIndex = 0;
+    });
+    update(state.start);
+  }
+
+  function remember() {
+    history.replaceState({ values: controls.map((control) => control.value), start }, "");
   }
 
   function systemRow(system, place) {
@@ -50,7 +109,7 @@
     return element(
       "tr",
       { className: sorted ? "sorted" : "" },
-      element("th", { scope: "row" }, system.title),
+      element("th", { scope: "row" }, `${study.systems.indexOf(system) + 1}. `, element("bdi", {}, system.title)),
       element("td", { dir: "auto", lang: study.lang }, system.captions[place]),
       ...scores,
     );
@@ -97,18 +156,25 @@
     showPage(start + pages * PAGE);
     byId("count").focus();
     scrollTo(0, 0);
+    remember();
   }
 
-  const titles = study.systems.map((system) => system.title);
-  fill(group, ["All", ...groups]);
-  fill(first, ["No score", ...titles]);
-  fill(second, ["Nothing", ...titles]);
-  fill(metric, study.metrics);
+  // The numbers tell apart titles that begin with the same words.
+  const systemOptions = () => study.systems.map((system, n) => new Option(`${n + 1}. ${system.title}`, system.name));
+  group.append(new Option("All"), ...groups.map((name) => new Option(groupName(name), `group ${name}`)));
+  first.append(new Option("No score", ""), ...systemOptions());
+  second.append(new Option("Nothing", ""), ...systemOptions());
+  metric.append(...study.metrics.map((name) => new Option(name)));
+  document.title = byId("title").textContent = study.title;
+  byId("rate-link").hidden = !content.rate;
   byId("group-label").hidden = groups.length < 2;
-  byId("second-label").hidden = titles.length < 2;
-  byId("controls").addEventListener("input", update);
+  byId("second-label").hidden = study.systems.length < 2;
+  byId("controls").addEventListener("input", () => {
+    update(0);
+    remember();
+  });
   byId("controls").addEventListener("submit", (event) => event.preventDefault());
   byId("previous").addEventListener("click", () => turn(-1));
   byId("next").addEventListener("click", () => turn(1));
-  update();
+  restore();
 }

@@ -120,6 +120,8 @@ def _choice(place: str, rater: str, code: str, left: str, right: str, side: str)
     for name, value in zip(COLUMNS, (rater, code, left, right, side), strict=True):
         if not value:
             raise CaplibError(f'{place}: the column "{name}" is empty. {advice}')
+    if not (code.isascii() and code.isalnum()):
+        raise CaplibError(f"{place}: the item is {code!r:.40}, which is not a code that rate.html writes. {advice}")
     winners = {"left": left, "right": right, "tie": TIE}
     if side.lower() not in winners:
         raise CaplibError(f'{place}: the choice is "{side:.40}", and must be left, right or tie. {advice}')

@@ -183,7 +183,13 @@ def test_ratings_that_cannot_count_are_refused(pair, tmp_path):
     retrained = system(tmp_path / "again" / "b", dict.fromkeys(KNOWN, "a cow"))
     with pytest.raises(CaplibError, match="captions that the study does not have"):
         preferences({"a against b": (pair[0], retrained)}, read_choices([first]))
-    for content, fault in (("", "not a table"), ("a,b\n1,2", '"rater"'), (f"{HEADER}\nme,i1,a,b,both", "line 2")):
+    for content, fault in (
+        ("", "not a table"),
+        ("a,b\n1,2", '"rater"'),
+        (f"{HEADER}\nme,i1,a,b,both", 'line 2: the choice is "both"'),
+        (f"{HEADER}\nme,i1,a", '"right" is empty'),
+        (f"{HEADER}\nme,#NAME?,a,b,left", "not a code"),
+    ):
         store.write_text(first, content)
         with pytest.raises(CaplibError, match=fault):
             read_choices([first])
