@@ -146,7 +146,7 @@
     byId("photos").replaceChildren(...places.map(card));
     byId("count").textContent = shown.length
       ? `Photos ${start + 1} to ${start + places.length} of ${shown.length}.`
-      : "No photo matches.";
+      : "No photo matches. The search finds whole words. To find a part of a word, add *, as in hors*.";
     byId("previous").disabled = start === 0;
     byId("next").disabled = start + PAGE >= shown.length;
     byId("pages").hidden = shown.length <= PAGE;

@@ -135,6 +135,16 @@ def _current_choices(pairs: Collection[tuple[System, System]], choices: Sequence
     return by_code
 
 
+def _warn_of_unused(by_code: Mapping[str, list[Choice]], used: Collection[str]) -> None:
+    """A question may have been narrowed to some groups since it was rated."""
+    if unused := [choice for code in by_code if code not in used for choice in by_code[code]]:
+        note = (
+            f"{unused[0].place}: no question on this rating's two systems includes its photo. Such ratings left out: "
+            f"{len(unused):,}."
+        )
+        warnings.warn(note, InputWarning, stacklevel=1)
+
+
 def _votes(item: Item, choices: Iterable[Choice]) -> Counter[str]:
     """How many raters chose each of the item's systems, by its name, and how many chose `TIE`."""
     names = {alias(item.code, name): name for name in (*item.systems, TIE)}
@@ -162,6 +172,7 @@ def preferences(asked: Mapping[str, tuple[System, System]], choices: Sequence[Ch
     by_code = _current_choices(asked.values(), choices)
     items = {question: items_of(*pair) for question, pair in asked.items()}
     rated = {question: [item for item in items[question] if item.code in by_code] for question in asked}
+    _warn_of_unused(by_code, {item.code for question in asked for item in rated[question]})
     questions = [question for question in asked if rated[question]]
     confidence = confidence_for(len(questions))
     found = []

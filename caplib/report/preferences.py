@@ -22,8 +22,8 @@ def preference_text(rated: Mapping[str, Any], first: str, second: str) -> str:
     )
     if tally.share is None:
         return (
-            f"There are too few photos to say whether people prefer {first} or {second}. {counts} A verdict needs at "
-            f"least {spelled(tally.needed)} photos with a winner."
+            f"There are too few photos with a winner to say whether people prefer {first} or {second}. {counts} A "
+            f"verdict needs at least {spelled(tally.needed)} photos with a winner."
         )
     low, high = tally.interval
     share = (

@@ -170,7 +170,8 @@ def test_which_systems_captions_were_rated(pair, tmp_path):
 
 def test_ratings_outlive_a_question_that_is_narrowed_or_dropped(pair, tmp_path):
     choices = read_choices([saved(tmp_path / "one.csv", "one", items_of(*pair), "aabbbbbbbb")])
-    (found,) = preferences({"on four": tuple(side.on(list(KNOWN)[:4]) for side in pair)}, choices)
+    with pytest.warns(InputWarning, match="left out: 8"):
+        (found,) = preferences({"on four": tuple(side.on(list(KNOWN)[:4]) for side in pair)}, choices)
     assert (found["a"], found["b"], found["same_captions"]) == (2, 0, 2)
     with pytest.warns(InputWarning, match="left out: 10"):
         assert preferences({}, choices) == []
