@@ -30,14 +30,16 @@ field. A person climbs a rock. A clock hangs on a tower. Some friends pose for a
 def siglip_scores(photos: Sequence[Path], captions: Sequence[str]) -> Floats:
     """For each photo and its English caption, the cosine of their vectors. A good caption gets about 0.1.
 
+    A caption of over 63 subwords is cut between sentences, and gets the mean of its pieces' cosines.
+
     >>> from caplib.data.samples import sample_photos
     >>> right, wrong = siglip_scores([sample_photos()["cat"]] * 2, ["a cat", "a rocket"])
     >>> bool(right > wrong)
     True
     """
-    from caplib.encoders.siglip_text import photo_vectors, text_vectors
+    from caplib.encoders.siglip_text import CachedTexts, photo_vectors
 
-    return np.einsum("nd,nd->n", photo_vectors(photos), text_vectors(captions))
+    return np.einsum("nd,nd->n", photo_vectors(photos), CachedTexts(captions).vectors(range(len(captions))))
 
 
 def ref_siglip_scores(photos: Sequence[Path], captions: Sequence[str], references: Sequence[Sequence[str]]) -> Floats:
@@ -48,16 +50,17 @@ def ref_siglip_scores(photos: Sequence[Path], captions: Sequence[str], reference
     >>> bool(right > wrong)
     True
     """
-    from caplib.encoders.siglip_text import cached_texts
+    from caplib.encoders.siglip_text import CachedTexts
 
     any_captions = " ".join(_ANY_CAPTIONS.split()).split(". ")
-    vectors = cached_texts([*captions, *(reference for some in references for reference in some), *any_captions])
-    common = unit_rows(vectors[-len(any_captions) :][:, 0, 0]).mean(axis=0)
+    texts = [*captions, *(reference for some in references for reference in some), *any_captions]
+    cached = CachedTexts(texts)
+    common = cached.vectors(range(len(texts) - len(any_captions), len(texts))).mean(axis=0)
     ends = len(captions) + np.cumsum([len(some) for some in references])
     agreement = np.zeros(len(captions))
     for row, (caption, some, end) in enumerate(zip(captions, references, ends, strict=True)):
         if has_words(caption):
-            said, *wanted = unit_rows(unit_rows(vectors[[row, *range(end - len(some), end)]][:, 0, 0]) - common)
+            said, *wanted = unit_rows(cached.vectors([row, *range(end - len(some), end)]) - common)
             agreement[row] = np.max(wanted @ said)
     return siglip_scores(photos, captions) + _REFERENCE_WEIGHT * agreement
 

@@ -3,12 +3,15 @@
 import json
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from caplib.data.samples import sample_photos
 from caplib.encoders import siglip_text
+from caplib.errors import CaplibError
 from caplib.evaluation import compare, score
+from caplib.evaluation.learned import ref_siglip_scores, siglip_scores
 from caplib.evaluation.results import System
 from caplib.evaluation.scoring import evaluate
 from caplib.evaluation.tables import score_table
@@ -53,6 +56,38 @@ def test_a_comparison_has_intervals_and_goes_by_cider_where_it_can(images, json_
     low, high = both["metrics"]["RefSigLIPScore"]["interval"]
     assert low < both["metrics"]["RefSigLIPScore"]["difference"] < high
     assert alone["difference"] == pytest.approx(both["metrics"]["SigLIPScore"]["difference"])
+
+
+def test_the_end_of_a_long_caption_counts_and_its_length_earns_nothing():
+    sentence = "A tabby cat" + " with green eyes and long white whiskers" * 5 + "."
+    captions = [sentence, " ".join([sentence] * 3)]
+    for joint in (". ", " and "):
+        opening = joint.join(["this was taken on a mild afternoon with a small and rather old camera"] * 5) + joint
+        captions += [opening + "a tabby cat with green eyes", opening + "a tall rocket"]
+    photos = [sample_photos()["cat"]] * len(captions)
+    with_references = ref_siglip_scores(photos, captions, [["a cat"]] * len(captions))
+    scores = siglip_scores(photos, captions)
+    assert scores[1] == pytest.approx(scores[0], abs=1e-6)
+    for right, wrong in ((2, 3), (4, 5)):
+        assert with_references[right] - with_references[wrong] > scores[right] - scores[wrong] > 0.01
+
+
+def test_an_encoder_without_a_text_tower_is_refused():
+    for encoder in ("resnet18", lambda pixels: pixels.mean(axis=(1, 2))):
+        with pytest.raises(CaplibError, match="cannot read texts"):
+            siglip_text.text_vectors(["a cat"], encoder)
+
+
+@pytest.mark.slow
+def test_siglip_2_reads_any_case_and_several_languages():
+    encoder = "google/siglip2-base-patch16-224@75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
+    photos = siglip_text.photo_vectors([sample_photos()[name] for name in RIGHT], encoder)
+    english = siglip_text.text_vectors(list(RIGHT.values()), encoder)
+    capitals = siglip_text.text_vectors([text.upper() for text in RIGHT.values()], encoder)
+    german = siglip_text.text_vectors(["Eine Katze", "Eine Rakete", "Eine Tasse Kaffee"], encoder)
+    np.testing.assert_allclose(capitals, english, atol=1e-3)
+    assert (photos @ german.T).argmax(axis=1).tolist() == [0, 1, 2]
+    np.testing.assert_allclose((photos @ english.T).diagonal(), [0.1295, 0.1353, 0.1283], atol=0.005)
 
 
 def test_a_table_says_what_it_is_no_evidence_for(images):
