@@ -19,6 +19,7 @@ EXERCISES = {
     for each in vars(module).values()
     if isinstance(each, Exercise)
 }
+_MOST_CHARACTERS = 300  # of one value in a verdict
 
 Function = Callable[..., Any]
 Form = tuple[bool, ...]  # for each argument, whether a list is given as an array, or an array as a list
@@ -120,16 +121,22 @@ def _attempt(function: Function, exercise: Exercise, form: Form) -> _Attempt:
         try:
             found = function(*_in_form(case.arguments, form))
         except Exception as error:  # whatever a student's code raises is a finding
-            fault = f"raised {type(error).__name__}: {error}\nIt should give {shown(case.answer)}."
+            fault = f"raised {type(error).__name__}: {error}\nIt should give {_cut(shown(case.answer))}."
             return _Attempt(form, _not_yet(exercise.call(case), fault, exercise.hint), right, error)
         if found is None and not right:
             text = f"Not answered yet: {exercise.name} returns nothing. Write it, and run this cell again."
             return _Attempt(form, Verdict(False, text), right)
         if not same(found, case.answer):
-            fault = f"gives {shown(found)}, and should give {shown(case.answer)}."
+            fault = f"gives {_cut(shown(found))}, and should give {_cut(shown(case.answer))}."
             return _Attempt(form, _not_yet(exercise.call(case), fault, exercise.hint), right)
     return _Attempt(form, Verdict(True, f"Right, in all {len(exercise.cases)} cases."), len(exercise.cases))
 
 
 def _not_yet(call: str, fault: str, hint: str) -> Verdict:
-    return Verdict(False, f"Not yet. {call} {fault}\nHint: {hint}")
+    if len(call) > _MOST_CHARACTERS:
+        hint = f"It is right in all the smaller cases, so look for a fixed size or a limit on the steps. {hint}"
+    return Verdict(False, f"Not yet. {_cut(call)} {fault}\nHint: {hint}")
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]} ..."

@@ -48,7 +48,8 @@ def best_caption(finished: Probabilities, alpha: float) -> str:
 
 
 def _logits(rng: Generator, size: int) -> Arguments:
-    return rng.permutation(9)[: size + 1] / 2, *some(rng, (0.5, 1.0, 2.0), 1), *some(rng, (0.5, 0.8, 0.9), 1)
+    logits = rng.permutation(max(9, size + 1))[: size + 1] / max(2, size // 2)
+    return logits, *some(rng, (0.5, 1.0, 2.0), 1), *some(rng, (0.5, 0.8, 0.9), 1)
 
 
 @exercise(

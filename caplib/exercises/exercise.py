@@ -16,7 +16,8 @@ from caplib.exercises.values import shown
 Arguments = tuple[Any, ...]
 Draw = Callable[[Generator, int], Arguments]  # random arguments of a given size
 _Key = TypeVar("_Key")
-_SIZES, _DRAWS_OF_A_SIZE = range(1, 7), 10
+# Small cases can be worked by hand. Large ones show a limit that small ones never reach, such as a loop of ten steps.
+_SIZES = (*sorted([1, 2, 3, 4, 5, 6] * 10), 12, 12, 12, 30, 30)
 
 
 class TieError(Exception):
@@ -46,10 +47,9 @@ class Exercise:
         rng = np.random.default_rng(0)
         cases = [Case(arguments, self.reference(*arguments)) for arguments in self.examples]
         for size in _SIZES:
-            for _ in range(_DRAWS_OF_A_SIZE):
-                arguments = self.draw(rng, size)
-                with suppress(TieError):
-                    cases.append(Case(arguments, self.reference(*arguments)))
+            arguments = self.draw(rng, size)
+            with suppress(TieError):
+                cases.append(Case(arguments, self.reference(*arguments)))
         by_call = {self.call(case): case for case in cases}
         return [by_call[call] for call in sorted(by_call, key=len)]
 

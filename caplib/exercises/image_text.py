@@ -12,7 +12,7 @@ from caplib.exercises.exercise import Arguments, exercise, numbers, ranked, some
 
 @exercise(
     "Take each class's mean over its prompts, and only then the best. In a cosine, a vector's length must not count.",
-    lambda rng, size: (numbers(rng, 3, low=1, high=6), numbers(rng, 2 + size // 3, 2, 3, low=1, high=9)),
+    lambda rng, size: (numbers(rng, 3, low=1, high=6), numbers(rng, 2 + size // 3, 2 + size // 5, 3, low=1, high=9)),
 )
 def ensemble_choice(photo: Floats, prompts: Floats) -> int:
     def cosine(text: Floats) -> float:
@@ -27,7 +27,7 @@ def _offer(rng: Generator, size: int) -> Arguments:
         numbers(rng, count, low=0, high=30) + np.arange(count) / 10,
         rng.random(count) < 0.5,
         *some(rng, (3, 8), 1),
-        2,
+        int(rng.integers(1, count)),
     )
 
 

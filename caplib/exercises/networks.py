@@ -47,7 +47,7 @@ def trained_neuron(inputs: Floats, targets: Floats, rate: float, steps: int) -> 
 
 
 def _captions(rng: Generator, count: int, size: int) -> list[list[int]]:
-    return [rng.integers(size, size=rng.integers(2, 7)).tolist() for _ in range(count)]
+    return [rng.integers(size, size=rng.integers(2, max(7, size))).tolist() for _ in range(count)]
 
 
 @exercise(

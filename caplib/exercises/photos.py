@@ -14,6 +14,14 @@ from caplib.exercises.exercise import Arguments, TieError, apart, exercise, numb
 Box = Sequence[int]  # x, y, width, height
 
 
+def _winding_chain(side: int) -> Ints:
+    """A weak chain that runs down and up the whole picture from one strong pixel. `side` is odd."""
+    strengths = np.zeros((side, side), int)
+    strengths[:, ::2] = strengths[-1, 1::4] = strengths[0, 3::4] = 3
+    strengths[0, 0] = 9
+    return strengths
+
+
 @exercise(
     "A pixel has up to eight neighbours. A chain may run in any direction, and a pixel below `low` breaks it.",
     lambda rng, size: (rng.choice([0, 1, 2, 3, 5, 8], (size, size + 1), p=[0.35, 0.15, 0.2, 0.15, 0.1, 0.05]), 2, 8),
@@ -21,6 +29,8 @@ Box = Sequence[int]  # x, y, width, height
     (np.array([[8, 0, 3]]), 2, 8),
     (np.array([[5, 0], [0, 1]]), 1, 5),
     (np.array([[3, 3, 3, 0], [3, 0, 0, 3], [3, 0, 9, 0]]), 3, 9),
+    (np.array([[9] + [3] * 14]), 2, 8),
+    (_winding_chain(23), 2, 8),
 )
 def linked(strengths: Floats, low: float, high: float) -> NDArray[np.bool_]:
     return ndimage.binary_propagation(strengths >= high, np.ones((3, 3)), mask=strengths >= low)
@@ -105,6 +115,9 @@ def _boxes(rng: Generator, count: int) -> list[Box]:
     ((0, 0, 9, 2), (5, 0, 2, 2)),
     ((0, 0, 8, 2), (1, 0, 2, 2)),
     ((0, 0, 2, 2), (1, 5, 2, 2)),
+    ((0, 0, 2, 2), (1, 0, 1, 2)),
+    ((1, 0, 1, 2), (0, 0, 2, 2)),
+    ((0, 0, 2, 2), (0, 1, 2, 1)),
 )
 def side_of(first: Box, second: Box) -> str:
     across, down = ((second[n] + second[n + 2] / 2) - (first[n] + first[n + 2] / 2) for n in (0, 1))

@@ -16,7 +16,8 @@ from caplib.exercises.exercise import Arguments, apart, exercise, numbers, ranke
 
 @exercise(
     "The words must keep their order, and may have gaps between them. Taking the first match is not always best.",
-    lambda rng, size: tuple(some(rng, ("a", "dog", "in", "snow"), size + n) for n in (1, 2)),
+    # The size is limited, since a plain recursion is a right answer too.
+    lambda rng, size: tuple(some(rng, ("a", "dog", "in", "snow"), min(size, 12) + n) for n in (1, 2)),
     (["a", "dog"], ["dog", "a"]),
     (["a", "a"], ["a"]),
     (["a", "big", "dog"], ["a", "dog"]),

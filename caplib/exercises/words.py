@@ -28,6 +28,7 @@ def _captions(rng: Generator, count: int, length: int) -> list[list[str]]:
     (["a red car", "a red carpet"],),
     (["a dog runs", "a dog sits", "the dog"],),
     (["a dog", "the cat", "a dog"],),
+    (["a dog"] * 11 + ["a cat"],),
 )
 def sure_words(captions: Sequence[str]) -> set[str]:
     return {word for word in captions[0].split() if all(word in caption.split() for caption in captions)}
@@ -49,6 +50,7 @@ def names_gender(caption: str) -> bool:
     lambda rng, size: (_captions(rng, size + 1, 4), int(rng.integers(1, 4))),
     ([["dog", "a", "dog"]], 1),
     ([["dog", "a"], ["a", "dog"]], 2),
+    (["two small boys in red hats throw an old ball to a wet dog".split()], 1),
 )
 def kept_words(captions: Sequence[Sequence[str]], min_count: int) -> list[str]:
     runs = groupby(sorted(word for caption in captions for word in caption))
@@ -160,7 +162,7 @@ def row_faults(rows: Sequence[Row], photos: Sequence[str]) -> list[str]:
 
 @exercise(
     "Choose among the distinct photos, in sorted order. Then keep the rows in the order that they had.",
-    lambda rng, size: (_rows(rng, size + 2, ("dog", "cat", "car")), int(rng.integers(2, 4))),
+    lambda rng, size: (_rows(rng, size + 2, ("dog", "cat", "car")), int(rng.integers(2, 5))),
     ([("b", "dog"), ("a", "cat")], 2),
     ([("a", "dog"), ("a", "cat"), ("b", "car")], 2),
 )

@@ -15,6 +15,7 @@ SLIPS = {
     ],
     "linked": [
         ("waiting.append((row, column))", "pass"),
+        ("while waiting:", "for _ in range(100):\n        if not waiting: break"),
         (">= high", "> high"),
         (">= low", "> low"),
         ("if not kept", "if (row == y or column == x) and not kept"),
@@ -64,6 +65,7 @@ SLIPS = {
         (".sum()", ".mean()"),
     ],
     "trained_neuron": [
+        ("range(steps)", "range(min(steps, 10))"),
         (" / len(inputs)", ""),
         ("errors.mean()", "errors.sum()"),
         ("inputs @ w + b", "inputs @ w"),
@@ -141,6 +143,7 @@ SLIPS = {
         ("order[len(order) // 2]", "scores[order[len(order) // 2]]"),
     ],
     "side_of": [
+        ("second[2] / 2", "second[2] // 2"),
         ("[2] / 2", "[2]"),
         ("[2] / 2", "[2] * 0"),
         ("[3] / 2", "[3]"),
@@ -288,6 +291,7 @@ SLIPS = {
         ("scores[scores.mean(axis=1).argmax()]", "scores.max(axis=0)"),
     ],
     "word_by_word": [
+        ("in tokens:", "in tokens[:20]:"),
         ("logits, state = ", "logits, _ = "),
         ("in tokens:", "in tokens[:-1]:"),
         ("advance([token], state)", "advance([token], state if rows else 0)"),
@@ -308,6 +312,7 @@ SLIPS = {
         ("argmax", "argmin"),
     ],
     "offered": [
+        ("[:count]", "[:2]"),
         ("handicap * is_new", "handicap"),
         ("* is_new", "* ~is_new"),
         ("argsort(-(", "argsort(+("),

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from scipy import ndimage
 from slips import SLIPS
 
 from caplib import store
@@ -84,6 +85,15 @@ def test_an_answer_that_indexes_with_numpy_passes():
         return kept
 
     assert check(linked)
+
+
+@pytest.mark.parametrize("steps", [lambda _: 10, lambda _: 100, lambda strengths: sum(strengths.shape)])
+def test_hysteresis_with_a_limit_on_its_steps_is_not_right(steps):
+    def linked(strengths, low, high):
+        return ndimage.binary_dilation(strengths >= high, np.ones((3, 3)), steps(strengths), strengths >= low)
+
+    verdict = check(linked)
+    assert not verdict and ", and should give" in repr(verdict) and len(repr(verdict)) < 1200
 
 
 def test_an_answer_may_take_one_argument_as_a_list_and_change_another():
