@@ -17,8 +17,8 @@ def preference_text(rated: Mapping[str, Any], first: str, second: str) -> str:
     """`rated` is one entry of a study's "ratings", and `first` and `second` are its systems' titles."""
     tally = tally_of(rated)
     counts = (
-        f"With {counted(rated['raters'], 'rater')} and {counted(tally.decided + tally.ties, 'rated photo')}, {first} "
-        f"wins {tally.a:,}, {second} wins {tally.b:,}, and neither wins {tally.ties:,}."
+        f"Of {counted(tally.decided + tally.ties, 'photo')} judged by {counted(rated['raters'], 'rater')}, {first} "
+        f"wins {tally.a:,} and {second} wins {tally.b:,}, with {counted(tally.ties, 'tie')}."
     )
     if tally.share is None:
         return (
