@@ -25,7 +25,7 @@ SIDE = 224
 MAX_PIXELS = 260_000_000  # a phone's largest photos have 200 million
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".avif", ".bmp", ".gif")
 
-_WIDTH, _HEIGHT, _BITS_PER_SAMPLE, _SAMPLE_FORMAT = 256, 257, 258, 339  # TIFF tags
+_WIDTH, _HEIGHT, _BITS_PER_SAMPLE, _COMPRESSION, _PLANES, _SAMPLE_FORMAT = 256, 257, 258, 259, 284, 339  # TIFF tags
 _LARGE, _ONE_LARGE_PHOTO = 30_000_000, threading.Lock()  # pixels from which threads take turns, to bound memory
 _CALLERS_OBJECT = threading.RLock()  # two threads may be given the same open file or PIL image
 _PILLOWS_LIMIT = threading.Lock()
@@ -74,7 +74,7 @@ def _upright(path: Any, least: int | None) -> Iterator[Image.Image]:
         if least:
             opened.draft(None, (least, least))
         with _turn(opened), closing(opened):  # frees the pixels before the next thread's turn
-            _decode(opened)
+            _decode(opened, file)
             ImageOps.exif_transpose(opened, in_place=True)
             yield opened
 
@@ -214,10 +214,41 @@ def _turn(photo: Image.Image) -> Any:
     return _ONE_LARGE_PHOTO if photo.width * photo.height > _LARGE else nullcontext()
 
 
-def _decode(opened: Image.Image) -> None:
+def _decode(opened: Image.Image, file: IO[bytes]) -> None:
+    deep_colour, tags = _is_deep_colour(opened), getattr(opened, "tag_v2", {})
     if isinstance(opened, TiffImagePlugin.TiffImageFile):  # it asks Pillow's limit, unless it has its memory already
-        opened.im = Image.new(opened.mode, (opened.tag_v2[_WIDTH], opened.tag_v2[_HEIGHT]), None).im
+        opened.im = Image.new(opened.mode, (tags[_WIDTH], tags[_HEIGHT]), None).im
     opened.load()
+    if not deep_colour:
+        return
+    # Pillow keeps the upper 8 of 16 bits, which is right unless the picture uses no more than the lower 12.
+    too_dark = np.asarray(opened)[:, :, :3].max() < 16
+    if tags.get(_PLANES) == 2 and (too_dark or tags.get(_COMPRESSION, 1) == 1):  # neither library decodes these right
+        raise OSError("its 16-bit colours are stored in separate planes")
+    if too_dark:
+        file.seek(0)
+        opened.paste(_from_deep_colour(file.read()).convert(opened.mode))
+
+
+def _is_deep_colour(unread: Image.Image) -> bool:
+    """Whether an image whose pixels are not yet read has colours of 16 bits."""
+    if unread.mode not in ("RGB", "RGBA"):
+        return False
+    if isinstance(unread, TiffImagePlugin.TiffImageFile):
+        return unread.tag_v2.get(_BITS_PER_SAMPLE, (8,))[0] == 16
+    return unread.format == "PNG" and any(";16" in str(tile[3]) for tile in getattr(unread, "tile", ()))
+
+
+def _from_deep_colour(content: bytes) -> Image.Image:
+    import cv2
+
+    values = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
+    if values is None:
+        raise OSError("its colours of 16 bits are stored in an unusual way")
+    colours = _eight_bits(values[:, :, 2::-1], 16)  # OpenCV puts blue first
+    if values.shape[2] == 4:
+        return Image.fromarray(np.dstack([colours, _eight_bits(values[:, :, 3], 16)]))
+    return Image.fromarray(colours)
 
 
 def _from_image(image: Image.Image, side: int | None) -> Pixels:
@@ -239,12 +270,14 @@ def _from_image(image: Image.Image, side: int | None) -> Pixels:
 def _undecoded_file(image: Image.Image) -> IO[bytes] | None:
     """The file of an image that is only opened, where Pillow would decode it to other pixels than `load_photo` does.
 
-    We decode a large JPEG or HEIC at a fraction of its size, and Pillow scrambles some TIFFs that lie sideways.
+    We decode a large JPEG or HEIC at a fraction of its size. Pillow scrambles some TIFFs that lie sideways, and drops
+    the lower bits of 16-bit colours.
     """
     if image.format == "HEIF":
         undecoded = not getattr(image, "is_animated", False)  # it lets go of its file when it is decoded
     else:
-        undecoded = image.format in ("JPEG", "MPO", "TIFF") and bool(getattr(image, "tile", None))
+        differs = image.format in ("JPEG", "MPO", "TIFF") or _is_deep_colour(image)
+        undecoded = differs and bool(getattr(image, "tile", None))
     return getattr(image, "fp", None) if undecoded and image.tell() == 0 else None
 
 

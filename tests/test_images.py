@@ -8,6 +8,7 @@ import struct
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import numpy as np
 import pillow_heif
 import pytest
@@ -326,3 +327,21 @@ def test_a_link_to_a_sibling_folder_is_no_ambiguity(tmp_path):
     photo(tmp_path / "photos" / "2024" / "0.jpg")
     (tmp_path / "photos" / "latest").symlink_to("2024")
     assert landed(tmp_path, ["0.jpg"], "photos") == ({"0.jpg": "photos/2024/0.jpg"}, [])
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+@pytest.mark.parametrize("scale", [1, 16, 256], ids=["8 bits", "12 bits", "16 bits"])
+def test_colours_of_sixteen_bits_are_as_bright_as_those_of_eight(tmp_path, suffix, scale):
+    cv2.imwrite(path := str(tmp_path / f"a.{suffix}"), np.asarray(COLOUR)[:, :, ::-1].astype("uint16") * scale)
+    np.testing.assert_array_equal(load_photo(path, None), COLOUR)
+    with Image.open(path) as opened:
+        np.testing.assert_array_equal(load_photo(opened, None), COLOUR)
+
+
+def test_twelve_bit_colours_are_turned_upright_and_separate_planes_are_refused(tmp_path):
+    values = np.asarray(COLOUR).astype("uint16") * 16
+    tifffile.imwrite(tmp_path / "a.tif", values, photometric="rgb", extratags=[(274, "H", 1, 6)])
+    np.testing.assert_array_equal(load_photo(tmp_path / "a.tif", None), np.rot90(COLOUR, -1))
+    tifffile.imwrite(tmp_path / "b.tif", values.transpose(2, 0, 1), photometric="rgb", planarconfig="separate")
+    with pytest.raises(CaplibError, match="separate planes"):
+        load_photo(tmp_path / "b.tif")
