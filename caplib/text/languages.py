@@ -4,6 +4,7 @@ Every ISO 639-1 code has a record, made from Unicode's locale data. `_SPECIAL` h
 """
 
 import functools
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
@@ -164,6 +165,13 @@ def _letters(written: str, folded: str, dropped: str = "") -> tuple[Callable[[st
     return unicode.caseless, lambda word: word.translate(table)
 
 
+def _tone_on_second_vowel(word: str) -> str:
+    """Vietnamese writes the tone mark of oa, oe and uy on either vowel: "hòa" and "hoà" are one word."""
+    letters = unicodedata.normalize("NFD", word)
+    letters = regex.sub("(o(?=.[ae])|u(?=.y))([\u0300\u0301\u0303\u0309\u0323])(.)", r"\1\3\2", letters)
+    return unicodedata.normalize("NFC", letters)
+
+
 _DOTLESS_I = (("İ", "i"), ("I", "ı"))
 _NO_HARAKAT = ("[\u064b-\u0652\u0640]", "")  # short vowels, and the tatweel that stretches a word
 _NO_NIQQUD = (r"(?=\p{Hebrew})\p{Mn}", "")
@@ -261,6 +269,7 @@ _SPECIAL: dict[str, dict[str, Any]] = {
         "folds": _letters("هة", "ہۃ"),
         "common_words": "ایک ہے ہیں میں کے کی کا پر اور سے",
     },
+    "vi": {"folds": (*_letters("ð", "đ"), _tone_on_second_vowel)},
     "zh": {"scripts": ("Hani", "Bopo")},
 }
 
@@ -322,14 +331,24 @@ def _scripts(code: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(script for script in found if len(script) == 4))
 
 
+@functools.lru_cache(maxsize=1000)
+def code_of(name: str) -> str | None:
+    """The ISO 639-1 code of a language that is written as "de", "de-AT", "deu_Latn" or "German"."""
+    start = name.strip().lower().replace("_", "-").partition("-")[0]
+    alias = get_global("language_aliases").get(start, "").partition("_")[0]
+    for code in (start, alias, _codes_by_name().get(start)):
+        if code in _names():
+            return code
+    return None
+
+
+@functools.cache
+def _codes_by_name() -> dict[str, str]:
+    return {name.lower(): code for code, name in _names().items()}
+
+
 def _hint(given: str) -> str:
     """What was meant by a name ("German"), a longer code ("deu", "pt-BR") or a country's code ("jp")."""
-    start = given.strip().lower().replace("_", "-").partition("-")[0]
-    candidates = (
-        {name.lower(): code for code, name in _names().items()}.get(start),
-        start,
-        get_global("language_aliases").get(start),
-        get_global("likely_subtags").get(f"und_{start.upper()}", "").partition("_")[0],
-    )
-    meant = next((code for code in candidates if code in _names()), None)
+    country = given.strip().replace("_", "-").partition("-")[0].upper()
+    meant = code_of(given) or code_of(get_global("likely_subtags").get(f"und_{country}", ""))
     return f' Did you mean "{meant}", for {_names()[meant]}?' if meant else ""

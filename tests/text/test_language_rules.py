@@ -115,3 +115,9 @@ def test_words_hold_no_space_and_ignore_unicode_form(lang, text):
 )
 def test_meteor_matches_stems_where_it_has_a_stemmer(lang, said, reference, matches):
     assert (meteor.meteor_scores({"1": [reference]}, {"1": [said]}, lang)[0] > 0) == matches
+
+
+def test_both_places_of_a_vietnamese_tone_mark_match_and_other_tones_do_not():
+    assert clean("Hòa khỏe, thúy xóa lũy", lang="vi") == clean("hoà khoẻ thuý xoá luỹ", lang="vi")
+    assert clean("hoàng quý mùa của tuổi", lang="vi") == ["hoàng", "quý", "mùa", "của", "tuổi"]
+    assert len(set(clean("hòa hóa họa hoa", lang="vi"))) == 4
