@@ -61,7 +61,9 @@ def add_language(parser: argparse.ArgumentParser, default: str | None = "en") ->
 def add_fields(parser: argparse.ArgumentParser, whose: str, prefix: str = "") -> None:
     for role, holds in (("photo", "names the photo"), ("caption", "holds the caption")):
         parser.add_argument(
-            f"--{prefix}{role}-field", metavar="NAME", help=f"the column or key of {whose} that {holds}"
+            f"--{prefix}{role}-field",
+            metavar="NAME",
+            help=f"the column or key of {whose} that {holds}; a column may be given by its number, from 1",
         )
 
 

@@ -7,10 +7,11 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from caplib.data.own.annotation import Annotation, Rejected
+from caplib import store
+from caplib.data.own.annotation import Annotation, Rejected, make_annotation
 from caplib.data.own.columns import Fields
-from caplib.data.own.formats import read_annotations
-from caplib.data.own.photos import Names
+from caplib.data.own.formats import check_varied, read_annotations
+from caplib.data.own.photos import Names, number_of
 from caplib.errors import CaplibError, InputWarning, first_of
 
 _ORDER = "Results come first, then references."
@@ -27,7 +28,7 @@ def name_of(source: object, otherwise: str) -> str:
 def result_annotations(results: Results, fields: Fields = _AS_WRITTEN) -> list[Annotation]:
     """One caption a photo, from a mapping or any file that `read_captions` takes."""
     name = name_of(results, "The results")
-    annotations = read_annotations(results, replace(fields, results=True), name)
+    annotations = read_annotations(results, replace(fields, results=True, scoring=True), name)
     if not annotations:
         raise CaplibError(
             f'{name}: no captions. Wanted a list such as [{{"image_id": 42, "caption": "a dog"}}]. {_ORDER}'
@@ -44,15 +45,26 @@ def result_annotations(results: Results, fields: Fields = _AS_WRITTEN) -> list[A
     return annotations
 
 
-def read_results(results: Results) -> dict[str, str]:
-    return {each.id: each.caption for each in result_annotations(results)}
+def read_results(path: Path) -> dict[str, str]:
+    """The captions of a results file that caplib wrote, exactly as they are written."""
+    entries = store.read_json(path)
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise CaplibError(f'{path}: wanted a list such as [{{"image_id": 42, "caption": "a dog"}}]. Run it again.')
+    captions = {}
+    for number, entry in enumerate(entries, 1):
+        checked = make_annotation(path, "entry", number, entry.get("image_id"), entry.get("caption"))
+        captions[checked.id] = entry["caption"]
+    return captions
 
 
 class ReferenceSet:
     """Each photo's references, under one key: its id or, where it has none of its own, its file name."""
 
     def __init__(self, references: References, fields: Fields = _AS_WRITTEN) -> None:
-        self._index(read_annotations(references, fields, "The references"), name_of(references, "the references"))
+        annotations = read_annotations(references, replace(fields, scoring=True), "The references")
+        if isinstance(references, str | Path):  # a small test set that caplib drew may repeat a sentence
+            check_varied(annotations, references)
+        self._index(annotations, name_of(references, "the references"))
 
     @classmethod
     def of(cls, annotations: Sequence[Annotation], name: str) -> "ReferenceSet":
@@ -82,6 +94,7 @@ class ReferenceSet:
 
     def pair(self, results: Sequence[Annotation], name: str, *, skip_unknown: bool = False) -> dict[str, str]:
         """The results' captions, by the keys of their photos."""
+        self._check_named(results[0], name)
         by_id = any(each.id in self._by_id for each in results)
         paired, absent = dict[str, Annotation](), []
         for each in results:
@@ -95,9 +108,20 @@ class ReferenceSet:
         if absent and not (skip_unknown and paired):
             raise CaplibError(
                 f"{name}: image_id {first_of(absent)} is not in {self.name}, whose ids look like "
-                f'"{next(iter(self.annotations))}". Pass the references of the same data set and split.'
+                f'"{next(iter(self.annotations))}". Pass the references of the same data set and split or, if '
+                "they have such ids in another field, name it, as in --photo-field id."
             )
         return {key: each.caption for key, each in paired.items()}
+
+    def _check_named(self, result: Annotation, name: str) -> None:
+        """A row that names no photo goes by its place, which says nothing about another file's rows."""
+        reference = next(iter(self.annotations.values()))[0]
+        for each, source, option in ((reference, self.name, "--photo-field"), (result, name, "--results-photo-field")):
+            if each.photo == each.place and Path(name).expanduser().resolve() != Path(self.name).expanduser().resolve():
+                raise CaplibError(
+                    f'{source}: no "image_id" or "image", so caplib cannot tell which column names the photo. Name it '
+                    f"with {option}. Rows without one can be paired only if one file holds results and references."
+                )
 
     def _key_of(self, result: Annotation, by_id: bool, where: str) -> str | None:
         numbered = self._find(result.id, by_id, where)
@@ -120,6 +144,7 @@ class ReferenceSet:
             photos = self._by_id[name]
         else:
             photos = [] if by_id and name.isdigit() and name not in self._keys else self._names.matches(name)
+            photos = photos or self._by_id.get(number_of(name) or "", [])
         if len(photos) > 1:
             raise CaplibError(
                 f'{where}: "{name}" could be "{photos[0]}" or "{photos[1]}" in {self.name}. Give its whole file name.'

@@ -1,25 +1,17 @@
 """Finding the photo of each caption that is scored."""
 
 import functools
-import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from caplib.data.own.photos import PhotoFolder
 from caplib.errors import CaplibError, first_of
-from caplib.images import SUFFIXES, find_files
 
 
 def photo_files(photos: Iterable[Sequence[str]], images: str | Path, source: str) -> list[Path]:
     """The file in `images` of each photo, by the first of its names that fits. A number may be COCO's id."""
     folder = PhotoFolder(Path(images).expanduser())
-    numbered = functools.cache(lambda: _by_number(folder.folder))
-
-    @functools.cache
-    def files_of(name: str) -> list[Path]:
-        return folder.matches(name) or (numbered()[name.lstrip("0")] if name.isdecimal() else [])
-
+    files_of = functools.cache(folder.matches)
     names = [next(filter(files_of, some), some[0]) for some in photos]
     matches = {name: files_of(name) for name in names}
     if absent := [name for name, files in matches.items() if not files]:
@@ -31,12 +23,3 @@ def photo_files(photos: Iterable[Sequence[str]], images: str | Path, source: str
     for name, other in folder.misled(found).items():
         raise CaplibError(f'{source}: "{name}" and "{other}" cannot both be in {images}. Name the folder above it.')
     return [found[name] for name in names]
-
-
-def _by_number(folder: Path) -> dict[str, list[Path]]:
-    """COCO pads an id to twelve digits. A shorter number in a name, as in IMG_42.jpg, need not be an id."""
-    numbered = defaultdict(list)
-    for file in find_files(folder, SUFFIXES):
-        if found := re.fullmatch(r"(?:.*\D)?(\d{12})", file.stem):
-            numbered[found[1].lstrip("0")].append(file)
-    return numbered

@@ -3,13 +3,17 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 from caplib import store
 from caplib.data.flickr8k import read_tokens
-from caplib.data.own.annotation import HALF_A_PAIR, make_annotation
-from caplib.data.own.special_tokens import without_special_tokens
+from caplib.data.own.annotation import HALF_A_PAIR, check_length, make_annotation
+from caplib.data.own.formats import TOKEN_ORIGINS
+from caplib.data.own.reading import Reading, announce
+from caplib.data.own.selection import find_selection, in_language
+from caplib.data.own.wrapping import unwrap_all
 from caplib.errors import CaplibError
 
 __all__ = ["CaptionFile"]
@@ -43,7 +47,9 @@ class CaptionFile:
             tokens = read_tokens(path).items()
             self._entries = [{"image_id": photo, "caption": text} for photo, some in tokens for text in some.values()]
         _check_entries(self._entries, path)
-        self.sentences = list(dict.fromkeys(filter(None, map(_sentence, self._entries))))
+        self._entries, reading = _english(self._entries, path)
+        self._captions = [each.caption for each in reading.annotations]
+        self.sentences = list(dict.fromkeys(filter(None, self._captions)))
         if not self.sentences:
             raise CaplibError(f"{path} has no captions to translate. Is it the right file?")
         text = json.dumps(self._content, ensure_ascii=False)
@@ -52,6 +58,7 @@ class CaptionFile:
             raise CaplibError(f"{path} holds half an emoji, as a \\u escape, after {before!r}. Delete that.")
         if 2 * sum(not re.search("[A-Za-z]", sentence) for sentence in self.sentences) > len(self.sentences):
             raise CaplibError(f"{path}: most captions have no Latin letter. Pass a file of English captions.")
+        announce(path, reading)
 
     def check_target(self, out: Path) -> None:
         """Refuse an output file that is this file or of another format, and make its folder."""
@@ -65,9 +72,9 @@ class CaptionFile:
     def write(self, out: Path, translations: Translations) -> None:
         """Each caption once for each translator, in the translators' order. An empty caption stays empty."""
         entries = [
-            entry | {"caption": found.get(_sentence(entry), ""), "english": entry["caption"], "translator": name}
+            entry | {"caption": found.get(sentence, ""), "english": entry["caption"], "translator": name}
             for name, found in translations
-            for entry in self._entries
+            for entry, sentence in zip(self._entries, self._captions, strict=True)
         ]
         if not _is_json(out):
             store.write_text(out, "".join(_token_lines(entries)))
@@ -78,8 +85,19 @@ class CaptionFile:
             store.write_json(out, entries)
 
 
-def _sentence(entry: Mapping[str, Any]) -> str:
-    return without_special_tokens(one_line(entry["caption"]))
+def _english(entries: list[dict[str, Any]], path: Path) -> tuple[list[dict[str, Any]], Reading]:
+    """The entries that are in English, without the key that says so, and their captions as they are translated."""
+    origins = {"Photo": '"image_id"', "Caption": '"caption"'} if _is_json(path) else TOKEN_ORIGINS
+    numbered = list(enumerate(entries, 1))
+    header = {key: key for entry in entries for key in entry if key not in ("image_id", "caption")}
+    if (language := find_selection(header, entries).language) is not None:
+        origins = origins | {"Language": f'"{language}"'}
+        numbered = list(compress(numbered, in_language(header, entries, language, "en", path)))
+    annotations = [make_annotation(path, "entry", n, entry["image_id"], entry["caption"]) for n, entry in numbered]
+    reading = unwrap_all(Reading(annotations, origins, len(entries) - len(numbered)), path, results=False)
+    for each in reading.annotations:
+        check_length(path, each)
+    return [{key: value for key, value in entry.items() if key != language} for _, entry in numbered], reading
 
 
 def _check_entries(entries: Any, path: Path) -> None:
@@ -90,8 +108,6 @@ def _check_entries(entries: Any, path: Path) -> None:
         for field in ("image_id", "caption"):
             if not isinstance(entry, dict) or field not in entry:
                 raise CaplibError(f'{path}, entry {number}: no "{field}". Each entry must be like {shape}.')
-        # This refuses what is no id or no caption.
-        make_annotation(path, "entry", number, entry["image_id"], entry["caption"])
 
 
 def _token_lines(entries: Iterable[Mapping[str, Any]]) -> Iterable[str]:

@@ -1,14 +1,20 @@
 """An annotation: one caption of one photo, as a file gives it."""
 
+import functools
 import re
 import unicodedata
 from dataclasses import dataclass
+from urllib.parse import unquote
 
+from caplib.data.own.values import is_photo_file, single
 from caplib.errors import CaplibError
 
 MAX_CAPTION = 5_000  # characters; ROUGE-L's time grows with the square
-SPLITS = {"train": "train", "training": "train", "restval": "train", "test": "test", "testing": "test", "": ""}
-SPLITS |= dict.fromkeys(("val", "valid", "validation", "dev"), "validation")
+SPLITS = ("train", "validation", "test")
+_SPLIT = re.compile(
+    r"(?:(?P<train>train|training|restval)|(?P<validation>val|valid|validate|validation|dev)|(?P<test>test|testing))"
+    r"[ _-]?(?:set|split|data|images|\d+)?"
+)
 _LETTER, _BRACKET = re.compile(r"[^\W_]"), re.compile("-[lr][rsc]b-")
 HALF_A_PAIR = re.compile("[\ud800-\udfff]")  # what is left of an emoji that was cut in two; UTF-8 cannot store it
 
@@ -18,7 +24,8 @@ class Annotation:
     """`photo` is the file's name and `id` the photo's number; each stands in for the other where a file has one only.
 
     `number` counts in `unit`s, which are lines or a JSON file's entries. `split` is "" where the file gives none,
-    and so is `group`, which is read only from a column that was asked for.
+    and so is `group`, which is read only from a column that was asked for. A split that is none of `SPLITS` keeps
+    the name that the file gives it.
     """
 
     photo: str
@@ -47,6 +54,13 @@ def key_of(image_id: object) -> str:
     return key if key.isascii() else unicodedata.normalize("NFC", key.encode(errors="xmlcharrefreplace").decode())
 
 
+@functools.lru_cache(maxsize=1000)
+def split_named(name: str) -> str | None:
+    """Which of `SPLITS` a name such as "Val" or "train2017" stands for."""
+    found = _SPLIT.fullmatch(name.strip().lower())
+    return found.lastgroup if found else None
+
+
 def has_words(cleaned: str) -> bool:
     """Whether a cleaned caption holds a letter or a digit. Cleaning keeps signs such as "*", and "(" as "-lrb-"."""
     return bool(_LETTER.match(cleaned) or _LETTER.search(_BRACKET.sub("", cleaned)))
@@ -66,34 +80,39 @@ def make_annotation(
     photo: object,
     caption: object,
     image_id: object = None,
-    split: object = "",
+    split: str = "",
     kind: type[Annotation] = Annotation,
     group: object = None,
 ) -> Annotation:
-    given = [name for name in (photo, image_id) if name is not None and not is_blank(name)]
+    """The caption keeps its line breaks, which `unwrap_all` needs to see."""
+    given = [name for name in (single(photo), single(image_id)) if name is not None and not is_blank(name)]
     if not given or type(given[0]) not in (str, int, float) or type(given[-1]) not in (str, int, float):
         raise CaplibError(
             f"{source}, {unit} {number}: no photo is named. Write one file name or id there, or delete the {unit}."
         )
     name = key_of(given[0]).replace("\\", "/").removeprefix("./")
+    if "://" in name and is_photo_file(address := name.partition("?")[0]):  # what follows is a size or a signature
+        name = unquote(address.removeprefix("file://"))
     if not isinstance(caption, str):
         raise CaplibError(
             f'{source}, {unit} {number}: the caption of "{name}" is {caption!r:.60}. It must be text; '
             'write "" for none.'
         )
-    if len(caption) > MAX_CAPTION:
-        raise CaplibError(
-            f'{source}, {unit} {number}: the caption of "{name}" has {len(caption):,} characters, and the limit is '
-            f"{MAX_CAPTION:,}. Shorten it."
-        )
-    if (named := str(split or "").strip().lower()) not in SPLITS:
-        raise CaplibError(f'{source}, {unit} {number}: the split is "{named:.60}". Write train, val or test.')
+    caption = str(caption).replace("_x000D_", " ")  # how Excel stores a carriage return
     if not caption.isascii():
         caption = unicodedata.normalize("NFC", HALF_A_PAIR.sub(" ", caption))
-    if isinstance(group, list | dict):
+    if isinstance(group := single(group), list | dict):
         raise CaplibError(f'{source}, {unit} {number}: the group of "{name}" is {group!r:.60}. Give it one value.')
     image_id, group = (
         key_of(given[1]) if given[1:] else name,
         "" if is_blank(group) else " ".join(key_of(group).split()),
     )
-    return kind(name, image_id, " ".join(caption.split()), SPLITS[named], unit, number, group)
+    return kind(name, image_id, caption, split, unit, number, group)
+
+
+def check_length(source: object, annotation: Annotation) -> None:
+    if len(annotation.caption) > MAX_CAPTION:
+        raise CaplibError(
+            f'{source}, {annotation.place}: the caption of "{annotation.photo}" has {len(annotation.caption):,} '
+            f"characters, and the limit is {MAX_CAPTION:,}. Shorten it."
+        )

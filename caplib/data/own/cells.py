@@ -6,6 +6,7 @@ import re
 import warnings
 from typing import Any
 
+from caplib.data.own.conversations import answers_in, turns_in
 from caplib.errors import CaplibError
 
 _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'""", re.DOTALL)
@@ -14,7 +15,7 @@ _LIST = re.compile(
     re.DOTALL,
 )
 _STRUCTURE = re.compile(r"""\[\s*[\[{]?\s*["'].*\]|\{\s*["'].*\}""", re.DOTALL)
-_CAPTION_KEYS = ("caption", "raw", "text", "generated_text")
+_CAPTION_KEYS = ("caption", "raw", "text", "generated_text", "description", "captions")
 
 
 def captions_in(value: Any, where: str) -> list[Any]:
@@ -26,11 +27,21 @@ def captions_in(value: Any, where: str) -> list[Any]:
         if _LIST.fullmatch(text):  # NumPy writes no commas, and Python would then join the items into one
             return [_parsed(item, where) for item in _QUOTED.findall(text)]
         return captions_in(_parsed(text, where), where) if _STRUCTURE.fullmatch(text) else [value]
+    if turns := turns_in(value):
+        return list(answers_in(turns))
     if isinstance(value, list):
         return [caption for item in value for caption in captions_in(item, where)]
-    if isinstance(value, dict) and len(keys := [key for key in _CAPTION_KEYS if key in value]) == 1:
+    if isinstance(value, dict) and len(keys := [key for key in _CAPTION_KEYS if key in value] or list(value)) == 1:
         return captions_in(value[keys[0]], where)
     return [value]
+
+
+def items_in(value: Any) -> list[Any]:
+    """As `captions_in`, for a cell of any field. Text that only looks like a list is one item."""
+    try:
+        return captions_in(value, "")
+    except CaplibError:
+        return [value]
 
 
 def _parsed(text: str, where: str) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 from caplib import store
 from caplib._progress import progress
-from caplib.data.own.annotation import Annotation, has_words
+from caplib.data.own.annotation import SPLITS, Annotation, has_words
 from caplib.data.own.columns import Fields
 from caplib.data.own.formats import accepted_annotations
 from caplib.data.own.photos import PhotoFolder
@@ -112,6 +112,9 @@ def inspect(
                 Problem("duplicate_caption", each, f'"{each.photo}" has this caption at {first.place} too.')
             )
     problems += _twins(annotations, files)
+    unknown = {each.split: each for each in reversed(annotations) if each.split and each.split not in SPLITS}
+    for name, first in unknown.items():
+        problems.append(Problem("unknown_split", first, f'the split is "{name:.60}", and not train, val or test.'))
     return Inspection(annotations, words, files, sorted(problems, key=lambda problem: problem.at.number))
 
 

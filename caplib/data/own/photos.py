@@ -15,10 +15,14 @@ from caplib.errors import CaplibError
 from caplib.images import SUFFIXES, find_files, load_photo
 
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # of the files that Label Studio stores
+_COCO_NAME = re.compile(r"(?:.*\D)?(000\d{9})|coco[_-](\d+)")  # a shorter number, as in IMG_42.jpg, need not be an id
 
 
 class Names:
-    """A name fits a known path that ends as the name does, or with which the name ends. Letter case is ignored."""
+    """A name fits a known path that ends as the name does, or with which the name ends. Letter case is ignored.
+
+    Failing that, an id fits the path that has its number: see `number_of`.
+    """
 
     def __init__(self, paths: Iterable[str]) -> None:
         self._exact = dict.fromkeys(paths)
@@ -33,6 +37,13 @@ class Names:
                 ends[end].append(path)
         return whole, ends
 
+    @functools.cached_property
+    def _by_number(self) -> dict[str | None, list[str]]:
+        paths = defaultdict(list)
+        for path in self._exact:
+            paths[number_of(_stem(_ends(path)[-1]))].append(path)
+        return paths
+
     def within(self, name: str) -> list[str]:
         """The paths that the name is, or is the end of. It may lack the extension."""
         if name in self._exact:
@@ -45,7 +56,23 @@ class Names:
         if found := self.within(name):
             return found
         whole, ends = self._index[0], _ends(name)
-        return next((whole[end] for end in (*ends[1:], *map(_stem, ends)) if end in whole), [])
+        for end in (*ends[1:], *map(_stem, ends)):
+            if end in whole:
+                return whole[end]
+        if bare := [path for path in self._index[1].get(_stem(ends[0]), []) if not path.lower().endswith(SUFFIXES)]:
+            return bare  # "photos/dog" for "dog.jpg"
+        if (number := number_of(name)) is None:
+            return []
+        return [path for path in self._by_number.get(number, []) if _ends(path)[-1] != ends[-1]]  # not another folder's
+
+
+def number_of(name: str) -> str | None:
+    """The id that a name spells, such as "42" for "0042", "coco_42" and "val2014/COCO_val2014_000000000042.jpg"."""
+    if not (name.isascii() and name.isdecimal()):
+        if not (found := _COCO_NAME.fullmatch(_stem(_ends(name)[-1]))):
+            return None
+        name = found[1] or found[2]
+    return name.lstrip("0") or "0"
 
 
 class PhotoFolder:

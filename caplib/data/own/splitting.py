@@ -92,6 +92,10 @@ def _check(captions: Path, found: Inspection, skip_missing: bool) -> None:
             f"which `caplib inspect` lists. Check --images{rest}."
         )
     for problem in found.problems:
+        if problem.kind == "unknown_split":
+            advice = "Write one of those, or delete the field to have the sets drawn at random"
+            raise CaplibError(f"{captions}, {problem.at.place}: {problem.message} {advice}.")
+    for problem in found.problems:
         if problem.kind == "shared_between_splits":
             raise CaplibError(f"{captions}, {problem.at.place}: {problem.message} Keep it in one.")
     if not any(map(has_words, found.words)):

@@ -8,17 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from caplib import store
-from caplib.data.own.annotation import Annotation, key_of
+from caplib.data.own.annotation import key_of
 from caplib.data.own.columns import SAMPLE, Fields
 from caplib.data.own.entries import read_entries
-from caplib.data.own.tables import TOP, Line, find_start, no_header, table_annotations
+from caplib.data.own.reading import Reading
+from caplib.data.own.tables import TOP, Line, find_start, no_header, read_table
+from caplib.data.own.values import EMBEDDED, single
 from caplib.errors import CaplibError
 
 _LAST_ROW = 2**20  # Excel's own limit
+_WIDEST = 256  # columns in which a split, a language or a rejection is looked for
 _MARGIN = 16  # columns to the right of the table in which a stray cell is noticed
 
 
-def read_xlsx(path: Path, fields: Fields) -> list[Annotation]:
+def read_xlsx(path: Path, fields: Fields) -> Reading:
     import openpyxl
 
     try:
@@ -36,8 +39,8 @@ def read_xlsx(path: Path, fields: Fields) -> list[Annotation]:
                     raise CaplibError(f"{path} has captions on several sheets: {titles}. Put them all on one.")
                 ((sheet, start),) = found.items()
                 # openpyxl fills a row up to its last cell, which may be 16,384 columns away.
-                rows = list(_rows(path, sheet, start.last_column + 1 + _MARGIN))
-            return table_annotations(path, rows, start, fields)
+                rows = list(_rows(path, sheet, max(start.last_column + 1, min(start.header, _WIDEST)) + _MARGIN))
+            return read_table(path, rows, start, fields)
     except OSError as error:
         raise CaplibError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
@@ -56,7 +59,7 @@ def _rows(path: Path, sheet: Any, width: int | None = None) -> Iterator[Line]:
                 yield number, cells
 
 
-def read_parquet(path: Path, fields: Fields) -> list[Annotation]:
+def read_parquet(path: Path, fields: Fields) -> Reading:
     """Columns of bytes, in which Hugging Face keeps the photos themselves, are not loaded."""
     try:
         import pyarrow
@@ -74,4 +77,9 @@ def read_parquet(path: Path, fields: Fields) -> list[Annotation]:
             entries = file.read(columns=[columns[n].path for n in kept]).to_pylist()
     except (OSError, pyarrow.ArrowException) as error:
         raise CaplibError(f"Cannot read {path} as Parquet ({error}). Check the path, or download it again.") from error
+    embedded = {column.path.partition(".")[0] for place, column in enumerate(columns) if place not in kept}
+    for entry in entries if embedded else ():
+        for key in embedded:
+            if not single(entry.get(key)):  # the photo has bytes, and no name
+                entry[key] = EMBEDDED
     return read_entries(entries, fields, path, "row")

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from caplib.data.own.annotation import Annotation
-from caplib.data.own.columns import PHOTO_ENDING, SAMPLE, TAG, Columns, Fields, find_columns, is_photo_file, no_columns
-from caplib.data.own.rows import annotations_of
+from caplib.data.own.annotation import split_named
+from caplib.data.own.columns import SAMPLE, Columns, Fields, find_columns, no_columns
+from caplib.data.own.reading import Reading
+from caplib.data.own.rows import read_rows
+from caplib.data.own.values import PHOTO_ENDING, TAG, is_identifier, is_photo_file, is_sentence, why_not_captions
 from caplib.errors import CaplibError, InputWarning
 
 Line = tuple[int, list[str]]  # the line on which a row starts, and its cells
@@ -31,33 +33,80 @@ class Start:
     @property
     def last_column(self) -> int:
         used = self.columns
-        places = (used.photo, used.id, used.split, used.folder, used.group, *used.captions, *used.flags)
+        places = (used.photo, used.id, used.folder, used.group, *used.captions)
         return max(int(at or 0) for at in places)
 
 
-def read_delimited(path: Path, text: str, fields: Fields) -> list[Annotation]:
+def read_delimited(path: Path, text: str, fields: Fields) -> Reading:
     tops = {delimiter: list(islice(_rows(text, delimiter), TOP + SAMPLE)) for delimiter in _DELIMITERS}
     found = {delimiter: start for delimiter, top in tops.items() if (start := find_start(top, fields, path))}
+    if not found and not fields.named and (rows := _rows_split_at_a_space(text)):
+        return read_table(path, rows, Start(rows[0][0], Columns({0: "1", 1: "2"}, 0, None, (1,)), 0), fields)
     if not found:
         raise no_header(tops.values(), fields, path)
     delimiter = min(found, key=lambda each: (not found[each].header, found[each].line))  # a header wins
-    return table_annotations(path, _rows(text, delimiter, path), found[delimiter], fields, delimiter)
+    return read_table(path, _rows(text, delimiter, path), found[delimiter], fields, delimiter)
 
 
 def find_start(rows: Sequence[Line], fields: Fields, path: Path) -> Start | None:
     values = [_filled(cells) for _, cells in rows]
     for place, (line, cells) in enumerate(rows[:TOP]):
-        filled = values[place]
-        photos = [key for key, cell in filled.items() if is_photo_file(cell)]
-        if len(photos) == 1 and len(filled) > 1:
-            others = [key for key in filled if key != photos[0]]
-            bare = len(others) == 1 and not fields.named
-            return Start(line, Columns(photos[0], None, (others[0],)), 0) if bare else None
-        below = values[place + 1 : place + 1 + SAMPLE]
-        header = {0: ""} | filled  # pandas gives its index no name
-        if not photos and (columns := find_columns(header, below, fields, f"{path}, line {line}")):
-            return Start(line, columns, len(cells))
+        filled, below = values[place], values[place + 1 : place + 1 + SAMPLE]
+        if len(filled) < 2:
+            continue
+        has_photo = any(map(is_photo_file, filled.values()))
+        has_sentence = any(map(is_sentence, filled.values()))
+        if not has_photo and not (has_sentence and _goes_by_number(fields)):
+            header = {0: ""} | filled  # pandas gives its index no name
+            if columns := find_columns(header, below, fields, f"{path}, line {line}"):
+                return Start(line, columns, len(cells))
+        is_first = all(len(above) < len(filled) for above in values[:place])  # below nothing, or below a title
+        is_data = (has_photo and len(filled) == 2) or (is_first and (has_photo or has_sentence))
+        if is_data and (columns := _numbered_columns([filled, *below], fields)):
+            return Start(line, columns, 0)
+        if sum(map(is_photo_file, filled.values())) == 1:
+            return None
     return None
+
+
+def _rows_split_at_a_space(text: str) -> list[Line]:
+    """The rows of a file in which every line is a photo's name or id, a space and a caption."""
+    rows = []
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip():
+            name, _, caption = line.strip().partition(" ")
+            name = name.removesuffix(":")
+            if re.search(f"[{_DELIMITERS}]", name) or name.endswith((".", ")")):
+                return []  # a row of a table, or an item of a numbered list
+            if not (is_photo_file(name) or is_identifier(name)):
+                return []
+            rows.append((number, [name, caption]))
+    return rows if any(is_sentence(cells[1]) for _, cells in rows) else []
+
+
+def _goes_by_number(fields: Fields) -> bool:
+    return bool(fields.named) and all(name.isdecimal() for name in fields.named.values())
+
+
+def _numbered_columns(rows: Sequence[dict[int, str]], fields: Fields) -> Columns | None:
+    """The columns of a table without a header: those whose numbers the options give, or else those that fit."""
+    first = rows[0]
+    header = {place: str(place + 1) for place in range(max(first) + 1)}
+    if fields.named and not _goes_by_number(fields):
+        return None
+    given = {role: [int(name) - 1] for role, name in fields.named.items()}
+    photos = given.get("photo") or [place for place, cell in first.items() if is_photo_file(cell)]
+    photos = photos or [place for place, cell in first.items() if is_identifier(cell)]
+    captions = given.get("caption") or [place for place in first if place not in photos]
+    if len(captions) > 1:
+        captions = [place for place in captions if not split_named(first[place]) and not is_identifier(first[place])]
+    if len(photos) != 1 or len(captions) != 1 or not {*photos, *captions} <= set(header):
+        return None
+    if fields.caption is None and why_not_captions([row[captions[0]] for row in rows if captions[0] in row]):
+        return None
+    if not given:  # any other column holds numbers or splits, and a split counts only under a name that says so
+        header |= {place: "split" for place, cell in first.items() if place not in captions and split_named(cell)}
+    return Columns(header, photos[0], None, (captions[0],))
 
 
 def no_header(tops: Iterable[Sequence[Line]], fields: Fields, path: Path) -> CaplibError:
@@ -71,13 +120,18 @@ def no_header(tops: Iterable[Sequence[Line]], fields: Fields, path: Path) -> Cap
         return usual, top[first][0], values[first:]
 
     _, line, rows = max((likeliest(top) for top in tops if top), key=lambda found: found[0], default=(0, 1, [{}]))
+    is_data = len(rows[0]) > 1 and any(is_photo_file(cell) or is_sentence(cell) for cell in rows[0].values())
+    if is_data and (not fields.named or _goes_by_number(fields)):
+        cells = ", ".join(f'{place + 1} is "{cell:.30}"' for place, cell in islice(rows[0].items(), 10))
+        return CaplibError(
+            f"{path}, line {line}: with no header, caplib cannot tell which column names the photo and which the "
+            f"caption. Give their numbers with {fields.option('photo')} and {fields.option('caption')}: {cells}."
+        )
     return no_columns(rows[0], rows[1:], fields, f"{path}, line {line}")
 
 
-def table_annotations(
-    path: Path, rows: Iterable[Line], start: Start, fields: Fields, delimiter: str = ""
-) -> list[Annotation]:
-    return annotations_of(_body(path, rows, start, delimiter), start.columns, fields, path, "line")
+def read_table(path: Path, rows: Iterable[Line], start: Start, fields: Fields, delimiter: str = "") -> Reading:
+    return read_rows(_body(path, rows, start, delimiter), start.columns, fields, path, "line")
 
 
 def _filled(cells: Sequence[str]) -> dict[int, str]:
@@ -110,7 +164,7 @@ def _rows(text: str, delimiter: str, path: Path | None = None) -> Iterator[Line]
 
 def _body(path: Path, rows: Iterable[Line], start: Start, delimiter: str) -> Iterator[tuple[int, dict[int, str]]]:
     """The rows below the header, each with a cell for every caption column."""
-    columns, width, short = start.columns, start.header or start.last_column + 1, 0
+    columns, width, short = start.columns, start.header or max(start.columns.header) + 1, 0
     names = [int(place) for place in (columns.photo, columns.id) if place is not None]
     captions = [int(place) for place in columns.captions]
     for line, cells in rows:
