@@ -16,6 +16,7 @@ from pycocotools.coco import COCO
 from caplib import _pretrained
 from caplib.data.flickr8k import read_tokens
 from caplib.translation import google, job, local
+from caplib.translation.files import CaptionFile
 
 KEY = "made-up-key_123"
 
@@ -228,3 +229,14 @@ def test_a_damaged_cache_is_made_again(service, command, caplib, tmp_path, name)
     assert caplib(*command(), "--yes")[0] == 0
     assert (tmp_path / "out.txt").read_bytes() == whole
     assert len(service.billed) == (300 if name == "manifest.json" else 600)
+
+
+def test_only_english_rows_are_translated_and_without_their_wrapping(json_file):
+    rows = [("en", "<think>A bird?</think> an owl"), ("de", "eine Eule")]
+    path = json_file("en.json", [{"image_id": 1, "language": lang, "caption": caption} for lang, caption in rows])
+    with pytest.warns(UserWarning, match="reasoning"):
+        file = CaptionFile(path)
+    file.write(out := path.with_name("de.json"), [("mine", {"an owl": "ein Kauz"})])
+    assert json.loads(out.read_text()) == [
+        {"image_id": 1, "caption": "ein Kauz", "english": rows[0][1], "translator": "mine"}
+    ]

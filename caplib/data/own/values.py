@@ -17,7 +17,7 @@ _IDENTIFIER = re.compile(r"(?=\D*\d)[!-~]+")
 _WORD = re.compile(r"(?<!\S)[^\W\d_]\S*")
 _INSTRUCTION = re.compile(
     r"(?!.*(?:assistant\W?[>:\n]|>model\n|\[/INST\]))"  # a whole conversation holds an answer too
-    r"(?:<[^<>]*>|\s)*(?:(?:please|briefly|can you|could you),? )*"
+    r"(?:<[^<>]*>|\s)*+(?:(?:please|briefly|can you|could you),? )*"
     r"(?:(?:describe|write|provide|give|generate|create|caption|summari[sz]e|explain|tell|render|share|relay|present"
     r"|offer|produce|compose|analy[sz]e) (?:an?|the|this|me|one|what|in|briefly)\b"
     r"|请|描述|.*[?？؟]\s*(?:<[^<>]*>\s*)*$)",

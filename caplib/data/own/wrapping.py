@@ -52,7 +52,6 @@ _QUESTION_AND_ANSWER = re.compile(r"\s*(?:question|q):.*?\b(?:answer|a):", re.IG
 
 _FENCE = re.compile(r"```(?:[\w-]*[ \t]*\n|json)?(.*?)(?:```|\Z)", re.DOTALL)
 _ESCAPED = re.compile(r"\\([*_])|\\n(?![a-z])")
-_HTML_TAG = re.compile(r"</?(?:p|b|i|br|em|strong|li|ul|h\d) ?/?>")
 _BOLD = re.compile(r"(?<![\w*])\*\*+|\*\*+(?![\w*])")
 _INLINE_MARKDOWN = (
     re.compile(r"(?<![\w*])\*(?=[^\s*])([^*\n]{1,1000})(?<=\S)\*(?![\w*])"),
@@ -180,7 +179,7 @@ def _without_markdown(text: str) -> str:
     if text.startswith(("{", "[")) and len(items := items_in(text)) == 1 and isinstance(items[0], str):
         text = items[0]
     text = (_LINE_MARKDOWN if "\n" in text else _ONE_LINE_MARKDOWN).sub("", text)
-    text = _BOLD.sub("", _HTML_TAG.sub(" ", _ESCAPED.sub(lambda found: found[1] or " ", text)))
+    text = _BOLD.sub("", _ESCAPED.sub(lambda found: found[1] or " ", text))
     for pattern in _INLINE_MARKDOWN:
         text = pattern.sub(r"\1", text)
     return text

@@ -50,7 +50,6 @@ WRAPPINGS = [
     "@<|eot_id|><|start_header_id|>assistant<|end_header_id|>",
     "Beschreibe das Foto.\n@",
     "Sure! @",
-    "<p>@</p>",
     "# @",
     "**@**",
     "*@*",
