@@ -6,6 +6,8 @@ part of it changes nothing else in the process.
 
 from typing import TYPE_CHECKING, Any
 
+import caplib.versions  # noqa: F401  (notes the code as it is now)
+
 if TYPE_CHECKING:
     from caplib.captioner import Captioner
 

@@ -27,6 +27,7 @@ from caplib.encoders.specs import AnyEncoder, EncoderSpec, manifest_entry
 from caplib.errors import CaplibError
 from caplib.images import Photo
 from caplib.model_folder import WEIGHTS, WORDS, ModelFolder, pretrained_folder
+from caplib.staging import Destination
 from caplib.text.nouns import NOUNS, Nouns, check_takes_words, own_words, prompt
 from caplib.text.vocabulary import END, START, SubwordVocabulary, Vocabulary
 from caplib.training.compiled import Compiled
@@ -119,26 +120,16 @@ class Captioner:
         captioner._seen = self._seen
         return captioner
 
-    def save(self, folder: Path, **details: Any) -> None:
-        """Write the model's files, with any further `details` in its manifest."""
-        write_weights(folder / WEIGHTS, self.decoder)
-        self.vocabulary.save(folder / WORDS)
-        if self._seen:
-            store.write_bytes(folder / SEEN, self._seen)
-        if self.nouns:
-            self.nouns.save(folder / NOUNS)
-        store.finish(
-            folder,
-            encoder=manifest_entry(*self._encoder_id),
-            decoder={
-                "kind": self.decoder.config.kind,
-                "settings": self.decoder.config,
-                "word_width": self.decoder.word_width,
-                "feature_width": self.decoder.feature_width,
-            },
-            search=self.search,
-            **{"lang": self.vocabulary.language.code, **details},
-        )
+    def save(self, folder: str | Path, **details: Any) -> None:
+        """Write the model's files, with any further `details` in its manifest.
+
+        It replaces a model that is in the folder. If any other file would be replaced, it refuses and changes nothing.
+        """
+        folder = Path(folder).expanduser()
+        has_model = "decoder" in store.cached_manifest(folder / store.MANIFEST)
+        destination = Destination(folder, exempt=lambda _: has_model, advice="Save the model in another folder.")
+        with destination.staged(remove=[NOUNS, SEEN] if has_model else [], last=[store.MANIFEST]) as stage:
+            write_model(self, stage, **details)
 
     def caption(self, photos: Iterable[Photo], search: SearchConfig | None = None) -> list[str]:
         """One caption for each photo.
@@ -240,6 +231,28 @@ class Captioner:
     @cached_property
     def _compiled(self) -> Compiled:
         return Compiled(self.decoder)
+
+
+def write_model(captioner: Captioner, folder: Path, **details: Any) -> None:
+    """As `Captioner.save`, into a folder of caplib's own, where nothing can be lost."""
+    write_weights(folder / WEIGHTS, captioner.decoder)
+    captioner.vocabulary.save(folder / WORDS)
+    if captioner._seen:
+        store.write_bytes(folder / SEEN, captioner._seen)
+    if captioner.nouns:
+        captioner.nouns.save(folder / NOUNS)
+    store.finish(
+        folder,
+        encoder=manifest_entry(*captioner._encoder_id),
+        decoder={
+            "kind": captioner.decoder.config.kind,
+            "settings": captioner.decoder.config,
+            "word_width": captioner.decoder.word_width,
+            "feature_width": captioner.decoder.feature_width,
+        },
+        search=captioner.search,
+        **{"lang": captioner.vocabulary.language.code, **details},
+    )
 
 
 def _places_of_words(vocabulary: Vocabulary, tokens: Sequence[int]) -> list[list[int]]:

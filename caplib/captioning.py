@@ -16,7 +16,7 @@ from caplib.errors import CaplibError
 from caplib.images import Photo
 from caplib.search import Hypothesis, beam_hypotheses, sampled_hypotheses
 from caplib.text.nouns import Nouns, VocabularyWithNouns
-from caplib.text.vocabulary import Vocabulary
+from caplib.text.vocabulary import WORD_START, Vocabulary
 
 _SEARCH_ROWS = 384  # photos times beams in one step
 _BATCHES_AT_ONCE = 32  # of the encoder's, before their photos are searched: more would only take memory
@@ -69,14 +69,15 @@ class Captioning:
     def hypotheses(self, features: Any, n: int, search: SearchConfig, first: int = 0) -> Iterator[list[Hypothesis]]:
         """Each photo's best n. `first` is the number of the first photo, so that every batch has its own draws."""
         size = max(1, min(_SEARCH_ROWS // max(search.beams, n), max(len(features), 8)))
+        spaces = [number for number, token in enumerate(self.spoken.tokens) if not token.strip(WORD_START)]
         for start in range(0, len(features), size):
             batch = features[start : start + size]
             padded = pad_rows(batch, size)
             if search.temperature:
                 rng = np.random.default_rng([search.seed, first + start])
-                found = sampled_hypotheses(self.decoder, padded, search, rng, n, self.spoken.decode)
+                found = sampled_hypotheses(self.decoder, padded, search, rng, n, self.spoken.decode, spaces)
             else:
-                found = beam_hypotheses(self.decoder, padded, search, n, self.spoken.decode)
+                found = beam_hypotheses(self.decoder, padded, search, n, self.spoken.decode, spaces)
             yield from found[: len(batch)]
 
     def _scored(self, hypothesis: Hypothesis) -> ScoredCaption:

@@ -3,7 +3,7 @@
 import json
 import re
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 
 __all__ = ["CaplibError"]
@@ -11,6 +11,8 @@ __all__ = ["CaplibError"]
 SHORT_TRACEBACK = "CaplibError: "  # how a notebook's account of such an error begins, whatever its subclass
 # The command line's options that Python code gives as a parameter of the same name.
 _PARAMETERS = r"data|profile|seeds|images|lang|references|skip-missing|overwrite|(?:results-)?(?:photo|caption)-field"
+# A command, a quotation, or a word with "--" in it that is no option: it has something before that, or it is a path.
+_VERBATIM = r"""(`[^`]*`|"[^"]*"|“[^”]*”|[^\s(]+--\S*|--[\w-]*(?:[/\\]|\.\w)\S*)"""
 _SETTING = r" ([a-z_.]+)=(\.\.\.|\S*?)(?=[.,]?(?:\s|$))"
 
 
@@ -50,13 +52,19 @@ def in_notebook_terms(message: str) -> str:
     >>> in_notebook_terms("Run `caplib fetch --all`, or pass --set split.seed=2. Check --data.")
     'Run `caplib fetch --all`, or set settings = {"split.seed": 2}. Check `data`.'
     """
-    parts = re.split(r"(`[^`]*`)", message)
-    parts[::2] = map(_with_parameters, parts[::2])
+    return reworded(message, _with_parameters)
+
+
+def reworded(message: str, reword: Callable[[str], str]) -> str:
+    """A message with `reword` applied to caplib's own words. Commands, quoted text and paths stay as they are."""
+    parts = re.split(_VERBATIM, message)
+    parts[::2] = map(reword, parts[::2])
     return "".join(parts)
 
 
 def _with_parameters(text: str) -> str:
     option = r"(?<!\S)--"
+    text = re.sub(r"\b([Pp])ass --keep\b", lambda m: ("Run" if m[1] == "P" else "run") + " `%env CAPLIB_KEEP=1`", text)
     text = re.sub(
         rf"\b(pass|add|Pass) (?=--(set|{_PARAMETERS})\b)", lambda m: "Set " if m[1] == "Pass" else "set ", text
     )

@@ -6,7 +6,10 @@ import logging
 import os
 import platform
 import sys
+import time
 import warnings
+from contextlib import suppress
+from threading import Thread
 from typing import Any
 
 from caplib._alt_text import alt_text
@@ -73,6 +76,26 @@ def free_memory() -> None:
     gc.collect()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def child_command(module: str) -> list[str]:
+    """The command that runs a module's `main` in a process which ends with this one, however this one ends."""
+    program = f"from caplib import host; host.start_child({os.getpid()}); from {module} import main; main()"
+    return [sys.executable, "-P", "-c", program]
+
+
+def start_child(parent: int) -> None:
+    import psutil
+
+    def end_with_parent() -> None:
+        with suppress(psutil.Error):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
+        os._exit(1)
+
+    Thread(target=end_with_parent, daemon=True).start()
+    configure()
 
 
 def cores() -> int:

@@ -1,43 +1,69 @@
-"""What a starting model has trained on, and a corpus that does not validate or test on any of it."""
+"""What a starting model has seen, and a corpus whose held-out photos are new to it."""
 
 import warnings
 from dataclasses import replace
+from typing import Any
 
 from caplib import store
 from caplib.data import Corpus
 from caplib.data.seen import SEEN, SeenPhotos
 from caplib.errors import CaplibError, InputWarning
-from caplib.model_folder import ModelFolder, pretrained_folder
+from caplib.model_folder import WORDS, ModelFolder, pretrained_folder
+from caplib.text.vocabulary import load_vocabulary
 
 # The length and fingerprint of the words of format 1's two captioners. Today's have trained on all their photos too.
 _FIRST_WORDS = {"en": (3486, "e19348bb0352d09c"), "ar": (3300, "bb819c8928c7850d")}
 
 
 def seen_by(model: ModelFolder) -> SeenPhotos:
-    """The photos that a model and its ancestors trained on."""
+    """The photos that a model and its ancestors trained and validated on."""
+    split = _split_beside(model)
     if (model.path / SEEN).exists():
-        return SeenPhotos.read(model.path / SEEN)
-    if not (model.path / "split.json").exists():
+        seen = SeenPhotos.read(model.path / SEEN)
+    elif (model.path / "split.json").exists():
+        # The first release kept only the ids.
+        seen = SeenPhotos(names=frozenset(map(str, split["train"])))
+    else:
         raise CaplibError(
             f"The model in {model.path} has no {SEEN}, so caplib cannot keep its training photos out of the test. "
-            "Copy the model whole, or run its lesson again, which adds the file."
+            "Copy the model whole, or run its lesson again with `caplib run --keep`, which adds the file."
         )
-    # The first release kept only the ids. A model that began as one of ours begins with its words.
-    seen = SeenPhotos(names=frozenset(map(str, store.read_json(model.path / "split.json")["train"])))
-    for lang, (count, fingerprint) in _FIRST_WORDS.items():
-        if store.fingerprint(model.vocabulary.words[:count]) == fingerprint:
+    if seen.validation:
+        return seen
+    # Earlier releases listed no validation photos with the model.
+    seen |= SeenPhotos(validation=SeenPhotos(names=frozenset(map(str, split.get("validation", ())))))
+    for lang in _FIRST_WORDS:
+        if _began_as_ours(model, lang):
             seen |= SeenPhotos.read(pretrained_folder(lang) / SEEN)
+    if seen.validation and not seen.validation.names and not len(seen.validation.hashes):
+        note = f"The model in {model.path} does not list its validation photos, so make sure that none of them tests."
+        warnings.warn(note, InputWarning, stacklevel=1)
     return seen
 
 
-def held_out_from(corpus: Corpus, seen: SeenPhotos, reason: str) -> Corpus:
-    """The corpus, less those validation and test photos that are among `seen`. `reason` begins the message."""
+def _began_as_ours(model: ModelFolder, lang: str) -> bool:
+    """A model that began as one of caplib's captioners begins with its words."""
+    words, ours = model.vocabulary.words, load_vocabulary(pretrained_folder(lang) / WORDS, lang).words
+    count, fingerprint = _FIRST_WORDS[lang]
+    return words[: len(ours)] == ours or store.fingerprint(words[:count]) == fingerprint
+
+
+def _split_beside(model: ModelFolder) -> dict[str, list[Any]]:
+    """The ids in each set. `caplib train` leaves them in the model's folder, and a study above it."""
+    folder = model.path.resolve()
+    places = [folder, *folder.parents[1:2]] if folder.parent.name == "models" else [folder]
+    return next((store.read_json(place / "split.json") for place in places if (place / "split.json").exists()), {})
+
+
+def held_out_from(corpus: Corpus, seen: SeenPhotos, subject: str) -> Corpus:
+    """The corpus, less the validation and test photos that `seen` bars. `subject` is such as "The model was"."""
     kept = {}
-    for name in ("validation", "test"):
+    for name, used in (("validation", "trained"), ("test", "trained or validated")):
         examples = corpus.splits[name]
-        kept[name] = tuple(e for e, known in zip(examples, seen.includes(examples), strict=True) if not known)
+        barred = seen.barred_from(name).includes(examples)
+        kept[name] = tuple(example for example, known in zip(examples, barred, strict=True) if not known)
         if left_out := len(examples) - len(kept[name]):
-            told = f"{reason} {left_out:,} of the {len(examples):,} {name} photos"
+            told = f"{subject} {used} on {left_out:,} of the {len(examples):,} {name} photos"
             if len(kept[name]) < 2:
                 raise CaplibError(f"{told}, which leaves too few. Hold out other photos.")
             warnings.warn(f"{told}. They are left out.", InputWarning, stacklevel=1)

@@ -7,6 +7,7 @@ from typing import Any
 from caplib import store
 from caplib.config import CopyingConfig, CustomConfig, DecoderConfig, SearchConfig
 from caplib.config.decoders import DECODERS
+from caplib.data.seen import SEEN
 from caplib.encoders.specs import AnyEncoder, read_entry
 from caplib.errors import CaplibError
 from caplib.model_card import data_name
@@ -17,6 +18,7 @@ from caplib.text.vocabulary import load_vocabulary
 WEIGHTS, WORDS = "decoder.weights.h5", "vocabulary.json"
 PRETRAINED = ("en", "ar")
 MODEL_FILES = (store.MANIFEST, WORDS, WEIGHTS)
+SHARED_FILES = (*MODEL_FILES, NOUNS, SEEN, store.CARD)  # all that a model's folder may hold when a user is given it
 
 
 def pretrained_folder(lang: str) -> Path:
@@ -59,7 +61,7 @@ class ModelFolder:
                     f"The model in {path} is damaged: {WEIGHTS} is cut off or has changed since it was saved. "
                     "Copy the model again, or train again."
                 )
-            self.encoder, saved = read_entry(manifest["encoder"], encoder), manifest["decoder"]
+            self.encoder, saved = read_entry(manifest["encoder"], encoder, path), manifest["decoder"]
             self.lang: str = manifest.get("lang", "en")
             self.fingerprint: str = manifest.get("fingerprint", "")
             self.vocabulary, self.search = load_vocabulary(path / WORDS, self.lang), SearchConfig(**manifest["search"])
@@ -79,8 +81,8 @@ class ModelFolder:
 
     @property
     def name(self) -> str:
-        """As `--from` takes it."""
-        return self.lang if self.is_pretrained else str(self.path)
+        """For results, which name no place on this computer."""
+        return self.lang if self.is_pretrained else self.path.resolve().name
 
     @property
     def is_pretrained(self) -> bool:

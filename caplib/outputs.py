@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from caplib import store
 from caplib.errors import CaplibError
+from caplib.versions.library import code_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from caplib.saved_study import SavedStudy
 
 _DATA = "data-folder.json"
 OUT = "out-folder.json"  # in a run on a user's own data: the folder that they named with --out
@@ -18,10 +21,11 @@ OUT = "out-folder.json"  # in a run on a user's own data: the folder that they n
 
 @dataclass(frozen=True)
 class Outputs:
-    """All that is written here is labelled with the `profile`."""
+    """All that is written here is labelled with the `profile`. A `saved` study holds finished work."""
 
     folder: Path
     profile: str
+    saved: "SavedStudy | None" = None
 
     @property
     def results(self) -> Path:
@@ -35,14 +39,17 @@ class Outputs:
     def logs(self) -> Path:
         return self.folder / "tensorboard"
 
+    def facts_file(self, name: str) -> Path:
+        return self.results / "data" / f"{name}.json"
+
     def write_facts(self, name: str, facts: Mapping[str, Any]) -> None:
-        store.write_manifest(self._facts(name), profile=self.profile, **facts)
+        store.write_manifest(self.facts_file(name), profile=self.profile, **facts)
 
     def cached_facts(self, name: str, inputs: object, measure: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
-        fingerprint = store.fingerprint(inputs)
-        if store.cached_manifest(self._facts(name)).get("fingerprint") != fingerprint:
+        fingerprint = store.fingerprint(inputs, code_of("score"))
+        if store.cached_manifest(self.facts_file(name)).get("fingerprint") != fingerprint:
             self.write_facts(name, {**measure(), "fingerprint": fingerprint})
-        return store.read_manifest(self._facts(name))
+        return store.read_manifest(self.facts_file(name))
 
     def show(self, figure: "Figure", name: str, *, for_report: bool, real: bool) -> None:
         from caplib.plots import style  # matplotlib is slow to import, and checking a command's arguments needs none
@@ -51,9 +58,6 @@ class Outputs:
             style.stamp(figure, self.profile)
         style.save(figure, self.figures / name, *([self.results / "figures" / name] if for_report else []))
         style.display(figure)
-
-    def _facts(self, name: str) -> Path:
-        return self.results / "data" / f"{name}.json"
 
 
 def run_folder(profile: str, settings: Mapping[str, Any], data: str | Path | None = None) -> Path:

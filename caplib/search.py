@@ -1,6 +1,6 @@
 """Greedy search, beam search and sampling, on many photos at once, for anything with `start` and `advance`."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -82,12 +82,13 @@ def sampled_hypotheses(
     rng: np.random.Generator,
     n: int,
     spell: Callable[[Ints], Hashable] = tuple,
+    spaces: Sequence[int] = (),
 ) -> list[list[Hypothesis]]:
     """Draw n captions of each photo, and give the distinct ones, likeliest first.
 
     Their log-probabilities are the decoder's own, whatever the temperature and the nucleus.
     """
-    tokens, totals = _word_by_word(decoder, _started(decoder, features, n), config, partial(_draw, config, rng))
+    tokens, totals = _word_by_word(decoder, _started(decoder, features, n), config, partial(_draw, config, rng), spaces)
     drawn = [Hypothesis(row, total, total) for row, total in zip(tokens, totals.tolist(), strict=True)]
     shortlists = [Shortlist(n, spell) for _ in features]
     for photo, shortlist in enumerate(shortlists):
@@ -107,7 +108,7 @@ def _draw(config: SearchConfig, rng: np.random.Generator, log_probs: Floats) -> 
 
 
 def _word_by_word(
-    decoder: Any, start: Any, config: SearchConfig, choose: Callable[[Floats], Ints]
+    decoder: Any, start: Any, config: SearchConfig, choose: Callable[[Floats], Ints], spaces: Sequence[int] = ()
 ) -> tuple[Ints, Floats]:
     """The tokens (N, max_words + 1) that `choose` takes, and each caption's log-probability (N,)."""
     (memory, state), rows = start, len(optree.tree_leaves(start[1], namespace="keras")[0])
@@ -115,7 +116,7 @@ def _word_by_word(
     words, live = np.full(rows, START, "int32"), np.ones(rows, bool)
     for step in range(config.max_words + 1):
         logits, state = _next(decoder, words, memory, state)
-        log_probs = _log_probs(logits[live], tokens[live, :step], config)  # (live, V)
+        log_probs = _log_probs(logits[live], tokens[live, :step], config, spaces)  # (live, V)
         words[live] = tokens[live, step] = chosen = choose(log_probs)
         totals[live] += log_probs[np.arange(len(chosen)), chosen]
         live &= words != END
@@ -140,9 +141,17 @@ def beam_search(decoder: Any, features: Floats, config: SearchConfig) -> tuple[I
 
 
 def beam_hypotheses(
-    decoder: Any, features: Floats, config: SearchConfig, n: int, spell: Callable[[Ints], Hashable] = tuple
+    decoder: Any,
+    features: Floats,
+    config: SearchConfig,
+    n: int,
+    spell: Callable[[Ints], Hashable] = tuple,
+    spaces: Sequence[int] = (),
 ) -> list[list[Hypothesis]]:
-    """Each photo's best n captions, best first. The search has `config.beams` beams, or n if that is more."""
+    """Each photo's best n captions, best first. The search has `config.beams` beams, or n if that is more.
+
+    `spaces` are the tokens that spell only a space. No caption consists of those alone, or is empty.
+    """
     batch, beams, steps = len(features), max(config.beams, n), config.max_words + 1
     photos = np.arange(batch)[:, None]
     memory, state = _started(decoder, features, beams)  # (B*K, ...)
@@ -153,7 +162,8 @@ def beam_hypotheses(
     shortlists, to_beat = [Shortlist(n, spell) for _ in range(batch)], np.full(batch, -np.inf)
     for step in range(steps):
         logits, state = _next(decoder, words.ravel(), memory, state)
-        totals, parents, words = _best_extensions(totals, logits, tokens.reshape(-1, steps)[:, :step], config)
+        prefixes = tokens.reshape(-1, steps)[:, :step]
+        totals, parents, words = _best_extensions(totals, logits, prefixes, config, spaces)
         state = _take(state, (photos * beams + parents).ravel())
         tokens = tokens[photos, parents]
         tokens[:, :, step] = words
@@ -173,12 +183,14 @@ def beam_hypotheses(
     return [shortlist.best for shortlist in shortlists]
 
 
-def _best_extensions(scores: Floats, logits: Floats, prefixes: Ints, config: SearchConfig) -> tuple[Floats, Ints, Ints]:
+def _best_extensions(
+    scores: Floats, logits: Floats, prefixes: Ints, config: SearchConfig, spaces: Sequence[int]
+) -> tuple[Floats, Ints, Ints]:
     """From scores (B, K) and logits (B*K, V), the K best totals with their parent beams and words."""
     (batch, beams), live = scores.shape, np.isfinite(scores.ravel())
     count = min(beams, logits.shape[1])  # no beam can have more than K of the K best
     words, totals = np.full((batch * beams, count), PAD, "int32"), np.full((batch * beams, count), -np.inf, "float32")
-    words[live], totals[live] = _largest(_log_probs(logits[live], prefixes[live], config), count)
+    words[live], totals[live] = _largest(_log_probs(logits[live], prefixes[live], config, spaces), count)
     words, totals = words.reshape(batch, -1), (totals + scores.reshape(-1, 1)).reshape(batch, -1)
     kept = np.argpartition(totals, -beams, axis=1)[:, -beams:]
     return np.take_along_axis(totals, kept, axis=1), kept // count, np.take_along_axis(words, kept, axis=1)
@@ -197,7 +209,7 @@ def _largest(table: Floats, count: int) -> tuple[Ints, Floats]:
     return np.stack(places, axis=1), np.stack(values, axis=1)
 
 
-def _log_probs(logits: Floats, prefixes: Ints, config: SearchConfig) -> Floats:
+def _log_probs(logits: Floats, prefixes: Ints, config: SearchConfig, spaces: Sequence[int]) -> Floats:
     """Turn logits (N, V) into log-probabilities in place, minus infinity for what cannot follow prefixes (N, T)."""
     largest = logits.max(axis=1, keepdims=True)
     if not np.isfinite(largest).all():
@@ -208,6 +220,10 @@ def _log_probs(logits: Floats, prefixes: Ints, config: SearchConfig) -> Floats:
         logits[:, np.arange(logits.shape[1]) != END] = -np.inf
     else:
         logits[:, NEVER] = -np.inf
+        wordless = np.flatnonzero(np.isin(prefixes, spaces).all(axis=1))
+        logits[wordless, END] = -np.inf
+        if prefixes.shape[1] == config.max_words - 1:  # the last chance for a word
+            logits[np.ix_(wordless, np.array(spaces, int))] = -np.inf
     if 0 < config.no_repeat <= prefixes.shape[1]:
         runs = np.lib.stride_tricks.sliding_window_view(prefixes, config.no_repeat, axis=1)  # (N, runs, no_repeat)
         rows, places = np.nonzero((runs[:, :, :-1] == runs[:, -1:, 1:]).all(axis=2))  # that begin as the caption ends

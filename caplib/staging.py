@@ -1,6 +1,6 @@
 """Writing into a user's folder: only what caplib wrote is replaced, and only once all the new files are complete.
 
-A hidden ledger in the folder holds a digest of each file that caplib wrote there. A file that does not match it
+A ledger in the folder holds a digest of each file that caplib wrote there. A file that does not match it
 belongs to the user, who made or edited it, whatever its name. Names are relative to the folder, with "/" in them.
 """
 
@@ -8,15 +8,50 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from caplib import store
 from caplib.errors import CaplibError
 
-LEDGER = ".caplib-files.json"
+LEDGER, VISIBLE_LEDGER = ".caplib-files.json", "caplib-files.json"
 _NAMED = 10  # files in one message
+_SCRATCH = ".staging-"  # begins the name of all that is only there while caplib writes
+_MOVED = "moved.json"  # lists the files that have left a scratch folder, and are not yet in their places
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """Yield a new, hidden folder within `parent`, which goes afterwards. Those that a killed run left go now."""
+    parent.mkdir(parents=True, exist_ok=True)
+    for other in parent.glob(f"{_SCRATCH}*/"):
+        _remove_if_abandoned(other)
+    with tempfile.TemporaryDirectory(dir=parent, prefix=_SCRATCH) as scratch, FileLock(Path(scratch, ".lock")):
+        (files := Path(scratch, "files")).mkdir()
+        yield files
+
+
+def _remove_if_abandoned(scratch: Path) -> None:
+    """A running process holds its folder's lock, and a kill releases it."""
+    try:
+        if not any(scratch.glob("[!.]*")):  # its process may be just about to take the lock
+            return
+        with FileLock(scratch / ".lock", timeout=0):
+            for name in store.cached_json(scratch / _MOVED) or ():
+                if Path(name).name.startswith(_SCRATCH):
+                    (scratch.parent / name).unlink(missing_ok=True)
+    except (Timeout, OSError):
+        return
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _remove_empty_parents(folder: Path, name: str) -> None:
+    for parent in Path(name).parents[:-1]:
+        with suppress(OSError):  # it holds something else
+            (folder / parent).rmdir()
 
 
 @dataclass(frozen=True)
@@ -25,7 +60,8 @@ class Destination:
 
     `vouch` is asked about each file that the ledger does not list, and says whether it may be replaced: caplib's
     first release kept no ledger. `exempt` marks files that may be replaced whatever the ledger says, because caplib
-    also changes them in other ways. `advice` ends the message of a refusal.
+    also changes them in other ways. `advice` ends the message of a refusal. A folder that `travels` between machines
+    has a visible ledger, because many ways of copying leave out hidden files.
 
     >>> import tempfile
     >>> scratch = tempfile.TemporaryDirectory()
@@ -42,6 +78,7 @@ class Destination:
     vouch: Callable[[Path], bool] = lambda _: False
     advice: str = "Move or delete what you do not need there, or name another folder with --out."
     exempt: Callable[[Path], bool] = lambda _: False
+    travels: bool = False
 
     def written(self) -> list[str]:
         """The names that caplib has written under."""
@@ -82,18 +119,17 @@ class Destination:
         leaves old and new parts that pass for a whole.
         """
         self.check([])
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self.folder, prefix=".staging-") as scratch:
-            stage = Path(scratch)
+        with scratch_folder(self.folder) as stage:
             yield stage
             files = {file.relative_to(stage).as_posix(): file for file in sorted(stage.rglob("*")) if file.is_file()}
-            self._swap(files, [name for name in remove if name not in files], last)
+            self._swap(files, [name for name in remove if name not in files], last, stage.parent)
 
-    def _swap(self, files: dict[str, Path], gone: list[str], last: Collection[str]) -> None:
+    def _swap(self, files: dict[str, Path], gone: list[str], last: Collection[str], scratch: Path) -> None:
         digests = {name: store.digest(file) for name, file in files.items()}
         changed = [name for name in files if self._digest(name) != digests[name]]
         self.check([*changed, *gone])
         ledger = self._ledger()
+        ledger_file = self.folder / VISIBLE_LEDGER if self.travels else self._ledger_file()
         # Until the swap is over, both the old and the new content of a file count as caplib's.
         during = {name: [self._digest(name), digests.get(name)] for name in (*files, *gone)}
         after = {name: kept for name, kept in ledger.items() if name not in gone}
@@ -101,18 +137,23 @@ class Destination:
         touched = {Path(name).parent for name in (*changed, *gone)}
         markers = [name for name in (*files, *gone) if Path(name).name in last and Path(name).parent in touched]
         order = [name for name in changed if name not in markers] + [name for name in markers if name in files]
-        ready = {name: (self.folder / name).with_name(f".{uuid.uuid4().hex[:8]}.{Path(name).name}") for name in order}
+        ready = {name: (self.folder / name).with_name(f"{_SCRATCH}{uuid.uuid4().hex[:12]}") for name in order}
+        store.write_json(scratch / _MOVED, [beside.relative_to(self.folder).as_posix() for beside in ready.values()])
         try:
             for name, beside in ready.items():  # a subfolder may be a link to another disk
                 beside.parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(files[name], beside)
-            with store.atomic(self.folder / LEDGER) as final:
-                store.write_manifest(final, files=dict(sorted(after.items())))
-                store.write_manifest(self.folder / LEDGER, files=ledger | during)
-                for name in (*markers, *gone):  # from here on, nothing needs space on the disk
-                    (self.folder / name).unlink(missing_ok=True)
-                for name, beside in ready.items():
-                    beside.replace(self.folder / name)
+            store.write_manifest(final := scratch / LEDGER, files=dict(sorted(after.items())))
+            store.write_manifest(ledger_file, files=ledger | during)
+            if ledger_file.name != LEDGER:
+                (self.folder / LEDGER).unlink(missing_ok=True)
+            for name in (*markers, *gone):  # from here on, nothing needs space on the disk
+                (self.folder / name).unlink(missing_ok=True)
+            for name, beside in ready.items():
+                beside.replace(self.folder / name)
+            final.replace(ledger_file)
+            for name in gone:
+                _remove_empty_parents(self.folder, name)
         finally:
             for beside in ready.values():
                 beside.unlink(missing_ok=True)
@@ -122,4 +163,8 @@ class Destination:
         return store.digest(file) if file.is_file() else None
 
     def _ledger(self) -> dict[str, list[str | None]]:
-        return store.cached_manifest(self.folder / LEDGER).get("files", {})
+        return store.cached_manifest(self._ledger_file()).get("files", {})
+
+    def _ledger_file(self) -> Path:
+        visible = self.folder / VISIBLE_LEDGER
+        return visible if visible.exists() else self.folder / LEDGER

@@ -59,10 +59,10 @@ def _plain(settings: Any) -> Any:
     return {f.name: getattr(settings, f.name) for f in fields if f.name not in omitted}
 
 
-def digest(path: Path) -> str:
+def digest(path: str | Path) -> str:
     """A digest of a file's bytes, so that a moved file is recognised and a changed one is not."""
-    status = path.stat()
-    return _digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    status = Path(path).stat()
+    return _digest(Path(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 @functools.cache
@@ -72,8 +72,9 @@ def _digest(path: Path, *_version: int) -> str:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
+def atomic(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which becomes `path` only if the block ends well."""
+    path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")  # machines that share a disk may share a pid
     try:

@@ -15,6 +15,7 @@ from caplib.captions import ScoredCaption, listed_photos, unreadable
 from caplib.encoders.sources import CONFIG, HUB_NAME, PROCESSORS, FolderFiles, HubFiles
 from caplib.errors import CaplibError
 from caplib.images import Photo, load_photo
+from caplib.versions.library import code_of
 
 __all__ = ["VisionLanguageModel"]
 
@@ -107,6 +108,7 @@ class VisionLanguageModel:
         return self._kept_or_new([(photo, prompt) for photo in photos])
 
     def _kept_or_new(self, asked: Sequence[tuple[Photo, str]]) -> Iterator[list[ScoredCaption] | CaplibError]:
+        code = code_of("prompt")
         with progress("Captioning", len(asked), "photo") as bar:
             for start in range(0, len(asked), _BATCH):
                 found: dict[int, list[ScoredCaption] | CaplibError] = {}
@@ -117,7 +119,7 @@ class VisionLanguageModel:
                     except CaplibError as error:
                         found[number] = unreadable(error, photo, number)
                         continue
-                    folder = store.home() / "answers" / store.fingerprint(self.version, prompt, self.max_tokens)
+                    folder = store.home() / "answers" / store.fingerprint(self.version, prompt, self.max_tokens, code)
                     file = folder / f"{store.fingerprint(image.size, hashlib.sha256(image.tobytes()).hexdigest())}.json"
                     if kept := store.cached_manifest(file):
                         found[number] = [ScoredCaption(kept["caption"], kept["log_probability"])]
@@ -143,6 +145,7 @@ class VisionLanguageModel:
                 **inputs.to(network.device, network.dtype),
                 do_sample=False,
                 num_beams=1,
+                min_new_tokens=1,
                 max_new_tokens=self.max_tokens,
                 output_logits=True,
                 return_dict_in_generate=True,

@@ -64,10 +64,16 @@ class Workspace:
 
     @classmethod
     def for_output(cls, out: str | Path, command: str = "study") -> "Workspace":
-        """Where a command works on a user's own data, before it copies what it made to the folder `out`."""
+        """Where a command works on a user's own data, before it copies what it made to the folder `out`.
+
+        A study uses the finished work that `out` already holds.
+        """
+        from caplib.saved_study import SavedStudy  # pandas is slow to import, and checking arguments needs none
+
         workspace, place = cls(), str(Path(out).expanduser().resolve())
+        folder = store.home() / "runs" / f"{command}-{store.fingerprint(place)[:6]}"
         workspace.profile, workspace.data_folder = OWN, DataFolder(store.data_home())
-        workspace.outputs = Outputs(store.home() / "runs" / f"{command}-{store.fingerprint(place)[:6]}", OWN)
+        workspace.outputs = Outputs(folder, OWN, SavedStudy(Path(place)) if command == "study" else None)
         store.write_manifest(workspace.folder / OUT, out=place)
         return workspace
 
@@ -111,7 +117,7 @@ class Workspace:
         self.outputs.write_facts(name, facts)
 
     def remember(self, name: str, inputs: object, measure: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
-        """`record` what `measure` gives, unless it is there for the same `inputs`. Gives those facts."""
+        """`record` what `measure` gives, unless it is there for the same `inputs` and code. Gives those facts."""
         return self.outputs.cached_facts(name, inputs, measure)
 
     def show(self, figure: "Figure", name: str, *, for_report: bool = False, real: bool = False) -> None:

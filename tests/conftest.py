@@ -39,6 +39,14 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def forbid_training(monkeypatch):
+    """Call it, and from then on the test fails if this process trains a model."""
+    import keras
+
+    return lambda: monkeypatch.setattr(keras.Model, "compile", lambda *_, **__: pytest.fail("a model was trained"))
+
+
+@pytest.fixture
 def caplib(capsys):
     """Runs the command line, and gives its exit code, standard output and standard error."""
 

@@ -106,3 +106,15 @@ def test_loading_a_transformers_model_puts_its_settings_back(monkeypatch, caplog
     caplog.set_level(logging.INFO, "transformers")
     assert _pretrained.load("Model", "a/b", "BERT") == (logging.ERROR, setting or "1")
     assert settings() == (logging.INFO, setting)
+
+
+def test_a_child_process_ends_when_its_parent_is_killed(tmp_path):
+    (tmp_path / "waiting.py").write_text("import time\ndef main():\n    print(flush=True)\n    time.sleep(60)\n")
+    parent = "import subprocess; from caplib import host; subprocess.run(host.child_command('waiting'))"
+    path = os.pathsep.join([str(tmp_path), *sys.path])
+    with subprocess.Popen(
+        [sys.executable, "-c", parent], stdout=subprocess.PIPE, env=os.environ | {"PYTHONPATH": path}
+    ) as run:
+        run.stdout.readline()
+        run.kill()
+        assert run.communicate(timeout=30)[0] == b""  # the pipe closes only when the child has ended too

@@ -5,10 +5,11 @@ import pytest
 from fake_decoder import WORDS, Fake, V
 from scipy.special import log_softmax
 
+from caplib.captioning import Captioning
 from caplib.config import MergeConfig, SearchConfig
 from caplib.decoders import MergeDecoder
 from caplib.search import beam_search, greedy_search, sample_search
-from caplib.text.vocabulary import END, START, UNKNOWN
+from caplib.text.vocabulary import END, START, UNKNOWN, SubwordVocabulary
 from caplib.training.compiled import Compiled
 
 PHOTOS = np.arange(30)
@@ -29,7 +30,7 @@ def test_beam_1_equals_greedy():
 
 @pytest.mark.parametrize("penalty", [0, 0.7, 2])
 def test_a_wide_beam_finds_the_exhaustive_best(penalty):
-    every = [(*words, END) for length in range(4) for words in itertools.product(WORDS, repeat=length)]
+    every = [(*words, END) for length in range(1, 4) for words in itertools.product(WORDS, repeat=length)]
     tokens, scores = beam_search(Fake(), PHOTOS, SearchConfig(beams=40, max_words=3, length_penalty=penalty))
     for photo in PHOTOS:
         score, best = max((log_prob(photo, caption) / len(caption) ** penalty, caption) for caption in every)
@@ -56,8 +57,8 @@ def textbook_beam_search(photo, beams, max_words):
         longer = []
         for score, tokens, state in open_beams:
             logits, after, _ = Wordy().advance(np.array([tokens[-1:]]), np.array([photo]), state)
-            odds = log_softmax(logits[0, 0])
-            longer += [(score + odds[w], [*tokens, w], after) for w in [END, *range(4, 50 * (step < max_words))]]
+            odds, allowed = log_softmax(logits[0, 0]), [END] * (step > 0) + [*range(4, 50 * (step < max_words))]
+            longer += [(score + odds[w], [*tokens, w], after) for w in allowed]
         kept = sorted(longer, key=lambda beam: -beam[0])[:beams]
         ended += [(score, tokens[1:]) for score, tokens, _ in kept if tokens[-1] == END]
         open_beams = [beam for beam in kept if beam[1][-1] != END]
@@ -120,3 +121,18 @@ def test_sampling_draws_words_as_often_as_it_should_and_never_a_mark(temperature
 def test_cold_samples_of_a_photo_lie_together_and_are_its_greedy_caption():
     tokens = sample_search(Fake(), PHOTOS, SearchConfig(max_words=6, temperature=1e-5), np.random.default_rng(0), 2)
     np.testing.assert_array_equal(tokens, greedy_search(Fake(), PHOTOS, max_words=6).repeat(2, axis=0))
+
+
+class Silent(Fake):
+    """It would rather end at once, and otherwise write the token 4, which is a space."""
+
+    table = Fake.table + np.array([0, 0, 30, 0, 15, 0, 0], "float32")
+
+
+@pytest.mark.parametrize("search", [{}, {"beams": 1}, {"max_words": 1}, {"no_repeat": 1}, {"temperature": 1}])
+def test_no_caption_is_empty(search):
+    subwords = SubwordVocabulary(["▁", "a", "b"], [], "en")
+    found = Captioning(Silent(), subwords, 1).hypotheses(PHOTOS, 2, SearchConfig(**search))
+    captions = [[subwords.decode(each.tokens) for each in hypotheses] for hypotheses in found]
+    assert len(captions) == len(PHOTOS) and all(some and all(some) for some in captions)
+    assert (greedy_search(Silent(), PHOTOS)[:, 0] != END).all()

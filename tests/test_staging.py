@@ -1,5 +1,7 @@
 """caplib replaces only what it wrote, and only once everything new is complete."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -81,3 +83,26 @@ def test_a_swap_that_is_stopped_passes_for_no_whole_and_can_be_done_again(tmp_pa
     assert contents(tmp_path) == {"a": "2", "z": "1"}
     write(out, {"a": "3", "done": "same", "z": "3"}, last=["done"])
     assert contents(tmp_path) == {"a": "3", "done": "same", "z": "3"}
+
+
+KILLED = """
+import os, sys
+from pathlib import Path
+from caplib.staging import Destination
+with Destination(Path(sys.argv[1])).staged() as stage:
+    (stage / "a").write_text("half")
+    if sys.argv[2] == "writing":
+        os._exit(1)
+    replace = Path.replace
+    Path.replace = lambda self, target: os._exit(1) if target.name == "a" else replace(self, target)
+"""
+
+
+@pytest.mark.parametrize("moment", ["writing", "swapping"])
+def test_what_a_killed_run_left_goes_and_a_running_ones_stays(tmp_path, moment):
+    subprocess.run([sys.executable, "-c", KILLED, tmp_path, moment], check=False)
+    assert list(tmp_path.glob(".staging-*"))
+    with Destination(tmp_path).staged() as stage:
+        (stage / "b").write_text("1")
+        write(Destination(tmp_path), {"a": "1"})
+    assert not list(tmp_path.glob(".staging-*")) and contents(tmp_path) == {"a": "1", "b": "1"}

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from caplib.cli.parsing import MANY, add_settings, command
+from caplib.cli.parsing import MANY, add_keep, add_settings, command
 from caplib.training import launch
 
 _PUBLISHED = Path("report", "results")
@@ -17,6 +17,7 @@ def _run(arguments: argparse.Namespace) -> int:
     from caplib.course.execute import LessonError, run_lessons
     from caplib.course.lessons import find_lessons, select
     from caplib.course.settings import settings_checked
+    from caplib.versions.reuse import keeping
     from caplib.workspace import Workspace
 
     workspace = Workspace(arguments.profile, arguments.data, arguments.seeds, dict(arguments.set))
@@ -24,7 +25,7 @@ def _run(arguments: argparse.Namespace) -> int:
     lessons, skipped = runnable(workspace, select(find_lessons(), arguments.profile, arguments.study, arguments.only))
     print(f"{skipped}\n" if skipped else "", end="")
     try:
-        with settings_checked(workspace, lessons):
+        with settings_checked(workspace, lessons), keeping(arguments.keep):
             if not run_lessons(workspace, lessons):
                 return 0
     except LessonError as error:
@@ -46,10 +47,12 @@ def _run(arguments: argparse.Namespace) -> int:
 def _reproduce(arguments: argparse.Namespace) -> None:
     from caplib.course.reproduce import reproduce
     from caplib.evaluation.tables import score_table
+    from caplib.versions.reuse import keeping
     from caplib.workspace import Workspace
 
     workspace = Workspace(arguments.profile, arguments.data, arguments.seeds, dict(arguments.set))
-    table = score_table(list(reproduce(workspace, arguments.study, arguments.only).values()))
+    with keeping(arguments.keep):
+        table = score_table(list(reproduce(workspace, arguments.study, arguments.only).values()))
     print(table.cells.to_string(index=False), *table.notes, f"Results: {workspace.results}", sep="\n")
 
 
@@ -83,6 +86,7 @@ def add_commands(commands: Any) -> None:
     run.add_argument("--only", metavar="NN", help="run just the lessons with these numbers", **MANY)
     run.add_argument("--seeds", metavar="N", type=int, default=1, help="how many times to train each model (default 1)")
     add_settings(run)
+    add_keep(run)
     launch.add_option(run)
 
     reproduce = command(commands, _reproduce, "Train and score a study's experiments, without its lessons.")
@@ -92,6 +96,7 @@ def add_commands(commands: Any) -> None:
     reproduce.add_argument("--only", metavar="NAME", help="run just the experiments with these names", **MANY)
     reproduce.add_argument("--seeds", metavar="N", type=int, default=1, help="default 1; thesis always has 8")
     add_settings(reproduce)
+    add_keep(reproduce)
 
     publish = command(commands, _publish, "Copy a run's finished results into a results folder.")
     publish.add_argument(

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from caplib.cli.parsing import add_fields, add_language, add_settings, command, fields_of, show
+from caplib.cli.parsing import add_fields, add_keep, add_language, add_settings, command, fields_of, show
 from caplib.config.decoders import DECODERS, MOST_CAPTIONS, check_caption_count
 from caplib.errors import CaplibError
 from caplib.escaping import for_spreadsheet
@@ -101,7 +101,7 @@ def _train(arguments: argparse.Namespace) -> None:
     from caplib.evaluation.scoring import summary_text
     from caplib.own.training import comparisons_text, train_captioner
 
-    names = ("lang", "decoder", "start_from", "skip_missing", "overwrite", "seed", "seeds")
+    names = ("lang", "decoder", "start_from", "skip_missing", "overwrite", "keep", "seed", "seeds")
     options = {name: getattr(arguments, name) for name in names}
     options |= {"settings": dict(arguments.set), **fields_of(arguments)}
     scores = train_captioner(arguments.captions, arguments.images, arguments.out, **options)
@@ -114,7 +114,9 @@ def _study(arguments: argparse.Namespace) -> None:
     from caplib.own.study import PAGE, PAPER, write_study
 
     out = arguments.out
-    write_study(arguments.file, out, check=arguments.check, say=lambda text: print(text, flush=True))
+    write_study(
+        arguments.file, out, check=arguments.check, keep=arguments.keep, say=lambda text: print(text, flush=True)
+    )
     if arguments.check:
         print("The file is in order. Leave out --check to run it.")
     else:
@@ -160,12 +162,14 @@ def add_commands(commands: Any) -> None:
     train.add_argument("--seeds", metavar="N", type=int, default=1, help="train N times, for an interval (default 1)")
     train.add_argument("--skip-missing", action="store_true", help="leave out missing and unreadable photos")
     train.add_argument("--overwrite", action="store_true", help="replace a model that is in --out")
+    add_keep(train)
     add_settings(train)
 
     study = command(commands, _study, "Run a study of your own from one file, and write its paper.")
     study.add_argument("file", metavar="FILE.toml", type=Path, help="`caplib init DIR` lays out an example")
-    study.add_argument("--out", metavar="DIR", type=Path, required=True, help="gets the results, paper and browse.html")
+    study.add_argument("--out", metavar="DIR", type=Path, required=True, help="gets the results, paper and web pages")
     study.add_argument("--check", action="store_true", help="only check the file, and estimate the time and the disk")
+    add_keep(study)
 
     runs = command(commands, _runs, "List the runs and the trained models on this computer.")
     runs.add_argument("--json", action="store_true", help="print only JSON")

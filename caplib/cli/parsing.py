@@ -43,6 +43,11 @@ def add_settings(parser: argparse.ArgumentParser, summary: str = "change a setti
     parser.add_argument("--set", metavar="KEY=VALUE", type=_setting, help=summary, **MANY)
 
 
+def add_keep(parser: argparse.ArgumentParser) -> None:
+    summary = "use models and captions that another version of caplib's code made, and record that in the results"
+    parser.add_argument("--keep", action="store_true", help=summary)
+
+
 def _language_code(text: str) -> str:
     from caplib.text.languages import language
 

@@ -11,9 +11,8 @@ from dataclasses import InitVar, dataclass, field
 from typing import Any, ClassVar, get_args
 
 from caplib._fields import Checked, number, size
-from caplib._source import UNKNOWABLE, source_of
 from caplib.errors import CaplibError
-from caplib.store import fingerprint
+from caplib.versions.user import version_of
 
 MOST_WINDOW = 200
 MOST_CAPTIONS = 100  # that a decoder is asked for at once, of one photo. Each takes a beam
@@ -148,8 +147,7 @@ class CustomConfig(Checked):
         super().__post_init__()
 
     def _source_now(self) -> str:
-        parts = source_of(vars(self)["model"])
-        return fingerprint(parts, vars(self)["_identity"] if any(UNKNOWABLE in part for part in parts) else None)
+        return version_of(vars(self)["model"]) or vars(self)["_identity"]
 
     def current(self) -> "CustomConfig":
         """A copy that answers to the class as it is now: a value that it reads may have changed meanwhile."""

@@ -5,7 +5,16 @@ from typing import NamedTuple
 
 from caplib import store
 from caplib.errors import CaplibError
-from caplib.evaluation.results import FILES, SCORES, kept_result, load_results, repeats, same_experiment, seed_folders
+from caplib.evaluation.results import (
+    FILES,
+    SCORES,
+    kept_result,
+    load_results,
+    repeats,
+    same_code,
+    same_experiment,
+    seed_folders,
+)
 from caplib.plots import style
 from caplib.staging import Destination
 
@@ -45,15 +54,13 @@ def publish(source: Path, target: Path, *, with_photos: bool = False, replace: b
     discarded = _names([*old_seeds, *old_others], target)
     if discarded and not replace:
         raise CaplibError(
-            f"{target} holds results with other settings, data or scores under the same names: {', '.join(discarded)}. "
-            "Nothing was copied. Pass another folder as --results, or pass --replace to discard them."
+            f"{target} holds results with other settings, data, code or scores under the same names: "
+            f"{', '.join(discarded)}. Nothing was copied. Pass another folder as --results, or pass --replace to "
+            "discard them."
         )
     with destination.staged(remove=gone, last=[SCORES]) as stage:
         for file in files:
             store.write_bytes(stage / file.relative_to(source), file.read_bytes())
-    for seed in old_seeds:
-        if not any(seed.iterdir()):
-            seed.rmdir()
     return Published(list(results), discarded)
 
 
@@ -78,9 +85,14 @@ def _adds_nothing(new: Path, old: Path) -> bool:
 def _outdated(new_seeds: tuple[Path, ...], published: Path) -> list[Path]:
     """An experiment's published seeds that cannot stay beside the new ones."""
     by_name, outdated = {seed.name: seed for seed in new_seeds}, []
+    # Seeds of other code may stand beside these only if this code gives the published scores again.
+    reproduced = any(repeats(seed, published / seed.name) for seed in new_seeds)
     for old in seed_folders(published):
         new = by_name.get(old.name)
-        stays = (repeats(new, old) or _adds_nothing(new, old)) if new else same_experiment(old, new_seeds[0])
+        if new:
+            stays = repeats(new, old) or _adds_nothing(new, old)
+        else:
+            stays = same_experiment(old, new_seeds[0]) and (reproduced or same_code(old, new_seeds[0]))
         if not stays:
             outdated.append(old)
     return outdated

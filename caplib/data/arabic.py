@@ -53,7 +53,7 @@ def combined_corpus(data: Path, seed: int) -> Corpus:
     return replace(base, train=tuple(union[photo] for photo in drawn), files=files)
 
 
-def file_faults(path: Path) -> dict[str, int]:
+def file_faults(path: str | Path) -> dict[str, int]:
     """What reading a token file has to mend, counted.
 
     >>> from caplib.data.demo import demo_data
@@ -61,6 +61,7 @@ def file_faults(path: Path) -> dict[str, int]:
     >>> all(count >= 0 for count in faults.values())
     True
     """
+    path = Path(path).expanduser()
     with warnings.catch_warnings(record=True) as joined:
         warnings.simplefilter("always", flickr8k.BrokenLineWarning)
         captions = [caption for some in _tokens(path).values() for caption in some]

@@ -31,7 +31,7 @@ class Box:
         return self.width * self.height
 
 
-def read_boxes(data: Path, examples: Sequence[Example]) -> dict[ImageId, list[Box]]:
+def read_boxes(data: str | Path, examples: Sequence[Example]) -> dict[ImageId, list[Box]]:
     """Each COCO photo's boxes, less those around crowds.
 
     >>> from caplib.data.demo import demo_data
@@ -39,6 +39,7 @@ def read_boxes(data: Path, examples: Sequence[Example]) -> dict[ImageId, list[Bo
     >>> {box.label for box in read_boxes(demo_data(), [photo])[photo.id]} == photo.objects
     True
     """
+    data = Path(data).expanduser()
     boxes = {}
     for pool in sorted({example.photo.parent.name for example in examples}):
         index = coco.open_coco(data / "coco" / "annotations" / f"instances_{pool}.json")
@@ -48,13 +49,14 @@ def read_boxes(data: Path, examples: Sequence[Example]) -> dict[ImageId, list[Bo
     return boxes
 
 
-def main_subjects(data: Path, classes: int = 5, most: int = 60) -> Labelled:
+def main_subjects(data: str | Path, classes: int = 5, most: int = 60) -> Labelled:
     """A classification task: which of the commonest kinds has a photo's largest box. The classes are equal in size.
 
     >>> from caplib.data.demo import demo_data
     >>> len(main_subjects(demo_data(), classes=2, most=10).photos)
     20
     """
+    data = Path(data).expanduser()
     examples, photos = coco.read_pool(data, coco.first_pool(data, "train")), defaultdict(list)
     boxes = read_boxes(data, examples)
     for example in examples:

@@ -17,13 +17,14 @@ __all__ = ["arms", "first_pool", "open_coco", "pools", "read_pool"]
 _GENERAL_PEOPLE = (0.30, 0.60)  # the share of people that the thesis demands of its general arm
 
 
-def pools(data: Path) -> list[str]:
+def pools(data: str | Path) -> list[str]:
     """The pools, such as "val2017", that have both captions and a folder of photos.
 
     >>> from caplib.data.demo import demo_data
     >>> pools(demo_data())
     ['traindemo', 'valdemo']
     """
+    data = Path(data).expanduser()
     folder = data / "coco"
     named = [path.stem.removeprefix("captions_") for path in sorted(folder.glob("annotations/captions_*.json"))]
     if not named:
@@ -39,13 +40,14 @@ def pools(data: Path) -> list[str]:
     return found
 
 
-def first_pool(data: Path, kind: str) -> str:
+def first_pool(data: str | Path, kind: str) -> str:
     """The first pool whose name starts with "train" or "val", or else the first of all.
 
     >>> from caplib.data.demo import demo_data
     >>> first_pool(demo_data(), "val")
     'valdemo'
     """
+    data = Path(data).expanduser()
     found = pools(data)
     return next((pool for pool in found if pool.startswith(kind)), found[0])
 
@@ -54,13 +56,14 @@ def captions_file(data: Path, kind: str) -> Path:
     return data / "coco" / "annotations" / f"captions_{first_pool(data, kind)}.json"
 
 
-def read_pool(data: Path, pool: str) -> tuple[Example, ...]:
+def read_pool(data: str | Path, pool: str) -> tuple[Example, ...]:
     """Every captioned photo of a pool with its labelled objects, in order of id.
 
     >>> from caplib.data.demo import demo_data
     >>> len(read_pool(demo_data(), "traindemo"))
     400
     """
+    data = Path(data).expanduser()
     files = [data / "coco" / "annotations" / f"{kind}_{pool}.json" for kind in ("captions", "instances")]
     for file in files:
         if not file.is_file():
@@ -92,13 +95,14 @@ def _read_pool(photos: Path, captions_file: Path, instances_file: Path, _digests
         ) from error
 
 
-def open_coco(path: Path) -> COCO:
+def open_coco(path: str | Path) -> COCO:
     """pycocotools' index of a file. `COCO(path)` would read it in the system's encoding, and print as it goes.
 
     >>> from caplib.data.demo import demo_data
     >>> len(open_coco(demo_data() / "coco/annotations/captions_traindemo.json").imgs)
     400
     """
+    path = Path(path).expanduser()
     coco = COCO()
     coco.dataset = store.read_json(path, without="segmentation")  # outlines are most of an instances file
     with contextlib.redirect_stdout(io.StringIO()):
@@ -106,7 +110,7 @@ def open_coco(path: Path) -> COCO:
     return coco
 
 
-def arms(data: Path, sizes: SplitConfig) -> dict[str, Corpus]:
+def arms(data: str | Path, sizes: SplitConfig) -> dict[str, Corpus]:
     """The corpora "coco-all" and "coco-people": equal in size, with one test set of people.
 
     No photo that either arm validates or tests on is in either arm's training set.
@@ -116,6 +120,7 @@ def arms(data: Path, sizes: SplitConfig) -> dict[str, Corpus]:
     >>> both["coco-all"].test == both["coco-people"].test
     True
     """
+    data = Path(data).expanduser()
     training_pool, held_out_pool = _two_pools(data)
     one_pool = training_pool is held_out_pool
     held_out_people = _people(held_out_pool)

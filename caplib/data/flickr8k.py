@@ -67,25 +67,27 @@ def token_lines(path: Path) -> list[tuple[int, str, str, str]]:
     return lines
 
 
-def text_file(data: Path, name: str) -> Path:
+def text_file(data: str | Path, name: str) -> Path:
     """The place of one of Flickr8k's text files, which must be there.
 
     >>> from caplib.data.demo import demo_data
     >>> text_file(demo_data(), "Flickr8k.token.txt").parent.name
     'Flickr8k_text'
     """
+    data = Path(data).expanduser()
     if not (data / TEXT / name).is_file():
         raise CaplibError(f"{data} holds no Flickr8k captions named {TEXT / name}. See docs/data.md.")
     return data / TEXT / name
 
 
-def corpus(data: Path, name: str = "Flickr8k.token.txt") -> Corpus:
+def corpus(data: str | Path, name: str = "Flickr8k.token.txt") -> Corpus:
     """The official 6,000, 1,000 and 1,000 photos, with the captions of one token file.
 
     >>> from caplib.data.demo import demo_data
     >>> len(corpus(demo_data()).train)
     240
     """
+    data = Path(data).expanduser()
     tokens = text_file(data, name)
     captions = read_tokens(tokens)
 
@@ -101,7 +103,7 @@ def corpus(data: Path, name: str = "Flickr8k.token.txt") -> Corpus:
     return Corpus(split("train"), split("dev"), split("test"), (tokens,))
 
 
-def expert_ratings(data: Path) -> list[Rating]:
+def expert_ratings(data: str | Path) -> list[Rating]:
     """The rated captions, none if the file is absent.
 
     As in published work, a rating is left out if its caption is one of the photo's own: 5,664 of 5,822 remain.
@@ -110,6 +112,7 @@ def expert_ratings(data: Path) -> list[Rating]:
     >>> expert_ratings(demo_data())
     []
     """
+    data = Path(data).expanduser()
     path = data / TEXT / "ExpertAnnotations.txt"
     if not path.is_file():
         return []

@@ -50,26 +50,28 @@ class Question:
 _Item = TypeVar("_Item", CaptionPair, Question)
 
 
-def caption_pairs(data: Path, most: int | None = None) -> list[CaptionPair]:
+def caption_pairs(data: str | Path, most: int | None = None) -> list[CaptionPair]:
     """SugarCrepe's pairs, from questions/sugarcrepe.jsonl: all, or a draw of `most` of each kind. None if it is absent.
 
     >>> from caplib.data.demo import demo_data
     >>> caption_pairs(demo_data())
     []
     """
+    data = Path(data).expanduser()
     pairs = _read(data, "sugarcrepe", lambda photo, line: CaptionPair(photo, line["type"], line["true"], line["false"]))
     pairs.sort(key=lambda pair: store.fingerprint(pair.true, pair.false))  # the same draw on every machine
     kinds = sorted({pair.kind for pair in pairs})
     return [pair for kind in kinds for pair in [pair for pair in pairs if pair.kind == kind][:most]]
 
 
-def visual_questions(data: Path) -> list[Question]:
+def visual_questions(data: str | Path) -> list[Question]:
     """Those of questions/vqa.jsonl, in a random order that is the same on every machine. None if it is absent.
 
     >>> from caplib.data.demo import demo_data
     >>> visual_questions(demo_data())
     []
     """
+    data = Path(data).expanduser()
     return sorted(_read(data, "vqa", _question), key=lambda each: store.fingerprint(each.text, each.answers))
 
 

@@ -1,4 +1,4 @@
-"""Which photos a model has trained on, known by a perceptual hash that survives resizing and saving again.
+"""The photos that a model has seen, known by a perceptual hash that survives resizing and saving again.
 
 A hash has 255 bits for the photo's coarse pattern of light and dark, and the mean colours of a 4 by 4 grid. No picture
 can be recognised from it. In Flickr8k, resized copies differ in under 15 bits, and different photos in over 60.
@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,33 +34,57 @@ _BLOCK = 64
 
 @dataclass(frozen=True)
 class SeenPhotos:
-    """`hashes` has a row for each photo. `names` are the ids of photos whose hashes were not kept."""
+    """`hashes` has a row for each photo. `names` are the ids of photos whose hashes were not kept.
+
+    These are the training photos. Those of the `validation` set chose the model's epoch and settings, so they may
+    validate again but never test.
+    """
 
     hashes: Pixels = field(default_factory=lambda: np.zeros((0, _BYTES), "uint8"))
     names: frozenset[str] = frozenset()
+    validation: "SeenPhotos | None" = None
 
     @classmethod
-    def of(cls, photos: Sequence[Path]) -> "SeenPhotos":
-        return cls(_hashes(photos))
+    def of(cls, photos: Sequence[Path], validation: Sequence[Path] = ()) -> "SeenPhotos":
+        return cls(_hashes(photos), validation=cls.of(validation) if validation else None)
 
     @classmethod
     def read(cls, path: Path) -> "SeenPhotos":
         try:
-            saved = store.read_manifest(path)
-            hashes = np.frombuffer(base64.b64decode(saved["hashes"]), "uint8").reshape(saved["photos"], _BYTES)
-            return cls(hashes, frozenset(saved["names"]))
+            return cls._from_json(store.read_manifest(path))
         except (KeyError, TypeError, ValueError) as error:
             raise CaplibError(f"{path} is damaged. Copy the model again.") from error
 
+    @classmethod
+    def _from_json(cls, saved: dict[str, Any]) -> "SeenPhotos":
+        hashes = np.frombuffer(base64.b64decode(saved["hashes"]), "uint8").reshape(saved["photos"], _BYTES)
+        validation = cls._from_json(saved["validation"]) if saved.get("validation") else None
+        return cls(hashes, frozenset(saved["names"]), validation)
+
     def write(self, path: Path) -> None:
+        store.write_manifest(path, **self.as_json())
+
+    def as_json(self) -> dict[str, Any]:
         hashes = base64.b64encode(self.hashes.tobytes()).decode()
-        store.write_manifest(path, photos=len(self.hashes), names=sorted(self.names), hashes=hashes)
+        return {
+            "photos": len(self.hashes),
+            "names": sorted(self.names),
+            "hashes": hashes,
+            "validation": self.validation,
+        }
 
     def __or__(self, other: "SeenPhotos") -> "SeenPhotos":
-        return SeenPhotos(np.unique(np.vstack([self.hashes, other.hashes]), axis=0), self.names | other.names)
+        hashes, validation = np.unique(np.vstack([self.hashes, other.hashes]), axis=0), self.validation
+        if other.validation:
+            validation = validation | other.validation if validation else other.validation
+        return SeenPhotos(hashes, self.names | other.names, validation)
+
+    def barred_from(self, split: str) -> "SeenPhotos":
+        """The photos that must not be in the "validation" or the "test" set."""
+        return self | self.validation if split == "test" and self.validation else self
 
     def includes(self, examples: Sequence[Example]) -> list[bool]:
-        """For each example, whether its photo is one of these, at any size."""
+        """For each example, whether its photo is one of the training photos, at any size."""
         named = [str(example.id) in self.names or example.photo.name in self.names for example in examples]
         if not len(self.hashes):
             return named

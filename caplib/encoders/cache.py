@@ -1,10 +1,13 @@
-"""The feature cache: memory-mapped shards, with each photo found by a digest of its bytes."""
+"""The feature cache: memory-mapped shards, with each photo found by a digest of its bytes.
+
+A shard lists the versions of the code for which it is right. Other code first checks a few of its photos.
+"""
 
 import copy
 import os
 import sys
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Protocol
@@ -15,11 +18,15 @@ from caplib import store
 from caplib._arrays import Floats, Ints, Pixels
 from caplib._progress import progress
 from caplib.errors import CaplibError, first_of
+from caplib.versions.library import code_of
+from caplib.versions.reuse import say_why
 
 __all__ = ["Features", "extract"]
 
 _THREADS = min(8, 1 + (os.cpu_count() or 1))  # batches at once, so that photos are decoded while others are encoded
 SHARD = 256  # photos; also the most work that a kill can lose
+_PROBES = 4  # photos that are encoded again to check other code's features, beside one of each further file type
+_ROUNDING = 2e-3  # the relative difference up to which features count as the same
 _MAPPED: "weakref.WeakValueDictionary[tuple[Path, int], Floats]" = weakref.WeakValueDictionary()
 
 
@@ -56,7 +63,7 @@ class Features:
     """
 
     def __init__(self, key: str, photos: Sequence[Item]) -> None:
-        index = _index(key)
+        index = _index(key, any_code=True)
         absent = [photo for photo in photos if _digest(photo) not in index]
         if absent:
             raise CaplibError(f"The cache of {key} lacks {first_of(absent)}. Run the lesson on encoders first.")
@@ -80,9 +87,9 @@ class Features:
         return twin
 
 
-def missing(key: str, photos: Sequence[Item]) -> list[Item]:
-    """The photos whose features are still to be computed, each distinct one once."""
-    index = _index(key)
+def missing(key: str, photos: Sequence[Item], *, any_code: bool = False) -> list[Item]:
+    """The photos that `extract` must encode or check, each distinct one once. With `any_code`, only the former."""
+    index = _index(key, any_code=any_code)
     return [photo for digest, photo in {_digest(p): p for p in photos}.items() if digest not in index]
 
 
@@ -101,6 +108,8 @@ def extract(encoders: Sequence[_Encoder], photos: Sequence[Item]) -> None:
     from caplib.training import jobs  # it loads Keras, which `encode` does not need
 
     def plan() -> list[tuple[list[_Encoder], list[Item]]]:
+        for encoder in encoders:
+            _check_other_code(encoder, missing(encoder.cache_key, photos))
         wanted = {encoder.cache_key: missing(encoder.cache_key, photos) for encoder in encoders}
         todo = list(dict.fromkeys(photo for some in wanted.values() for photo in some))
         lacking = {key: set(some) for key, some in wanted.items()}
@@ -139,12 +148,50 @@ def encode(
 
 
 def _extract_shard(encoders: Sequence[_Encoder], photos: Sequence[Item], tick: Callable[[int], object]) -> None:
-    digests = [_digest(photo) for photo in photos]
+    digests, code = [_digest(photo) for photo in photos], code_of("encode")
     for encoder, features in zip(encoders, encode(encoders, photos, tick), strict=True):
-        path = _folder(encoder.cache_key) / f"{store.fingerprint(digests)}.npy"
+        path = _folder(encoder.cache_key) / f"{store.fingerprint(digests, code)}.npy"
         with store.atomic(path) as scratch:
             np.save(scratch, features)
-        store.write_manifest(path.with_suffix(".json"), encoder=encoder.cache_key, photos=digests)
+        store.write_manifest(path.with_suffix(".json"), encoder=encoder.cache_key, photos=digests, code=[code])
+
+
+def _check_other_code(encoder: _Encoder, photos: Sequence[Item]) -> None:
+    """Keep the shards that other code wrote, if a few of these photos still encode to the values in them."""
+    code, wanted = code_of("encode"), {_digest(photo): photo for photo in photos}
+    by_code: dict[str, dict[Path, dict[str, Any]]] = {}
+    for shard, manifest in _shards(encoder.cache_key):
+        if code not in manifest.get("code", ()):
+            by_code.setdefault(store.fingerprint(manifest.get("code")), {})[shard] = manifest
+    outdated = None
+    for shards in by_code.values():
+        rows = ((shard, row, digest) for shard in shards for row, digest in enumerate(shards[shard]["photos"]))
+        places = {wanted[digest]: (shard, row) for shard, row, digest in rows if digest in wanted}
+        if not places:
+            continue
+        if _encode_as_stored(encoder, places):
+            for shard, manifest in shards.items():
+                store.write_json(shard.with_suffix(".json"), manifest | {"code": [*manifest.get("code", ()), code]})
+            wanted = {digest: photo for digest, photo in wanted.items() if photo not in places}
+        else:
+            outdated = next(iter(shards.values()))
+    if outdated and wanted:
+        doing = "The cached features no longer match, and are computed again"
+        say_why(doing, outdated.get("code", [None])[-1], code, can_keep=False)
+
+
+def _encode_as_stored(encoder: _Encoder, places: dict[Item, tuple[Path, int]]) -> bool:
+    """Whether a few of these photos give the features that lie in their shards and rows."""
+    photos = list(places)
+    by_type = {photo.suffix.lower(): photo for photo in photos if isinstance(photo, Path)}
+    probes = [*photos[:: max(1, len(photos) // _PROBES)][:_PROBES], *list(by_type.values())[1:]]
+    (fresh,) = encode([encoder], probes)
+    for photo, new in zip(probes, fresh.astype("float32"), strict=True):
+        shard, row = places[photo]
+        old = _mapped(shard)[row].astype("float32")
+        if old.shape != new.shape or np.linalg.norm(new - old) > _ROUNDING * np.linalg.norm(old):
+            return False
+    return True
 
 
 def _digest(item: Item) -> str:
@@ -173,11 +220,21 @@ def _folder(key: str) -> Path:
     return store.home() / "features" / key
 
 
-def _index(key: str) -> dict[str, tuple[Path, int]]:
-    """Each cached photo's shard and row. A damaged shard is left out, so its photos are encoded again."""
-    index: dict[str, tuple[Path, int]] = {}
-    for manifest in sorted(_folder(key).glob("[!.]*.json")):
-        shard, photos = manifest.with_suffix(".npy"), store.cached_manifest(manifest).get("photos", ())
-        if store.is_whole(shard, {}):
-            index.update({digest: (shard, row) for row, digest in enumerate(photos)})
-    return index
+def _index(key: str, *, any_code: bool = False) -> dict[str, tuple[Path, int]]:
+    """Each cached photo's shard and row. With `any_code`, unchecked shards give the photos that the others lack."""
+    code, checked, unchecked = code_of("encode"), {}, {}
+    for shard, manifest in _shards(key):
+        rows = {digest: (shard, row) for row, digest in enumerate(manifest["photos"])}
+        if code in manifest.get("code", ()):
+            checked.update(rows)
+        elif any_code:
+            unchecked.update(rows)
+    return unchecked | checked
+
+
+def _shards(key: str) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """Each with its manifest. A damaged shard is left out, so its photos are encoded again."""
+    for file in sorted(_folder(key).glob("[!.]*.json")):
+        shard, manifest = file.with_suffix(".npy"), store.cached_manifest(file)
+        if "photos" in manifest and store.is_whole(shard, {}):
+            yield shard, manifest

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from caplib._arrays import Floats, Pixels
-from caplib._source import UNKNOWABLE, source_of
 from caplib.config.encoders import FunctionEncoder
 from caplib.encoders.preprocessing import probe_photo
 from caplib.errors import CaplibError
 from caplib.store import fingerprint
+from caplib.versions.user import version_of
 
 _SAMPLE = 32  # values
 
@@ -32,8 +32,8 @@ class UserFunction:
         photo = probe_photo()
         maps = maps_of(encoder, np.stack([photo, photo[::-1]]))[0]
         values = maps.ravel()[np.linspace(0, maps.size - 1, min(_SAMPLE, maps.size)).astype(int)]
-        sample, parts = tuple(float(f"{value:.5g}") for value in values), source_of(encoder.function)
-        version = fingerprint((encoder.identity, sample) if any(UNKNOWABLE in part for part in parts) else parts)
+        sample = tuple(float(f"{value:.5g}") for value in values)
+        version = version_of(encoder.function) or fingerprint(encoder.identity, sample)
         return cls(encoder, version, maps.shape, sample)
 
     def gives(self, sample: list[float]) -> bool:

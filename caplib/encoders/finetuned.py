@@ -10,6 +10,7 @@ from sklearn.metrics import confusion_matrix
 
 from caplib import store
 from caplib.config import Experiment
+from caplib.config.sharing import without_path
 from caplib.data.examples import Labelled
 from caplib.encoders import cache, loading, winograd
 from caplib.encoders.encoder import Encoder
@@ -18,12 +19,20 @@ from caplib.training import devices, jobs
 from caplib.training.batches import PhotoBatches
 from caplib.training.finetune import fit_classifier
 from caplib.training.loop import CHECKPOINT, log_to_tensorboard
+from caplib.versions.library import code_of
+from caplib.versions.reuse import folder_for, say_why_again
 
 
 def tuned_key(experiment: Experiment, train: Labelled, test: Labelled) -> str:
+    """The name of the fine-tuned encoder's folder, and of its features."""
+    base = _base_folder(experiment, train, test)
+    return folder_for(base, code_of("train"), lambda folder: store.is_finished(folder, folder.name)).name
+
+
+def _base_folder(experiment: Experiment, train: Labelled, test: Labelled) -> Path:
     spec = encoder_spec(experiment.encoder)
     recipe = (spec.key, experiment.finetune, experiment.precision, [train.content, test.content])
-    return f"{spec.prefix}-people-{store.fingerprint(*recipe)}"
+    return loading.folder_of(f"{spec.prefix}-people-{store.fingerprint(*recipe)}")
 
 
 def fine_tune(experiment: Experiment, train: Labelled, test: Labelled, logs: Path) -> dict[str, Any]:
@@ -32,9 +41,10 @@ def fine_tune(experiment: Experiment, train: Labelled, test: Labelled, logs: Pat
     As in the thesis the last epoch is kept, so `test` is only watched and chooses nothing.
     """
     key, config = tuned_key(experiment, train, test), experiment.finetune
-    folder = loading.folder_of(key)
+    folder, code = loading.folder_of(key), code_of("train")
 
     def fitted() -> tuple[keras.Model, pd.DataFrame, PhotoBatches]:
+        say_why_again("The encoder is fine-tuned again", _base_folder(experiment, train, test), code)
         encoder, classifier = _classifier(experiment, key, len(train.classes))
         # The trunk never changes, so it sees each picture once instead of once an epoch.
         cache.extract([encoder.trunk_only], [*train.photos, *test.photos])
@@ -55,7 +65,8 @@ def fine_tune(experiment: Experiment, train: Labelled, test: Labelled, logs: Pat
         store.finish(
             folder,
             fingerprint=key,
-            encoder=experiment.encoder,
+            code=code,
+            encoder=without_path(experiment.encoder),
             settings=config,
             classes=train.classes,
             pictures={"train": len(train.photos), "test": len(test.photos)},

@@ -79,13 +79,10 @@ class HubFiles(Files):
         A name that `check` refuses is not remembered.
         """
         repository, _, revision = name.partition("@")
-        note = store.home() / "encoders" / "commits" / f"{name.replace('/', '--')}.json"
-        if "commit" not in store.cached_manifest(note):
+        if "commit" not in store.cached_manifest(_note_of(name)):
             check(files := cls.at(repository, revision or "main"))
-            with store.locked(note.parent):
-                if "commit" not in store.cached_manifest(note):  # another job may have been first
-                    store.write_manifest(note, name=name, commit=files.commit)
-        return cls(repository, store.read_manifest(note)["commit"])
+            _remember(name, files.commit)
+        return cls(repository, store.read_manifest(_note_of(name))["commit"])
 
     def __str__(self) -> str:
         return self.repository
@@ -120,6 +117,23 @@ class FolderFiles(Files):
         """Of the files' bytes, so that a moved folder is recognised and a changed one is not."""
         files = [self.find(CONFIG), self.find(*PROCESSORS), *self.weight_files()]
         return store.fingerprint([store.digest(file) for file in files if file])
+
+
+def pin(name: str, commit: str) -> None:
+    """Let a hub name stand for this commit, unless this `$CAPLIB_HOME` has used the name before."""
+    if HUB_NAME.fullmatch(name) and re.fullmatch("[0-9a-f]{40}", commit):
+        _remember(name, commit)
+
+
+def _remember(name: str, commit: str) -> None:
+    note = _note_of(name)
+    with store.locked(note.parent):
+        if "commit" not in store.cached_manifest(note):  # another job may have been first
+            store.write_manifest(note, name=name, commit=commit)
+
+
+def _note_of(name: str) -> Path:
+    return store.home() / "encoders" / "commits" / f"{name.replace('/', '--')}.json"
 
 
 def _fetch(repository: str, revision: str, name: str) -> Path | None:

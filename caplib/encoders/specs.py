@@ -276,14 +276,18 @@ def manifest_entry(encoder: AnyEncoder, key: str) -> dict[str, Any]:
         case HubFiles(commit=commit):
             return entry | {"commit": commit}
         case FolderFiles(folder=folder):
-            return entry | {"folder": str(folder), "version": spec.version}
+            # A model may be shared, so the folder's place is noted on this computer alone.
+            store.write_manifest(_note_of_folder(spec.version), folder=str(folder))
+            return entry | {"name": f"./{folder.name}", "folder": folder.name, "version": spec.version}
         case UserFunction(sample=sample):
             return {**entry, "sample": list(sample), "version": spec.version}
     return entry
 
 
-def read_entry(entry: Mapping[str, Any], function: AnyEncoder | None = None) -> tuple[EncoderSpec, str]:
-    """The encoder and the key that `manifest_entry` recorded.
+def read_entry(
+    entry: Mapping[str, Any], function: AnyEncoder | None = None, model: Path = Path()
+) -> tuple[EncoderSpec, str]:
+    """The encoder and the key that `manifest_entry` recorded for the model in the folder `model`.
 
     A folder holds no code, so a model that was trained on a function needs that `function`. For an encoder's folder
     that has moved, pass its new place instead.
@@ -293,7 +297,7 @@ def read_entry(entry: Mapping[str, Any], function: AnyEncoder | None = None) -> 
     if "sample" in entry:
         spec = _saved_function(entry, function)
     elif "folder" in entry:
-        spec = _saved_folder(entry, function)
+        spec = _saved_folder(entry, function, model)
     elif function is not None:
         raise CaplibError(f"This model was trained on the encoder {name}, and works with no other. Leave out encoder=.")
     elif "commit" in entry and HUB_NAME.fullmatch(name) and re.fullmatch("[0-9a-f]{40}", entry["commit"]):
@@ -323,16 +327,24 @@ def _saved_function(entry: Mapping[str, Any], function: AnyEncoder | None) -> En
     return replace(spec, version=entry["version"])
 
 
-def _saved_folder(entry: Mapping[str, Any], moved: AnyEncoder | None) -> EncoderSpec:
+def _note_of_folder(version: str) -> Path:
+    return store.home() / "encoders" / "folders" / f"{store.fingerprint(version)}.json"
+
+
+def _saved_folder(entry: Mapping[str, Any], moved: AnyEncoder | None, model: Path) -> EncoderSpec:
     if isinstance(moved, EncoderSpec):
         moved = str(moved.source)
-    places = [entry["folder"], entry["name"]] if moved is None else [str(moved)]
+    places = [str(moved)]
+    if moved is None:  # where it was on this computer, in the working directory, or beside or above the model
+        noted = store.cached_manifest(_note_of_folder(entry["version"])).get("folder", entry["folder"])
+        nearby = [str(parent / PureWindowsPath(entry["folder"]).name) for parent in (model / "_").resolve().parents]
+        places = [noted, entry["name"], *nearby]
     folders = [Path(place) for place in places if _is_folder(place)]
     for folder in folders:
         if (spec := _of_folder(entry["name"], folder)).version == entry["version"]:
             return spec
     found = f"the files in {folders[0]} are not the ones that it had" if folders else f"there is no folder {places[0]}"
     raise CaplibError(
-        f"This model was trained on the encoder in {entry['name']}, but {found}. Put the encoder back or, in Python, "
-        "call Captioner.load(folder, encoder=ITS_FOLDER)."
+        f"This model was trained on the encoder in {entry['name']}, but {found}. Put the encoder's folder beside the "
+        "model's or, in Python, call Captioner.load(folder, encoder=ITS_FOLDER)."
     )

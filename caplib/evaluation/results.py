@@ -1,9 +1,9 @@
 """The results folder: <experiment>/seed<N>/ holds scores.json, per_photo.csv, predictions.json and history.csv."""
 
 import re
-import tempfile
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain, count
 from pathlib import Path
@@ -17,6 +17,7 @@ from caplib.evaluation.files import read_results
 from caplib.evaluation.intervals import Interval, interval, resampled_scores
 from caplib.evaluation.metrics import ALL_METRICS, HEADLINE, METRICS
 from caplib.evaluation.scoring import Scores
+from caplib.staging import scratch_folder
 from caplib.text.languages import language_of
 
 __all__ = ["System", "load_results", "load_system"]
@@ -94,11 +95,11 @@ def write_result(
     facts: Mapping[str, Any],
     captions: Mapping[Any, str] | None,
     history: pd.DataFrame | None,
+    *,
+    quiet: bool = False,
 ) -> None:
     """Write one seed's files. Results that this one outdates move whole to earlier/<experiment>-<fingerprint>/."""
-    experiment = folder.parent
-    with store.locked(experiment), tempfile.TemporaryDirectory(dir=experiment, prefix=".") as scratch:
-        new = Path(scratch, "new")  # a full disk stops here, before anything has moved
+    with _replacing(folder, quiet) as new:
         pooled = [key for key, metric in METRICS.items() if metric.pooling]  # their counts are kept instead
         store.write_csv(new / PER_PHOTO, scores.per_photo.drop(columns=pooled, errors="ignore"))
         if captions is not None:
@@ -107,10 +108,27 @@ def write_result(
         if history is not None:
             store.write_csv(new / HISTORY, history)
         store.write_manifest(new / SCORES, **scores.summary, **facts)
-        outdated = [seed for seed in seed_folders(experiment) if seed != folder and not same_experiment(seed, new)]
+
+
+def copy_result(source: Path, folder: Path) -> None:
+    """As `write_result`, for a seed that is finished elsewhere."""
+    with _replacing(folder, quiet=True) as new:
+        for name in FILES:
+            if (source / name).exists():
+                store.write_bytes(new / name, (source / name).read_bytes())
+
+
+@contextmanager
+def _replacing(folder: Path, quiet: bool) -> Iterator[Path]:
+    """Yield an empty folder for a seed's files. A full disk stops the block before anything has moved."""
+    experiment = folder.parent
+    with store.locked(experiment), scratch_folder(experiment) as new:
+        yield new
+        others = [seed for seed in seed_folders(experiment) if seed != folder]
+        outdated = [seed for seed in others if not (same_experiment(seed, new) and same_code(seed, new))]
         if folder.exists() and not repeats(new, folder):
             outdated.append(folder)
-        _set_aside(outdated)
+        _set_aside(outdated, quiet)
         if not folder.exists():
             new.rename(folder)
             return
@@ -119,7 +137,7 @@ def write_result(
                 (new / name).replace(folder / name)
 
 
-def _set_aside(seeds: list[Path]) -> None:
+def _set_aside(seeds: list[Path], quiet: bool) -> None:
     by_fingerprint: dict[str, list[Path]] = {}
     for seed in sorted(seeds):
         fingerprint = str(store.cached_manifest(seed / SCORES).get("fingerprint", "damaged"))
@@ -132,8 +150,10 @@ def _set_aside(seeds: list[Path]) -> None:
         place.mkdir(parents=True, exist_ok=True)
         for seed in some:
             seed.rename(place / seed.name)
+        if quiet:
+            continue
         warnings.warn(
-            f"{experiment.name} had results that are damaged, or have other settings, data or scores. They were "
+            f"{experiment.name} had results that are damaged, or have other settings, data, code or scores. They were "
             f"moved to {place}: {', '.join(seed.name for seed in some)}.",
             InputWarning,
             stacklevel=1,
@@ -144,6 +164,12 @@ def same_experiment(one: Path, other: Path) -> bool:
     """Whether two seeds' folders were made with the same settings and data."""
     ours, theirs = (store.cached_manifest(seed / SCORES) for seed in (one, other))
     return all(ours.get(key) == theirs.get(key) for key in ("fingerprint", "protocol", "settings"))
+
+
+def same_code(one: Path, other: Path) -> bool:
+    """Whether two seeds' folders were scored by one version of caplib's code."""
+    ours, theirs = (store.cached_manifest(seed / SCORES).get("code", {}).get("score") for seed in (one, other))
+    return ours == theirs
 
 
 def repeats(new: Path, old: Path) -> bool:
@@ -172,7 +198,7 @@ def seed_folders(experiment: Path) -> list[Path]:
     return sorted(found, key=lambda folder: int(folder.name.removeprefix("seed")))
 
 
-def load_system(folder: Path, seeds: Collection[int] | None = None) -> System:
+def load_system(folder: str | Path, seeds: Collection[int] | None = None) -> System:
     """An experiment's folder, with all its seeds or just these, or the folder of one of its seeds.
 
     >>> import tempfile
@@ -184,6 +210,7 @@ def load_system(folder: Path, seeds: Collection[int] | None = None) -> System:
     ...     load_system(Path(folder, "mine")).captions()
     {'1': 'a dog runs on grass', '2': 'the red bus'}
     """
+    folder = Path(folder).expanduser()
     one_seed = (folder / SCORES).exists()
     folders = [folder] if one_seed else seed_folders(folder)
     if seeds is not None:
@@ -201,7 +228,7 @@ def load_system(folder: Path, seeds: Collection[int] | None = None) -> System:
     return System(f"{named.parent.name}/{named.name}" if one_seed else named.name, runs, tuple(folders))
 
 
-def load_results(folder: Path) -> dict[str, System]:
+def load_results(folder: str | Path) -> dict[str, System]:
     """Every finished experiment of a results folder, by name.
 
     >>> import tempfile
@@ -213,6 +240,7 @@ def load_results(folder: Path) -> dict[str, System]:
     ...     list(load_results(Path(folder)))
     ['mine']
     """
+    folder = Path(folder).expanduser()
     experiments = [path for path in sorted(folder.glob("*/")) if seed_folders(path)]
     if not experiments:
         raise CaplibError(

@@ -14,7 +14,7 @@ from caplib.vectors.sources import source_of
 __all__ = ["describe_corpus"]
 
 
-def describe_corpus(corpus: Corpus, experiment: Experiment, data: Path) -> dict[str, Any]:
+def describe_corpus(corpus: Corpus, experiment: Experiment, data: str | Path) -> dict[str, Any]:
     """The sizes of a corpus's sets, and its training words under the experiment's cleaning. `data` holds the vectors.
 
     >>> from caplib.config import TextConfig
@@ -27,6 +27,7 @@ def describe_corpus(corpus: Corpus, experiment: Experiment, data: Path) -> dict[
     >>> facts["distinct_words"], facts["commonest"]
     (4, {'a': 2, 'dog': 2})
     """
+    data = Path(data).expanduser()
     text = experiment.text
     captions = [readable(c, text.cleaning, corpus.lang) for example in corpus.train for c in example.captions]
     vocabulary = Vocabulary.fit(captions, text.min_count, corpus.lang)

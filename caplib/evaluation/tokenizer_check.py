@@ -28,13 +28,14 @@ def official_tokens(captions: Sequence[str]) -> list[list[str]]:
     return [[token for token in line.split(" ") if token and token not in ptbtokenizer.PUNCTUATIONS] for line in lines]
 
 
-def english_captions(data: Path) -> list[str]:
+def english_captions(data: str | Path) -> list[str]:
     """The captions in a data folder: of each COCO pool's first 5,000 photos, of Flickr8k, and in published/.
 
     >>> from caplib.data.demo import demo_data
     >>> len(english_captions(demo_data())) > 1000
     True
     """
+    data = Path(data).expanduser()
     photos = [example for pool in coco.pools(data) for example in coco.read_pool(data, pool)[:_PHOTOS_A_POOL]]
     captions = [caption for example in photos for caption in example.captions]
     for path in [

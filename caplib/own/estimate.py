@@ -1,7 +1,7 @@
 """The time and the disk that a study still needs. Times are arithmetic over this computer's measured speed."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +10,17 @@ from caplib import store
 from caplib.config import Experiment
 from caplib.encoders import cache
 from caplib.encoders.specs import View, cache_key, encoder_spec
+from caplib.evaluation.results import SCORES
+from caplib.outputs import Outputs
+from caplib.runs.choosing import expected, is_finished, open_trials, run_of
 from caplib.runs.recipe import Recipe
-from caplib.runs.studies import baseline_experiment, run_of
-from caplib.runs.untrained import is_scored
+from caplib.runs.saved import is_trained, must_train
+from caplib.runs.studies import baseline_experiment
+from caplib.runs.untrained import must_caption
 from caplib.studies import Study
 from caplib.studies.needs import photos_to_encode
+from caplib.studies.study import BASELINE
+from caplib.versions.library import code_of
 from caplib.vision_language import VisionLanguageModel
 from caplib.workspace import Workspace
 
@@ -43,29 +49,34 @@ class Estimate:
 def prepare(workspace: Workspace, study: Study, out: Path) -> Estimate:
     """Refuse a study whose word vectors are absent, or that the disk has no room for. Downloads no weights."""
     assert study.data is not None
-    corpus, controls, experiments = study.data.corpus, study.data.controls, study.select(workspace)
-    recipes, encoded = list[Recipe](), [baseline_experiment(experiments.values())]
-    for name, experiment in experiments.items():
-        tuning = study.tuning(workspace, controls.get(name, name))
-        candidates = [replace(each, name=name) for each in tuning.candidates.values()] if tuning else [experiment]
-        encoded += candidates
+    corpus, outputs = study.data.corpus, workspace.outputs
+    experiments = study.select(workspace)
+    recipes, encoded = list[Recipe](), list[Experiment]()
+    for name in experiments:
+        if is_finished(workspace, study, name):
+            continue
+        options = expected(workspace, study, name)
+        encoded += options
+        if trials := open_trials(workspace, study, name):
+            encoded += trials.tuning.candidates.values()
+            recipes += [recipe for recipe in trials.recipes.values() if not is_trained(recipe, outputs)]
         for seed in study.seeds(workspace, name):
-            left = _unfinished([run_of(workspace, study, each, seed).recipe for each in candidates])
-            if seed == 0 and name not in controls:
-                recipes += left
-            elif len(left) == len(candidates):  # only the chosen candidate trains, and it is not known yet
-                recipes += left[:1]
+            possible = [run_of(workspace, study, option, seed).recipe for option in options]
+            if all(must_train(recipe, outputs) for recipe in possible):  # only the chosen one trains
+                recipes.append(possible[0])
     recipes = list({recipe.fingerprint: recipe for recipe in recipes}.values())
+    if encoded or not _has_baselines(outputs):
+        encoded.append(baseline_experiment(experiments.values()))
 
     absent: dict[str, tuple[Experiment, int]] = {}
     for experiment in encoded:
         for suffix, photos in photos_to_encode(experiment, corpus, workspace.data_folder).items():
             key = cache_key(View.of(experiment).key + suffix, experiment.precision)
-            absent[key] = experiment, len(cache.missing(key, photos))
+            absent[key] = experiment, len(cache.missing(key, photos, any_code=True))
     operations = sum(map(_training, recipes))
     operations += sum(count * encoder_spec(each.encoder).architecture.operations for each, count in absent.values())
-    for name, system in study.untrained.items():
-        if isinstance(system.source, VisionLanguageModel) and not is_scored(workspace.outputs, name, system, corpus):
+    for system in study.untrained.values():
+        if isinstance(system.source, VisionLanguageModel) and must_caption(outputs, system, corpus):
             operations += _VISION_LANGUAGE * len(corpus.test)
 
     features = sum(2 * count * View.of(each).values for each, count in absent.values())
@@ -74,11 +85,16 @@ def prepare(workspace: Workspace, study: Study, out: Path) -> Estimate:
     for folder, size in needed.items():
         store.check_room(folder, size, "put --out or CAPLIB_HOME on a larger disk")
     seconds = operations / (_EFFICIENCY * _speed()) + _COMPILING * len(recipes) + _REPORTING
-    return Estimate(len(recipes), max(count for _, count in absent.values()), seconds, sum(needed.values()))
+    return Estimate(
+        len(recipes), max((count for _, count in absent.values()), default=0), seconds, sum(needed.values())
+    )
 
 
-def _unfinished(recipes: list[Recipe]) -> list[Recipe]:
-    return [recipe for recipe in recipes if not store.is_finished(recipe.folder, recipe.fingerprint)]
+def _has_baselines(outputs: Outputs) -> bool:
+    """Whether today's code has scored the baseline that needs the photos' features."""
+    assert outputs.saved is not None
+    nearest = store.cached_manifest(outputs.saved.folder / "results" / f"{BASELINE}-nearest" / "seed0" / SCORES)
+    return nearest.get("code", {}).get("score") == code_of("score")
 
 
 def _training(recipe: Recipe) -> float:

@@ -8,21 +8,19 @@ from caplib import store
 from caplib.data import Corpus
 from caplib.data.seen import SEEN
 from caplib.model_card import model_card
-from caplib.model_folder import MODEL_FILES, model_files
-from caplib.text.nouns import NOUNS
+from caplib.model_folder import model_files
 
 if TYPE_CHECKING:
     from caplib.runs.recipe import Recipe
 
-SPLIT, PAGE = "split.json", "browse.html"
-EXPORTED = (*MODEL_FILES, NOUNS, SEEN, store.CARD)
+PAGE = "browse.html"
 
 
-def export_model(recipe: "Recipe", scores: Mapping[str, Any], folder: Path) -> None:
-    """The model as it was scored. Experiments that differ only in name or search share the weights that it copies."""
-    manifest = store.read_manifest(recipe.folder / store.MANIFEST)
+def export_model(recipe: "Recipe", source: Path, scores: Mapping[str, Any], folder: Path) -> None:
+    """The model in `source`, as it was scored. Experiments that differ only in name or search share its weights."""
+    manifest = store.read_manifest(source / store.MANIFEST)
     for name in (*model_files(recipe.experiment.decoder), SEEN):
-        store.write_bytes(folder / name, (recipe.folder / name).read_bytes())
+        store.write_bytes(folder / name, (source / name).read_bytes())
     store.write_json(
         folder / store.MANIFEST, manifest | {"search": recipe.experiment.search, "made_from": recipe.made_from}
     )

@@ -1,46 +1,56 @@
 """A user's study, from its file to a folder with results, a paper and a page to browse."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from caplib import store
 from caplib.baselines import has_second_captions
-from caplib.browse import browse_page
+from caplib.browse import browse_page, rating_page
 from caplib.data.corpora import OWN
+from caplib.encoders.sources import pin
 from caplib.encoders.specs import encoder_spec
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation.ratings import Choice, preferences, read_choices
 from caplib.evaluation.results import FILES, SCORES
 from caplib.evaluation.tables import score_table
 from caplib.model_folder import ModelFolder
 from caplib.outputs import Outputs
 from caplib.own.apart import work_apart
-from caplib.own.export import PAGE, SPLIT, export_model, split_of
+from caplib.own.export import PAGE, export_model, split_of
 from caplib.own.facts import BIBLIOGRAPHY, TEXT_FILES, draw_examples, own_writing, study_facts
 from caplib.plots import fonts
 from caplib.report import build_report
 from caplib.report.evidence import Evidence
 from caplib.report.findings import EXAMPLES, STUDY, Findings
+from caplib.saved_study import SPLIT, SavedStudy
 from caplib.staging import LEDGER, Destination
 from caplib.studies import Study, read_study
 from caplib.studies.study import BASELINE, Predictions
+from caplib.versions.reuse import keeping
 from caplib.vision_language import VisionLanguageModel
 from caplib.workspace import Workspace
 
 __all__ = ["write_study"]
 
 PAPER, _FACTS = "report/report.pdf", f"results/data/{STUDY}.json"
-_NEXT_SPLIT = "next-split.json"
+_NEXT_SPLIT, _RATING_PAGE = "next-split.json", "rate.html"
 
 
 def write_study(
-    study: str | Path | Study, out: str | Path, *, check: bool = False, say: Callable[[str], object] = print
+    study: str | Path | Study,
+    out: str | Path,
+    *,
+    check: bool = False,
+    keep: bool = False,
+    say: Callable[[str], object] = print,
 ) -> None:
     """What `caplib study` does: run all that is not done yet, and leave the results, the paper and the page in `out`.
 
     `study` is a study file, or a `Study` with data of its own. With `check`, it stops once it has said how long the
-    work will take, and writes only the split. `say` gets the estimate and the findings.
+    work will take, and writes only the split. With `keep`, it uses models and captions that other code made. `say` gets
+    the estimate and the findings.
 
     >>> write_study("nowhere.toml", "thesis")
     Traceback (most recent call last):
@@ -48,6 +58,8 @@ def write_study(
     """
     out = Path(out).expanduser()
     _destination(out)  # before the photos are read, which can take minutes
+    for name, commit in SavedStudy(out).hub_commits().items():  # the hub may have newer ones by now
+        pin(name, commit)
     file, study = (None, study) if isinstance(study, Study) else (Path(study).expanduser(), read_study(study))
     if study.data is None:
         raise CaplibError(f"{study.title} has no data of its own. Carry it out with run_study, or `caplib reproduce`.")
@@ -55,11 +67,13 @@ def write_study(
     own_writing(out)
     _check_inputs_stay(study, out)
     fonts.fonts_for([study.title, *(c for example in corpus.test for c in example.captions)]).warn()
-    with store.locked(out):  # also shows, before any training, that it can be written
+    with store.locked(out), keeping(keep):  # also shows, before any training, that it can be written
         from caplib.own.estimate import prepare
+        from caplib.own.outdated import check_outdated
         from caplib.runs import run_study
 
         destination, workspace = _destination(out), Workspace.for_output(out)
+        check_outdated(workspace, study, out, choices)
         sizes = ", ".join(f"{len(examples):,} for {name}" for name, examples in corpus.splits.items())
         say(f"Photos: {sizes}. {prepare(workspace, study, out)}")
         if check:
@@ -77,6 +91,10 @@ def write_study(
             _copy_results(workspace, study, names, stage)
             findings = _present(study, names, stage, own_writing(out), choices)
             told = [repr(score_table(findings.with_baselines)), "", *findings.summary()]
+            if earlier := SavedStudy(out).set_aside(destination.written(), stage):
+                told.append(
+                    f"Outdated work is kept in {earlier[0].parent}: {', '.join(each.name for each in earlier)}."
+                )
         for name in (*TEXT_FILES.values(), BIBLIOGRAPHY):
             if not (out / name).exists():
                 store.write_text(out / name, "")
@@ -84,11 +102,11 @@ def write_study(
 
 
 def _destination(out: Path) -> Destination:
-    destination = Destination(out)
+    destination = Destination(out, travels=True)
     written = destination.written() if out.is_dir() else []
     if set(written) - {SPLIT, _NEXT_SPLIT} and not any(name.startswith("results/") for name in written):
         raise CaplibError(f"{out} holds a model or a report that is not a study's. Name another folder with --out.")
-    destination.check([*written, SPLIT, PAGE, PAPER, _FACTS])
+    destination.check([*written, SPLIT, PAGE, _RATING_PAGE, PAPER, _FACTS])
     if (text := out / "text").is_file():
         raise CaplibError(f"{text} is a file, and the study needs a folder of that name. Move it, or change --out.")
     return destination
@@ -109,16 +127,24 @@ def _check_inputs_stay(study: Study, out: Path) -> None:
 
 def _download(workspace: Workspace, study: Study) -> None:
     """A failure comes now, and not after hours of training."""
-    for experiment in study.plan(workspace):
+    from caplib.runs.choosing import is_finished
+    from caplib.runs.untrained import must_caption
+
+    assert study.data is not None
+    unfinished = [name for name in study.select(workspace) if not is_finished(workspace, study, name)]
+    for experiment in study.plan(workspace, unfinished):
         encoder_spec(experiment.encoder).download()
     for system in study.untrained.values():
-        if isinstance(system.source, VisionLanguageModel):
+        if isinstance(system.source, VisionLanguageModel) and must_caption(
+            workspace.outputs, system, study.data.corpus
+        ):
             system.source.download()
 
 
 def _copy_results(workspace: Workspace, study: Study, names: Sequence[str], stage: Path) -> None:
-    """The study as it now stands. What an earlier form of it left stays behind in the workspace."""
-    from caplib.runs.studies import choose, run_of
+    """The study as it now stands."""
+    from caplib.runs.choosing import expected, run_of, trials_of
+    from caplib.runs.saved import model_of
 
     trained = [name for name in names if name not in study.untrained]
     seeds = {name: study.seeds(workspace, name) if name in trained else range(1) for name in names}
@@ -126,13 +152,19 @@ def _copy_results(workspace: Workspace, study: Study, names: Sequence[str], stag
     kinds = ["fixed", "nearest", *(["human"] if study.data and has_second_captions(study.data.corpus.test) else [])]
     seeds |= {f"{BASELINE}-{kind}": range(1) for kind in kinds}
     files = [f"{name}/seed{seed}/{file}" for name in seeds for seed in seeds[name] for file in FILES]
-    files += [f"data/tuning-{name}.json" for name in trained if study.tuning(workspace, name)]
+    tuned = [name for name in trained if study.data and name not in study.data.controls]
+    files += [f"data/tuning-{name}.json" for name in tuned if trials_of(workspace, study, name)]
     for file in files:
         if (workspace.results / file).exists():
             store.write_bytes(stage / "results" / file, (workspace.results / file).read_bytes())
     for name in trained:
-        recipe = run_of(workspace, study, choose(workspace, study, name)[0]).recipe
-        export_model(recipe, store.read_manifest(workspace.results / name / "seed0" / SCORES), stage / "models" / name)
+        recipe = run_of(workspace, study, expected(workspace, study, name)[0]).recipe
+        scores = store.read_manifest(workspace.results / name / "seed0" / SCORES)
+        if source := model_of(recipe, workspace.outputs, scores["training"]):
+            export_model(recipe, source, scores, stage / "models" / name)
+        else:
+            note = f"The model of {name} has been deleted from the study's folder. Its results are used without it."
+            warnings.warn(note, InputWarning, stacklevel=1)
 
 
 def _present(
@@ -152,7 +184,9 @@ def _present(
     draw_examples(data.corpus, systems, outputs.results / "figures" / EXAMPLES)
     build_report(outputs.results, stage)
     (stage / LEDGER).unlink()  # the report's own
-    page = browse_page(study.title, data.corpus.test, list(systems.values()), list(pairs.values()), data.groups)
+    page = browse_page(study.title, data.corpus.test, list(systems.values()), groups=data.groups)
     store.write_text(stage / PAGE, page)
+    if pairs:
+        store.write_text(stage / _RATING_PAGE, rating_page(data.corpus.test, list(pairs.values())))
     store.write_json(stage / SPLIT, split_of(data.corpus))
     return findings

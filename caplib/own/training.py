@@ -22,13 +22,15 @@ from caplib.evaluation.comparing import compare_systems
 from caplib.evaluation.results import FILES, SCORES, System, load_system
 from caplib.evaluation.scoring import evaluate
 from caplib.lineage import seen_by
-from caplib.model_folder import named_model
-from caplib.own.export import EXPORTED, PAGE, SPLIT, export_model, split_of
+from caplib.model_folder import SHARED_FILES, named_model
+from caplib.own.export import PAGE, export_model, split_of
 from caplib.plots import curves, fonts, pictures, style
+from caplib.saved_study import SPLIT
 from caplib.staging import Destination
 from caplib.studies import own
-from caplib.studies.study import Untrained
+from caplib.studies.study import Tuning, Untrained
 from caplib.text.languages import language
+from caplib.versions.reuse import keeping
 from caplib.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -38,7 +40,7 @@ __all__ = ["train_captioner"]
 
 _SHOWN = 9
 _FIGURES = ("curves.png", "curves.pdf", "gallery.png", "gallery.pdf")
-_WRITTEN = (*EXPORTED, *FILES, SPLIT, PAGE, *_FIGURES)
+_WRITTEN = (*SHARED_FILES, *FILES, SPLIT, PAGE, *_FIGURES)
 
 
 def train_captioner(
@@ -54,12 +56,14 @@ def train_captioner(
     seeds: int = 1,
     skip_missing: bool = False,
     overwrite: bool = False,
+    keep: bool = False,
     photo_field: str | None = None,
     caption_field: str | None = None,
 ) -> dict[str, Any]:
     """What `caplib train` does. Leaves a model, its results, figures and page in `out`, and gives its scores.
 
     `start_from` is a model's folder. Where no model has that name, "en" and "ar" are caplib's own captioners.
+    The search is chosen on the validation set, unless `settings` give one. `keep` uses a model that other code trained.
 
     `lang` is any ISO 639-1 code. Beside the keys of scores.json, the result has "shuffled_CIDEr": the score when every
     test photo gets another's caption. With several `seeds`, the model is the first one's, and "seeds" has every CIDEr
@@ -86,13 +90,18 @@ def train_captioner(
     fitted = own.fitted_to(corpus, experiment, given=settings, start=start.vocabulary if start else None)
     experiment = override(experiment, fitted)
     fonts.fonts_for(found.words).warn()  # the gallery is drawn last, so there is time to install what it needs
-    with store.locked(out):  # also shows, before any training, that it can be written
+    with store.locked(out), keeping(keep):  # also shows, before any training, that it can be written
         destination = _destination(out, overwrite, captions)
         from caplib.runs.recipe import make_recipe
         from caplib.runs.scoring import score_recipe
+        from caplib.runs.tuning import Trials
         from caplib.runs.untrained import score_untrained
 
         workspace = Workspace.for_output(out, "own")
+        if not own.gives_search(settings):
+            tuning = Tuning({"": experiment}, own.SEARCHES)
+            trials = Trials.of(workspace, tuning, seed, corpus=corpus, start_from=start.path if start else None)
+            experiment, _ = trials.choose()
         numbers = range(seed, seed + seeds)
         recipes = [make_recipe(experiment, workspace.data_folder, n, corpus=corpus, start=start) for n in numbers]
         runs = [score_recipe(recipe, workspace.outputs) for recipe in recipes]
@@ -101,12 +110,16 @@ def train_captioner(
             score_untrained(workspace.outputs, "start", Untrained("Starting model", start), recipes[0].corpus)
             systems.append(load_system(workspace.results / "start"))
         _write(recipes[0], systems, destination)
-    return runs[0] | _comparisons(recipes[0], *systems)
+    chosen = {} if own.gives_search(settings) else {"chosen_search": runs[0]["settings"]["search"]}
+    return runs[0] | chosen | _comparisons(recipes[0], *systems)
 
 
 def comparisons_text(scores: Mapping[str, Any]) -> list[str]:
     """Lines on what `train_captioner` gives beside the first seed's scores."""
     lines = []
+    if search := scores.get("chosen_search"):
+        kind = "greedy search" if search["beams"] == 1 else f"beam search with {search['beams']} beams"
+        lines.append(f"The validation set chose {kind} and search.no_repeat={search['no_repeat']}.")
     if seeds := scores.get("seeds"):
         low, high = (100 * end for end in seeds["interval"])
         lines.append(
@@ -178,7 +191,7 @@ def _write(recipe: "Recipe", systems: Sequence[System], destination: Destination
             style.save(figure, stage / name)
             plt.close(figure)
         store.write_json(stage / SPLIT, split_of(recipe.corpus))
-        export_model(recipe, trained.facts, stage)
+        export_model(recipe, recipe.folder, trained.facts, stage)
         store.write_text(stage / PAGE, browse_page(f"Test photos of {recipe.corpus.files[0].name}", test, systems))
         for name, file in files.items():
             store.write_bytes(stage / name, file.read_bytes())

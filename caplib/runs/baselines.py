@@ -1,15 +1,16 @@
 """The baselines of an experiment, scored and kept as experiments of their own."""
 
 from collections.abc import Callable
+from typing import Any
 
-from caplib import baselines
+from caplib import baselines, store
 from caplib.classic.rules import describe
 from caplib.config import Experiment
 from caplib.data import Corpus
 from caplib.data.boxes import read_boxes
 from caplib.data.examples import references_of
 from caplib.runs.run import Run
-from caplib.runs.scoring import Captioned, keep_result
+from caplib.runs.scoring import Captioned, keep_result, output_of
 from caplib.workspace import Workspace
 
 
@@ -32,10 +33,15 @@ def score_baselines(workspace: Workspace, experiment: Experiment, *, corpus: Cor
 
 
 def score_shuffled(run: Run) -> None:
-    def shuffled() -> Captioned:
-        return baselines.shuffled(run.captions("test"), run.seed), run.corpus.test
+    experiment, outputs = run.experiment, run.workspace.outputs
+    output = output_of(run.recipe, outputs)
+    facts: dict[str, Any] = {"title": f"{experiment.title or experiment.name}, shuffled photos", "baseline": "shuffled"}
+    facts |= {"baseline_of": experiment.name, "trained": True, "model": store.fingerprint(output.training)}
 
-    _keep(run, "shuffled", f"{run.experiment.title or run.experiment.name}, shuffled photos", shuffled)
+    def shuffled() -> Captioned:
+        return baselines.shuffled(output.captions, run.seed), run.corpus.test
+
+    keep_result(run.recipe, outputs, f"{experiment.name}-shuffled", shuffled, facts, code=output.code)
 
 
 def score_without_model(run: Run) -> None:
@@ -56,10 +62,10 @@ def score_without_model(run: Run) -> None:
 
 
 def _keep(run: Run, kind: str, title: str, make: Callable[[], Captioned]) -> None:
+    """These baselines repeat people's captions, which are not ours to publish."""
     name = run.experiment.name
-    model_made = kind == "shuffled"  # the others repeat people's captions, which are not ours to publish
-    facts = {"title": title, "baseline": kind, "baseline_of": name, "trained": model_made}
-    keep_result(run.recipe, run.workspace.outputs, f"{name}-{kind}", make, facts, keep_captions=model_made)
+    facts = {"title": title, "baseline": kind, "baseline_of": name, "trained": False}
+    keep_result(run.recipe, run.workspace.outputs, f"{name}-{kind}", make, facts, keep_captions=False)
 
 
 def score_rules(workspace: Workspace, experiment: Experiment) -> None:

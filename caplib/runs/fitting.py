@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from caplib import _provenance, host, store
-from caplib.captioner import Captioner, Decoder, new_decoder
+from caplib.captioner import Captioner, Decoder, new_decoder, write_model
 from caplib.config import CustomConfig, Experiment, SearchConfig
 from caplib.data.examples import photos_of, references_of
 from caplib.data.seen import SEEN
@@ -24,12 +24,14 @@ from caplib.evaluation.results import HISTORY
 from caplib.outputs import Outputs
 from caplib.runs.features import cache_all, features_of
 from caplib.runs.recipe import Recipe
+from caplib.runs.saved import is_trained
 from caplib.training import devices, jobs, reuse
 from caplib.training.batches import CaptionBatches
 from caplib.training.loop import CHECKPOINT, fit, log_to_tensorboard
 from caplib.training.objectives import caption_objective
 from caplib.training.self_critical import SampledBatches, fit_self_critical
 from caplib.training.tasks import SideTasks
+from caplib.versions.reuse import say_why_again
 
 _VALIDATION_BATCH = 128
 
@@ -39,12 +41,14 @@ _Fitted = tuple[Decoder, pd.DataFrame, dict[str, Any]]
 
 def fit_recipe(recipe: Recipe, outputs: Outputs) -> None:
     """Train the model, and any that it starts from, unless that is done."""
-    if not store.is_finished(recipe.folder, recipe.fingerprint):
+    if not is_trained(recipe, outputs):
         recipe.check_code()
-        first, stage = _last_stage(recipe)
-        if first:
-            fit_recipe(first, outputs)
+        if not outputs.saved:  # a study says so before it starts
+            say_why_again(f"{_label(recipe)} is trained again", recipe.base_folder, recipe.code)
+        if recipe.previous:
+            fit_recipe(recipe.previous, outputs)
         cache_all(recipe.experiment, recipe.corpus, recipe.data, outputs)
+        stage = _last_stage(recipe)
         jobs.train_once(
             recipe.folder,
             recipe.fingerprint,
@@ -72,13 +76,13 @@ def training_history(recipe: Recipe, outputs: Outputs) -> pd.DataFrame:
     return history
 
 
-def _last_stage(recipe: Recipe) -> tuple[Recipe | None, Callable[[Recipe, Outputs], _Fitted]]:
-    """The model that must be there first, and the work that leads from it to this one."""
+def _last_stage(recipe: Recipe) -> Callable[[Recipe, Outputs], _Fitted]:
+    """The work that leads from the recipe's previous model to its own."""
     if recipe.before_new_nouns:
-        return recipe.before_new_nouns, _with_new_nouns
+        return _with_new_nouns
     if (config := recipe.experiment.self_critical).epochs:
-        return (recipe.before_reverting, _reverted) if config.revert else (recipe.before_self_critical, _self_critical)
-    return recipe.earlier, _cross_entropy
+        return _reverted if config.revert else _self_critical
+    return _cross_entropy
 
 
 def _load(folder: Path, experiment: Experiment) -> Captioner:
@@ -109,7 +113,7 @@ def _cross_entropy(recipe: Recipe, outputs: Outputs) -> _Fitted:
         if isinstance(experiment.decoder, CustomConfig) or tasks:
             reuse.release()
         else:
-            objective = reuse.reused(objective, recipe.inputs)
+            objective = reuse.reused(objective, store.fingerprint(recipe.inputs, recipe.code))
         options |= {"epochs": config.epochs, "patience": config.patience, "beside": side.beside_captions}
         history = fit(objective, train, validation, recipe.folder, **options)
         side.after_captions()
@@ -243,12 +247,13 @@ def _save(recipe: Recipe, decoder: Decoder, history: pd.DataFrame, facts: dict[s
         "finished": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
     }
     facts = where | facts if recipe.before_new_nouns else facts | where  # adding nouns is not training
-    shutil.rmtree(recipe.folder / "captions", ignore_errors=True)  # those of a model that was damaged
-    recipe.seen.write(recipe.folder / SEEN)
-    store.write_csv(recipe.folder / HISTORY, history)
-    details = {"text": recipe.experiment.text, "training": facts}
+    folder = recipe.folder
+    shutil.rmtree(folder / "captions", ignore_errors=True)  # those of a model that was damaged
+    recipe.seen.write(folder / SEEN)
+    store.write_csv(folder / HISTORY, history)
+    details = {"code": recipe.code_to_record, "text": recipe.experiment.text, "training": facts}
     details["made_from"] = recipe.made_from
-    _captioner(recipe, decoder).save(recipe.folder, fingerprint=recipe.fingerprint, **details)
+    write_model(_captioner(recipe, decoder), folder, fingerprint=recipe.fingerprint, **details)
     recipe.write_card()
-    (recipe.folder / CHECKPOINT).unlink(missing_ok=True)
-    shutil.rmtree(recipe.folder / "tasks", ignore_errors=True)
+    (folder / CHECKPOINT).unlink(missing_ok=True)
+    shutil.rmtree(folder / "tasks", ignore_errors=True)

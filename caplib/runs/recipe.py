@@ -1,7 +1,6 @@
 """All that a model depends on, and the fingerprint that names it."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,17 +8,18 @@ from typing import Any
 
 from caplib import store
 from caplib.config import CopyingConfig, CustomConfig, Experiment, SelfCriticalConfig
+from caplib.config.sharing import shareable
 from caplib.data import Corpus
 from caplib.data.corpora import OWN, corpus_spec
 from caplib.data.examples import photos_of
 from caplib.data.folder import DataFolder
 from caplib.data.seen import SeenPhotos
+from caplib.encoders.loading import folder_of
 from caplib.encoders.specs import check_encoder
 from caplib.errors import CaplibError
 from caplib.lineage import held_out_from, seen_by
 from caplib.model_card import model_card
 from caplib.model_folder import WEIGHTS, WORDS, ModelFolder
-from caplib.runs import code
 from caplib.runs.features import encoder_key
 from caplib.text import Vocabulary
 from caplib.text.cleaning import readable
@@ -28,6 +28,8 @@ from caplib.text.nouns import Nouns
 from caplib.text.vocabulary import fit_vocabulary
 from caplib.vectors import WordVectors, word_vectors
 from caplib.vectors.sources import source_of
+from caplib.versions.library import Code, code_of
+from caplib.versions.reuse import folder_for, keeps
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,7 @@ class Recipe:
     """Make one with `make_recipe`.
 
     `data` holds the word vectors and the classifiers' pictures. The first weights come from `start`, a saved model, or
-    from the model of `earlier`. `code_edits` is empty while caplib's code is as it was released. A copying decoder
+    from the model of `earlier`. `code` is the version of caplib's code that would train it. A copying decoder
     `offers_new_nouns` once it is trained.
     """
 
@@ -45,12 +47,12 @@ class Recipe:
     data: DataFolder
     start: ModelFolder | None
     earlier: "Recipe | None"
-    code_edits: Sequence[str]
+    code: Code
     offers_new_nouns: bool = True
 
     @cached_property
     def inputs(self) -> str:
-        """A fingerprint of all that training depends on, the seed apart."""
+        """A fingerprint of all that training depends on, apart from the seed and the code."""
         experiment, corpus = self.experiment, self.corpus
         examples = [[(store.digest(e.photo), e.captions) for e in split] for split in (corpus.train, corpus.validation)]
         vectors = source_of(experiment, self.data.path).fingerprint
@@ -69,15 +71,51 @@ class Recipe:
             parts += [self.nouns.fingerprint, self.offers_new_nouns]
         if corpus.lang != (corpus_spec(experiment.corpus).lang or Corpus.lang):
             parts.append(corpus.lang)
-        return store.fingerprint(*parts, *self.code_edits)
+        return store.fingerprint(*parts)
 
     @property
     def fingerprint(self) -> str:
         return store.fingerprint(self.inputs, self.seed)
 
     @property
-    def folder(self) -> Path:
+    def base_folder(self) -> Path:
+        """The name of its folder, before the version of the code is added."""
         return store.home() / "models" / f"{self.experiment.corpus}-seed{self.seed}-{self.fingerprint}"
+
+    @property
+    def folder(self) -> Path:
+        return folder_for(self.base_folder, self.code_to_record, self.is_in)
+
+    def is_in(self, folder: Path) -> bool:
+        return store.is_finished(folder, self.fingerprint)
+
+    @property
+    def code_to_record(self) -> Code:
+        """If training goes on from a model that other code trained, the new model is partly that code's work too."""
+        if keeps() and self.previous and self.previous.trained_by != self.previous.code:
+            return self.code | {"kept": store.fingerprint(self.previous.trained_by)}
+        return self.code
+
+    @property
+    def trained_by(self) -> Code | None:
+        """The code that has trained the model in its folder, or that will. None if the model does not say."""
+        manifest = store.cached_manifest(self.folder / store.MANIFEST)
+        return manifest.get("code") if manifest else self.code_to_record
+
+    @property
+    def has_kept_encoder(self) -> bool:
+        """Whether its encoder was fine-tuned by other code."""
+        manifest = store.cached_manifest(folder_of(self.encoder_key) / store.MANIFEST)
+        return bool(manifest) and manifest.get("code") != code_of("train")
+
+    @property
+    def previous(self) -> "Recipe | None":
+        """The model that must be trained before this one."""
+        if self.before_new_nouns:
+            return self.before_new_nouns
+        if not self.experiment.self_critical.epochs:
+            return self.earlier
+        return self.before_reverting if self.experiment.self_critical.revert else self.before_self_critical
 
     @cached_property
     def encoder_key(self) -> str:
@@ -112,9 +150,10 @@ class Recipe:
 
     @cached_property
     def seen(self) -> SeenPhotos:
-        """The photos that the model and its ancestors train on."""
+        """The photos that the model and its ancestors train and validate on."""
         side = [photo for task in self.experiment.side_tasks for photo in self.data.task_photos(task)[0].photos]
-        return _inherited(self.start, self.earlier) | SeenPhotos.of(photos_of(self.corpus.train) + side)
+        own = SeenPhotos.of(photos_of(self.corpus.train) + side, validation=photos_of(self.corpus.validation))
+        return _inherited(self.start, self.earlier) | own
 
     @property
     def started_from(self) -> dict[str, str] | None:
@@ -127,7 +166,7 @@ class Recipe:
         """For the model's manifest, under the keys of scores.json. A model may be shared, so it names no folder."""
         start = {"name": self.start.title} if self.start else self.started_from
         return {
-            "settings": json.loads(store.as_json(self.experiment)),
+            "settings": shareable(self.experiment),
             "decoder_kind": self.experiment.decoder.kind,
             "seed": self.seed,
             "lang": self.corpus.lang,
@@ -148,15 +187,15 @@ class Recipe:
     @cached_property
     def before_self_critical(self) -> "Recipe":
         experiment = replace(self.experiment, self_critical=SelfCriticalConfig())
-        return replace(self, experiment=experiment, code_edits=code.training_edits(experiment))
+        return replace(self, experiment=experiment, code=_training_code(experiment))
 
     def words(self, caption: str) -> list[str]:
         return readable(caption, self.experiment.text.cleaning, self.corpus.lang)
 
     def check_code(self) -> None:
         """Refuse to train other code under this recipe's name."""
-        now = (_current(self.experiment), code.training_edits(self.experiment), encoder_key(self.experiment, self.data))
-        if (self.experiment, self.code_edits, self.encoder_key) != now:
+        now = (_current(self.experiment), _training_code(self.experiment), encoder_key(self.experiment, self.data))
+        if (self.experiment, self.code, self.encoder_key) != now:
             raise CaplibError("The model's code has changed since this Run was made. Make the Run again.")
 
 
@@ -170,7 +209,8 @@ def make_recipe(
 ) -> Recipe:
     """The recipe on `corpus`, or else on the built-in corpus that the experiment names.
 
-    No photo that the model or an ancestor trains on is left in its validation and test sets.
+    No photo that the model or an ancestor trains on is left in its validation and test sets, and none that they
+    validate on is left in its test set.
     """
     if isinstance(seed, bool) or not 0 <= seed < 2**31:
         raise CaplibError(f"seed is {seed}, but it must be at least 0 and below {2**31}.")
@@ -184,14 +224,21 @@ def make_recipe(
     if corpus:
         experiment = replace(experiment, corpus=OWN)
         check_language((caption for e in corpus.train for caption in e.captions), corpus.lang, "the corpus")
-        corpus = held_out_from(corpus, SeenPhotos.of(photos_of(corpus.train)), "The model would train on")
+        own = SeenPhotos.of(photos_of(corpus.train), validation=photos_of(corpus.validation))
+        corpus = held_out_from(corpus, own, "The model would be")
     else:
         corpus = data.corpus(experiment.corpus, experiment.split)
     if experiment.self_critical.epochs and experiment.self_critical.unsupported_penalty and corpus.lang != "en":
         raise CaplibError("self_critical.unsupported_penalty knows English words alone. Leave it out.")
     if start or earlier:
-        corpus = held_out_from(corpus, _inherited(start, earlier), "The starting model has trained on")
-    return Recipe(experiment, corpus, seed, data, start, earlier, code.training_edits(experiment))
+        corpus = held_out_from(corpus, _inherited(start, earlier), "The starting model was")
+    return Recipe(experiment, corpus, seed, data, start, earlier, _training_code(experiment))
+
+
+def _training_code(experiment: Experiment) -> Code:
+    """Self-critical training also searches for captions and scores them."""
+    code = code_of("validate" if experiment.self_critical.epochs else "train")
+    return code | _training_code(experiment.after) if experiment.after else code
 
 
 def _current(experiment: Experiment) -> Experiment:

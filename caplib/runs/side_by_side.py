@@ -14,22 +14,22 @@ from threading import Thread
 
 import psutil
 
-from caplib import host, store
+from caplib import host
 from caplib.config import MergeConfig
 from caplib.outputs import Outputs
 from caplib.runs.features import cache_all
 from caplib.runs.fitting import fit_recipe
 from caplib.runs.recipe import Recipe
+from caplib.runs.saved import must_train
 from caplib.training import devices, launch
 from caplib.training.objectives import STEPS_TO_REPAY_XLA
 
 _HELPERS_MEMORY = 3e9  # bytes that must be free
-_HELPER = "from caplib import host; host.configure(); from caplib.runs.side_by_side import main; main()"
 
 
 def train_side_by_side(recipes: Iterable[Recipe], outputs: Outputs) -> None:
     """Train those that gain by it. The rest, and any that fail in the helper, are left to the caller."""
-    todo = deque({recipe.folder: recipe for recipe in recipes if _gains(recipe)}.values())
+    todo = deque({recipe.folder: recipe for recipe in recipes if _gains(recipe, outputs)}.values())
     on_one_cpu = not (devices.gpu() or launch.mode())
     if len(todo) < 2 or not on_one_cpu or host.cores() < 2 or psutil.virtual_memory().available < _HELPERS_MEMORY:
         return
@@ -37,7 +37,7 @@ def train_side_by_side(recipes: Iterable[Recipe], outputs: Outputs) -> None:
         cache_all(each.experiment, each.corpus, each.data, outputs)
     print(f"Training {len(todo)} models, two at a time. The bars are those of one of the two.", file=sys.stderr)
     pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
-    with subprocess.Popen([sys.executable, "-P", "-c", _HELPER], stdin=pipe, stdout=pipe, stderr=quiet) as helper:
+    with subprocess.Popen(host.child_command(__name__), stdin=pipe, stdout=pipe, stderr=quiet) as helper:
         (feeder := Thread(target=_feed, args=(helper, todo, outputs))).start()
         try:
             while recipe := _take(todo.popleft):  # from opposite ends, so that a model's seeds share a compiled step
@@ -49,18 +49,18 @@ def train_side_by_side(recipes: Iterable[Recipe], outputs: Outputs) -> None:
             feeder.join()
 
 
-def is_long(recipe: Recipe) -> bool:
+def is_long(recipe: Recipe, outputs: Outputs) -> bool:
     """Whether a model is still to be trained, and for long enough that a process of its own is worth starting."""
     training, captions = recipe.experiment.training, sum(len(example.captions) for example in recipe.corpus.train)
     steps = training.epochs * -(-captions // training.batch_size)
-    return steps >= STEPS_TO_REPAY_XLA and not store.is_finished(recipe.folder, recipe.fingerprint)
+    return steps >= STEPS_TO_REPAY_XLA and must_train(recipe, outputs)
 
 
-def _gains(recipe: Recipe) -> bool:
+def _gains(recipe: Recipe, outputs: Outputs) -> bool:
     """The helper has none of the user's own code, so it takes only plain models."""
     experiment = recipe.experiment
-    plain = isinstance(experiment.encoder, str) and not (recipe.code_edits or recipe.start or recipe.earlier)
-    return plain and type(experiment.decoder) is MergeConfig and is_long(recipe)
+    plain = isinstance(experiment.encoder, str) and not (recipe.start or recipe.earlier)
+    return plain and type(experiment.decoder) is MergeConfig and is_long(recipe, outputs)
 
 
 def _take(pop: Callable[[], Recipe]) -> Recipe | None:
@@ -79,7 +79,7 @@ def _feed(helper: "subprocess.Popen[bytes]", todo: deque[Recipe], outputs: Outpu
 
 
 def main() -> None:
-    """The helper. A fault ends it, and the caller then meets the same fault and reports it."""
+    """The helper. A fault ends it, and so does code that a notebook has changed in memory. The caller then goes on."""
     warnings.simplefilter("ignore")
     ready, sys.stdout = sys.stdout, sys.stderr
     with suppress(EOFError):

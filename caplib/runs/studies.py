@@ -1,10 +1,9 @@
-"""Carrying out a study: choosing its settings, training its seeds, and scoring them."""
+"""Carrying out a study: training its seeds, and scoring them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
@@ -14,34 +13,17 @@ from caplib.data.folder import DataFolder
 from caplib.errors import DivergedError
 from caplib.evaluation.results import System, load_system
 from caplib.runs.baselines import score_shuffled, score_without_model
+from caplib.runs.choosing import choose, expected, is_finished, run_of
 from caplib.runs.features import extract_features
 from caplib.runs.run import Run
 from caplib.runs.side_by_side import train_side_by_side
 from caplib.runs.transfer import score_on
-from caplib.runs.tuning import least_loss, tune
+from caplib.runs.tuning import least_loss
 from caplib.runs.untrained import score_untrained
 from caplib.studies import Study, own
 from caplib.studies.study import BASELINE
 from caplib.training import reuse
 from caplib.workspace import Workspace
-
-
-def choose(workspace: Workspace, study: Study, name: str) -> tuple[Experiment, pd.DataFrame]:
-    """An experiment with the settings that the study chooses for it on the validation set, and the trials.
-
-    >>> from caplib.studies import arabic
-    >>> chosen, trials = choose(Workspace("demo"), arabic.STUDY, "arabic-baseline")
-    >>> chosen.name, len(trials)
-    ('arabic-baseline', 6)
-    """
-    experiment = study.select(workspace, [name])[name]
-    if study.data and name in study.data.controls:  # it must differ from its experiment in the photos alone
-        chosen, _ = choose(workspace, study, study.data.controls[name])
-        return replace(chosen, name=name, title=experiment.title), pd.DataFrame()
-    if (tuning := study.tuning(workspace, name)) is None:
-        return experiment, pd.DataFrame()
-    best, trials = tune(workspace, tuning.candidates, tuning.searches, tuning.by, **_given(study, name))
-    return best if best.name == name else replace(experiment, search=best.search), trials
 
 
 def run_study(workspace: Workspace, study: Study, names: Iterable[str] | None = None) -> dict[str, System]:
@@ -59,9 +41,10 @@ def run_study(workspace: Workspace, study: Study, names: Iterable[str] | None = 
         workspace = copy(workspace)
         workspace.data_folder = DataFolder(store.data_home())
     experiments, corpus = study.select(workspace, names), study.corpus()
-    extract_features(workspace, experiments.values(), corpus=corpus)
+    unfinished = [each for name, each in experiments.items() if not is_finished(workspace, study, name)]
+    extract_features(workspace, unfinished, corpus=corpus)
     shuffled = next(iter(experiments), None) if corpus and names is None else None
-    _train_ahead(workspace, study, _untuned(workspace, study, experiments))
+    _train_ahead(workspace, study, _untuned(workspace, study, [each.name for each in unfinished]))
     for name in experiments:
         experiment, _ = choose(workspace, study, name)
         _train_ahead(workspace, study, [experiment])
@@ -84,9 +67,11 @@ def run_study(workspace: Workspace, study: Study, names: Iterable[str] | None = 
     return {name: load_system(workspace.results / name, seeds.get(name)) for name in (*experiments, *untrained)}
 
 
-def _untuned(workspace: Workspace, study: Study, experiments: Mapping[str, Experiment]) -> list[Experiment]:
+def _untuned(workspace: Workspace, study: Study, names: Iterable[str]) -> list[Experiment]:
+    """Those whose models are known before any trial. A choice of search does not change the model."""
     controls = study.data.controls if study.data else {}
-    return [each for name, each in experiments.items() if name not in controls and not study.tuning(workspace, name)]
+    untuned = [name for name in names if name not in controls and not study.tuning(workspace, name)]
+    return [expected(workspace, study, name)[0] for name in untuned]
 
 
 def _train_ahead(workspace: Workspace, study: Study, experiments: Iterable[Experiment]) -> None:
@@ -95,20 +80,11 @@ def _train_ahead(workspace: Workspace, study: Study, experiments: Iterable[Exper
     train_side_by_side((run.recipe for run in runs), workspace.outputs)
 
 
-def run_of(workspace: Workspace, study: Study, experiment: Experiment, seed: int = 0) -> Run:
-    """One of a study's experiments or candidates, on its photos and from its starting model."""
-    return Run(workspace, experiment, seed, **_given(study, experiment.name))
-
-
 def baseline_experiment(experiments: Iterable[Experiment]) -> Experiment:
     """The nearest photo is found by the features of the first experiment, or else of the default model."""
     default = own.experiment()
     first = next(iter(experiments), default)
     return replace(first, name=BASELINE, title="", training=default.training, search=default.search)
-
-
-def _given(study: Study, name: str) -> dict[str, Any]:
-    return {"corpus": study.corpus(name), "start_from": study.starts[name].path if name in study.starts else None}
 
 
 def train_study(

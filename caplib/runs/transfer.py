@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from caplib import baselines
+from caplib import baselines, store
 from caplib.config import Experiment
 from caplib.data import Example, coco, karpathy
 from caplib.data.things import labelled_things
@@ -13,8 +13,9 @@ from caplib.data.union import unseen_people, unseen_test_photos
 from caplib.evaluation.naming import count_named, naming_table
 from caplib.evaluation.tables import Table
 from caplib.outputs import Outputs
+from caplib.runs.fitting import fit_recipe
 from caplib.runs.recipe import Recipe, make_recipe
-from caplib.runs.scoring import Captioned, captions_of, keep_result
+from caplib.runs.scoring import Captioned, captioning_code, captions_of, keep_result
 from caplib.workspace import Workspace
 
 
@@ -26,7 +27,10 @@ def score_on(recipe: Recipe, outputs: Outputs, name: str, test: Sequence[Example
     def captioned() -> Captioned:
         return captions_of(recipe, outputs, test, [recipe.experiment.search])[0], test
 
-    keep_result(recipe, outputs, name, captioned, {"title": recipe.experiment.title}, test=test, more_files=files)
+    fit_recipe(recipe, outputs)
+    training = store.read_manifest(recipe.folder / store.MANIFEST)["training"]
+    facts = {"title": recipe.experiment.title, "model": store.fingerprint(training)}
+    keep_result(recipe, outputs, name, captioned, facts, code=captioning_code(recipe), test=test, more_files=files)
 
 
 def score_on_people(workspace: Workspace, experiment: Experiment, name: str) -> None:

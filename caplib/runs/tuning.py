@@ -2,14 +2,16 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from caplib import store
 from caplib.config import Experiment, SearchConfig
 from caplib.config.settings import settings_of
+from caplib.config.sharing import without_path
 from caplib.data import Corpus
 from caplib.data.examples import references_of
 from caplib.errors import DivergedError, InputWarning, unknown
@@ -19,6 +21,9 @@ from caplib.runs.fitting import training_history
 from caplib.runs.recipe import Recipe
 from caplib.runs.run import Run
 from caplib.runs.scoring import captions_of
+from caplib.studies.study import Search, Tuning
+from caplib.versions.library import code_of
+from caplib.versions.reuse import accepts
 from caplib.workspace import Workspace
 
 _METRICS = ("Bleu_4", "CIDEr")
@@ -27,7 +32,7 @@ _METRICS = ("Bleu_4", "CIDEr")
 def tune(
     workspace: Workspace,
     candidates: Mapping[str, Experiment],
-    searches: Sequence[SearchConfig],
+    searches: Sequence[Search],
     by: str = "CIDEr",
     *,
     corpus: Corpus | None = None,
@@ -45,33 +50,90 @@ def tune(
     >>> trials["beams"].tolist(), int(trials["chosen"].sum())
     ([1, 3], 1)
     """
-    if by not in _METRICS:
-        raise unknown("metric to tune by", by, _METRICS)
-    tried, rows, diverged = [], [], dict[str, DivergedError]()
-    for number, (label, candidate) in enumerate(candidates.items(), 1):
-        trial = replace(candidate, name=f"{candidate.name}-trial{number}")
-        recipe, ways = Run(workspace, trial, corpus=corpus, start_from=start_from).recipe, searches or [trial.search]
-        try:
-            loss, validation = least_loss(recipe, workspace.outputs), recipe.corpus.validation
-        except DivergedError as error:
-            diverged[label] = error
-            continue
-        for search, said in zip(ways, captions_of(recipe, workspace.outputs, validation, ways), strict=True):
-            options = {"lang": recipe.corpus.lang, "cleaning": candidate.text.cleaning}
+    tuning = Tuning(candidates, searches, by)
+    return Trials.of(workspace, tuning, corpus=corpus, start_from=start_from).choose()
+
+
+@dataclass(frozen=True)
+class Trials:
+    """A tuning with the recipe of each of its candidates, by label."""
+
+    tuning: Tuning
+    recipes: Mapping[str, Recipe]
+    outputs: Outputs
+
+    @classmethod
+    def of(cls, workspace: Workspace, tuning: Tuning, seed: int = 0, **photos_and_start: Any) -> "Trials":
+        if tuning.by not in _METRICS:
+            raise unknown("metric to tune by", tuning.by, _METRICS)
+        recipes = {}
+        for number, (label, candidate) in enumerate(tuning.candidates.items(), 1):
+            trial = replace(candidate, name=f"{candidate.name}-trial{number}")
+            recipes[label] = Run(workspace, trial, seed, **photos_and_start).recipe
+        return cls(tuning, recipes, workspace.outputs)
+
+    def choose(self) -> tuple[Experiment, pd.DataFrame]:
+        """The experiment that validates best, and the table of trials. Both are recorded, and then not made again."""
+        record = self.recorded() or self._run()
+        for label in record.get("diverged", ()):
+            warnings.warn(f'With "{label}", the loss was no longer finite. It is left out.', InputWarning, stacklevel=1)
+        best = self.best_in(record)
+        facts = {key: value for key, value in record.items() if key not in ("format", "profile")}
+        self.outputs.write_facts(f"tuning-{best.name}", facts)
+        return best, pd.DataFrame(record["trials"])
+
+    def recorded(self, *, any_code: bool = False) -> dict[str, Any]:
+        """The record of these trials, from the saved study or from this run. Empty if they must be carried out."""
+        names = {candidate.name for candidate in self.tuning.candidates.values()}
+        files = self.outputs.saved.tunings() if self.outputs.saved else []
+        files += [self.outputs.facts_file(f"tuning-{name}") for name in sorted(names)]
+        fingerprint, code = self._fingerprint(), code_of("validate")
+        for record in map(store.cached_manifest, files):
+            if record.get("fingerprint") == fingerprint and (any_code or accepts(record.get("code"), code)):
+                return record
+        return {}
+
+    def best_in(self, record: Mapping[str, Any]) -> Experiment:
+        row = next(trial for trial in record["trials"] if trial["chosen"])
+        search = SearchConfig(**{field.name: row[field.name] for field in fields(SearchConfig)})
+        return replace(self.tuning.candidates[row["candidate"]], search=search)
+
+    def _fingerprint(self) -> str:
+        tried = []
+        for label, recipe in self.recipes.items():
+            tried.append((label, recipe.fingerprint, self.tuning.searches_of(label)))
+        return store.fingerprint(tried, self.tuning.by)
+
+    def _run(self) -> dict[str, Any]:
+        rows, diverged = list[dict[str, Any]](), dict[str, DivergedError]()
+        for label in self.recipes:
+            try:
+                rows += self._try(label)
+            except DivergedError as error:
+                diverged[label] = error
+        if not rows:
+            raise next(iter(diverged.values()))
+        best = max(rows, key=lambda row: row[self.tuning.by])  # of equals, the first
+        settings = {}
+        for label, candidate in self.tuning.candidates.items():
+            settings[label] = {key: without_path(value) for key, value in settings_of(candidate).items()}
+        code = code_of("validate")
+        if any(recipe.trained_by != recipe.code for recipe in self.recipes.values()):
+            code["kept"] = "models of other code"
+        record: dict[str, Any] = {"trials": [row | {"chosen": row is best} for row in rows], "candidates": settings}
+        record |= {"diverged": list(diverged)} if diverged else {}
+        return {**record, "fingerprint": self._fingerprint(), "code": code}
+
+    def _try(self, label: str) -> list[dict[str, Any]]:
+        """One candidate's row for each search."""
+        recipe, searches = self.recipes[label], self.tuning.searches_of(label)
+        loss, validation = float(least_loss(recipe, self.outputs)), recipe.corpus.validation
+        options: dict[str, Any] = {"lang": recipe.corpus.lang, "cleaning": recipe.experiment.text.cleaning}
+        rows = []
+        for search, said in zip(searches, captions_of(recipe, self.outputs, validation, searches), strict=True):
             scores = score(said, references_of(validation), meteor=False, **options)
-            tried.append(replace(candidate, search=search))
             rows.append({"candidate": label, **asdict(search), "val_loss": loss} | {m: scores[m] for m in _METRICS})
-    if not rows:
-        raise next(iter(diverged.values()))
-    for label in diverged:
-        warnings.warn(f'With "{label}", the loss was no longer finite. It is left out.', InputWarning, stacklevel=1)
-    trials = pd.DataFrame(rows)
-    trials["chosen"] = trials.index == trials[by].idxmax()
-    best = tried[trials[by].idxmax()]
-    settings = {label: settings_of(candidate) for label, candidate in candidates.items()}
-    facts = {"trials": trials.to_dict("records"), "candidates": settings}
-    workspace.record(f"tuning-{best.name}", facts | ({"diverged": list(diverged)} if diverged else {}))
-    return best, trials
+        return rows
 
 
 def least_loss(recipe: Recipe, outputs: Outputs) -> float:

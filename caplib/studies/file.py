@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from caplib import store
-from caplib.errors import CaplibError, unknown
+from caplib.errors import CaplibError, reworded, unknown
 
 MOST_SYSTEMS, MOST_QUESTIONS = 50, 100
 _MOST_BYTES, _LONGEST_TEXT = 1_000_000, 5000
@@ -55,10 +55,7 @@ class Table:
         try:
             yield
         except CaplibError as error:
-            message = str(error)
-            for option, instead in _OPTIONS.items():
-                message = re.sub(option, instead, message)
-            raise self.error(key, message) from error
+            raise self.error(key, reworded(str(error), _with_keys)) from error
 
     def allow(self, *keys: str, top: tuple[str, ...] = ()) -> None:
         """Refuse any other key. One of those in `top` was most likely typed below a table's heading."""
@@ -128,6 +125,12 @@ class Table:
 
     def _dotted(self, key: str) -> str:
         return f"{self.key}.{key}".strip(".")
+
+
+def _with_keys(text: str) -> str:
+    for option, instead in _OPTIONS.items():
+        text = re.sub(option, instead, text)
+    return text
 
 
 def _advice(text: str, fault: str) -> str:

@@ -34,6 +34,9 @@ __all__ = ["STUDY"]
 
 _STEPS = 1000
 _WITHOUT_WEIGHTS = ("dropout", "window", "handicap", "boost", "nouns")  # may differ from a starting model's
+# The searches to choose from: beam and greedy search, each with no ban, a ban on repeated pairs of tokens, and a ban on
+# repeated tokens. The first is the default, which also wins a tie.
+SEARCHES = tuple({"beams": beams, "no_repeat": run} for beams in (3, 1) for run in (0, 2, 1))
 # A decoder that is not here has the sizes of its config.
 _SIZES: dict[str, DecoderConfig] = {
     "merge": MergeConfig(width=256, word_dropout=0.2, photo_dropout=0.3, train_words=True),
@@ -51,6 +54,15 @@ def experiment(decoder: str = "transformer") -> Experiment:
     if isinstance(base.decoder, CopyingConfig):
         base = replace(base, encoder=SIGLIP)
     return override(base, {"training.batch_size": 32, "training.mirror": False, "search.length_penalty": 0.5})
+
+
+def gives_search(settings: Collection[str]) -> bool:
+    """Whether a user who changes these settings has chosen the search. A limit on the length leaves it open."""
+    return any(key.startswith("search.") and key != "search.max_words" for key in settings)
+
+
+def has_default_search(model: Experiment) -> bool:
+    return model.search == replace(experiment().search, max_words=model.search.max_words)
 
 
 def with_settings(decoder: str | None, start: ModelFolder | None, settings: Mapping[str, Any]) -> Experiment:

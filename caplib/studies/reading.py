@@ -50,6 +50,10 @@ class _Trained:
     start: ModelFolder | None
     candidates: Mapping[str, tuple[Experiment, Mapping[str, Any]]]
 
+    @property
+    def gives_search(self) -> bool:
+        return any(own.gives_search(given) for _, given in self.candidates.values())
+
 
 def read_study(file: str | Path) -> Study:
     """The study that a TOML file describes, as docs/own-study.md shows. `caplib.runs.run_study` carries it out.
@@ -70,7 +74,7 @@ def read_study(file: str | Path) -> Study:
     trained = {name: _trained(name, table) for name, table in systems.items() if not _kind(table)}
     models = {name: _model(table) for name, table in systems.items() if _kind(table) == "model"}
     starts = {name: system.start for name, system in trained.items() if system.start}
-    ratings = _rating_files(top)
+    ratings = tuple(top.path("ratings", given) for given in top.texts("ratings"))
 
     data, found = _data(top, [*starts.values(), *(m for m in models.values() if isinstance(m, ModelFolder))])
     for name, model in models.items():
@@ -93,7 +97,8 @@ def read_study(file: str | Path) -> Study:
 
     experiments = {name: next(iter(some.values())) for name, some in candidates.items()}
     titles = {name: e.title for name, e in experiments.items()} | {name: s.title for name, s in untrained.items()}
-    _check_distinct(systems, titles, candidates, starts, data)
+    given_searches = frozenset(name for name, system in trained.items() if system.gives_search)
+    _check_distinct(systems, titles, candidates, starts, data, given_searches)
     questions, asked_on = read_questions(top, list(systems), titles | ASKABLE_BASELINES, data, untouched)
     if len(questions) > MOST_QUESTIONS:
         raise top.error("questions", f"There are {len(questions)}, and the limit is {MOST_QUESTIONS}.")
@@ -109,6 +114,7 @@ def read_study(file: str | Path) -> Study:
         asked_on=asked_on,
         ratings=ratings,
         author=author,
+        given_searches=given_searches,
     )
 
 
@@ -197,15 +203,8 @@ def _trained(name: str, system: Table) -> _Trained:
     return _Trained(system, start, candidates)
 
 
-def _rating_files(top: Table) -> tuple[Path, ...]:
-    """A folder stands for the CSV files in it."""
-    paths = [top.path("ratings", given) for given in top.texts("ratings")]
-    found = (sorted(path.glob("[!.]*.[cC][sS][vV]")) if path.is_dir() else [path] for path in paths)
-    return tuple(dict.fromkeys(itertools.chain.from_iterable(found)))
-
-
 def _data(top: Table, models: Sequence[ModelFolder]) -> tuple[OwnData, Inspection]:
-    """No photo that any of the `models` has trained on validates or tests."""
+    """No photo that any of the `models` has trained on validates or tests, and none that it validated on tests."""
     captions, images, column = top.path("captions"), top.path("images"), top.text("group", "")
     fields = {key: top.get(key, str, None) for key in ("photo_field", "caption_field")}
     code, skip_missing = top.get("lang", str, "en"), top.get("skip_missing", bool, False)
@@ -290,12 +289,18 @@ def _check_distinct(
     candidates: Mapping[str, Mapping[str, Experiment]],
     starts: Mapping[str, ModelFolder],
     data: OwnData,
+    given_searches: frozenset[str],
 ) -> None:
     """A paper could not tell two systems of one title apart, and twins would only waste a question."""
 
     def design(name: str) -> object:
         models = [(type(each.decoder), settings_in_use(each)) for each in candidates[name].values()]
-        return models, name in starts and starts[name].path.resolve(), set(data.train_on.get(name, ()))
+        return (
+            models,
+            name in given_searches,
+            name in starts and starts[name].path.resolve(),
+            set(data.train_on.get(name, ())),
+        )
 
     for one, other in itertools.permutations(titles, 2):
         if one in systems and titles[one] == titles[other]:

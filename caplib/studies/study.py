@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from caplib.config import Experiment, SearchConfig
 from caplib.config.settings import no_effect, settings_in_use
@@ -19,6 +20,8 @@ CHECKED = "CAPLIB_SETTINGS_CHECKED"
 BASELINE = "baseline"  # begins the names of the baselines of a study on its own data
 # Those that a question may name, with their titles. The human one has a reference fewer, and so does not compare.
 ASKABLE_BASELINES = {f"{BASELINE}-fixed": "Best fixed sentence", f"{BASELINE}-nearest": "Nearest training photo"}
+# A search, or the changes that make it of a candidate's own.
+Search = SearchConfig | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,13 @@ class Tuning:
     """
 
     candidates: Mapping[str, Experiment]
-    searches: Sequence[SearchConfig] = ()
+    searches: Sequence[Search] = ()
     by: str = "CIDEr"
+
+    def searches_of(self, label: str) -> list[SearchConfig]:
+        """Those to try with one candidate."""
+        own = self.candidates[label].search
+        return [each if isinstance(each, SearchConfig) else replace(own, **each) for each in self.searches] or [own]
 
 
 @dataclass(frozen=True)
@@ -108,7 +116,8 @@ class Study:
 
     `read_study` makes one from a file, and fills in the rest. With `data` of its own, a study also gets baselines.
     `starts` gives the model that an experiment begins from. A question in `asked_on` is about those groups of test
-    photos alone, and `ratings` are files of people's judgements.
+    photos alone, and `ratings` are raters' files, or their folders. On data of its own, an experiment's search is
+    chosen on the validation set, unless it is in `given_searches` or its search is not the default one.
 
     >>> from dataclasses import replace
     >>> from caplib.studies import people
@@ -134,6 +143,7 @@ class Study:
     asked_on: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     ratings: tuple[Path, ...] = ()
     author: str = ""
+    given_searches: frozenset[str] = frozenset()
 
     def corpus(self, name: str = "") -> Corpus | None:
         """An experiment's photos, or all the study's. None where experiments have the built-in corpus they name."""

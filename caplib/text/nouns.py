@@ -53,10 +53,10 @@ class Nouns:
         return Nouns.load(SHIPPED)
 
     @classmethod
-    def load(cls, path: Path) -> "Nouns":
+    def load(cls, path: str | Path) -> "Nouns":
         """Read what `save` wrote."""
         try:
-            with path.open("rb") as file, np.load(file) as arrays:
+            with Path(path).open("rb") as file, np.load(file) as arrays:
                 words, vectors = tuple(arrays["words"].tolist()), unit_rows(arrays["vectors"].astype("float32"))
                 return cls(words, vectors, arrays["offset"], arrays["mean"], frozenset(arrays["own"].tolist()))
         except (BadZipFile, EOFError, KeyError, OSError, ValueError) as error:

@@ -12,7 +12,7 @@ from caplib.text import Vocabulary
 __all__ = ["vectors_file"]
 
 
-def vectors_file(data: Path, name: str) -> Path:
+def vectors_file(data: str | Path, name: str) -> Path:
     """The text file in a data folder's vectors/ that has this name, or the shortest name that goes on from it.
 
     >>> import tempfile
@@ -21,6 +21,7 @@ def vectors_file(data: Path, name: str) -> Path:
     ...     vectors_file(Path(data), "glove.6B").name
     'glove.6B.50d.txt'
     """
+    data = Path(data).expanduser()
     files = sorted((data / "vectors").glob("[!.]*.txt"))
     found = [file for file in files if file.name.startswith(f"{name}.") or file.name == name]
     if not found:

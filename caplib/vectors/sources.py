@@ -17,6 +17,7 @@ from caplib.data.flickr8k import TEXT as FLICKR8K_TEXT
 from caplib.errors import CaplibError
 from caplib.text.vocabulary import SPECIAL_TOKENS, Vocabulary
 from caplib.vectors import aravec, bert, elmo, glove, sentences
+from caplib.versions.library import code_of
 
 __all__ = ["Source", "WordVectors", "neighbours", "source_of", "word_vectors"]
 
@@ -86,13 +87,14 @@ def aravec_stand_in(data: Path) -> str:
     return "word2vec" if (data / SENTENCES).is_file() else "word2vec-captions"
 
 
-def source_of(experiment: Experiment, data: Path) -> Source:
+def source_of(experiment: Experiment, data: str | Path) -> Source:
     """Where an experiment's vectors come from. Pickled files are never looked for: the user names them.
 
     >>> from caplib.config import override
     >>> source_of(override(Experiment(), {"text.vectors": "learned", "vectors.width": 8}), Path("data"))
     Source(kind='learned', place='', width=8)
     """
+    data = Path(data).expanduser()
     kind, config = experiment.text.vectors, experiment.vectors
     if kind == "learned":
         return Source(kind, width=config.width)
@@ -147,7 +149,7 @@ def neighbours(matrix: Floats, vocabulary: Vocabulary, word: str, count: int = 5
 
 def _cached_matrix(source: Source, vocabulary: Vocabulary) -> Floats:
     """These kinds take minutes or gigabytes, so the matrix is stored."""
-    fingerprint = store.fingerprint(source.fingerprint, vocabulary.words)
+    fingerprint = store.fingerprint(source.fingerprint, vocabulary.words, code_of("embed"))
     folder = store.home() / "vectors" / f"{source.kind}-{fingerprint}"
     with store.locked(folder):
         if not store.is_finished(folder, fingerprint):

@@ -85,11 +85,28 @@ def test_seen_photos_only_train_whatever_the_draw(photos, seed):
     assert {example.photo for example in corpus.train} == set(photos[:34])
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_starting_models_validation_photos_may_validate_again_and_never_test(photos, tmp_path, seed):
+    (SeenPhotos() | SeenPhotos.of(photos[:20], validation=photos[20:36])).write(tmp_path / SEEN)
+    corpus = corpus_of(photos, seen=SeenPhotos.read(tmp_path / SEEN), seed=seed)
+    assert {example.photo for example in corpus.test} == set(photos[36:])
+    assert {example.photo for example in corpus.validation} <= set(photos[20:36])
+
+
+def test_an_older_models_validation_photos_are_known_by_the_split_beside_it(tmp_path):
+    old = shutil.copytree(pretrained_folder("ar"), tmp_path / "study" / "models" / "old")
+    SeenPhotos().write(old / SEEN)
+    store.write_json(tmp_path / "study" / "split.json", {"train": [], "validation": ["chelsea.png"]})
+    seen, asked = seen_by(ModelFolder(old)), examples([sample_photos()["cat"], sample_photos()["rocket"]])
+    assert seen.barred_from("test").includes(asked) == [True, False]
+    assert seen.barred_from("validation").includes(asked) == [False, False]
+
+
 def test_they_leave_the_sets_that_a_file_gives_and_too_few_others_are_refused(photos):
     splits = ["train"] * 30 + ["val"] * 5 + ["test"] * 5
     assert sizes(corpus_of(photos, splits, SeenPhotos.of(photos[34:37]))) == [30, 4, 3]
     for given, seen in ((splits, photos[36:]), (None, photos[1:])):
-        with pytest.raises(CaplibError, match=r"has trained on .* too few"):
+        with pytest.raises(CaplibError, match=r"has seen .* too few"):
             corpus_of(photos, given, SeenPhotos.of(seen))
 
 
@@ -120,7 +137,8 @@ def test_the_shipped_captioners_know_their_training_photos_and_no_test_photo(rea
     seen, corpus = seen_by(ModelFolder(pretrained_folder(lang))), flickr8k.corpus(real_data)
     trained = [*(e.photo for e in corpus.train[::150]), *sorted((real_data / "coco" / "trainmini").iterdir())[::150]]
     copies = [resized(photo, tmp_path / f"{n}.jpg", (500, 375)) for n, photo in enumerate(trained)]
-    assert all(seen.includes(examples(copies))) and not any(seen.includes(corpus.test))
+    assert all(seen.includes(examples(copies))) and not any(seen.barred_from("test").includes(corpus.test))
+    assert all(seen.barred_from("test").includes(corpus.validation[::50]))
 
 
 def test_a_model_of_the_first_release_is_known_by_its_split_and_its_ancestor(tmp_path):

@@ -140,3 +140,14 @@ def test_a_new_decoder_needs_only_its_config_and_its_module(monkeypatch, tmp_pat
     loaded = Captioner.load(tmp_path, encoder=quarters)
     assert type(loaded.decoder) is NewIdeaDecoder
     assert loaded.best_captions(PHOTOS, 2) == made.best_captions(PHOTOS, 2)
+
+
+def test_saving_replaces_a_model_and_no_other_file(tmp_path):
+    captioner = Captioner.pretrained("ar")
+    (tmp_path / "manifest.json").write_text('{"name": "my web app"}')
+    with pytest.raises(CaplibError, match=r"would be lost: manifest\.json"):
+        captioner.save(str(tmp_path))
+    assert [file.name for file in tmp_path.iterdir()] == ["manifest.json"]
+    for _ in range(2):
+        captioner.save(str(tmp_path / "model"))
+    assert Captioner.load(tmp_path / "model").vocabulary.words == captioner.vocabulary.words

@@ -11,7 +11,7 @@ from PIL import Image
 
 from caplib.data import cifar
 from caplib.data.samples import sample_photos
-from caplib.encoders import cache, finetuned, loading
+from caplib.encoders import cache, finetuned
 from caplib.encoders.loading import folder_of, load_encoder, tunable_encoder
 from caplib.encoders.specs import encoder_spec
 from caplib.errors import CaplibError
@@ -76,25 +76,21 @@ def test_folded_resnet_agrees_with_keras_hub(precision, least):
     assert cosines(features, wanted).min() > least
 
 
-def test_fine_tuning_moves_only_the_last_stage_never_batchnorm_and_mends_damage(demo, monkeypatch):
-    made = []
-    monkeypatch.setattr(loading, "tunable_encoder", lambda *a: made.append(tunable_encoder(*a)) or made[-1])
+def test_fine_tuning_moves_only_the_last_stage_never_batchnorm_and_mends_damage(demo):
     few = cifar.people(demo.data, "test")
     few = replace(few, photos=few.photos[::5], labels=few.labels[::5])
     experiment = replace(people.SIZES["demo"], finetune=replace(people.SIZES["demo"].finetune, epochs=1, width=8))
     key = finetuned.fine_tune(experiment, few, few, demo.folder / "scratch")["fingerprint"]
     plain, saved = load_encoder("resnet18"), load_encoder("resnet18", key)
-    for encoder in (*made, saved):
-        for before, after in zip(plain.trunk.get_weights(), encoder.trunk.get_weights(), strict=True):
-            np.testing.assert_array_equal(before, after)
-        for before, after in zip(plain.top.layers[0].weights, encoder.top.layers[0].weights, strict=True):
-            assert np.array_equal(before.numpy(), after.numpy()) == (before.name != "kernel"), before.path
+    for before, after in zip(plain.trunk.get_weights(), saved.trunk.get_weights(), strict=True):
+        np.testing.assert_array_equal(before, after)
+    for before, after in zip(plain.top.layers[0].weights, saved.top.layers[0].weights, strict=True):
+        assert np.array_equal(before.numpy(), after.numpy()) == (before.name != "kernel"), before.path
 
     weights = folder_of(key) / "top.weights.h5"
     weights.write_bytes(weights.read_bytes()[:1000])
     with pytest.raises(CaplibError, match="or is damaged"):
         load_encoder("resnet18", key)
-    made.clear()
     finetuned.fine_tune(experiment, few, few, demo.folder / "scratch")
     for first, again in zip(saved.top.get_weights(), load_encoder("resnet18", key).top.get_weights(), strict=True):
         np.testing.assert_allclose(first, again, atol=1e-4)

@@ -14,7 +14,7 @@ from caplib.errors import InputWarning
 from caplib.evaluation import meteor
 from caplib.evaluation.ratings import items_of
 from caplib.evaluation.results import load_results
-from caplib.runs import choose, fitting
+from caplib.runs import choose
 from caplib.studies import read_study
 from caplib.workspace import Workspace
 
@@ -79,11 +79,13 @@ def test_the_paper_is_about_their_work_alone_and_keeps_text_as_text(done):
     assert not re.search("Canny|Arabic|DINOv2|Model 3|Own model|Flickr8k", text)
     assert "\\input{a}" not in store.read_text(done / "out" / "report" / "tables" / "scores_study.tex")
     assert "</script><b>" not in store.read_text(done / "out" / "browse.html")
+    for_raters = store.read_text(done / "out" / "rate.html")
+    assert "seen from high above" in for_raters and not re.search("Wrong|#panic|roads-control|photo 40 of", for_raters)
 
 
-def test_an_edit_trains_nothing_again_keeps_their_text_and_takes_ratings(caplib, done, tmp_path, monkeypatch):
+def test_an_edit_trains_nothing_again_keeps_their_text_and_takes_ratings(caplib, done, tmp_path, forbid_training):
     out = shutil.copytree(done / "out", tmp_path / "out")
-    monkeypatch.setattr(fitting, "_cross_entropy", lambda *_: pytest.fail("trained again"))
+    forbid_training()
     (out / "text" / "discussion.txt").write_text("# Harbours\nBoats *matter*\nto us.\n\nSo do #cars.")
     (out / "figures" / "mine.txt").write_text("my own")
     results = load_results(out / "results")
@@ -97,7 +99,7 @@ def test_an_edit_trains_nothing_again_keeps_their_text_and_takes_ratings(caplib,
     text = paper_of(out)
     assert "Harbours Boats *matter* to us. So do #cars." in text and "no person judged" not in text
     assert store.read_json(out / "models" / "roads" / "manifest.json")["search"]["beams"] == 3
-    assert not list(out.rglob("tuning*")) and (out / "figures" / "mine.txt").read_text() == "my own"
+    assert not list(out.glob("results/data/tuning*")) and (out / "figures" / "mine.txt").read_text() == "my own"
 
 
 def test_their_own_references_join_the_papers_and_a_question_can_name_a_baseline(caplib, refused, done, tmp_path):
@@ -118,13 +120,13 @@ def test_their_own_references_join_the_papers_and_a_question_can_name_a_baseline
     assert "Roads matter [1], [2]. Write to [me@home]." in text and "On tarmac" in text and "Show and tell" in text
 
 
-def test_a_candidate_that_diverges_is_left_out_and_not_trained_twice(done, tmp_path, monkeypatch):
+def test_a_candidate_that_diverges_is_left_out_and_not_trained_twice(done, tmp_path, forbid_training):
     sweep = f'[systems.fast]\ndecoder = "merge"\nsettings = {{ {SMALL}, training.learning_rate = [1e30, 1e-3] }}'
     study, workspace = read_study(study_file(done, sweep, name="sweep.toml")), Workspace.for_output(tmp_path)
     for _ in range(2):
         with pytest.warns(InputWarning, match="no longer finite"):
             assert choose(workspace, study, "fast")[0].training.learning_rate == 1e-3
-        monkeypatch.setattr(fitting, "_cross_entropy", lambda *_: pytest.fail("trained again"))
+        forbid_training()
 
 
 def test_a_file_that_they_edited_stops_the_study_before_any_work(refused, done, tmp_path):

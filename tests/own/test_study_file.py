@@ -174,3 +174,12 @@ def test_the_example_that_init_lays_out_is_a_study_and_is_never_replaced(caplib,
     assert list(read_study(tmp_path / "study.toml").select(Workspace())) == ["scratch", "adapted"]
     (tmp_path / "study.toml").write_text("mine")
     assert caplib("init", tmp_path)[0] == 0 and (tmp_path / "study.toml").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["ucm--images", "old --from/x", "a --images.d"])
+def test_a_message_leaves_a_path_as_it_is(tmp_path, name):
+    folder = lay_out(tmp_path / name, photos=30)
+    (folder / "images" / "3.png").unlink()
+    with pytest.raises(CaplibError) as caught:
+        read_study(study_file(folder, "[systems.mine]"))
+    assert str(folder / "captions.csv") in str(caught.value) and "Check the key images" in str(caught.value)

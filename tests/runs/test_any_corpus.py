@@ -23,7 +23,7 @@ from caplib.config import (
 from caplib.data import Corpus, Example
 from caplib.errors import CaplibError
 from caplib.own import train_captioner
-from caplib.runs import Run, fitting, run_study, score_baselines
+from caplib.runs import Run, run_study, score_baselines
 from caplib.studies import Study
 from caplib.training import reuse
 from caplib.workspace import Workspace
@@ -144,13 +144,13 @@ def test_a_seed_that_takes_over_a_compiled_step_gives_the_model_that_it_gives_al
     assert np.array_equal(alone, after) and not np.allclose(alone, other)
 
 
-def test_reverting_gives_the_weighted_mean_of_two_stages_and_trains_nothing(corpus, monkeypatch):
+def test_reverting_gives_the_weighted_mean_of_two_stages_and_trains_nothing(corpus, forbid_training):
     def weights(**further):
         experiment = replace(SPANISH, self_critical=SelfCriticalConfig(learning_rate=0.01, temperature=2, **further))
         decoder = Run(Workspace(name="colours"), experiment, corpus=corpus).train().decoder
         return np.concatenate([each.ravel() for each in decoder.get_weights()])
 
     before, after = weights(), weights(epochs=1)
-    monkeypatch.setattr(fitting, "fit_self_critical", lambda *_, **__: pytest.fail("trained again"))
+    forbid_training()
     assert np.abs(after - before).max() > 1e-3
     np.testing.assert_allclose(weights(epochs=1, revert=0.25), 0.25 * before + 0.75 * after, atol=1e-6)

@@ -15,7 +15,7 @@ from caplib.data.demo import scenes
 from caplib.data.examples import references_of
 from caplib.errors import CaplibError
 from caplib.evaluation import score
-from caplib.runs import Run, fitting
+from caplib.runs import Run
 from caplib.studies import people
 from caplib.text import clean
 
@@ -60,11 +60,12 @@ def test_a_saved_model_gives_the_same_captions_in_a_new_process(run, tmp_path):
     assert len(set(wanted)) > 5
 
 
-def test_a_second_run_reuses_finished_work(run, demo, monkeypatch):
+def test_a_second_run_reuses_finished_work(run, demo, forbid_training):
     first = run.score()
-    monkeypatch.setattr(fitting, "_cross_entropy", lambda *_: pytest.fail("trained again"))
-    monkeypatch.setattr(Captioner, "caption_features", lambda *_: pytest.fail("captioned again"))
+    forbid_training()
+    written = {file: file.stat().st_mtime_ns for file in run.folder.glob("captions/*.json")}
     assert Run(demo, run.experiment).score() == first
+    assert written == {file: file.stat().st_mtime_ns for file in run.folder.glob("captions/*.json")}
 
 
 def test_what_changes_training_changes_the_model_folder_and_nothing_else_does(run, demo):

@@ -1,5 +1,6 @@
 """A changed model is never answered with the one from before the change."""
 
+import linecache
 import re
 import sys
 import types
@@ -9,15 +10,16 @@ import keras
 import numpy as np
 import pytest
 
-from caplib import _source, store
+from caplib import store
 from caplib.config import CustomConfig, override
-from caplib.decoders import MergeDecoder, merge
-from caplib.errors import CaplibError
+from caplib.decoders import MergeDecoder
+from caplib.errors import CaplibError, InputWarning
 from caplib.outputs import run_folder
-from caplib.runs import Run, code
+from caplib.runs import Run
 from caplib.studies import modern, people
 from caplib.training import reward
 from caplib.training.self_critical import AsSampled
+from caplib.versions.reuse import keeping
 from caplib.workspace import Workspace
 
 HEAD = """
@@ -60,14 +62,19 @@ WAYS = {
     "a property": ("class Own:\n    @property\n    def size(self): return N", "Own().size"),
     "an initialiser": ("INIT = keras.initializers.Constant(N)", "INIT"),
     "a library's class": ("Cell = [keras.layers.GRU, keras.layers.LSTM][N - 1]", "Cell"),
+    "a recursive function": ("def size(n=3): return size(n - 1) if n else N", "size()"),
+    "one of two lambdas": ("SIZES = [lambda: 1, lambda: 2]\nsize = SIZES[N - 1]", "size()"),
+    "a library's function": ("squash = [np.tanh, keras.ops.relu][N - 1]", "squash"),
     "a module of one's own": ("sizes = types.ModuleType('sizes'); sizes.WIDTH = N", "sizes.WIDTH"),
 }
 
 
-@pytest.fixture
-def notebook(monkeypatch):
+@pytest.fixture(params=["a notebook's cell", "a prompt that keeps no text"])
+def notebook(monkeypatch, request):
     def run(text):
         monkeypatch.setitem(sys.modules, "notebook", module := types.ModuleType("notebook"))
+        if "cell" in request.param:
+            monkeypatch.setitem(linecache.cache, "<cell>", (0, None, (HEAD + text).splitlines(True), "<cell>"))
         exec(compile(HEAD + text, "<cell>", "exec"), vars(module))
         return module
 
@@ -100,23 +107,36 @@ def test_a_value_that_changes_after_the_experiment_was_made_counts(notebook, dem
         early.train()
 
 
-def test_the_code_as_shipped_reuses_stored_models():
-    assert _source.edits(*code.WATCHED) == [], "If stored models are still right, run tools/pin_code.py."
+def test_a_comment_in_a_custom_decoder_changes_nothing(notebook):
+    plain = DECODER.replace("WAY", "1")
+    assert CustomConfig(notebook(plain).Mine).source == CustomConfig(notebook(f"\n\n{plain[:-1]}  # new").Mine).source
 
 
-def test_a_built_in_decoder_that_is_edited_makes_another_model(demo, monkeypatch):
+def test_code_that_is_changed_in_memory_makes_another_model(demo, monkeypatch):
     model3, best = people.models(demo)["model3"], modern.ladder(demo)[modern.BEST]
     folders, untouched = [Run(demo, model3).folder], Run(demo, best).folder
     for activation in ("tanh", "elu"):
         monkeypatch.setattr(MergeDecoder, "start", lambda self, features, how=activation: how)
         folders.append(Run(demo, model3).folder)
     monkeypatch.undo()
-    text = _source._text
-    monkeypatch.setattr(_source, "_text", lambda m: text(m).replace('"relu"', '"tanh"') if m is merge else text(m))
-    assert len({*folders, Run(demo, model3).folder}) == 4
-    assert Run(demo, best).folder == untouched
+    assert len(set(folders)) == 3 and Run(demo, model3).folder == folders[0]
     monkeypatch.setattr(reward, "_SIGMA", 3)
     assert Run(demo, best).folder != untouched
+
+
+def test_a_model_of_other_code_is_trained_again_unless_it_is_kept_and_the_result_says_so(demo, monkeypatch):
+    changes = {"training.epochs": 1, "split.train": 30, "self_critical.epochs": 1, "self_critical.max_words": 3}
+    workspace, tuned = Workspace(name="kept"), override(people.models(demo)["model3"], changes)
+    plain = override(tuned, {"self_critical.epochs": 0})
+    first = Run(workspace, plain).score()
+    monkeypatch.setattr(MergeDecoder, "added", lambda self: None, raising=False)
+    with keeping():
+        kept, on_kept = Run(workspace, plain).score(), Run(workspace, tuned).folder
+    assert (first["kept"], kept["kept"]) == ([], ["train"]) and kept["training"] == first["training"]
+    assert on_kept != Run(workspace, tuned).folder  # what is built on kept work does not pass for this code's
+    with pytest.warns(InputWarning, match="trained again, because the code of caplib.decoders has changed"):
+        again = Run(workspace, plain).score()
+    assert again["kept"] == [] and again["code"]["train"] != first["code"]["train"]
 
 
 def test_self_critical_training_turns_off_any_dropout():
@@ -128,7 +148,7 @@ def test_self_critical_training_turns_off_any_dropout():
 
 
 def test_a_damaged_model_is_trained_again_and_its_old_captions_go(demo):
-    run = Run(demo, override(people.models(demo)["model3"], {"training.epochs": 1, "split.train": 30}))
+    run = Run(demo, override(people.models(demo)["model3"], {"training.epochs": 1, "split.train": 31}))
     said = run.captions("validation")
     (kept,) = run.folder.glob("captions/*.json")
     store.write_json(kept, ["stale"] * len(said))

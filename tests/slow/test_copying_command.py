@@ -2,12 +2,12 @@
 
 import shutil
 
+import keras
 import pytest
 
 from caplib import Captioner
 from caplib.data.samples import sample_photos
 from caplib.own import train_captioner
-from caplib.runs import fitting
 
 pytestmark = pytest.mark.slow
 SMALL = {"decoder.width": 32, "vectors.width": 32, "training.epochs": 3}
@@ -34,7 +34,7 @@ def test_a_copying_model_takes_words_and_a_new_handicap_and_starts_a_german_one(
     )
 
     with monkeypatch.context() as patch:
-        patch.setattr(fitting, "_cross_entropy", lambda *_: pytest.fail("trained again"))
+        patch.setattr(keras.Model, "compile", lambda *_, **__: pytest.fail("trained again"))
         train_captioner(
             english, images, model, decoder="copying", settings=SMALL | {"decoder.handicap": 0.5}, overwrite=True
         )

@@ -6,7 +6,6 @@ from made_up_study import TOP, lay_out, study_file
 from caplib import store
 from caplib.evaluation import meteor
 from caplib.own import write_study
-from caplib.runs import fitting
 
 pytestmark = pytest.mark.slow
 
@@ -21,9 +20,9 @@ training = { epochs = 600, batch_size = 8, patience = 1, learning_rate = [1e30, 
 
 
 @pytest.mark.filterwarnings("ignore:.*no longer finite")
-def test_the_studys_own_process_trains_no_long_model(home, tmp_path, monkeypatch):
+def test_the_studys_own_process_trains_no_long_model(home, tmp_path, monkeypatch, forbid_training):
     monkeypatch.setattr(meteor, "available", lambda: False)
-    monkeypatch.setattr(fitting, "_cross_entropy", lambda *_: pytest.fail("trained here"))
+    forbid_training()
     write_study(study_file(lay_out(tmp_path / "with spaces"), SWEEP, TOP + "seeds = 2\n"), tmp_path / "out")
     for seed in (0, 1):
         scores = store.read_json(tmp_path / "out" / "results" / "mine" / f"seed{seed}" / "scores.json")

@@ -34,7 +34,7 @@ def test_it_names_the_subject_skips_a_broken_photo_and_goes_on_from_its_answers(
     assert model.caption([photos / "cat.png"], prompt="Is this a cat? Answer yes or no.")[0].lower().startswith("yes")
     with pytest.raises(CaplibError, match="reads as a command"):
         model.caption([photos / "cat.png"], prompt="Describe <image>")
-    monkeypatch.setattr(VisionLanguageModel, "_answers", lambda *_: pytest.fail("asked again"))
+    monkeypatch.setattr("transformers.GenerationMixin.generate", lambda *_, **__: pytest.fail("asked again"))
     assert model.caption([sample_photos()["cat"]]) == [said["cat.png"]]
 
 

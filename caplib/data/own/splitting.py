@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from caplib import store
-from caplib.data.examples import Corpus, Example, SplitConfig, photos_of
+from caplib.data.examples import Corpus, Example, ImageId, SplitConfig, photos_of
 from caplib.data.own.annotation import Annotation, has_words
 from caplib.data.own.inspection import UNUSABLE, Inspection, inspect
 from caplib.data.seen import SeenPhotos
@@ -51,20 +51,23 @@ def own_corpus(
     """Sets that the file gives are kept, and a set that it lacks is drawn from the training photos.
 
     `split` may give "train", "validation" and "test" a size, and the draw a "seed". No photo that the starting model
-    has `seen` validates or tests, and no copy of a photo is in two sets.
+    has `seen` tests, none that it trained on validates, and no copy of a photo is in two sets.
     """
     _check(captions, found, skip_missing)
     sets = _given_sets(captions, found, split.get("seed", 0))
     if "seed" in split and len(split) == 1 and sets["validation"] and sets["test"]:
         raise CaplibError(f"{captions} gives all three sets, so split.seed has nothing to draw. Leave it out.")
     everything = [example for examples in sets.values() for example in examples]
-    old = {example.id for example, known in zip(everything, seen.includes(everything), strict=True) if known}
-    usual = min(_MOST_HELD_OUT, max(2, min(round(_HELD_OUT * len(everything)), (len(everything) - len(old)) // 2)))
-    for name in ("test", "validation"):
+    barred = {name: _ids_among(everything, seen.barred_from(name)) for name in ("test", "validation")}
+    trained_on = barred["validation"]
+    usual = min(
+        _MOST_HELD_OUT, max(2, min(round(_HELD_OUT * len(everything)), (len(everything) - len(trained_on)) // 2))
+    )
+    for name, old in barred.items():
         new = [example for example in sets[name] or sets["train"] if example.id not in old]
         if len(new) < 2 and old:
             raise CaplibError(
-                f"The starting model has trained on {len(old):,} of the {len(everything):,} photos in {captions}, "
+                f"The starting model has seen {len(old):,} of the {len(everything):,} photos in {captions}, "
                 f"which leaves too few for the {name} set: a score on those would mean nothing. Add photos that are "
                 "new to it, or leave out --from."
             )
@@ -73,14 +76,22 @@ def own_corpus(
         sets[name] = new[: split.get(name, len(new) if sets[name] else usual)]
         taken = {example.id for example in sets[name]}
         sets["train"] = [example for example in sets["train"] if example.id not in taken]
-    if old:
-        _note(f"The starting model has trained on {len(old):,} of these photos. None of them validates or tests.")
+    if trained_on:
+        _note(
+            f"The starting model has trained on {len(trained_on):,} of these photos. None of them validates or tests."
+        )
+    if validated_on := barred["test"] - trained_on:
+        _note(f"The starting model has validated on {len(validated_on):,} of these photos. None of them tests.")
     sets["validation"] = _without_copies(sets["validation"], sets["test"], "validation")
     sets["train"] = _without_copies(sets["train"], sets["test"] + sets["validation"], "training")[: split.get("train")]
     if min(map(len, sets.values())) < 2:
         sizes = ", ".join(f"{len(examples)} for {name}" for name, examples in sets.items())
         raise CaplibError(f"{captions} has too few different photos: {sizes}. Each set needs two or more.")
     return Corpus(tuple(sets["train"]), tuple(sets["validation"]), tuple(sets["test"]), (captions,), lang)
+
+
+def _ids_among(examples: list[Example], seen: SeenPhotos) -> set[ImageId]:
+    return {example.id for example, known in zip(examples, seen.includes(examples), strict=True) if known}
 
 
 def _check(captions: Path, found: Inspection, skip_missing: bool) -> None:

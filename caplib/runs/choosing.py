@@ -1,0 +1,121 @@
+"""Which form of each experiment a study runs: the candidate and the search that validate best."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from caplib import store
+from caplib.config import Experiment
+from caplib.runs.run import Run
+from caplib.runs.saved import results_of, saved_output
+from caplib.runs.tuning import Trials
+from caplib.studies import Study, own
+from caplib.studies.study import Tuning
+from caplib.versions.reuse import keeps
+from caplib.workspace import Workspace
+
+
+def choose(workspace: Workspace, study: Study, name: str) -> tuple[Experiment, pd.DataFrame]:
+    """An experiment with the settings that the study chooses for it on the validation set, and the trials.
+
+    >>> from caplib.studies import arabic
+    >>> chosen, trials = choose(Workspace("demo"), arabic.STUDY, "arabic-baseline")
+    >>> chosen.name, len(trials)
+    ('arabic-baseline', 6)
+    """
+    trials = trials_of(workspace, study, name)
+    if trials is None:
+        return _untuned(workspace, study, name), pd.DataFrame()
+    if not trials.recorded() and (earlier := _kept_from_earlier_release(workspace, study, trials)):
+        _bring_earlier_trials(workspace, earlier.name)
+        return _as_experiment(workspace, study, name, earlier), pd.DataFrame()
+    best, table = trials.choose()
+    return _as_experiment(workspace, study, name, best), pd.DataFrame() if _is_control(study, name) else table
+
+
+def expected(workspace: Workspace, study: Study, name: str) -> list[Experiment]:
+    """What `choose` is likely to give, without any work: the last choice, or else each of the candidates."""
+    trials = trials_of(workspace, study, name)
+    if trials is None:
+        return [_untuned(workspace, study, name)]
+    if record := trials.recorded() or trials.recorded(any_code=True):
+        options = [trials.best_in(record)]
+    elif earlier := _kept_from_earlier_release(workspace, study, trials):
+        options = [earlier]
+    else:
+        options = list(trials.tuning.candidates.values())
+    return [_as_experiment(workspace, study, name, option) for option in options]
+
+
+def open_trials(workspace: Workspace, study: Study, name: str) -> Trials | None:
+    """The trials that `choose` has yet to carry out."""
+    trials = trials_of(workspace, study, name)
+    if trials is None or trials.recorded() or _kept_from_earlier_release(workspace, study, trials):
+        return None
+    return trials
+
+
+def is_finished(workspace: Workspace, study: Study, name: str) -> bool:
+    """Whether the saved study holds an experiment's captions for every seed, so that it needs no model."""
+    if not workspace.outputs.saved or open_trials(workspace, study, name):
+        return False
+    (experiment,) = expected(workspace, study, name)
+    runs = (run_of(workspace, study, experiment, seed) for seed in study.seeds(workspace, name))
+    return all(saved_output(run.recipe, workspace.outputs) for run in runs)
+
+
+def trials_of(workspace: Workspace, study: Study, name: str) -> Trials | None:
+    """What an experiment chooses among. A control has the trials of its experiment."""
+    name = study.data.controls.get(name, name) if study.data else name
+    tuning = study.tuning(workspace, name)
+    if study.data and name not in study.given_searches and not (tuning and tuning.searches):
+        open_search = tuning or Tuning({"": study.select(workspace, [name])[name]})
+        if all(map(own.has_default_search, open_search.candidates.values())):
+            tuning = replace(open_search, searches=own.SEARCHES)
+    return Trials.of(workspace, tuning, **_given(study, name)) if tuning else None
+
+
+def _untuned(workspace: Workspace, study: Study, name: str) -> Experiment:
+    original = study.data.controls.get(name, name) if study.data else name
+    return _as_experiment(workspace, study, name, study.select(workspace, [original])[original])
+
+
+def _is_control(study: Study, name: str) -> bool:
+    return study.data is not None and name in study.data.controls
+
+
+def _as_experiment(workspace: Workspace, study: Study, name: str, chosen: Experiment) -> Experiment:
+    """A control differs from its experiment in the photos alone. Another's candidate gives only its search."""
+    experiment = study.select(workspace, [name])[name]
+    if _is_control(study, name):
+        return replace(chosen, name=name, title=experiment.title)
+    return chosen if chosen.name == name else replace(experiment, search=chosen.search)
+
+
+def _kept_from_earlier_release(workspace: Workspace, study: Study, trials: Trials) -> Experiment | None:
+    """Earlier releases did not record what their trials depended on. With `--keep`, the one that they scored stays."""
+    for candidate in trials.tuning.candidates.values() if keeps() else ():
+        results = results_of(run_of(workspace, study, candidate).recipe, workspace.outputs)
+        if any(code.get("search") is None for _, code in results):
+            return candidate
+    return None
+
+
+def _bring_earlier_trials(workspace: Workspace, name: str) -> None:
+    """The paper reads the table of trials from the run's results."""
+    assert workspace.outputs.saved is not None
+    file = workspace.outputs.facts_file(f"tuning-{name}")
+    saved = workspace.outputs.saved.folder / file.relative_to(workspace.folder)
+    file.unlink(missing_ok=True)
+    if saved.exists():
+        store.write_bytes(file, saved.read_bytes())
+
+
+def run_of(workspace: Workspace, study: Study, experiment: Experiment, seed: int = 0) -> Run:
+    """One of a study's experiments or candidates, on its photos and from its starting model."""
+    return Run(workspace, experiment, seed, **_given(study, experiment.name))
+
+
+def _given(study: Study, name: str) -> dict[str, Any]:
+    return {"corpus": study.corpus(name), "start_from": study.starts[name].path if name in study.starts else None}
