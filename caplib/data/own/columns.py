@@ -99,6 +99,13 @@ def find_columns(header: Header, rows: Sequence[Row], fields: Fields, where: str
     )
 
 
+def required_columns(header: Header, rows: Sequence[Row], fields: Fields, where: str) -> Columns:
+    """As `find_columns`, for names that are known to be a header, such as the keys of JSON entries."""
+    if columns := find_columns(header, rows[:SAMPLE], fields, where):
+        return columns
+    raise no_columns(header, rows[:SAMPLE], fields, where)
+
+
 def group_key(header: Header, fields: Fields) -> Key | None:
     return next(iter(named_keys(header, fields.group)), None) if fields.group else None
 

@@ -12,12 +12,12 @@ from typing import Any
 from caplib import store
 from caplib.data.own import columns as naming
 from caplib.data.own import field_names as names
-from caplib.data.own.annotation import key_of, make_annotation, split_named
+from caplib.data.own.annotation import split_named
+from caplib.data.own.coco import read_coco
 from caplib.data.own.columns import SAMPLE, Columns, Fields
 from caplib.data.own.flattening import SHAPE, checked_entry, flatten, holds_entries
 from caplib.data.own.reading import Reading
 from caplib.data.own.rows import read_rows
-from caplib.data.own.selection import find_selection
 from caplib.data.own.values import is_identifier, is_photo_file
 from caplib.errors import CaplibError
 from caplib.text.languages import code_of
@@ -40,7 +40,7 @@ def read_json(path: Path, fields: Fields) -> Reading:
         raise CaplibError(f"{path} holds neither COCO's format nor a list of entries such as {SHAPE}.")
     lists = {key: value for key, value in content.items() if holds_entries(value)}
     if isinstance(content.get("annotations"), list):
-        return _coco(path, content, fields)
+        return read_coco(path, content, fields)
     if field := _field_of_parts(content, fields):
         return _read_parts(path, content, field, fields)
     if isinstance(content.get("columns"), list) and isinstance(content.get("data"), list):  # pandas's orient="split"
@@ -82,7 +82,7 @@ def read_entries(
         return _read_items([(photo, captions, {}) for photo, captions in entries], fields, source)
     numbers = numbers or range(1, len(entries) + 1)
     header = flatten(entries, source, unit, numbers)
-    columns = _columns(header, entries, fields, f"{source}, {unit} {numbers[0]}")
+    columns = naming.required_columns(header, entries, fields, f"{source}, {unit} {numbers[0]}")
     return read_rows(zip(numbers, entries, strict=True), columns, fields, source, unit)
 
 
@@ -118,7 +118,7 @@ def _read_items(items: Sequence[tuple[Any, Any, Mapping[str, str]]], fields: Fie
         named = {key: name for key, name in header.items() if not names.is_named(name, f"id|{names.REQUEST_ID}")}
         if not any(naming.photo_candidates(named, rows[:SAMPLE], fields)):
             header[_NAME] = "image"
-        columns = _columns(header, rows, fields, str(source))
+        columns = naming.required_columns(header, rows, fields, str(source))
     reading = read_rows(zip(numbers, rows, strict=True), columns, fields, source, "entry")
     origins = dict(reading.origins)
     if columns.photo == _NAME:
@@ -180,80 +180,6 @@ def _read_parts(path: Path, content: dict[str, Any], field: str, fields: Fields)
 def _has_captions(entries: list[Any], fields: Fields) -> bool:
     first = [dict(checked_entry("", entries[0]))]
     return bool(naming.caption_candidates(flatten(first, "", "entry", [1]), first, fields))
-
-
-def _columns(header: dict[str, str], entries: list[Any], fields: Fields, where: str) -> Columns:
-    if columns := naming.find_columns(header, entries[:SAMPLE], fields, where):
-        return columns
-    raise naming.no_columns(header, entries[:SAMPLE], fields, where)
-
-
-def _coco(path: Path, content: dict[str, Any], fields: Fields) -> Reading:
-    """Captions under "annotations", and their photos' names under "images". A photo without a caption comes last."""
-    notes, images = content["annotations"], content.get("images") or []
-    if not notes:
-        return Reading([])
-    header = flatten(notes, path, "entry", range(1, len(notes) + 1))
-    header.pop("id", None)  # the caption's own
-    if fields.caption is None and "caption" in header and not fields.results:  # COCO's own name has no rivals
-        rivals = set(names.matching(header, names.CAPTION)) - {"caption", naming.group_key(header, fields)}
-        header = {key: name for key, name in header.items() if key not in rivals}
-    named_here = fields.photo is not None and (not images or bool(names.named_keys(header, fields.photo)))
-    if named_here:
-        images = []
-    elif not isinstance(images, list):
-        raise CaplibError(f'{path}: "images" must be a list of entries such as {{"id": 1, "file_name": "dog.jpg"}}.')
-    image_header = flatten(images, path, "image", range(1, len(images) + 1))
-    photo = None if named_here else _coco_photo(path, image_header, images, fields)
-    by_id = _coco_images(path, images, photo)
-    columns = _columns(header, notes, fields if named_here else replace(fields, photo=None), f"{path}, entry 1")
-    if not by_id or columns.id is None:
-        return read_rows(enumerate(notes, 1), columns, fields, path, "entry")
-    # A photo's split, language, rejection and group hold for each of its captions.
-    group = naming.group_key(image_header, fields) if columns.group is None else None
-    shared: dict[Any, str] = {
-        key: f"images.{key}" for key in [*find_selection(image_header, images).keys, group] if key is not None
-    }
-    captioned = set()
-    for note in notes:
-        captioned.add(image_id := key_of(note.get(columns.id)))
-        image = by_id.get(image_id, {})
-        note[_NAME] = image.get(photo) or note.get(columns.photo)
-        for key, name in shared.items():
-            note[name] = image.get(key)
-    header |= {name: name for name in shared.values()} | ({} if photo is None else {_NAME: f"images.{photo}"})
-    columns = replace(columns, header=header, photo=_NAME, folder=None, group=shared.get(group) or columns.group)
-    reading = read_rows(enumerate(notes, 1), columns, fields, path, "entry")
-    for number, (image_id, image) in enumerate(by_id.items(), 1):
-        if image_id not in captioned and not fields.results:
-            reading.annotations.append(make_annotation(path, "image", number, image.get(photo), "", image_id))
-    return reading
-
-
-def _coco_photo(path: Path, header: names.Header, images: list[Any], fields: Fields) -> names.Key | None:
-    """The key of COCO's "images" that names the photo."""
-    where = f"{path}, image 1"
-    if fields.photo is None and "file_name" in header:
-        return "file_name"
-    photos = naming.photo_candidates(header, images[:SAMPLE], fields)[0]
-    if not photos and fields.photo is not None:
-        raise naming.no_columns(header, images[:SAMPLE], replace(fields, caption=None), where)
-    if fields.photo is None and "coco_url" in photos:
-        return "coco_url"
-    return naming.one_photo(header, images[:SAMPLE], photos, fields, where)
-
-
-def _coco_images(path: Path, images: list[Any], photo: names.Key | None) -> dict[str, Any]:
-    by_id: dict[str, Any] = {}
-    for number, image in enumerate(images, 1):
-        if (image_id := image.get("id", image.get("image_id"))) is None:
-            raise CaplibError(f'{path}, image {number}: no "id". Give it the image_id that its captions have.')
-        if (first := by_id.setdefault(key_of(image_id), image).get(photo)) != image.get(photo):
-            raise CaplibError(
-                f'{path}, image {number}: "{first}" and "{image.get(photo)}" both have the id {image_id}. '
-                "Give each photo its own."
-            )
-    return by_id
 
 
 def _is_by_column(content: dict[str, Any], fields: Fields) -> bool:

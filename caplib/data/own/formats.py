@@ -15,10 +15,10 @@ from caplib.data.own import entries, spreadsheets, tables
 from caplib.data.own.annotation import MAX_CAPTION, Annotation, Rejected, check_length, make_annotation, split_named
 from caplib.data.own.columns import Fields
 from caplib.data.own.reading import Reading, announce, counted
-from caplib.data.own.sidecars import METADATA, read_sidecars
+from caplib.data.own.sidecars import metadata_files, read_sidecars
 from caplib.data.own.wrapping import unwrap_all
 from caplib.errors import CaplibError, InputWarning
-from caplib.images import SUFFIXES, find_files
+from caplib.images import SUFFIXES
 
 __all__ = ["read_captions"]
 
@@ -101,7 +101,7 @@ def check_varied(annotations: Sequence[Annotation], source: object) -> None:
 
 def _read(path: Path, fields: Fields) -> Reading:
     if path.is_dir():
-        metadata = [file for file in find_files(path, METADATA) if file.name in METADATA]
+        metadata = metadata_files(path)
         return _read_image_folder(path, metadata, fields) if metadata else read_sidecars(path, fields)
     for endings, what in _OTHER_FORMATS.items():
         if path.name.lower().endswith(endings):

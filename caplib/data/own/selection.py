@@ -2,6 +2,8 @@
 
 import functools
 import re
+import unicodedata
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -10,7 +12,7 @@ from caplib.data.own.annotation import is_blank, key_of, split_named
 from caplib.data.own.conversations import other_speakers
 from caplib.data.own.field_names import LANGUAGE, Header, Key, Row, is_named, label, leaf, plain, words_of
 from caplib.data.own.values import single
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, InputWarning, first_of
 from caplib.text.languages import code_of, language
 
 _TRUE, _FALSE = ("true", "1", "yes", "y", "x"), ("false", "0", "no", "n")
@@ -21,7 +23,7 @@ _REJECTED = (
 _ACCEPTED = r"accept(ed)?|approved?|keep|included?"
 _UNDECIDED = r"pending|submitted|completed?|done|draft|ok|valid"
 _STATUS = {"answer", "status", "state", "decision", "verdict", "review", "reviews"}
-_MAYBE_SPLIT = {"set", "subset", "partition", "fold", "phase", "stage", "dataset", "usage", "mode"}
+_MAYBE_SPLIT = {"split", "set", "subset", "partition", "fold", "phase", "stage", "dataset", "usage", "mode"}
 _SEVERAL = 30  # more different values than this are not splits or decisions
 
 
@@ -64,6 +66,8 @@ def find_selection(header: Header, rows: Sequence[Row]) -> Selection:
             else:
                 splits[key] = dict.fromkeys(_TRUE, "validation") | dict.fromkeys(_FALSE, "")
     splits = {key: meanings for key, meanings in splits.items() if plain(header[key]) == "split"} or splits
+    if len(splits) > 1:  # beside "is_test", a false "is_train" does not mean the test set
+        splits = {key: meanings | dict.fromkeys(_FALSE, "") for key, meanings in splits.items()}
     languages = [key for key, name in header.items() if is_named(leaf(name), LANGUAGE)]
     return Selection(splits, rejections, next(iter(languages), None))
 
@@ -81,6 +85,9 @@ def in_language(header: Header, rows: Sequence[Row], key: Key, lang: str, source
         else:
             advice = "Write the languages there as ISO 639-1 codes, such as en"
         raise CaplibError(f"{found}, and the language is set to {language(lang).name}. {advice}.")
+    if wanted and (unknown := [value for value in values if not code_of(value)]):
+        note = f"{source}: {first_of(unknown)} in {label(header, key)} is not a language that caplib knows. "
+        warnings.warn(f"{note}Such rows are left out.", InputWarning, stacklevel=1)
     return [not wanted or _value(row, key) in wanted or not _value(row, key) for row in rows]
 
 
@@ -103,7 +110,9 @@ def _value(row: Row, key: Key) -> str:
     value = single(row.get(key))
     if isinstance(value, list) and all(item == value[0] for item in value):
         value = next(iter(value), None)
-    return "" if is_blank(value) else key_of(value).lower().removesuffix(".0")
+    if is_blank(value):
+        return ""
+    return unicodedata.normalize("NFKC", key_of(value)).lower().removesuffix(".0").removesuffix(".")
 
 
 def _different_values(rows: Sequence[Row], key: Key) -> Iterator[str]:
@@ -121,7 +130,8 @@ def _split_meanings(name: str, values: set[str]) -> dict[str, str]:
         marked = split_named("".join(word for word in words if word not in ("is", "in", "set", "split", "image")))
         if marked and plain(name) not in ("valid", "isvalid", "train"):  # a "train" may be in the photo
             return dict.fromkeys(_TRUE, marked) | dict.fromkeys(_FALSE, "test" if marked == "train" else "")
-    by_name = "split" in words or (known and (_MAYBE_SPLIT.intersection(words) or plain(name).endswith("split")))
+    is_called_split = is_named(name, ".*split(id|name|type)?") and len(values) < _SEVERAL
+    by_name = is_called_split or (known and _MAYBE_SPLIT.intersection(words))
     by_values = known == values and len(set(map(split_named, known))) > 1
     if by_name or by_values:
         return {value: split_named(value) or value for value in values}

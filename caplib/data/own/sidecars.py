@@ -17,14 +17,24 @@ from caplib.data.own.wrapping import LIST_ITEM
 from caplib.errors import CaplibError, InputWarning, first_of
 from caplib.images import SUFFIXES, find_files
 
-METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")  # of Hugging Face's image folders
+_METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")  # of Hugging Face's image folders
 _TEXTS = (".txt", ".caption")
-SIDECARS = (*_TEXTS, *METADATA)  # every file beside the photos from which captions are read
+SIDECARS = (*_TEXTS, *_METADATA)  # every file beside the photos from which captions are read
 
 _LAYOUTS = {"lines": "each line of its text file", "file": "its whole text file"}
 _STRUCTURE = re.compile(rf"^(?:#+ |\*\*|```|{LIST_ITEM})|:[* \t]*$|</?think>", re.MULTILINE)
 _SEVERAL_SENTENCES = re.compile(r"\w{3}[.!?] +[A-Z]|[。！？].")
 _WRAPPED_LINE = re.compile(r"\A[A-Z].{50,}[\w,][ \t]*\n[a-z]")
+
+
+def metadata_files(folder: Path) -> list[Path]:
+    """The metadata files of a Hugging Face image folder. A folder whose photos have text files is not one."""
+    files = [file for file in find_files(folder, _METADATA) if file.name in _METADATA]
+    if not files:
+        return []
+    texts = {file.with_suffix("") for file in find_files(folder, _TEXTS)}
+    has_texts = any(photo in texts or photo.with_suffix("") in texts for photo in find_files(folder, SUFFIXES))
+    return [] if has_texts else files
 
 
 def read_sidecars(folder: Path, fields: Fields) -> Reading:

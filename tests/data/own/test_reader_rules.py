@@ -166,7 +166,7 @@ def test_a_rejection_is_obeyed_under_any_name(tmp_path, suffix, field, kept, dro
         assert pairs(path) == PAIRS
 
 
-@pytest.mark.parametrize(("english", "german"), [("en", "de"), ("en-US", "de_AT"), ("English", "deu_Latn")])
+@pytest.mark.parametrize(("english", "german"), [("en", "de"), ("en-US", "de_AT"), ("English.", "deu_Latn")])
 def test_a_language_field_chooses_the_rows(tmp_path, english, german):
     rows = [{"image": p, "caption": c, "language": english} for p, c in PAIRS]
     path = save(tmp_path / "a.csv", [*rows, {"image": "a.jpg", "caption": "Eine Eule.", "language": german}])
@@ -187,6 +187,18 @@ def test_a_language_field_chooses_the_rows(tmp_path, english, german):
 def test_a_language_is_obeyed_above_and_below_the_rows(tmp_path, content):
     assert pairs(save(tmp_path / "a.json", content)) == PAIRS
     assert pairs(tmp_path / "a.json", lang="de")[0] == ("a.jpg", "Eine Eule.")
+
+
+def test_a_misspelt_language_is_named(tmp_path):
+    rows = [{"image": p, "caption": c, "lang": "en" if p < "c" else "Englsh"} for p, c in PAIRS]
+    with pytest.warns(InputWarning, match='"englsh" in "lang"'):
+        assert pairs(save(tmp_path / "a.csv", rows)) == PAIRS[:2]
+
+
+def test_text_files_come_before_a_metadata_file(photos):
+    save(photos / "metadata.csv", [{"file_name": "train/0.png", "camera": "old"}])
+    save(photos / "train" / "0.txt", KNOWN["a.jpg"])
+    assert pairs(photos)[0] == ("train/0.png", KNOWN["a.jpg"])
 
 
 def test_a_review_rejects_its_own_nested_caption_only(tmp_path):
@@ -227,6 +239,7 @@ def without_folders(**columns):
         {"data_split": SETS},
         {"use": [name.upper() for name in SETS]},
         {"meta": [{"partition": f"{name}2017"} for name in SETS]},
+        {f"is_{each}": [int(name == each) for name in SETS] for each in ("train", "validation", "test")},
         {"is_test": [name == "test" for name in SETS], "is_valid": [name == "validation" for name in SETS]},
     ],
     ids=lambda columns: next(iter(columns)),
