@@ -64,8 +64,9 @@ def refused(caplib):
     def run(*arguments):
         code, out, error = caplib(*arguments)
         assert (code, out) == (2, "")
-        assert len(error.splitlines()) == 1, error
-        return error
+        messages = [line for line in error.splitlines(keepends=True) if not line.startswith("caplib: read ")]
+        assert len(messages) == 1, error
+        return messages[0]
 
     return run
 

@@ -2,10 +2,14 @@
 
 import argparse
 import io
+import logging
 import os
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from caplib import __version__, host
 from caplib.cli import course, machine, own, text
@@ -18,7 +22,8 @@ __all__ = ["main"]
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit 0 on success, 2 on a user's mistake, 1 when a part of the work fails otherwise, and 130 on Ctrl-C.
 
-    When the reader of the output goes away, as `head` does, the command stops without a message, with 141.
+    When the reader of the output goes away, as `head` does, the command stops without a message, with 141. The
+    signal SIGTERM stops it as Ctrl-C does, with 143.
 
     >>> main(["report", "--results", "nowhere"])
     2
@@ -38,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _explained(argv: Sequence[str] | None) -> int:
     """Run a command, and turn each failure that a user can mend into one line."""
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _reporting_what_is_read(), _stopping_on_sigterm():
             warnings.showwarning = lambda message, *_, **__: print(f"caplib: note: {message}", file=sys.stderr)
             try:
                 arguments = _parser().parse_args(argv)
@@ -51,10 +56,60 @@ def _explained(argv: Sequence[str] | None) -> int:
         raise
     except OSError as error:
         print(f"caplib: {error}. Check the path, its permissions and the free disk space.", file=sys.stderr)
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         print("\ncaplib: stopped. Finished work is kept, and the same command goes on from it.", file=sys.stderr)
-        return 130
+        return 143 if isinstance(stop, _Terminated) else 130
     return 2
+
+
+class _Terminated(KeyboardInterrupt):
+    """The signal SIGTERM, which a cluster sends when a job's time is over."""
+
+
+@contextmanager
+def _stopping_on_sigterm() -> Iterator[None]:
+    """By default the signal ends Python at once, and scratch folders stay behind."""
+
+    def stop(*_: object) -> None:
+        raise _Terminated
+
+    if threading.current_thread() is not threading.main_thread():  # only that one receives signals
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+class _Announcer(logging.Handler):
+    """Prints each line once, though a command may read a file several times."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._printed: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (line := record.getMessage()) not in self._printed:
+            self._printed.add(line)
+            print(f"caplib: {line}", file=sys.stderr)
+
+
+@contextmanager
+def _reporting_what_is_read() -> Iterator[None]:
+    """The reader logs the fields, the counts and an example of each file. A command shows them on standard error."""
+    logger, handler = logging.getLogger("caplib.data.own"), _Announcer()
+    level, propagate = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False  # TensorFlow's libraries give the root logger a handler of their own
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagate
 
 
 def _parser() -> argparse.ArgumentParser:

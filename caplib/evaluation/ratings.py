@@ -123,7 +123,7 @@ def _current_choices(pairs: Collection[tuple[System, System]], choices: Sequence
                 raise CaplibError(
                     f"{choice.place}: this rates captions that the study does not have. The captions of "
                     f"{' or '.join(sorted(names))}, or the test photos, have changed since. Undo that change, or take "
-                    "the file out of the study's ratings and rate again."
+                    "the file out of the study's ratings and rate again. If caplib's code has changed, pass --keep."
                 )
             by_code[choice.code].append(choice)
     if unasked:

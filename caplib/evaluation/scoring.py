@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -109,9 +109,9 @@ def evaluate(
     if references is None:
         if cleaning != "standard":
             raise CaplibError("SigLIP reads captions as they are written. Without references, leave out --cleaning.")
-        return _without_references(result_annotations(results, fields or Fields()), images, ours)
+        return _without_references(result_annotations(results, replace(fields or Fields(), lang=lang)), images, ours)
     known = references if isinstance(references, ReferenceSet) else ReferenceSet(references, Fields(lang=lang))
-    annotations = result_annotations(results, fields or Fields())
+    annotations = result_annotations(results, replace(fields or Fields(), lang=lang))
     captions = known.pair(annotations, ours)
     results_of = dict(zip(captions, annotations, strict=True))
     check_language((each.caption for key in captions for each in known.annotations[key]), lang, known.name)

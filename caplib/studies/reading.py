@@ -254,7 +254,7 @@ def _fitted(name: str, system: _Trained, data: OwnData) -> dict[str, Mapping[str
 def _predictions(system: Table, corpus: Corpus, found: Inspection) -> Predictions:
     """Captions of other photos than the test set's are left aside."""
     file, ids = system.path("predictions"), ids_by_name(found, corpus)
-    fields = Fields(system.get("photo_field", str, None), system.get("caption_field", str, None))
+    fields = Fields(system.get("photo_field", str, None), system.get("caption_field", str, None), corpus.lang)
     with system.blaming("predictions"):
         known = ReferenceSet.of(found.annotations, str(corpus.files[0]))
         by_key = known.pair(result_annotations(file, fields), str(file), skip_unknown=True)

@@ -46,7 +46,8 @@ def photos(tmp_path):
 
 
 def corpus_of(photos, splits=None, seen=None, text="a thing", **split):
-    rows = [f"{photo.name},{text},{name}" for photo, name in zip(photos, splits or [""] * len(photos), strict=True)]
+    named = zip(photos, splits or [""] * len(photos), strict=True)
+    rows = [f"{photo.name},{text.upper() if n % 2 else text},{name}" for n, (photo, name) in enumerate(named)]
     store.write_text(file := photos[0].with_name("captions.csv"), "\n".join(["image,caption,split", *rows]))
     return own_corpus(
         file, inspect(file, file.parent, "en"), lang="en", skip_missing=False, split=split, seen=seen or SeenPhotos()

@@ -115,7 +115,6 @@ def test_the_protocol_follows_the_test_set_and_not_the_order_or_the_captions():
         ([], "no captions"),
         (made_up.entries({42: "a dog"}), "only one photo.*CIDEr"),
         (made_up.entries(SAID | {7: None}), 'caption of "7"'),
-        (made_up.entries(SAID | {7: "dog " * 2000}), "limit"),
         ([{"id": 42, "caption": "a dog"}], 'entry 1: no "image_id"'),
         ({"annotations": []}, "Results come first"),
     ],

@@ -8,6 +8,7 @@ import time
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from made_up_study import TOP, lay_out, study_file
 
@@ -42,3 +43,18 @@ def test_it_goes_on_from_its_checkpoint_and_leaves_tables_that_compile(tmp_path,
         document = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{tables}\end{{document}}"
         (out / "report" / "tables" / "all.tex").write_text(document, "utf-8")
         subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=out / "report" / "tables", check=True)
+
+
+LONG = SYSTEM.replace("training.epochs = 60", "training.epochs = 5000, training.batch_size = 8")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to send")
+def test_sigterm_stops_the_process_that_trains_too(tmp_path, home):
+    file = study_file(lay_out(tmp_path / "data"), LONG, TOP + "seeds = 1\n")
+    with subprocess.Popen([sys.executable, "-m", "caplib", "study", file, "--out", tmp_path / "out"]) as study:
+        while not list(home.glob("models/*/checkpoint.npz")):
+            assert study.poll() is None
+            time.sleep(0.1)
+        children = psutil.Process(study.pid).children(recursive=True)
+        study.terminate()
+    assert study.returncode == 143 and children and psutil.wait_procs(children, timeout=30)[1] == []

@@ -8,6 +8,7 @@ from pathlib import Path
 from caplib import store
 from caplib.data.examples import Corpus, Example, ImageId, SplitConfig, photos_of
 from caplib.data.own.annotation import Annotation, has_words
+from caplib.data.own.formats import check_varied
 from caplib.data.own.inspection import UNUSABLE, Inspection, inspect
 from caplib.data.seen import SeenPhotos
 from caplib.errors import CaplibError, InputWarning, first_of
@@ -111,6 +112,7 @@ def _check(captions: Path, found: Inspection, skip_missing: bool) -> None:
             raise CaplibError(f"{captions}, {problem.at.place}: {problem.message} Keep it in one.")
     if not any(map(has_words, found.words)):
         raise CaplibError(f"No caption in {captions} has a word. Fill them in, or name their column: --caption-field.")
+    check_varied(found.annotations, captions)
     repeats = [problem for problem in found.problems if problem.kind == "duplicate_caption"]
     others = [problem for problem in found.problems if problem.kind != "duplicate_caption"]
     for problem in others[:_NOTES]:
