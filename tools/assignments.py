@@ -29,6 +29,8 @@ from traitlets.config import Config
 
 from caplib.course.assignments import load_scenes, set_up
 from caplib.errors import CaplibError
+from caplib.escaping import for_spreadsheet
+from tools.submissions import filled_in, read_cells, signatures
 
 SOURCES = sorted((Path(__file__).parents[1] / "notebooks" / "assignments").glob("*.ipynb"))
 SECONDS_A_CELL = 300
@@ -72,7 +74,7 @@ def mark(folder: Path, out: Path, seconds: int = SECONDS_A_CELL) -> list[Submiss
         for number, submission in enumerate(submissions, start=1):
             if not submission.note:
                 _mark_one(submission, root, f"student{number}", out, seconds)
-            _write_table(out / "marks.csv", submissions[:number])  # so that a stopped run keeps what it has
+            _write_table(out / "marks.csv", submissions[:number], folder)  # so that a stopped run keeps what it has
             result = "not marked" if submission.marks is None else f"{submission.marks:g} of {submission.out_of:g}"
             print(f"[{number}/{len(submissions)}] {submission.path}: {result}. {submission.note}".strip(), flush=True)
     return submissions
@@ -82,7 +84,7 @@ def find_submissions(folder: Path) -> list[Submission]:
     """STUDENT.ipynb, or any notebook under STUDENT/. Its cells tell which assignment it is, whatever its name."""
     if not folder.is_dir():
         raise CaplibError(f"{folder} is not a folder. Pass SUBMISSIONS=FOLDER, with a folder for each student in it.")
-    cells_of = {source.stem: _cell_names(source) for source in SOURCES}
+    defined = {source.stem: signatures(read_cells(source)) for source in SOURCES}
     submissions = []
     for path in sorted(folder.rglob("*.ipynb")):
         parts = path.relative_to(folder).parts
@@ -90,12 +92,12 @@ def find_submissions(folder: Path) -> list[Submission]:
             continue
         submissions.append(submission := Submission(path, parts[0] if len(parts) > 1 else path.stem))
         try:
-            names = _cell_names(path)
-        except Exception:  # nbformat has no one error for a file that is no notebook
+            found = signatures(read_cells(path))
+        except (AttributeError, CaplibError, KeyError, TypeError):
             submission.note = "It cannot be read as a notebook."
             continue
-        submission.assignment = max(cells_of, key=lambda assignment: len(names & cells_of[assignment]))
-        if not names & cells_of[submission.assignment]:
+        submission.assignment = max(defined, key=lambda assignment: len(found & defined[assignment]))
+        if not found & defined[submission.assignment]:
             submission.assignment, submission.note = "", "It has none of the assignments' cells."
     if not submissions:
         raise CaplibError(f"There is no notebook in {folder}. Unpack any archives first.")
@@ -104,11 +106,6 @@ def find_submissions(folder: Path) -> list[Submission]:
         if submission.assignment and counts[submission.student, submission.assignment] > 1:
             submission.note = "The student has several notebooks of this assignment. Keep one."
     return submissions
-
-
-def _cell_names(path: Path) -> set[str]:
-    cells = nbformat.read(path, as_version=4).cells
-    return {name for cell in cells if (name := cell.metadata.get("nbgrader", {}).get("grade_id"))}
 
 
 @contextmanager
@@ -134,8 +131,13 @@ def _course(sources: Sequence[Path], log: logging.Handler | None = None) -> Iter
 
 
 def _convert(converter: Any, root: Path, assignment: str, student: str = "*", seconds: int = SECONDS_A_CELL) -> None:
+    def time_limit(cell: nbformat.NotebookNode) -> int:
+        loads_libraries = cell.id.endswith(("-set-up", "-imports"))  # a short limit is meant for the student's code
+        return max(seconds, SECONDS_A_CELL) if loads_libraries else seconds
+
     config = Config()
-    config.Execute.timeout = seconds
+    config.Execute.timeout_func = time_limit
+    config.Execute.raise_on_iopub_timeout = False  # late output of a stopped cell must not cost the other marks
     config.IgnorePattern.pattern = "^"  # or a check that passes with a warning would earn nothing
     config.IgnorePattern.enabled = True
     directory = CourseDirectory(root=str(root), assignment_id=assignment, student_id=student)
@@ -147,23 +149,28 @@ def _convert(converter: Any, root: Path, assignment: str, student: str = "*", se
 def _mark_one(submission: Submission, root: Path, alias: str, out: Path, seconds: int) -> None:
     """nbgrader gets an alias, because it reads a student's name as a pattern of file names."""
     name = submission.assignment
-    notebook, copy = nbformat.read(submission.path, 4), root / "submitted" / alias / name / f"{name}.ipynb"
-    # A student on Colab filled in this cell, which would install that address over the lecturer's caplib.
-    notebook.cells = [cell for cell in notebook.cells if "colab" not in cell.metadata.get("tags", ())]
-    copy.parent.mkdir(parents=True)
-    nbformat.write(notebook, copy)
+    blank = nbformat.read(root / "release" / name / f"{name}.ipynb", 4)
+    notebook, deleted = filled_in(blank, read_cells(submission.path))
+    (folder := root / "submitted" / alias / name).mkdir(parents=True)
+    nbformat.write(notebook, folder / f"{name}.ipynb")
     try:
-        for converter in (Autograde, GenerateFeedback):
-            _convert(converter, root, name, alias, seconds)
+        _convert(Autograde, root, name, alias, seconds)
     except NbGraderException:
-        submission.note = "Its kernel died, or its cells are damaged. See nbgrader.log."
+        submission.note = "Its kernel died. See nbgrader.log."
         return
     with Gradebook(CourseDirectory(root=str(root)).db_url) as gradebook:
         found = gradebook.find_submission_notebook(name, name, alias)
         submission.marks, submission.out_of = found.score, found.max_score
         submission.failed = sorted(grade.name for grade in found.grades if grade.score < grade.max_score)
-    if missing := _cell_names(root / "source" / name / f"{name}.ipynb") - _cell_names(submission.path):
-        submission.note = f"These cells were deleted: {', '.join(sorted(missing))}."
+    if deleted:
+        submission.note = (
+            f"These cells were deleted: {', '.join(deleted)}. Marking put them back as they were handed out."
+        )
+    try:
+        _convert(GenerateFeedback, root, name, alias)
+    except NbGraderException:
+        submission.note = f"{submission.note} Its page of feedback could not be made. See nbgrader.log.".strip()
+        return
     _copy(root / "feedback" / alias / name / f"{name}.html", out / submission.student / f"{name}.html")
 
 
@@ -172,13 +179,14 @@ def _copy(source: Path, target: Path) -> None:
     shutil.copyfile(source, target)
 
 
-def _write_table(path: Path, submissions: Sequence[Submission]) -> None:
+def _write_table(path: Path, submissions: Sequence[Submission], folder: Path) -> None:
     with path.open("w", encoding="utf-8-sig", newline="") as file:  # the mark lets Excel read names in any script
         table = csv.writer(file)
         table.writerow(["student", "assignment", "marks", "out_of", "failed_checks", "note", "file"])
         for each in submissions:
-            failed = " ".join(each.failed)
-            table.writerow([each.student, each.assignment, each.marks, each.out_of, failed, each.note, each.path])
+            student, failed = for_spreadsheet(each.student), " ".join(each.failed)
+            notebook = for_spreadsheet(each.path.relative_to(folder).as_posix())
+            table.writerow([student, each.assignment, each.marks, each.out_of, failed, each.note, notebook])
 
 
 def main(argv: Sequence[str] | None = None) -> int:

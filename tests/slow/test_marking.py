@@ -90,12 +90,27 @@ def test_a_class_with_slips_and_faulty_files_is_marked_as_far_as_it_can_be(blank
     assert done.returncode == 1 and "Traceback" not in done.stderr, done.stderr
     marks = marks_in(tmp_path / "out")
     slips = marks.pop("Zoë [2]")
-    assert 50 < float(slips["marks"]) <= 74 and "deleted: a1-check-adam" in slips["note"]
+    assert 50 < float(slips["marks"]) <= 80 and "deleted: a1-check-adam" in slips["note"]
     assert {"a1-check-embedding", "a1-check-captioner"} <= set(slips["failed_checks"].split())
-    assert "a1-check-affine" not in slips["failed_checks"]
+    assert {"a1-check-affine", "a1-check-adam"}.isdisjoint(slips["failed_checks"].split())
     notes = {"dies": "kernel died", "twice": "several notebooks", "cut": "cannot be read", "lesson": "none of the"}
     assert marks.keys() == notes.keys()
     assert all(marks[student]["marks"] == "" and note in marks[student]["note"] for student, note in notes.items())
+
+
+def test_tags_and_outputs_earn_nothing_and_a_name_is_no_formula(tool, blanks, tmp_path):
+    hand_in(blanks[1], path := tmp_path / "in" / "=1+1.ipynb")
+    notebook = nbformat.read(path, 4)
+    for cell in notebook.cells:
+        if "-check-" in cell.id:
+            cell.metadata["tags"] = ["skip-execution"]
+            cell.outputs = [nbformat.v4.new_output("stream", text="Right")]
+    notebook.metadata.kernelspec.name = "another"
+    notebook.cells.append(nbformat.v4.new_markdown_cell("My remark. ![](attachment:absent.png)"))
+    nbformat.write(notebook, path)
+    tool.mark(tmp_path / "in", tmp_path / "out")
+    (row,) = marks_in(tmp_path / "out").values()
+    assert [row[key] for key in ("student", "marks", "file")] == ["'=1+1", "0.0", "'=1+1.ipynb"]
 
 
 def test_a_cell_that_never_ends_is_stopped(tool, blanks, tmp_path):
