@@ -7,6 +7,8 @@ from caplib.course.assignments import CheckFailed
 
 pytestmark = [pytest.mark.slow, needs_tensorflow]
 
+DROPPED = "self.dropout(self.words(tokens), training=training)"
+FORWARD = DROPPED + code_of(2)["a2-model"].partition(DROPPED)[2].partition("### END")[0]
 # The check that must notice, the right code, and the slip.
 SLIPS = [
     ("a1-check-numerical-gradient", "function(x - step)) / (2 * h)", "function(x)) / h"),
@@ -25,6 +27,31 @@ SLIPS = [
     ("a1-check-captioner", "d_h0 * (1 - h0**2)", "d_h0"),
     ("a1-check-captioner", "captions[:, :-1], captions[:, 1:]", "captions[:, 1:], captions[:, 1:]"),
     ("a1-check-adam", "m / (1 - 0.9**t), v / (1 - 0.999**t)", "m, v"),
+    ("a1-check-adam", "np.sqrt(v_hat) + 1e-8", "np.sqrt(v_hat + 1e-8)"),
+    ("a1-check-adam", "v[name], t, learning_rate", "v[name], 1, learning_rate"),
+    ("a1-check-adam", "weights[name], m[name], v[name] = ", "weights[name], _, _ = "),
+    ("a1-check-lstm-forward", "range(x.shape[1])", "range(min(10, x.shape[1]))"),
+    ("a2-check-state", "layers.Dropout(dropout)", "layers.Dropout(0.5)"),
+    ("a2-check-state", "return_state=True", "return_state=True, dropout=dropout"),
+    *(
+        (
+            "a2-check-state",
+            FORWARD,
+            FORWARD.replace(DROPPED, "self.words(tokens)").replace(place, f"self.dropout({place}, training=training)"),
+        )
+        for place in ("read + memory[:, None, :]", "memory[:, None, :]", "self.mix(read + memory[:, None, :])")
+    ),
+    ("a2-check-state", "self.mix(read + ", "self.mix(self.dropout(read, training=training) + "),
+    (
+        "a2-check-greedy",
+        "features]\n    for step in range(max_words + 1)",
+        "features]\n    for step in range(max_words + 1)[:10]",
+    ),
+    ("a2-check-greedy", "step == max_words)\n        words =", "step == 6)\n        words ="),
+    ("a2-check-epoch", "rng.permutation(", "np.random.default_rng(0).permutation("),
+    ("a2-check-epoch", "np.mean(losses)", "np.median(losses)"),
+    ("a2-check-epoch", "range(0, len(order), batch_size)", "range(0, len(order) + 1, batch_size)"),
+    ("a3-check-attention", "keys.shape[-1] ** 0.5", "(keys.shape[-1] * 0.5)"),
     ("a2-check-model", "Dense(vocabulary_size)", 'Dense(vocabulary_size, activation="softmax")'),
     ("a2-check-state", ", initial_state=list(state)", ""),
     ("a2-check-state", "self.dropout(self.words(tokens), training=training)", "self.words(tokens)"),
