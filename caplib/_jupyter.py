@@ -7,6 +7,8 @@ import os
 from typing import Any
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
+WIDGET_STATE = "application/vnd.jupyter.widget-state+json"
+NOT_SAVED = "caplib-not-saved"  # a widget's CSS class: its state may hold a user's photo
 HAS_PICTURE = "caplib_has_picture"  # in an output's metadata: the widget comes with a picture of itself
 UPLOAD_LIMIT = "CAPLIB_UPLOAD_LIMIT"  # the variable by which the server tells its kernels that limit, in bytes
 
@@ -24,10 +26,18 @@ def _load_jupyter_server_extension(server: Any) -> None:
 
 
 def save_widgets_as_pictures(model: dict[str, Any], **_: Any) -> None:
-    """A saved widget outlives its kernel, and JupyterLab would then show "model not found" in place of its picture."""
+    """A saved widget outlives its kernel, and JupyterLab would then show "model not found" in place of its picture.
+
+    JupyterLab can be set to save every widget's state too. That of ours is left out, since it may hold a user's photo.
+    """
     if model.get("type") != "notebook":
         return
-    for cell in (model.get("content") or {}).get("cells", ()):
+    notebook = model.get("content") or {}
+    states = notebook.get("metadata", {}).get("widgets", {}).get(WIDGET_STATE, {}).get("state", {})
+    for name, widget in list(states.items()):
+        if NOT_SAVED in widget.get("state", {}).get("_dom_classes", ()):
+            del states[name]
+    for cell in notebook.get("cells", ()):
         for output in cell.get("outputs", ()):
             if output.get("metadata", {}).get(HAS_PICTURE):
                 output["data"].pop(WIDGET, None)

@@ -13,11 +13,13 @@ from typing import Any
 
 import ipywidgets
 import matplotlib.pyplot as plt
+from IPython.core.getipython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
 
 from caplib import _jupyter
 from caplib._alt_text import alt_text
+from caplib.data.samples import sample_photos
 from caplib.errors import CaplibError, in_notebook_terms
 from caplib.plots import style
 
@@ -45,7 +47,8 @@ def with_upload(draw: Callable[[Path], Figure], photo: str | Path) -> os.PathLik
     """Show `draw(photo)` under a button that takes another photo.
 
     Gives a path that always leads to the photo on show, so that later cells can use it. An uploaded photo stays in a
-    temporary folder until the kernel stops, and is not saved in the notebook.
+    temporary folder until the kernel stops. A saved notebook holds the first figure, with a grey area in place of any
+    photo that is not one of caplib's samples.
 
     >>> from caplib.data.samples import sample_photos
     >>> from caplib.plots import captioned
@@ -70,7 +73,7 @@ def with_upload(draw: Callable[[Path], Figure], photo: str | Path) -> os.PathLik
         return figure
 
     button = ipywidgets.FileUpload(accept="image/*,.heic,.heif", description="Your photo")
-    _show(uploaded, "", {"files": button}, _upload_note())
+    _show(uploaded, "", {"files": button}, _upload_note(), private=shown.path not in sample_photos().values())
     return shown
 
 
@@ -94,25 +97,34 @@ class _ShownPhoto(os.PathLike[str]):
         """A cell that ends with `with_upload` has shown its figure already."""
 
 
-def _show(draw: Callable[..., Figure], profile: str, controls: dict[str, Any], note: str = "") -> None:
-    def drawn() -> tuple[bytes, str]:
+def _show(
+    draw: Callable[..., Figure], profile: str, controls: dict[str, Any], note: str = "", private: bool = False
+) -> None:
+    """With `private`, the photos in the first figure are for the screen alone."""
+
+    def drawn() -> Figure:
         figure = draw(**{name: control.value for name, control in controls.items()})
         style.stamp(figure, profile)
-        figure.savefig(content := io.BytesIO(), format="png")
         plt.close(figure)
-        return content.getvalue(), alt_text(figure)
+        return figure
 
     def redraw(_change: Any) -> None:
         try:
-            picture.value, message.value = drawn()[0], note
+            picture.value, message.value = _png(drawn()), note
         except CaplibError as error:  # an error in a callback would only reach the log
             message.value = html.escape(in_notebook_terms(str(error)))
         except Exception as error:
             message.value = html.escape(f"{type(error).__name__}: {error}")
             raise
 
-    first, words = drawn()
-    picture = ipywidgets.Image(value=first, format="png", layout={"width": "fit-content"})
+    figure = drawn()
+    on_screen = saved = _png(figure)
+    if private:
+        _hide_photos(figure)
+        saved = _png(figure)
+    picture = ipywidgets.Image(
+        value=saved if _is_unattended() else on_screen, format="png", layout={"width": "fit-content"}
+    )
     message = ipywidgets.HTML(note)
     for name, control in controls.items():
         control.description = control.description or name
@@ -120,9 +132,30 @@ def _show(draw: Callable[..., Figure], profile: str, controls: dict[str, Any], n
             control.continuous_update = False
         control.observe(redraw, "value")
     box = ipywidgets.VBox([*controls.values(), message, picture])
+    for widget in (box, *box.children):
+        widget.add_class(_jupyter.NOT_SAVED)
     view = {"version_major": 2, "version_minor": 0, "model_id": box.model_id}  # the same in ipywidgets 7 and 8
-    bundle = {_jupyter.WIDGET: view, "image/png": base64.b64encode(first).decode(), "text/plain": words}
+    bundle = {_jupyter.WIDGET: view, "image/png": base64.b64encode(saved).decode(), "text/plain": alt_text(figure)}
     display(bundle, raw=True, metadata={_jupyter.HAS_PICTURE: True})
+
+
+def _png(figure: Figure) -> bytes:
+    figure.savefig(content := io.BytesIO(), format="png")
+    return content.getvalue()
+
+
+def _hide_photos(figure: Figure) -> None:
+    for axis in figure.axes:
+        for image in axis.images:
+            image.set_data([[(0.9, 0.9, 0.9)]])
+        if axis.images:
+            axis.text(0.5, 0.5, "The photo is not saved", ha="center", va="center", transform=axis.transAxes)
+
+
+def _is_unattended() -> bool:
+    """Whether a program such as papermill runs the notebook. It takes no input, and saves every widget's content."""
+    kernel = getattr(get_ipython(), "kernel", None)
+    return kernel is not None and not kernel.get_parent()["content"].get("allow_stdin", True)
 
 
 def _upload_note() -> str:

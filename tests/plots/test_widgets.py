@@ -3,12 +3,19 @@
 import base64
 import copy
 import gc
+import io
+import json
 import os
+import re
 from pathlib import Path
 from types import SimpleNamespace
 
 import ipywidgets
+import nbclient
+import nbformat
+import numpy as np
 import pytest
+from PIL import Image
 from uploading import upload, upload_box
 
 from caplib import _jupyter, plots
@@ -16,6 +23,8 @@ from caplib.data.samples import sample_photos
 from caplib.errors import CaplibError
 from caplib.images import load_photo
 from caplib.plots import widgets
+
+MAGENTA = (255, 0, 255)
 
 
 @pytest.fixture
@@ -34,6 +43,10 @@ def draw(file):
     return plots.panels({"Photo": load_photo(file, side=16)})
 
 
+def has_magenta(png):
+    return (np.array(Image.open(io.BytesIO(png)).convert("RGB")) == MAGENTA).all(axis=2).any()
+
+
 def test_an_upload_redraws_the_figure_and_a_bad_one_is_named(outputs):
     photos = sample_photos()
     mine = widgets.with_upload(draw, photos["coffee"])
@@ -48,6 +61,34 @@ def test_an_upload_redraws_the_figure_and_a_bad_one_is_named(outputs):
     upload(button, "<notes>.png", b"no photo")
     assert "&lt;notes&gt;.png" in message.value
     assert (load_photo(mine) == load_photo(photos["cat"])).all()  # later cells get the last good photo
+
+
+def test_a_photo_of_ones_own_is_on_the_screen_and_not_in_the_output(outputs, tmp_path):
+    Image.new("RGB", (64, 48), MAGENTA).save(tmp_path / "mine.png")
+    widgets.with_upload(draw, str(tmp_path / "mine.png"))
+    assert has_magenta(upload_box().children[2].value)
+    assert not has_magenta(base64.b64decode(outputs[0]["data"]["image/png"])) and "mine" not in str(
+        outputs[0]["data"]["text/plain"]
+    )
+
+
+def test_a_notebook_that_a_program_runs_holds_no_photo_of_ones_own(tmp_path):
+    Image.new("RGB", (64, 48), MAGENTA).save(tmp_path / "mine.png")
+    code = "from caplib import plots\nfrom caplib.plots.widgets import with_upload\n"
+    code += "with_upload(lambda photo: plots.captioned([('Yours', photo, ['a wall'])]), 'mine.png')"
+    notebook = nbclient.execute(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)]), cwd=tmp_path)
+    pictures = re.findall(r"iVBORw0KGgo[\w+/=]+", saved := json.dumps(notebook))  # every PNG begins so
+    assert len(pictures) == 2 and not any(has_magenta(base64.b64decode(picture)) for picture in pictures)
+    assert str(tmp_path) not in saved
+
+
+def test_saving_leaves_out_the_state_of_our_widgets(outputs):
+    widgets.with_upload(draw, sample_photos()["cat"])
+    box = upload_box()
+    states = {each.model_id: {"state": each.get_state()} for each in (box, *box.children)} | {"other": {"state": {}}}
+    notebook = {"cells": [], "metadata": {"widgets": {_jupyter.WIDGET_STATE: {"state": states}}}}
+    _jupyter.save_widgets_as_pictures({"type": "notebook", "content": notebook})
+    assert list(states) == ["other"]
 
 
 def test_a_wrong_first_photo_stops_the_cell(outputs):

@@ -1,5 +1,7 @@
 """A student's first minutes, in real JupyterLab. It needs Chromium on the path."""
 
+import base64
+import io
 import os
 import secrets
 import shutil
@@ -20,6 +22,7 @@ from caplib.data.samples import sample_photos
 
 pytestmark = pytest.mark.slow
 MINUTES = 3 * 60_000
+MAGENTA = (255, 0, 255)
 UPLOAD_ONLY = """
 from caplib import plots
 from caplib.data.samples import sample_photos
@@ -40,6 +43,9 @@ def lab(tmp_path_factory):
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(UPLOAD_ONLY)])
     notebook.metadata["kernelspec"] = {"name": "python3", "display_name": "Python 3"}
     nbformat.write(notebook, folder / "upload_only.ipynb")
+    Image.new("RGB", (64, 48), MAGENTA).save(folder / "mine.png")
+    notebook.cells[0].source = UPLOAD_ONLY.replace('sample_photos()["cat"]', '"mine.png"')
+    nbformat.write(notebook, folder / "own_photo.ipynb")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     settings = folder / ".settings" / "@jupyterlab" / "notebook-extension" / "tracker.jupyterlab-settings"
@@ -130,6 +136,18 @@ def test_a_15_mb_photo_is_captioned_and_sampled_and_a_broken_one_is_named(lab, t
     upload(page, tmp_path / "<b>notes.jpg")
     page.get_by_text("Cannot read the photo <b>notes.jpg").wait_for()
     changes_the_picture(page, lambda: upload(page, sample_photos()["rocket"]), tmp_path / "small.png")
+
+
+def test_a_photo_given_by_its_path_is_shown_and_not_saved(lab):
+    def has_magenta(png):
+        return (np.array(Image.open(io.BytesIO(png)).convert("RGB")) == MAGENTA).all(axis=2).any()
+
+    page = lab("own_photo")
+    assert has_magenta(page.locator("img.widget-image").screenshot())
+    with page.expect_response(lambda answer: answer.request.method == "PUT" and "/api/contents/" in answer.url) as put:
+        choose(page, "File", "Save Notebook")
+    (output,) = page.request.get(put.value.url).json()["content"]["cells"][0]["outputs"]
+    assert not has_magenta(base64.b64decode(output["data"]["image/png"]))
 
 
 def test_a_saved_widget_is_a_picture_once_its_kernel_has_gone(lab, tmp_path):
