@@ -31,10 +31,14 @@ def model_card(made_from: Mapping[str, Any], training: Mapping[str, Any], scores
         "Test scores, ×100": "Not scored",
     }
     if scores:
+        from caplib.evaluation.scoring import caption_notes  # here, so that loading a model does not load the metrics
+
         rows["Test scores, ×100"] = (
             f"BLEU-4 {100 * scores['Bleu_4']:.1f} and CIDEr {100 * scores['CIDEr']:.1f}, on "
             f"{scores['protocol']['photos']:,} held-out photos"
         )
+        if notes := caption_notes(scores):
+            rows["Failed captions"] = " ".join(notes)
     return "\n".join(
         [
             f"# Model card: {for_markdown(one_line(settings['title'] or settings['name']))}",

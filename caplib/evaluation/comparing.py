@@ -1,18 +1,30 @@
 """Is one system better than another?"""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from caplib import store
+from caplib._arrays import Floats
 from caplib.data.own.columns import FieldNotFoundError, Fields
 from caplib.errors import CaplibError, first_of
-from caplib.evaluation import learned
+from caplib.evaluation import learned, verdicts
 from caplib.evaluation.files import References
-from caplib.evaluation.intervals import CONFIDENCE, RESAMPLES, Interval, confidence_text, interval, resampled_scores
+from caplib.evaluation.intervals import (
+    CONFIDENCE,
+    RESAMPLES,
+    ROUNDING,
+    confidence_text,
+    fewest_photos,
+    interval,
+    resampled_scores,
+)
 from caplib.evaluation.metrics import ALL_METRICS, DECIDING, WITHOUT_REFERENCES
 from caplib.evaluation.results import PREDICTIONS, SCORES, System, load_system
 from caplib.evaluation.scoring import Scores, describe, evaluate, reference_set, title_width
+from caplib.evaluation.system_faults import fault_notes, faults_of
 from caplib.text.languages import language
 
 __all__ = ["compare", "compare_systems"]
@@ -37,6 +49,7 @@ def compare(
     With them, everything is scored anew, in English and with the standard cleaning unless told. The fields are as
     in `score`. Those of the results apply to each file that has them. With `images`, the photos' folder, the
     captions are also scored anew, on SigLIPScore too. That gives the verdict only if there are no references.
+    "better" is "a", "b" or None. Where the evidence allows no verdict, as on too few photos, "no_verdict" says why.
 
     >>> import tempfile
     >>> from caplib import store
@@ -44,8 +57,9 @@ def compare(
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     store.write_json(a := Path(folder, "a.json"), {1: "a dog runs on grass", 2: "the red bus stops here"})
     ...     store.write_json(b := Path(folder, "b.json"), {1: "a cat", 2: "two cars"})
-    ...     compare(a, b, known)["better"]
-    'a'
+    ...     found = compare(a, b, known)
+    >>> found["difference"] > 0, found["better"], list(found["no_verdict"])
+    (True, None, ['too few photos'])
     """
     paths = [Path(side).expanduser() for side in (a, b)]
     for path in paths:
@@ -81,66 +95,54 @@ def compare_systems(
     a, b = names or (first.title, second.title)
     _check_comparable(first, second, a, b)
     ours, theirs = (resampled_scores([run.per_photo for run in system.runs]) for system in (first, second))
-    metrics = {}
-    for metric in [key for key in ours if key in theirs]:
-        difference = interval(ours[metric], theirs[metric], confidence=confidence, photos=first.protocol["photos"])
-        metrics[metric] = {
-            "a": float(ours[metric][:, 0].mean()),
-            "b": float(theirs[metric][:, 0].mean()),
-            "difference": difference.value,
-            "interval": [difference.low, difference.high],
-            "from_seeds": difference.from_seeds,
-            "from_photos": difference.from_photos,
-            "better": _better(difference),
-        }
+    photos = first.protocol["photos"]
+    metrics = {key: _row(ours[key], theirs[key], key, photos, confidence) for key in ours if key in theirs}
     decider = DECIDING if DECIDING in metrics else WITHOUT_REFERENCES
-    deciding = metrics[decider]
-    single = [name for name, system in ((a, first), (b, second)) if system.trained and len(system.runs) == 1]
-    return {
-        "a": {"name": a, "seeds": len(first.runs)},
-        "b": {"name": b, "seeds": len(second.runs)},
+    no_verdict = verdicts.obstacles((first, second), (a, b), decider, metrics[decider], confidence)
+    if no_verdict:
+        metrics = {key: row | {"better": None} for key, row in metrics.items()}
+    found = {
+        "a": {"name": a, "seeds": len(first.runs), "faults": dict(faults_of(first))},
+        "b": {"name": b, "seeds": len(second.runs), "faults": dict(faults_of(second))},
         "metric": decider,
-        **{key: deciding[key] for key in ("difference", "interval", "better")},
-        "verdict": _verdict(a, b, decider, deciding, single, confidence_text(confidence)),
+        **{key: metrics[decider][key] for key in ("difference", "interval", "better")},
+        "no_verdict": no_verdict,
+        "notes": fault_notes({a: first, b: second}),
         "confidence": confidence,
-        "covers_training_noise": not single,
+        "covers_training_noise": not any(system.trained and len(system.runs) == 1 for system in (first, second)),
         "metrics": metrics,
         "resamples": RESAMPLES,
         "protocol": first.protocol,
     }
+    return found | {"verdict": verdicts.verdict_text(found)}
 
 
 def comparison_text(found: dict[str, Any]) -> str:
     lines = [f"{side.upper()}: {found[side]['name']}, {found[side]['seeds']} run(s)" for side in "ab"]
     width = title_width(found["metrics"])
-    lines += ["", f"{'x100':{width}}{'A':>8}{'B':>8}{'A - B':>8}   95% interval"]
+    lines += ["", f"{'x100':{width}}{'A':>8}{'B':>8}{'A - B':>8}   {confidence_text(found['confidence'])} interval"]
     for metric, row in found["metrics"].items():
-        a, b, difference, low, high = (100 * x for x in (row["a"], row["b"], row["difference"], *row["interval"]))
-        title = ALL_METRICS[metric].title
-        lines.append(f"{title:{width}}{a:8.1f}{b:8.1f}{difference:+8.1f}   {low:+.1f} to {high:+.1f}")
+        if not (ends := verdicts.unusable_interval(row, metric)):
+            ends = " to ".join(f"{100 * end:+z.1f}" for end in row["interval"])
+        a, b, difference = (100 * row[key] for key in ("a", "b", "difference"))
+        lines.append(f"{ALL_METRICS[metric].title:{width}}{a:8.1f}{b:8.1f}{difference:+z8.1f}   {ends}")
     lines += ["", found["verdict"], f"Protocol: {describe(found['protocol'])}."]
     return "\n".join([*lines, learned.CAVEAT] if WITHOUT_REFERENCES in found["metrics"] else lines)
 
 
-def _better(difference: Interval) -> str | None:
-    rounding = 1e-9  # equal runs summed in another order are still equal
-    return "a" if difference.low > rounding else "b" if difference.high < -rounding else None
-
-
-def _verdict(a: str, b: str, metric: str, result: dict[str, Any], single: list[str], level: str) -> str:
-    difference, (low, high) = 100 * result["difference"], (100 * end for end in result["interval"])
-    if result["better"] is None:
-        text = f"No clear difference: {a} minus {b} is {difference:+.1f} {metric} points "
-        text += f"({level} interval {low:+.1f} to {high:+.1f})."
-    else:
-        if result["better"] == "b":
-            a, b, difference, low, high = b, a, -difference, -high, -low
-        text = f"{a} scores higher than {b}, by {difference:.1f} {metric} points "
-        text += f"({level} interval {low:.1f} to {high:.1f})."
-    if single:
-        who = "Each side has" if len(single) == 2 else f"{single[0]} has"
-        text += f" {who} one run, so training noise is not covered: another seed could change this."
-    return text
+def _row(ours: Floats, theirs: Floats, metric: str, photos: int, confidence: float) -> dict[str, Any]:
+    """The difference on one metric, from each side's resampled scores. JSON has no infinity, so such an end is None."""
+    difference = interval(ours, theirs, confidence=confidence, photos=photos, limits=ALL_METRICS[metric].limits)
+    return {
+        "a": float(ours[:, 0].mean()),
+        "b": float(theirs[:, 0].mean()),
+        "difference": difference.value,
+        "interval": [end if math.isfinite(end) else None for end in (difference.low, difference.high)],
+        "from_seeds": difference.from_seeds,
+        "from_photos": difference.from_photos,
+        "too_few_photos": difference.too_few_photos,
+        "better": "a" if difference.low > ROUNDING else "b" if difference.high < -ROUNDING else None,
+    }
 
 
 def _stored(path: Path, lang: str | None, cleaning: str | None) -> System:
@@ -185,7 +187,12 @@ def _system(path: Path, measure: Callable[..., Scores], fields: Fields) -> Syste
     for file, run in zip(files, runs, strict=True):
         if run.summary["protocol"] != runs[0].summary["protocol"]:
             raise CaplibError(f"{file} and {files[0]} caption different photos. Seeds must share one test set.")
-    return System(path.resolve().name, runs)
+    if not path.is_dir():
+        return System(path.resolve().name, runs)
+    stored = store.cached_manifest(files[0].with_name(SCORES))
+    for run in runs:
+        run.summary.update({key: stored[key] for key in ("trained", "baseline") if key in stored})
+    return System(path.resolve().name, runs, tuple(file.parent for file in files))
 
 
 def _check_comparable(first: System, second: System, a: str, b: str) -> None:
@@ -196,7 +203,9 @@ def _check_comparable(first: System, second: System, a: str, b: str) -> None:
             "A comparison pairs photos, so caption the same test set with both."
         )
     if len(photos[0]) < 2:
-        raise CaplibError(f"{a} and {b} caption one photo, which gives no interval. Compare them on two or more.")
+        raise CaplibError(
+            f"{a} and {b} caption one photo, which gives no interval. Compare them on {fewest_photos()} or more."
+        )
     if first.protocol != second.protocol:
         raise CaplibError(
             f"{a} was scored on {describe(first.protocol)}, and {b} on {describe(second.protocol)}. "

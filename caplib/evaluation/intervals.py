@@ -1,64 +1,137 @@
-"""95% intervals that cover both the luck of training and the luck of the test set.
+"""Intervals that cover both the luck of training and the luck of the test set.
 
 Training: a t interval over the seeds' scores (Welch's, for a difference). Test set: a bootstrap over photos, the same
 resample for every run, of the mean over seeds. The two half-widths are added as squares.
+`python -m benchmarks.verdicts` measures how often these intervals miss.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri, stdtrit
+from scipy.special import exprel, ndtri, stdtrit
 
 from caplib._arrays import Floats
-from caplib.evaluation.metrics import ALL_METRICS
+from caplib.evaluation.metrics import ALL_METRICS, UNLIMITED
 
 RESAMPLES = 2000
 CONFIDENCE = 0.95
-_FEW_PHOTOS = 50  # below this, the bootstrap's spread is too uncertain for a normal quantile
+ROUNDING = 1e-9  # equal scores that are summed in another order are still equal
+_FEWEST_PHOTOS = 10
+_MANY_PHOTOS = 500  # from here on, the mean of skewed scores is close enough to a normal distribution
+_FOR_SKEW = 0.5  # on fewer, a t interval is widened by this share, divided by the root of the number of photos
 _CHUNK = 250  # resamples in memory at once
 
 
 @dataclass(frozen=True)
 class Interval:
-    """An estimate, and the half-widths that seeds and photos would each give alone."""
+    """An estimate, and the half-widths that seeds and photos would each give alone.
+
+    Its ends stay within `limits`. With too few photos nothing can be ruled out, and so its ends are those limits.
+    """
 
     value: float
     from_seeds: float
     from_photos: float
+    at_least: float = 0.0  # the least that the margin may be
+    limits: tuple[float, float] = UNLIMITED
+    too_few_photos: bool = False
 
     @property
     def margin(self) -> float:
-        return float(np.hypot(self.from_seeds, self.from_photos))
+        if self.too_few_photos:
+            return math.inf
+        return max(self.at_least, math.hypot(self.from_seeds, self.from_photos))
 
     @property
     def low(self) -> float:
-        return self.value - self.margin
+        return max(self.limits[0], self.value - self.margin)
 
     @property
     def high(self) -> float:
-        return self.value + self.margin
+        return min(self.limits[1], self.value + self.margin)
 
 
 def interval(
-    first: Floats, second: Floats | None = None, *, confidence: float = CONFIDENCE, photos: int = _FEW_PHOTOS
+    first: Floats,
+    second: Floats | None = None,
+    *,
+    confidence: float = CONFIDENCE,
+    photos: int = _MANY_PHOTOS,
+    limits: tuple[float, float] = UNLIMITED,
 ) -> Interval:
     """For one system's score, or for the first's minus the second's.
 
     Each is (seeds, 1 + resamples): a row holds one run's score on the test set, then on each resample of it.
-    `photos` is the size of the test set. On a small one, the bootstrap's part is a t interval too.
+    `photos` is the size of the test set, and `limits` are the lowest and the highest score that the metric can give.
+    """
+    sides, means = [first], first.mean(axis=0)
+    if second is not None:
+        sides, means = [first, second], means - second.mean(axis=0)
+        limits = (limits[0] - limits[1], limits[1] - limits[0])
+    runs, spread = [side[:, 0] for side in sides], means[1:].std(ddof=1)
+    from_photos = photo_margin(means[0], spread, photos, confidence, from_zero=limits[0] == 0)
+    return Interval(
+        value=float(means[0]),
+        from_seeds=float(seed_margin(runs, confidence)),
+        from_photos=float(from_photos),
+        at_least=float(least_margin(runs, from_photos, confidence)),
+        limits=limits,
+        too_few_photos=photos < fewest_photos(confidence),
+    )
+
+
+def seed_margin(sides: Sequence[Floats], confidence: float) -> Floats:
+    """Welch's half-width, (...), from the scores of one side or two, each (..., seeds). One run alone adds nothing."""
+    seeded = [side for side in sides if side.shape[-1] > 1]
+    if not seeded:
+        return np.zeros(sides[0].shape[:-1])
+    variances = np.stack([side.var(axis=-1, ddof=1) / side.shape[-1] for side in seeded], axis=-1)  # (..., sides)
+    weights = variances + np.finfo(float).eps ** 2  # seeds may agree exactly
+    freedom = weights.sum(axis=-1) ** 2 / (weights**2 / [side.shape[-1] - 1 for side in seeded]).sum(axis=-1)
+    return stdtrit(freedom, (1 + confidence) / 2) * np.sqrt(variances.sum(axis=-1))
+
+
+def least_margin(sides: Sequence[Floats], from_photos: Floats | float, confidence: float) -> Floats:
+    """The half-width that the noisier side's seeds give alone, where a difference needs that much, and otherwise zero.
+
+    Welch's interval misses too often if one side's few seeds vary far more than the other's. The photos' half-width
+    makes up for that, unless it is under a third of this one or a side has only two seeds.
+    """
+    noisier = np.max([seed_margin([side], confidence) for side in sides], axis=0)
+    if any(side.shape[-1] == 2 for side in sides):
+        return noisier
+    return np.where(from_photos < noisier / 3, noisier, 0)
+
+
+def photo_margin(value: Floats, spread: Floats, photos: int, confidence: float, *, from_zero: bool = False) -> Floats:
+    """The half-width for the luck of the test set, from an estimate and its standard deviation over resamples.
+
+    A small test set often lacks the rare photos that score very high, and so its interval is widened. That matters
+    most for a score that runs `from_zero`, as CIDEr does, and less for a difference.
     """
     share = (1 + confidence) / 2
-    quantile = ndtri(share) if photos >= _FEW_PHOTOS else stdtrit(photos - 1, share) * np.sqrt(photos / (photos - 1))
-    sides = [first] if second is None else [first, second]
-    means = first.mean(axis=0) - (0 if second is None else second.mean(axis=0))
-    spreads = [(side[:, 0].var(ddof=1) / len(side), len(side) - 1) for side in sides if len(side) > 1]
-    variance, from_seeds = sum(spread for spread, _ in spreads), 0.0
-    if variance > 0:
-        freedom = 1 / sum((spread / variance) ** 2 / degrees for spread, degrees in spreads)
-        from_seeds = stdtrit(freedom, share) * np.sqrt(variance)
-    return Interval(float(means[0]), float(from_seeds), float(quantile * means[1:].std(ddof=1)))
+    if photos >= _MANY_PHOTOS:
+        return ndtri(share) * spread
+    freedom = max(1, photos - 1)
+    margin = stdtrit(freedom, share) * np.sqrt(photos / freedom) * spread * (1 + _FOR_SKEW / np.sqrt(photos))
+    if from_zero:  # the upper half of an interval on the score's logarithm
+        margin = margin * exprel(np.minimum(3, margin / (value + ROUNDING)))
+    # Even if all these photos score alike, this share of all photos may be of another kind (the rule of three).
+    unseen = 1 - (1 - share) ** (1 / photos)
+    return np.maximum(margin, unseen * np.abs(value))
+
+
+def fewest_agreeing(confidence: float) -> int:
+    """How many tosses of a coin must all fall alike before that is too rare to be chance: six, at 95%."""
+    return math.ceil(math.log2(2 / (1 - confidence)))
+
+
+def fewest_photos(confidence: float = CONFIDENCE) -> int:
+    """On fewer photos than this, there is no interval and no verdict."""
+    return max(_FEWEST_PHOTOS, fewest_agreeing(confidence))
 
 
 def confidence_for(questions: int) -> float:

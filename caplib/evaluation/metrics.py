@@ -3,6 +3,7 @@
 Results that were stored before a metric was added stay readable, and have None for it.
 """
 
+import math
 import sys
 from collections import ChainMap, Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -25,6 +26,7 @@ __all__ = ["METRICS", "Metric", "Texts"]
 DECIDING = "CIDEr"  # named beforehand: picking the kindest of several metrics would raise the false alarms
 WITHOUT_REFERENCES = "SigLIPScore"  # decides where there are no references
 HEADLINE = ("Bleu_4", DECIDING)  # those that charts and short tables show, and that every stored result has
+UNLIMITED = (-math.inf, math.inf)
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ class Metric:
 
     The score of a set is the mean over its photos, unless there is a `total`. Such a metric has an interval only if
     it also has a `pooling`. While it is not `available`, its score is None and `hint` says what to install.
+    `limits` are the lowest and the highest score that it can give, and its intervals stay within them.
 
     >>> def exact_matches(texts):
     ...     return [caption in some for caption, some in zip(texts.captions, texts.references)]
@@ -102,6 +105,7 @@ class Metric:
     pooling: Pooling | None = None
     available: Callable[[], bool] = lambda: True
     hint: str = ""
+    limits: tuple[float, float] = UNLIMITED
 
     def measure(self, texts: Texts) -> tuple[float, dict[str, ArrayLike]]:
         """The set's score, and the columns that it adds to the table of photos."""
@@ -146,6 +150,7 @@ def _bleu(n: int) -> Metric:
         per_photo=lambda texts: texts._bleu[1][n - 1],
         total=lambda texts: texts._bleu[0][n - 1],
         pooling=Pooling(_BLEU_COLUMNS, lambda texts: texts._bleu[2], terms, from_sums),
+        limits=(0, 1),
     )
 
 
@@ -195,9 +200,10 @@ METRICS = {
             total=lambda texts: texts._meteor[0],
             available=lambda: meteor.available(),
             hint=meteor.HINT,
+            limits=(0, 1),
         ),
-        Metric("ROUGE_L", "ROUGE-L", _rouge),
-        Metric("CIDEr", "CIDEr", _cider),
+        Metric("ROUGE_L", "ROUGE-L", _rouge, limits=(0, 1)),
+        Metric("CIDEr", "CIDEr", _cider, limits=(0, 10)),
     )
 }
 
@@ -206,11 +212,17 @@ METRICS = {
 PHOTO_METRICS = {
     metric.key: metric
     for metric in (
-        Metric(WITHOUT_REFERENCES, "SigLIPScore", lambda texts: learned.siglip_scores(texts.photos, texts.captions)),
+        Metric(
+            WITHOUT_REFERENCES,
+            "SigLIPScore",
+            lambda texts: learned.siglip_scores(texts.photos, texts.captions),
+            limits=(-1, 1),
+        ),
         Metric(
             "RefSigLIPScore",
             "RefSigLIPScore",
             lambda texts: learned.ref_siglip_scores(texts.photos, texts.captions, texts.references),
+            limits=(-1.15, 1.15),
         ),
     )
 }

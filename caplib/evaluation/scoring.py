@@ -14,6 +14,7 @@ from caplib.data.own.annotation import Annotation, Rejected, has_words
 from caplib.data.own.columns import Fields
 from caplib.errors import CaplibError, InputWarning, first_of
 from caplib.evaluation import learned
+from caplib.evaluation.faults import count_faults, fault_of, fault_sentences
 from caplib.evaluation.files import References, ReferenceSet, Results, name_of, note_left_out, result_annotations
 from caplib.evaluation.metrics import ALL_METRICS, METRICS, PHOTO_METRICS, WITHOUT_REFERENCES, Texts
 from caplib.evaluation.per_photo import check_replaceable, write_per_photo
@@ -134,7 +135,7 @@ def evaluate(
         _add_photo_metrics(scores, Texts([captions[key] for key in wanted], written, lang, photos), PHOTO_METRICS)
     if left_out:
         scores.summary["left_out"] = left_out
-    _note_if_degenerate(scores, said)
+    _note_faults(scores, said, lang)
     scores.summary["protocol"] = {
         **language(lang).protocol(cleaning),
         "references_per_photo": round(sum(map(len, wanted.values())) / len(wanted), 2),
@@ -156,7 +157,7 @@ def _without_references(results: Sequence[Annotation], images: str | Path | None
     ids = {key: each.id for key, each in zip(keys, results, strict=True)}
     scores = Scores({}, pd.DataFrame({"image_id": keys}), ids)
     _add_photo_metrics(scores, Texts(captions, [], "en", photos), [WITHOUT_REFERENCES])
-    _note_if_degenerate(scores, [" ".join(clean(caption)) for caption in captions])
+    _note_faults(scores, [" ".join(clean(caption)) for caption in captions], "en")
     fingerprint = store.fingerprint(sorted(map(store.digest, photos)))
     scores.summary["protocol"] = {"references_per_photo": 0, "photos": len(photos), "fingerprint": fingerprint}
     return scores
@@ -173,7 +174,12 @@ def _names(*annotations: Annotation) -> list[str]:
     return [*(each.photo for each in annotations if each.photo != each.id), *(each.id for each in annotations)]
 
 
-def _note_if_degenerate(scores: Scores, said: Sequence[str]) -> None:
+def _note_faults(scores: Scores, said: Sequence[str], lang: str) -> None:
+    """`said` are the cleaned captions, in the order of the table of photos."""
+    lengths = scores.per_photo.get("reference_length", [None] * len(said))
+    rules = language(lang)
+    found = [fault_of(caption.split(), length, rules) for caption, length in zip(said, lengths, strict=True)]
+    scores.summary["faults"] = count_faults(found)
     if len(said) > 1 and len(different := set(said)) == 1:
         fault = "the same" if any(different) else "empty"
         scores.summary["degenerate"] = f"All {len(said):,} captions are {fault}, so they say nothing about the photos."
@@ -248,6 +254,13 @@ def title_width(keys: Iterable[str]) -> int:
     return 1 + max(len(ALL_METRICS[key].title) for key in keys)
 
 
+def caption_notes(summary: Mapping[str, Any]) -> list[str]:
+    """Sentences on what is wrong with one run's captions."""
+    if "degenerate" in summary:
+        return [summary["degenerate"]]
+    return fault_sentences(summary["faults"]) if "faults" in summary else []
+
+
 def summary_text(summary: Mapping[str, Any]) -> str:
     shown = {key: metric for key, metric in ALL_METRICS.items() if key in METRICS or key in summary}
     if not summary["protocol"]["references_per_photo"]:
@@ -256,7 +269,9 @@ def summary_text(summary: Mapping[str, Any]) -> str:
     for key, metric in shown.items():
         value = "n/a" if summary.get(key) is None else f"{100 * summary[key]:.1f}"
         lines.append(f"{metric.title:{width}}{value:>7}")
-    notes = [summary[key] for key in ("degenerate", "hint") if key in summary]
+    notes = caption_notes(summary)
+    if "hint" in summary:
+        notes.append(summary["hint"])
     if WITHOUT_REFERENCES in summary:
         notes.append(learned.CAVEAT)
     if "shuffled_CIDEr" in summary:

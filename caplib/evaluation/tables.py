@@ -10,10 +10,12 @@ import pandas as pd
 
 from caplib.encoders.specs import encoder_title
 from caplib.evaluation import learned
-from caplib.evaluation.intervals import confidence_text
+from caplib.evaluation.intervals import Interval, confidence_text
 from caplib.evaluation.metrics import DECIDING, HEADLINE, METRICS, PHOTO_METRICS, lacking
 from caplib.evaluation.results import System
 from caplib.evaluation.scoring import describe
+from caplib.evaluation.system_faults import fault_notes
+from caplib.evaluation.verdicts import FEW_PHOTOS, unusable_interval
 from caplib.vectors.sources import label
 
 __all__ = ["Table", "diagnostics_table", "score_table", "with_baselines"]
@@ -94,11 +96,11 @@ def score_table(systems: Sequence[System]) -> Table:
     """
     rows, by_photo = [], {k: m for k, m in PHOTO_METRICS.items() if any(k in system.facts for system in systems)}
     for title, system in zip(row_titles(systems), systems, strict=True):
-        cider = system.interval(DECIDING)
         row = {"System": title, "Seeds": str(len(system.runs)) if system.trained else ABSENT}
         for key, metric in METRICS.items():
             row[metric.title] = mean_text([run.summary.get(key) for run in system.runs], 100)
-        row["95% interval"] = f"[{100 * max(0, cider.low):.1f}, {100 * cider.high:.1f}]"
+            if key == DECIDING:
+                row["95% interval"] = _score_interval(system.interval(DECIDING))
         for key, metric in by_photo.items():
             row[metric.title] = mean_text([run.summary.get(key) for run in system.runs], 100)
         rows.append(row)
@@ -109,6 +111,22 @@ def score_table(systems: Sequence[System]) -> Table:
         notes.append(learned.CAVEAT)
     notes += dict.fromkeys(metric.hint for system in systems for metric in lacking(system.facts) if metric.hint)
     return Table(pd.DataFrame(rows), tuple(notes))
+
+
+def _score_interval(found: Interval) -> str:
+    return FEW_PHOTOS if found.too_few_photos else f"[{100 * found.low:.1f}, {100 * found.high:.1f}]"
+
+
+def difference_interval(found: Mapping[str, Any], metric: str) -> str:
+    """A table's cell for the interval of one metric's difference, from `compare_systems`."""
+    row = found["metrics"][metric]
+    low, high = row["interval"]
+    return unusable_interval(row, metric) or f"[{100 * low:z.1f}, {100 * high:z.1f}]"
+
+
+def levels_text(comparisons: Mapping[str, Mapping[str, Any]]) -> str:
+    """The confidence of these comparisons' intervals, such as "95%"."""
+    return " or ".join(dict.fromkeys(confidence_text(found["confidence"]) for found in comparisons.values()))
 
 
 def diagnostics_table(systems: Sequence[System]) -> Table:
@@ -156,14 +174,15 @@ def comparison_table(comparisons: Mapping[str, Mapping[str, Any]], systems: Sequ
     for question, found in comparisons.items():
         row = {"Question": question, "A minus B": f"{found['a']['name']} − {found['b']['name']}"}
         row["Verdict"] = {"a": "A higher", "b": "B higher", None: "Unclear"}[found["better"]]
-        if found["better"] and not found["covers_training_noise"]:
+        if found["no_verdict"]:
+            row["Verdict"] = f"None: {', '.join(found['no_verdict'])}"
+        elif found["better"] and not found["covers_training_noise"]:
             row["Verdict"] += ", one seed"
         for metric in HEADLINE:
-            low, high = found["metrics"][metric]["interval"]
             row[METRICS[metric].title] = f"{100 * found['metrics'][metric]['difference']:z.1f}"
-            row[f"{METRICS[metric].title} interval"] = f"[{100 * low:z.1f}, {100 * high:z.1f}]"
+            row[f"{METRICS[metric].title} interval"] = difference_interval(found, metric)
         rows.append(row)
-    levels = " or ".join(dict.fromkeys(confidence_text(found["confidence"]) for found in comparisons.values()))
+    levels = levels_text(comparisons)
     notes = [
         f"Differences ×100 with {levels} intervals over seeds and paired photos. The verdict is CIDEr's.",
         *context(systems),
@@ -174,11 +193,17 @@ def comparison_table(comparisons: Mapping[str, Mapping[str, Any]], systems: Sequ
 
 
 def context(systems: Sequence[System]) -> list[str]:
-    """What must be said beside these systems' numbers: protocols, the encoder and vectors that ran, and the data."""
+    """What must be said beside these systems' numbers: protocols, the encoder and vectors, the data, and faults."""
     notes = [
         f"{f'{_mark(number)} Another protocol' if number else 'Protocol'}: {describe(protocol)}."
         for number, protocol in enumerate(_protocols(systems))
     ]
+    return notes + setting_notes(systems) + failed_captions(systems)
+
+
+def setting_notes(systems: Sequence[System]) -> list[str]:
+    """The part of `context` that holds beyond the test set."""
+    notes = []
     settings = [system.facts["settings"] for system in systems if "settings" in system.facts]
     if settings:
         encoders = " and ".join(dict.fromkeys(encoder_title(s["encoder"]) for s in settings))
@@ -187,6 +212,12 @@ def context(systems: Sequence[System]) -> list[str]:
     if any(system.facts.get("baseline") == "rules" for system in systems):
         notes.append("The rules are given the boxes that people drew on the test photos.")
     return notes + data_notes(systems)
+
+
+def failed_captions(systems: Sequence[System]) -> list[str]:
+    """Sentences that name the systems whose captions are empty, repetitive or far too long."""
+    once = list({system.name: system for system in systems}.values())
+    return fault_notes(dict(zip(distinct_titles(once), once, strict=True)))
 
 
 def data_notes(systems: Sequence[System]) -> list[str]:

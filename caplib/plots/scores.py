@@ -12,10 +12,13 @@ from caplib.evaluation.calibration import METHODS
 from caplib.evaluation.intervals import interval, resampled_scores
 from caplib.evaluation.metrics import ALL_METRICS, HEADLINE, METRICS
 from caplib.evaluation.results import System
-from caplib.evaluation.tables import context, row_titles
+from caplib.evaluation.tables import context, levels_text, row_titles
+from caplib.evaluation.verdicts import FEW_PHOTOS, unusable_interval
 from caplib.plots.style import COLOURS, GREY, MARKERS, footnote, styled, subplots
 
 __all__ = ["differences", "expert_agreement", "false_alarms", "score_intervals"]
+
+_SHORTEST_AXIS = 0.5  # points. A BLEU-4 of zero is stored as a tiny number, which must not fill the chart
 
 
 @styled
@@ -33,20 +36,22 @@ def score_intervals(systems: Sequence[System]) -> Figure:
         scores = resampled_scores([run.per_photo for run in system.runs])
         colour = GREY if "baseline" in system.facts else COLOURS[0]
         for axis, metric in zip(axes, HEADLINE, strict=True):
-            found, seeds = interval(100 * scores[metric], photos=system.protocol["photos"]), 100 * scores[metric][:, 0]
-            axis.errorbar(found.value, row, xerr=found.margin, fmt="o", color=colour, markersize=3.5, capsize=2)
+            found = interval(scores[metric], photos=system.protocol["photos"], limits=METRICS[metric].limits)
+            ends = FEW_PHOTOS if found.too_few_photos else (found.low, found.high)
+            _mark(axis, row, found.value, ends, color=colour, markersize=3.5)
+            seeds = 100 * scores[metric][:, 0]
             if len(seeds) > 1:
                 axis.plot(seeds, [row + 0.3] * len(seeds), "|", color=colour, markersize=3, markeredgewidth=0.7)
     for axis, metric in zip(axes, HEADLINE, strict=True):
-        axis.set(xlabel=f"{METRICS[metric].title} (×100)", xlim=(0, None))
+        axis.set(xlabel=f"{METRICS[metric].title} (×100)", xlim=(0, max(_SHORTEST_AXIS, axis.get_xlim()[1])))
     _name_rows(axes[0], row_titles(systems))
-    footnote(figure, context(systems))
+    footnote(figure, ["The bars are 95% intervals.", *context(systems)])
     return figure
 
 
 @styled
 def differences(comparisons: Mapping[str, Mapping[str, Any]], systems: Sequence[System]) -> Figure:
-    """Each comparison's difference with its 95% interval. A hollow marker's interval holds zero.
+    """Each comparison's difference with its interval. A marker is filled where the difference is clear.
 
     >>> from caplib.evaluation.comparing import compare_systems
     >>> from caplib.evaluation.scoring import evaluate
@@ -61,13 +66,14 @@ def differences(comparisons: Mapping[str, Mapping[str, Any]], systems: Sequence[
         axis.axvline(0, color="black", linewidth=0.8)
         for row, comparison in enumerate(comparisons.values()):
             found = comparison["metrics"][metric]
-            margin, face = found["interval"][1] - found["difference"], COLOURS[0] if found["better"] else "white"
-            axis.errorbar(
-                100 * found["difference"], row, xerr=100 * margin, fmt="o", color=COLOURS[0], mfc=face, capsize=2
-            )
+            ends = unusable_interval(found, metric) or found["interval"]
+            face = COLOURS[0] if found["better"] else "white"
+            _mark(axis, row, found["difference"], ends, color=COLOURS[0], mfc=face)
+        low, high = axis.get_xlim()
+        axis.set_xlim(min(low, -_SHORTEST_AXIS), max(high, _SHORTEST_AXIS))
         axis.set(xlabel=f"Difference in {METRICS[metric].title} (×100)")
     _name_rows(axes[0], list(comparisons))
-    footnote(figure, context(systems))
+    footnote(figure, [f"The bars are {levels_text(comparisons)} intervals.", *context(systems)])
     return figure
 
 
@@ -114,6 +120,18 @@ def expert_agreement(facts: Mapping[str, Any]) -> Figure:
     axis.set(xlabel="Metric", ylabel="Rank correlation with\nexpert ratings", ylim=(None, 1))
     axis.legend(ncols=2, loc="upper left")
     return figure
+
+
+def _mark(axis: Any, row: int, value: float, ends: Sequence[float] | str, **style: Any) -> None:
+    """A score or a difference, times 100, with a bar between its interval's `ends`, or with why there is none."""
+    if isinstance(ends, str):
+        axis.plot(100 * value, row, "o", **style)
+        place = {"xycoords": axis.get_yaxis_transform(), "xytext": (0, 5), "textcoords": "offset points"}
+        backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+        axis.annotate(f"No interval: {ends}", (0.02, row), fontsize=6, color=GREY, bbox=backing, **place)
+        return
+    below, above = max(0, value - ends[0]), max(0, ends[1] - value)
+    axis.errorbar(100 * value, row, xerr=[[100 * below], [100 * above]], fmt="o", capsize=2, **style)
 
 
 def _name_rows(axis: Any, titles: Sequence[str]) -> None:

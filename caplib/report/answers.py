@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from caplib.evaluation.comparing import compare_systems
-from caplib.evaluation.intervals import CONFIDENCE
+from caplib.evaluation.intervals import CONFIDENCE, confidence_text
 from caplib.evaluation.metrics import DECIDING
 from caplib.evaluation.results import System
+from caplib.evaluation.verdicts import FEW_PHOTOS, ONE_SEED, reasons_text, too_wide_text, unusable_interval
 from caplib.report.prose import listed, points
 
 HOLDS, FAILS, UNKNOWN = "Holds", "Does not hold", "Cannot be told"
@@ -36,9 +37,9 @@ class Answer:
     confidence: float = CONFIDENCE
 
     @classmethod
-    def of(cls, first: System | None, second: System | None) -> "Answer | None":
+    def of(cls, first: System | None, second: System | None, confidence: float = CONFIDENCE) -> "Answer | None":
         """None unless both were run, under one protocol."""
-        return cls(first, second) if first and second and first.protocol == second.protocol else None
+        return cls(first, second, confidence) if first and second and first.protocol == second.protocol else None
 
     @cached_property
     def found(self) -> dict[str, Any]:
@@ -46,18 +47,30 @@ class Answer:
 
     @property
     def direction(self) -> int:
-        """1 if the first is better, -1 if it is worse, and 0 if the interval holds zero, or a side has one seed."""
+        """1 if the first is better, -1 if it is worse, and 0 if the evidence shows neither."""
         return {"a": 1, "b": -1, None: 0}[self.found["better"]] * self.found["covers_training_noise"]
+
+    @property
+    def obstacle(self) -> str:
+        """A clause on why there can be no verdict, or nothing. That a side has one seed is said by `size`."""
+        return reasons_text(self.found) if self.found["no_verdict"].keys() - {ONE_SEED} else ""
 
     def pick(self, higher: str, lower: str, unclear: str) -> str:
         return {1: higher, -1: lower, 0: unclear}[self.direction]
 
     def size(self, metric: str = DECIDING, interval: str = "interval") -> str:
-        """Such as "+6.1, interval 3.8 to 8.5"."""
+        """Such as "+6.1, interval 3.8 to 8.5". An interval that is not at 95% is given with its level."""
         found = self.found["metrics"][metric]
+        difference, unusable = points(found["difference"], "+"), unusable_interval(found, metric)
+        if unusable == FEW_PHOTOS:
+            return f"{difference}, on too few photos for an interval"
+        if unusable:
+            return f"{difference}; {too_wide_text(self.found, metric)}"
+        if self.confidence != CONFIDENCE:
+            interval = f"{confidence_text(self.confidence)} interval"
         low, high = map(points, found["interval"])
         one_seed = "" if self.found["covers_training_noise"] else ", from one seed"
-        return f"{points(found['difference'], '+')}, {interval} {low} to {high}{one_seed}"
+        return f"{difference}, {interval} {low} to {high}{one_seed}"
 
     def sentence(self) -> str:
         first, second = self.first.title, self.second.title
@@ -65,6 +78,9 @@ class Answer:
             return Answer(self.second, self.first, self.confidence).sentence()
         if self.direction:
             return f"{first} scores higher than {second} (CIDEr {self.size()})."
+        if self.obstacle:
+            difference = points(self.found["difference"], "+")
+            return f"There is no verdict on {first} against {second} (CIDEr {difference}): {self.obstacle}."
         return f"Whether {first} is better than {second} cannot be told (CIDEr {self.size()})."
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from caplib.data.corpora import corpus_spec
 from caplib.evaluation import tables
+from caplib.evaluation.intervals import CONFIDENCE
 from caplib.evaluation.metrics import HEADLINE, METRICS
 from caplib.evaluation.results import System
 from caplib.plots import corpora, curves
@@ -35,7 +36,13 @@ def scores(paper: Paper, name: str, systems: Sequence[System], where: str, publi
         )
         caption += f" The published rows are those of {cite(*(each.source for each in published))}."
     paper.chart(f"scores_{name}", charts.score_intervals(systems))
-    return paper.table(f"scores_{name}", table, caption + _marks(systems), files_only=("BLEU-2", "BLEU-3"))
+    caption = with_faults(caption + _marks(systems), systems)
+    return paper.table(f"scores_{name}", table, caption, files_only=("BLEU-2", "BLEU-3"))
+
+
+def with_faults(caption: str, systems: Sequence[System]) -> str:
+    """The paper leaves out a table's notes, so its caption must name the systems whose captions have failed."""
+    return " ".join([caption, *tables.failed_captions(systems)])
 
 
 def _marks(systems: Sequence[System]) -> str:
@@ -59,10 +66,11 @@ def comparisons(
         return "", ""
     found = {question: answer.found for question, answer in answers.items()}
     compared = systems or [system for answer in answers.values() for system in (answer.first, answer.second)]
-    caption = f"Differences on {where}. A hollow marker's interval holds zero."
+    caption = f"Differences on {where}, with {tables.levels_text(found)} intervals."
+    chart_caption = with_faults(f"{caption} A marker is filled where the difference is clear.", compared)
     return (
-        paper.table(f"comparisons_{name}", tables.comparison_table(found, compared), f"Differences on {where}."),
-        paper.chart(f"differences_{name}", charts.differences(found, compared), caption),
+        paper.table(f"comparisons_{name}", tables.comparison_table(found, compared), with_faults(caption, compared)),
+        paper.chart(f"differences_{name}", charts.differences(found, compared), chart_caption),
     )
 
 
@@ -75,6 +83,7 @@ def faults(system: System, author: str = "") -> str:
     """A sentence on a system's row of the diagnostics."""
     shares = {
         "copied": "{} are copies of a training caption",
+        "repeating": "{} say a content word twice",
         "chair_captions": "{} name an object that is not there",
         "wrong_gender": '{} of those that say "man" or "woman" disagree with the references',
     }
@@ -102,19 +111,26 @@ def training_curves(paper: Paper, name: str, systems: Sequence[System]) -> str:
     return f"{figure} shows how training went. The validation loss is lowest {when}. {reading}"
 
 
-def against_baselines(model: System, systems: Sequence[System], subject: str = "") -> str:
-    """Sentences on whether a model beats the strongest baseline that needs no labels, and uses the photo."""
+def against_baselines(
+    model: System, systems: Sequence[System], subject: str = "", confidence: float = CONFIDENCE
+) -> str:
+    """Sentences on whether a model beats the strongest baseline that needs no labels, and uses the photo.
+
+    A model that was picked for its score needs the `confidence` of as many questions as there were models.
+    """
     rivals = [baseline(systems, kind) for kind in ("fixed", "nearest")]
     sentences = []
-    if answers := [answer for rival in rivals if (answer := Answer.of(model, rival))]:
+    if answers := [answer for rival in rivals if (answer := Answer.of(model, rival, confidence))]:
         answer = max(answers, key=lambda each: mean(each.second))
         rival = {"fixed": "one fixed sentence", "nearest": "the nearest training photo"}[
             answer.second.facts["baseline"]
         ]
         verb = answer.pick("beats", "loses to", "is not clearly different from")
-        sentences.append(
-            f"{subject or model.title} {verb} the best baseline that is given no labels, {rival} ({answer.size()})."
-        )
+        rival = f"the best baseline that is given no labels, {rival}"
+        if answer.obstacle:
+            sentences.append(f"There is no verdict on {subject or model.title} against {rival}: {answer.obstacle}.")
+        else:
+            sentences.append(f"{subject or model.title} {verb} {rival} ({answer.size()}).")
     if (shuffled := baseline(systems, "shuffled")) and shuffled.facts["baseline_of"] == model.name:
         sentences.append(f"With the photos shuffled, its CIDEr goes from {mean(model):.1f} to {mean(shuffled):.1f}.")
     return " ".join(sentences)
@@ -148,7 +164,7 @@ def trials(paper: Paper, name: str, tuning: Mapping[str, Any], model: System) ->
         | {METRICS[metric].title: f"{100 * trial[metric]:.1f}" for metric in HEADLINE}
         for trial in tuning["trials"]
     ]
-    notes = ("Validation set, one seed, all words kept. Scores ×100.", *tables.context([model])[1:])
+    notes = ("Validation set, one seed, all words kept. Scores ×100.", *tables.setting_notes([model]))
     caption = f'The settings that were tried for "{model.title}", on the validation set and with one seed.'
     table = paper.table(f"tuning_{name}", tables.Table(pd.DataFrame(rows), notes), caption)
     ciders = [100 * trial["CIDEr"] for trial in tuning["trials"]]

@@ -6,7 +6,8 @@ from typing import Any
 
 from caplib.evaluation.intervals import confidence_for
 from caplib.evaluation.results import System
-from caplib.evaluation.tables import baselines_of
+from caplib.evaluation.tables import baselines_of, failed_captions
+from caplib.evaluation.verdicts import reasons_text
 from caplib.report.answers import Answer, mean
 from caplib.report.evidence import Evidence, quoted
 from caplib.report.preferences import preference_text
@@ -45,6 +46,16 @@ class Findings:
         return max(self.systems.values(), key=mean)
 
     @property
+    def confidence_of_best(self) -> float:
+        """For a comparison of the best system. It was picked by its score, so each system counts as a question."""
+        return confidence_for(len(self.systems))
+
+    @cached_property
+    def faults(self) -> list[str]:
+        """Sentences on the systems whose captions are empty, repetitive or far too long."""
+        return failed_captions(list(self.systems.values()))
+
+    @property
     def many_repeats(self) -> bool:
         return self.facts["repeated_captions"] >= _MANY_REPEATS
 
@@ -78,12 +89,18 @@ class Findings:
         sentences = []
         for name, start in self.facts["starts"].items():
             answer = Answer(self.systems[name], self.systems[start], self.confidence)
-            if mean(answer.first) < mean(answer.second):
-                sentences.append(
-                    f"On the whole test set, {answer.first.title} scores {mean(answer.first):.1f} after training, and "
-                    f"its starting model {mean(answer.second):.1f}. "
-                    + ("So training did harm." if answer.direction else "So training may have done harm.")
-                )
+            if mean(answer.first) >= mean(answer.second):
+                continue
+            if answer.direction:
+                reading = "So training did harm."
+            elif answer.found["no_verdict"]:
+                reading = f"That does not show that training did harm: {reasons_text(answer.found)}."
+            else:
+                reading = "That difference is not statistically significant."
+            sentences.append(
+                f"On the whole test set, {answer.first.title} scores {mean(answer.first):.1f} after training, and "
+                f"its starting model {mean(answer.second):.1f}. {reading}"
+            )
         return sentences
 
     def repeats(self) -> str:
@@ -93,7 +110,7 @@ class Findings:
     def summary(self) -> list[str]:
         """What `caplib study` prints."""
         verdicts = [*map(self.verdict, self.questions), *map(self.preference, self.facts.get("ratings", ()))]
-        return [*verdicts, *self.setbacks(), *([self.repeats()] if self.many_repeats else [])]
+        return [*verdicts, *self.setbacks(), *self.faults, *([self.repeats()] if self.many_repeats else [])]
 
 
 def groups_text(groups: Collection[str]) -> str:

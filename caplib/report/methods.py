@@ -6,10 +6,13 @@ from typing import Any
 from caplib.config import AttentionConfig, CopyingConfig, CustomConfig, MergeConfig, TransformerConfig
 from caplib.encoders.specs import encoder_title
 from caplib.evaluation import tables
+from caplib.evaluation.faults import FAULTS
 from caplib.evaluation.results import System
+from caplib.evaluation.verdicts import unusable_interval
 from caplib.report.answers import Answer
 from caplib.report.prose import counted, listed, spelled
 
+_MANY_FAILED = 0.2  # the share of a system's captions from which their faults may explain its score
 _GROUPS = {
     "corpus": "training data",
     "split": "training data",
@@ -59,23 +62,40 @@ def changes(system: System, other: System) -> list[str]:
 def reading(answer: Answer, changed: Sequence[str]) -> list[str]:
     """Sentences on what a comparison shows, given what was `changed` between its sides."""
     first, second = answer.first.title, answer.second.title
-    sentences = []
+    sentences, many_failed = [], any(_failed_share(answer.found[side]["faults"]) >= _MANY_FAILED for side in "ab")
     if changed:
         sentences.append(f"{first} differs from {second} in {listed(changed)}.")
-        if answer.direction:
-            several = "With several changes at once, we cannot say which of them causes the difference."
-            sentences.append(several if len(changed) > 1 else "So the difference between them comes from that.")
-    if not answer.found["covers_training_noise"]:
+    if changed and answer.direction and not many_failed:
+        several = "With several changes at once, we cannot say which of them causes the difference."
+        sentences.append(several if len(changed) > 1 else "So the difference between them comes from that.")
+    if many_failed:
+        sentences += answer.found["notes"]
+        sentences.append("Such captions lower a score, so this comparison partly measures how often they occur.")
+    if answer.obstacle:
+        sentences.append(f"We give no verdict, because {answer.obstacle}.")
+    elif not answer.found["covers_training_noise"]:
         sentences.append(f"To compare {first} with {second}, each needs several seeds: one run may be lucky.")
     elif not answer.direction:
-        low, high = (100 * abs(end) for end in answer.found["interval"])
-        found = answer.found["metrics"][answer.found["metric"]]
-        remedy = "seeds" if found["from_seeds"] > found["from_photos"] else "test photos"
-        sentences.append(
-            f"We have not shown that they are equal: {first} may be up to {high:.1f} points better, or {low:.1f} "
-            f"worse. More {remedy} would narrow that interval most."
-        )
+        sentences.append(_still_possible(answer))
     return sentences
+
+
+def _failed_share(counts: Mapping[str, int]) -> float:
+    return sum(counts[fault] for fault in FAULTS) / counts["captions"] if counts else 0
+
+
+def _still_possible(answer: Answer) -> str:
+    """What an interval around zero leaves open."""
+    metric = answer.found["metric"]
+    found = answer.found["metrics"][metric]
+    remedy = "seeds" if found["from_seeds"] > found["from_photos"] else "test photos"
+    if unusable_interval(found, metric):
+        return f"The interval is wider than the scores, so it tells us nothing. This question needs more {remedy}."
+    low, high = (100 * abs(end) for end in found["interval"])
+    return (
+        f"We have not shown that they are equal: {answer.first.title} may be up to {high:.1f} points better, or "
+        f"{low:.1f} worse. More {remedy} would narrow that interval most."
+    )
 
 
 def _model(kind: str, settings: Mapping[str, Any], inherits_words: bool) -> str:

@@ -23,9 +23,11 @@ def test_per_photo_counts_give_back_the_official_scores():
 
 
 def test_without_photo_noise_the_interval_is_welchs():
-    a, b = np.array([0.45, 0.48, 0.44]), np.array([0.40, 0.41, 0.37, 0.46])
+    a, b = np.array([0.45, 0.48, 0.44, 0.40]), np.array([0.40, 0.41, 0.37, 0.46])
     found = interval(a[:, None].repeat(9, 1), b[:, None].repeat(9, 1))
     assert (found.low, found.high) == pytest.approx(tuple(stats.ttest_ind(a, b, equal_var=False).confidence_interval()))
+    two = interval(a[:2, None].repeat(9, 1), b[:2, None].repeat(9, 1))
+    assert two.margin == pytest.approx(stats.t.ppf(0.975, 1) * stats.sem(a[:2]))  # no narrower than one side's own
 
 
 def test_with_one_run_a_side_the_interval_is_that_of_paired_photos(caplib, json_file):
@@ -36,7 +38,7 @@ def test_with_one_run_a_side_the_interval_is_that_of_paired_photos(caplib, json_
     found = json.loads(caplib("compare", a, b, "--references", known, "--json")[1])
     paired = np.subtract(*(evaluate(each, KNOWN, meteor=False).per_photo["CIDEr"] for each in said))
     assert found["difference"] == pytest.approx(paired.mean())
-    assert found["interval"][1] - found["difference"] == pytest.approx(1.96 * stats.sem(paired), rel=0.08)
+    assert 1 < (found["interval"][1] - found["difference"]) / (stats.t.ppf(0.975, 39) * stats.sem(paired)) < 1.15
     assert "training noise is not covered" in found["verdict"]
     assert compare(a, a, known)["better"] is None
 

@@ -110,7 +110,7 @@ def _results(
         f"Each row of Za'ter and Talafha's table, beside our run of it on {where}. Unfolded is BLEU-4 with letters as "
         "written, and Paper is their BLEU-4."
     )
-    table = paper.table("paper_arabic", arabic_tables.paper_rows(systems), caption)
+    table = paper.table("paper_arabic", arabic_tables.paper_rows(systems), exhibits.with_faults(caption, systems))
     earliest = 100 * published.FIRST_ARABIC.scores["Bleu_4"]
     paper.heading("Results", "Do side tasks help in Arabic?")
     paper.say(

@@ -118,14 +118,17 @@ def _ladder(paper: Paper, evidence: Evidence, steps: Sequence[System], where: st
     systems, top = with_encoders(evidence.take(STEPS)), steps[-1]
     scores = exhibits.scores(paper, "ladder", systems, where, published.FLICKR8K * evidence.real)
     caption = "What each step gains in CIDEr over the row above, and the minutes that one seed takes to train."
+    caption = exhibits.with_faults(caption, steps)
     gains = {_added(lower, upper): answer for lower, upper in pairwise(steps) if (answer := Answer.of(upper, lower))}
+    moved = [name for name, a in gains.items() if a.found["interval"][0] > 0 or a.found["interval"][1] < 0]
+    one_seed = [name for name in moved if not gains[name].found["covers_training_noise"]]
     by_outcome = {
         "We find a clear gain from {}.": [name for name, a in gains.items() if a.direction > 0],
         "We find a clear loss from {}.": [name for name, a in gains.items() if a.direction < 0],
-        "The score moves with {}, but one seed cannot show that this would repeat.": [
-            name for name, a in gains.items() if not a.direction and a.found["better"]
+        "The score moves with {}, but one seed cannot show that this would repeat.": one_seed,
+        "We find no clear effect of {}.": [
+            name for name, a in gains.items() if not a.direction and name not in one_seed
         ],
-        "We find no clear effect of {}.": [name for name, a in gains.items() if not a.found["better"]],
     }
     paper.say(
         "Results",

@@ -10,6 +10,7 @@ from caplib.evaluation import tables
 from caplib.evaluation.comparing import compare_systems
 from caplib.evaluation.results import System
 from caplib.evaluation.scoring import Scores
+from caplib.evaluation.system_faults import fault_notes
 from caplib.report.answers import mean
 
 
@@ -33,11 +34,10 @@ def ladder_table(steps: Sequence[System]) -> tables.Table:
         row = {"Step": step.title, "Seeds": str(len(step.runs)), "BLEU-4": f"{mean(step, 'Bleu_4'):.1f}"}
         row |= {"CIDEr": f"{mean(step, 'CIDEr'):.1f}", "Gain": tables.ABSENT, "95% interval": tables.ABSENT}
         if lower and lower.protocol == step.protocol:
-            found = compare_systems(step, lower)["metrics"]["CIDEr"]
-            low, high = found["interval"]
+            found = compare_systems(step, lower)
             row |= {
                 "Gain": f"{100 * found['difference']:z.1f}",
-                "95% interval": f"[{100 * low:z.1f}, {100 * high:z.1f}]",
+                "95% interval": tables.difference_interval(found, "CIDEr"),
             }
         for precision in precisions:  # times in different number formats do not compare
             alike = (run for run in step.runs if id(run) in timed and _precision(run) == precision)
@@ -70,6 +70,11 @@ def _precision(run: Scores) -> str:
     return run.summary["training"].get("precision", "")
 
 
+def beside_faults(pairs: Mapping[str, tuple[System, System]]) -> list[str]:
+    """The notes on failed captions for `beside_table`, whose systems go by their test sets."""
+    return fault_notes({f"{s.title.rpartition('/')[2]} on {test}": s for test, pair in pairs.items() for s in pair})
+
+
 def beside_table(pairs: Mapping[str, tuple[System, System]]) -> tables.Table:
     """Two systems on each of several test sets, and the first one's lead in CIDEr.
 
@@ -81,9 +86,8 @@ def beside_table(pairs: Mapping[str, tuple[System, System]]) -> tables.Table:
     """
     rows = []
     for test, pair in pairs.items():
-        found, faults = compare_systems(*pair)["metrics"]["CIDEr"], tables.diagnostics_table(pair).cells
-        low, high = found["interval"]
-        leads = (f"{100 * found['difference']:z.1f}", f"[{100 * low:z.1f}, {100 * high:z.1f}]"), (tables.ABSENT,) * 2
+        found, faults = compare_systems(*pair), tables.diagnostics_table(pair).cells
+        leads = (f"{100 * found['difference']:z.1f}", tables.difference_interval(found, "CIDEr")), (tables.ABSENT,) * 2
         for place, (system, lead) in enumerate(zip(pair, leads, strict=True)):
             row = {"Test photos": f"{test}: {system.protocol['photos']:,}", "System": system.title.rpartition("/")[2]}
             row |= {"BLEU-4": f"{mean(system, 'Bleu_4'):.1f}", "CIDEr": f"{mean(system, 'CIDEr'):.1f}"}
@@ -94,6 +98,7 @@ def beside_table(pairs: Mapping[str, tuple[System, System]]) -> tables.Table:
         "photos. CHAIR-s: captions that name an object which the photo's labels lack. Wrong gender: captions with "
         '"man" or "woman" that contradict the references.',
         *tables.data_notes([system for pair in pairs.values() for system in pair]),
+        *beside_faults(pairs),
     )
     return tables.Table(pd.DataFrame(rows), notes, text_columns=2)
 

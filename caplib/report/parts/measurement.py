@@ -7,10 +7,10 @@ import pandas as pd
 
 from caplib.evaluation.blind_spots import blind_spots_table
 from caplib.evaluation.calibration import METHODS
-from caplib.evaluation.intervals import RESAMPLES, confidence_for, confidence_text
+from caplib.evaluation.intervals import RESAMPLES, confidence_for, confidence_text, fewest_photos
 from caplib.evaluation.learned import CAVEAT
 from caplib.evaluation.metrics import ALL_METRICS, WITHOUT_REFERENCES
-from caplib.evaluation.tables import Table, demo_notes
+from caplib.evaluation.tables import Table, demo_notes, failed_captions
 from caplib.plots import scores
 from caplib.report.answers import FAILS, HOLDS, UNKNOWN, diagnostic
 from caplib.report.evidence import Evidence
@@ -57,7 +57,7 @@ def write(paper: Paper, evidence: Evidence, *, questions: int = 0, rated: bool =
         )
     _method(paper, evidence, questions)
     _claims(paper)
-    _limits(paper, evidence, questions, rated)
+    _limits(paper, evidence, rated)
     tokenizer, calibration, experts = (evidence.data(name) for name in ("tokenizer", "calibration", "experts"))
     experts, false_captions = evidence.data("experts-with-photos") or experts, evidence.data("blind-spots")
     if tokenizer or calibration or experts or false_captions:
@@ -104,13 +104,20 @@ def _method(paper: Paper, evidence: Evidence, questions: int) -> None:
         paper.say("Method", "Baselines show what a score is worth.", *explained)
     if explained := [text for key, text in _FAULTS.items() if any(diagnostic(s, key) is not None for s in systems)]:
         paper.say("Method", "We also count faults that scores hide.", *explained)
+    if failed_captions(list(systems)):
+        paper.say(
+            "Method",
+            "We name failed captions beside the scores. A caption is repetitive if it stutters or loops. It is far too "
+            "long if it has over ten words more than the closest reference, and is over one and a half times as long.",
+        )
     paper.say(
         "Method",
-        f"{'An' if questions > 1 else 'Every'} interval is a 95% interval. It joins a t interval over the seeds "
+        "An interval is a 95% interval unless another level is given. It joins a t interval over the seeds "
         f"with a bootstrap of {RESAMPLES:,} resamples of the test photos, the same for every system, as the root of "
         "the sum of their "
         "squared half-widths. Verdicts rest on CIDEr, which was chosen beforehand. We call a difference clear only if "
-        "its interval leaves out zero, and each trained model has at least two seeds.",
+        f"its interval leaves out zero, each trained model has at least two seeds, and there are {fewest_photos()} "
+        "test photos or more.",
         f"The more questions one asks, the likelier one answer is luck. So the intervals of our {spelled(questions)} "
         f"questions are widened to {confidence_text(confidence_for(questions))} {cite('dunn')}, and the chance that "
         "any of them misses stays at 5% or less." * (questions > 1),
@@ -139,7 +146,7 @@ def _claims(paper: Paper) -> None:
     )
 
 
-def _limits(paper: Paper, evidence: Evidence, questions: int, rated: bool) -> None:
+def _limits(paper: Paper, evidence: Evidence, rated: bool) -> None:
     systems = evidence.systems.values()
     paper.say(
         "Limits",
@@ -152,8 +159,7 @@ def _limits(paper: Paper, evidence: Evidence, questions: int, rated: bool) -> No
         * any(diagnostic(system, "wrong_gender") is not None for system in systems),
         "Where a table shows one seed, its interval covers the test photos alone."
         * any(model.trained and len(model.runs) == 1 for model in evidence.models),
-        f"{'Apart from the questions, each' if questions > 1 else 'Each'} interval is 95% on its own, so among many "
-        "a few will miss.",
+        "Each 95% interval stands on its own, so among many a few will miss.",
     )
 
 

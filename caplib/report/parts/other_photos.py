@@ -6,7 +6,7 @@ from caplib.report import exhibits
 from caplib.report.answers import Answer, mean
 from caplib.report.evidence import Evidence
 from caplib.report.paper import APPENDIX, Paper, cite
-from caplib.report.parts.ladder_tables import beside_table
+from caplib.report.parts.ladder_tables import beside_faults, beside_table
 from caplib.report.prose import listed
 from caplib.studies import published
 from caplib.studies.modern import ON_KARPATHY, ON_PEOPLE, PAIRS, STEPS, VISION_LANGUAGE
@@ -69,7 +69,8 @@ def _beside(paper: Paper, evidence: Evidence) -> None:
         return
     theirs, answers = next(iter(pairs.values()))[1], {title: Answer(*pair) for title, pair in pairs.items()}
     higher, lower = ([title for title, a in answers.items() if a.direction == sign] for sign in (1, -1))
-    table = paper.table("beside_vision_language", beside_table(pairs), "Our captioner and a vision-language model.")
+    caption = " ".join(["Our captioner and a vision-language model.", *beside_faults(pairs)])
+    table = paper.table("beside_vision_language", beside_table(pairs), caption)
     paper.say(
         APPENDIX,
         f"{table} sets that step beside {theirs.title}, a pretrained vision-language model, on the same draw of each "

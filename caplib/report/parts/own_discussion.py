@@ -94,7 +94,7 @@ def _memory(paper: Paper, findings: Findings) -> None:
                 f"On the {len(new):,} test photos that have no such caption, {best.title} scores "
                 f"{mean(best.on(set(new))):.1f}, against {mean(best):.1f} on all."
             )
-    if (answer := Answer.of(best, nearest)) and answer.direction < 1:
+    if (answer := Answer.of(best, nearest, findings.confidence_of_best)) and answer.direction < 1:
         sentences.append(
             f"Copying a caption of the nearest training photo scores {mean(answer.second):.1f}, and we have not shown "
             "that any system here does better than that."

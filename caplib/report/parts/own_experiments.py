@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from caplib.data.corpora import corpus_spec
 from caplib.evaluation import tables
+from caplib.evaluation.intervals import confidence_for
 from caplib.evaluation.results import System
 from caplib.report import exhibits
 from caplib.report.answers import Answer, mean
@@ -31,7 +32,7 @@ def write(paper: Paper, evidence: Evidence, studied: Collection[str]) -> None:
     taken = evidence.take(shown)
     systems = [titled(system, title) for system, title in zip(taken, tables.distinct_titles(taken), strict=True)]
     models = {system.name: quoted(system) for system in systems if system.name in shown}
-    answers = [Answer(models[a], models[b]) for a, b in pairs.items()]
+    answers = [Answer(models[a], models[b], confidence_for(len(pairs))) for a, b in pairs.items()]
     titles = listed(model.title for model in models.values())
     if leads:
         paper.title = f"How well {'do' if len(models) > 1 else 'does'} {titles} caption photos?"
@@ -55,10 +56,11 @@ def write(paper: Paper, evidence: Evidence, studied: Collection[str]) -> None:
         )
     scores = [f"{model.title} scores CIDEr {mean(model):.1f}" for model in models.values()]
     verdicts = [answer.sentence() for answer in answers]
+    faults = tables.failed_captions(list(models.values()))
     if leads:
-        paper.abstract.append("We score captions against those that people wrote, by CIDEr and with 95% intervals.")
-    paper.abstract += [f"{listed(scores)}.", *verdicts]
-    paper.say("Conclusion", *(verdicts or [f"{listed(scores)}."]))
+        paper.abstract.append("We score captions against those that people wrote, by CIDEr.")
+    paper.abstract += [f"{listed(scores)}.", *verdicts, *faults]
+    paper.say("Conclusion", *(verdicts or [f"{listed(scores)}."]), *faults)
 
 
 def _method(paper: Paper, models: Sequence[System], heading: str) -> None:
@@ -85,6 +87,7 @@ def _results(
         "Results",
         f"{exhibits.scores(paper, 'others', systems, where)} has the scores.",
         *(f"{model.title} scores CIDEr {mean(model):.1f}." for model in models),
+        *tables.failed_captions(models),
         *(exhibits.against_baselines(m, [s for s in systems if s.facts.get("baseline_of") == m.name]) for m in models),
     )
     asked = {f"{answer.first.title} against {answer.second.title}": answer for answer in answers}

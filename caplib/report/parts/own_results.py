@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from caplib.evaluation import tables
+from caplib.evaluation.intervals import fewest_photos
 from caplib.evaluation.metrics import DECIDING
 from caplib.evaluation.results import System
 from caplib.report import exhibits
@@ -18,7 +19,6 @@ from caplib.report.parts import own_ratings
 from caplib.report.prose import counted, listed
 
 _COLUMNS = 4  # systems in one table of groups
-_ENOUGH = 5  # photos, for a group to be named as the best or the worst
 
 
 def write(paper: Paper, findings: Findings, evidence: Evidence, where: str) -> None:
@@ -29,7 +29,8 @@ def write(paper: Paper, findings: Findings, evidence: Evidence, where: str) -> N
         "Results",
         f"{exhibits.scores(paper, 'study', rows, where)} has the scores.",
         f"In CIDEr, {listed(f'{system.title} scores {mean(system):.1f}' for system in ranked)}.",
-        exhibits.against_baselines(best, rows),
+        *findings.faults,
+        exhibits.against_baselines(best, rows, confidence=findings.confidence_of_best),
     )
     if findings.answers:
         asked = {findings.label(question): answer for question, answer in findings.answers.items()}
@@ -89,17 +90,23 @@ def _groups(paper: Paper, findings: Findings) -> None:
     if len(sizes) < 2:
         return
     systems, cited = list(findings.plain.values()), []
+    enough = fewest_photos()
+    too_small = f"A group of fewer than {enough} photos has too few for an interval."
     caption = "CIDEr for each group of test photos, with its 95% interval."
+    if min(sizes.values()) < enough:
+        caption += f" {too_small}"
     notes = (
         "CIDEr ×100, mean over seeds, with its 95% interval over seeds and photos. A word's weight comes from the "
-        "whole test set. A group of one photo has no interval.",
+        f"whole test set. {too_small}",
         *tables.context(systems),
     )
     for start in range(0, len(systems), _COLUMNS):
         some = systems[start : start + _COLUMNS]
         rows = [[group, str(n), *(_cell(findings.on_groups(s, [group])) for s in some)] for group, n in sizes.items()]
         cells = pd.DataFrame(rows, columns=["Group", "Photos", *(system.title for system in some)])
-        cited.append(paper.table(_part("groups", start), tables.Table(cells, notes), caption))
+        cited.append(
+            paper.table(_part("groups", start), tables.Table(cells, notes), exhibits.with_faults(caption, some))
+        )
     paper.heading(APPENDIX, "Scores by group")
     paper.say(
         APPENDIX,
@@ -107,20 +114,20 @@ def _groups(paper: Paper, findings: Findings) -> None:
         "describe the results, and test nothing: among so many intervals, some stand apart by chance.",
     )
     best = findings.best
-    scores = {group: mean(findings.on_groups(best, [group])) for group, count in sizes.items() if count >= _ENOUGH}
+    scores = {group: mean(findings.on_groups(best, [group])) for group, count in sizes.items() if count >= enough}
     if len(scores) > 1:
         low, high = min(scores, key=scores.__getitem__), max(scores, key=scores.__getitem__)
         paper.heading("Results", "Groups")
         paper.say(
             "Results",
-            f"Among the groups with at least {counted(_ENOUGH, 'test photo')}, {best.title} scores from "
+            f"Among the groups with at least {counted(enough, 'test photo')}, {best.title} scores from "
             f"{scores[low]:.1f} on “{low}” to {scores[high]:.1f} on “{high}” ({listed(cited)}). A group whose "
             "references are more alike is easier to score on, so this is not all a difference in quality.",
         )
 
 
 def _cell(system: System) -> str:
-    if system.protocol["photos"] < 2:
+    if system.protocol["photos"] < fewest_photos():
         return f"{mean(system):.0f}"
     found = system.interval(DECIDING)
-    return f"{100 * found.value:.0f} [{100 * max(0, found.low):.0f}, {100 * found.high:.0f}]"
+    return f"{100 * found.value:.0f} [{100 * found.low:.0f}, {100 * found.high:.0f}]"

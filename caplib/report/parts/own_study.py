@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from caplib.encoders.specs import encoder_title
-from caplib.evaluation.intervals import confidence_text
+from caplib.evaluation.intervals import CONFIDENCE
 from caplib.evaluation.results import System
 from caplib.evaluation.tables import Table
 from caplib.report import bibliography
@@ -173,14 +173,19 @@ def _summaries(paper: Paper, findings: Findings) -> None:
     facts, best, count = findings.facts, findings.best, len(findings.systems)
     verdicts = [findings.verdict(question) for question in findings.questions]
     figures = f"CIDEr {mean(best):.1f} and BLEU-4 {mean(best, 'Bleu_4'):.1f}"
-    scored = f"{best.title} scores {'highest, with ' if count > 1 else ''}{figures}."
+    others = [mean(system) for system in findings.systems.values() if system is not best]
+    scored = f"{best.title} scores {figures}."
+    if others and round(max(others), 1) < round(mean(best), 1):
+        scored = f"{best.title} has the highest mean, with {figures}."
+    scored = " ".join([scored, *findings.faults])
+    unlabelled = findings.confidence == CONFIDENCE and any(", interval" in verdict for verdict in verdicts)
     paper.abstract += [
         f"We measure {counted(count, 'image captioner')} on {facts['sizes']['test']['photos']:,} held-out photos of "
         f"“{facts['data']}”, by how well their captions match the reference captions.",
         "A system that trains on some groups of photos has a control, which trains on as many from all groups."
         * bool(facts["controls"]),
         *verdicts[:_IN_ABSTRACT],
-        f"These are {confidence_text(findings.confidence)} intervals." * bool(verdicts),
+        "That is a 95% interval." * unlabelled,
         scored,
         f"{findings.repeats()} So a high score may come from memory." * findings.many_repeats,
     ]

@@ -1,0 +1,127 @@
+"""When a difference between two systems supports no verdict, and the words for a verdict."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from caplib._arrays import Floats
+from caplib.evaluation.intervals import ROUNDING, confidence_text, fewest_agreeing, fewest_photos
+from caplib.evaluation.metrics import ALL_METRICS, DECIDING
+from caplib.evaluation.results import System
+from caplib.evaluation.system_faults import faults_of
+
+FEW_PHOTOS, ONE_SEED, SAME_SEEDS, LENGTH = "too few photos", "one seed", "identical seeds", "length penalty"
+_MANY_TOO_LONG = 0.1  # a share of a system's captions
+
+
+def obstacles(
+    systems: Sequence[System], names: Sequence[str], metric: str, row: Mapping[str, Any], confidence: float
+) -> dict[str, str]:
+    """Why there can be no verdict: a clause for each reason, by its short name. It is empty if there can be one.
+
+    `systems` are A and B, `names` are what to call them, and `row` is their difference on the deciding `metric`.
+    """
+    found = {}
+    lower = 0 if row["a"] <= row["b"] else 1
+    if metric == DECIDING and _held_down_by_length(systems[lower], row):
+        found[LENGTH] = (
+            f"the captions of {names[lower]} are far longer than the references, "
+            "so CIDEr's length penalty decides the result"
+        )
+    scores = [_scores_by_photo(system, metric) for system in systems]
+    photos, differences = scores[0].shape[1], scores[0].mean(axis=0) - scores[1].mean(axis=0)
+    if photos < fewest_photos(confidence):
+        found[FEW_PHOTOS] = f"there are too few photos ({photos}, and a verdict needs {fewest_photos(confidence)})"
+    elif too_few_differ(differences, confidence):
+        found[FEW_PHOTOS] = (
+            f"their scores differ on too few photos ({_differing(differences)}, and a verdict needs "
+            f"{fewest_agreeing(confidence)})"
+        )
+    # A results file is judged as the captions that it is. A stored experiment stands for a way of training.
+    if single := [name for name, s in zip(names, systems, strict=True) if s.trained and s.folders and len(s.runs) == 1]:
+        found[ONE_SEED] = (
+            f"{'each side' if single[1:] else single[0]} has one seed, and another could reverse the result"
+        )
+    elif FEW_PHOTOS not in found and seeds_agree([side.mean(axis=1) for side in scores], confidence):
+        found[SAME_SEEDS] = "the few seeds all give the same score, so training noise cannot be measured"
+    return found
+
+
+def too_few_differ(differences: Floats, confidence: float) -> Any:
+    """For each set of per-photo differences (..., N), whether so few are not zero that chance could align them."""
+    differing = _differing(differences)
+    return (differing > 0) & (differing < fewest_agreeing(confidence))
+
+
+def seeds_agree(sides: list[Floats], confidence: float) -> Any:
+    """Whether two sides' scores (..., seeds) differ, with no spread among seeds so few that this may be chance."""
+    seeds = sum(side.shape[-1] for side in sides if side.shape[-1] > 1)
+    spread = sum(np.ptp(side, axis=-1) for side in sides)
+    differ = np.abs(sides[0].mean(axis=-1) - sides[1].mean(axis=-1)) > ROUNDING
+    return (0 < seeds < fewest_agreeing(confidence)) & differ & (spread < ROUNDING)
+
+
+def unusable_interval(row: Mapping[str, Any], metric: str) -> str:
+    """What stands in place of a difference's interval that is not worth printing, or else nothing.
+
+    One that holds zero and is wider than the scores would say that a system leads by more than it scores.
+    """
+    if row["too_few_photos"]:
+        return FEW_PHOTOS
+    low, high = row["interval"]
+    beyond_scores = high >= row["a"] + ROUNDING or -low >= row["b"] + ROUNDING
+    return "too wide" if ALL_METRICS[metric].limits[0] == 0 and low <= 0 <= high and beyond_scores else ""
+
+
+def too_wide_text(found: Mapping[str, Any], metric: str) -> str:
+    """Says that a comparison's interval is too wide to be of use, and why."""
+    row = found["metrics"][metric]
+    cause = "seeds" if row["from_seeds"] > row["from_photos"] else "photos"
+    return f"with so few {cause}, the {confidence_text(found['confidence'])} interval is wider than the scores"
+
+
+def verdict_text(found: Mapping[str, Any]) -> str:
+    """The verdict of what `compare_systems` has found."""
+    a, b, metric = found["a"]["name"], found["b"]["name"], found["metric"]
+    row, level = found["metrics"][metric], confidence_text(found["confidence"])
+    difference, (low, high) = 100 * row["difference"], (100 * end for end in row["interval"])
+    gap = f"{a} minus {b} is {difference:+z.1f} {metric} points"
+    ends = f"{level} interval {low:+z.1f} to {high:+z.1f}"
+    if list(found["no_verdict"]) == [ONE_SEED] and not unusable_interval(row, metric):
+        text = f"No verdict on {metric}: {reasons_text(found)}. In these runs, {gap} ({ends}), but training noise is "
+        text += "not covered. Train with three seeds or more."
+    elif found["no_verdict"]:
+        text = f"No verdict on {metric}: {reasons_text(found)}. Here, {gap}."
+    elif unusable_interval(row, metric):
+        text = f"No clear difference: {gap}, and {too_wide_text(found, metric)}."
+    elif found["better"] is None:
+        text = f"No clear difference: {gap} ({ends})."
+    else:
+        if found["better"] == "b":
+            a, b, difference, low, high = b, a, -difference, -high, -low
+        text = f"{a} scores higher than {b}, by {difference:.1f} {metric} points "
+        text += f"({level} interval {low:.1f} to {high:.1f})."
+    if not found["no_verdict"] and not found["covers_training_noise"]:
+        text += " That is about these captions alone: training noise is not covered, and another seed could change it."
+    return " ".join([text, *found["notes"]])
+
+
+def reasons_text(found: Mapping[str, Any]) -> str:
+    return "; ".join(found["no_verdict"].values())
+
+
+def _differing(differences: Floats) -> Any:
+    return (np.abs(differences) > ROUNDING).sum(axis=-1)
+
+
+def _scores_by_photo(system: System, metric: str) -> Floats:
+    """(seeds, N)."""
+    return np.stack([run.per_photo.sort_values("image_id")[metric].to_numpy() for run in system.runs])
+
+
+def _held_down_by_length(lower: System, row: Mapping[str, Any]) -> bool:
+    """Whether the overlong captions of the side that scores lower may account for half of the gap, or more."""
+    counts = faults_of(lower)
+    share = counts["too_long"] / max(1, counts["captions"])
+    return share >= _MANY_TOO_LONG and share * max(row["a"], row["b"]) >= abs(row["difference"]) / 2
