@@ -18,7 +18,7 @@ def read_questions(
 
     `systems` are the file's own, and `untouched` names each experiment's starting model. An experiment is always set
     against that, and one that trains on some groups against its control, on those groups. A file that asks nothing
-    sets each of its systems against the first.
+    sets each of its systems against the first. Every question that it asks is kept, even on a pair that another has.
     """
     asked = [_question(table, titles, data) for table in top.tables("questions")]
     implied = [(name, control, data.train_on[name], "") for control, name in data.controls.items()]
@@ -26,11 +26,14 @@ def read_questions(
     if not asked:
         implied += [(name, systems[0], (), "") for name in systems[1:]]
     questions, asked_on, done = dict[str, _Pair](), dict[str, tuple[str, ...]](), set()
-    for a, b, groups, given in (*asked, *implied):
-        if (same := (frozenset((a, b)), frozenset(groups))) in done:
-            continue
-        done.add(same)
+    for number, (a, b, groups, given) in enumerate((*asked, *implied)):
         text = given or f"{titles[a]} against {titles[b]}{_where(groups)}"
+        comparison = (frozenset((a, b)), frozenset(groups))
+        already_asked = number >= len(asked) and comparison in done
+        written_twice = questions.get(text) == (a, b) and asked_on.get(text, ()) == groups
+        if already_asked or written_twice:
+            continue
+        done.add(comparison)
         if text in questions:
             raise top.error("questions", f'Two questions read "{text}". Give each a text of its own.')
         questions[text] = a, b
