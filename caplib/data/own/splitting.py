@@ -40,7 +40,8 @@ def read_corpus(
     >>> len(corpus.test)
     40
     """
-    SplitConfig(**split)
+    checked = SplitConfig(**split)
+    split = {name: getattr(checked, name) for name in split}
     captions = Path(captions).expanduser()
     found = inspect(captions, images, lang, photo_field=photo_field, caption_field=caption_field)
     return own_corpus(captions, found, lang=lang, skip_missing=skip_missing, split=split, seen=SeenPhotos())
