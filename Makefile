@@ -95,6 +95,9 @@ check-gpu: setup
 bench-size: setup
 	$(BIN)/python -m benchmarks.size
 
+bench-verdicts: setup
+	$(BIN)/python -m benchmarks.verdicts
+
 bench-course: setup
 	$(BIN)/python -m benchmarks.course "$(DATA)"
 

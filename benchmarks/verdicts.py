@@ -160,7 +160,8 @@ def measure() -> dict[str, Any]:
         }
         for a, b in SEEDS
     }
-    in_a_study = [(a, b) for a, b in SEEDS if b in (1, a)]  # only a study has groups, and its systems have equal seeds
+    # Only a study has groups, and its systems have equal seeds.
+    in_a_study = [(a, b) for a in (*range(2, 13), 15, 20, 30, 50, 100) for b in (1, a)]
     found["one_template_a_run"] = {f"{a} against {b}": {10: one_template_a_run(10, (a, b))} for a, b in in_a_study}
     found["questions"] = {
         f"{questions} questions, {runs} a side": {

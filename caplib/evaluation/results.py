@@ -68,7 +68,7 @@ class System:
     def interval(self, metric: str) -> Interval:
         """A score with its 95% interval, over seeds and photos."""
         scores = resampled_scores([run.per_photo for run in self.runs])[metric]
-        return interval(scores, photos=self.protocol["photos"])
+        return interval(scores, photos=self.protocol["photos"], limits=ALL_METRICS[metric].limits)
 
     def on(self, photos: Collection[str]) -> "System":
         """Its scores on some of its test photos. CIDEr still weighs a word by its rarity in the whole test set."""

@@ -224,6 +224,10 @@ def data_notes(systems: Sequence[System]) -> list[str]:
     notes = []
     if any(system.facts.get("reduced_photos") for system in systems):
         notes.append("The photos came reduced to 224×224, so scores are slightly below what the originals give.")
+    if kept := [system.title for system in systems if any(run.summary.get("kept") for run in system.runs)]:
+        notes.append(
+            f"Another version of caplib's code made these, and they were kept: {'; '.join(dict.fromkeys(kept))}."
+        )
     return notes + demo_notes(*(system.facts.get("profile", "") for system in systems))
 
 

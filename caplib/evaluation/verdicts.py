@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import bdtr
 
 from caplib._arrays import Floats
 from caplib.evaluation.intervals import ROUNDING, confidence_text, fewest_agreeing, fewest_photos
@@ -44,7 +45,7 @@ def obstacles(
             f"{'each side' if single[1:] else single[0]} has one seed, and another could reverse the result"
         )
     elif FEW_PHOTOS not in found and seeds_agree([side.mean(axis=1) for side in scores], confidence):
-        found[SAME_SEEDS] = "the few seeds all give the same score, so training noise cannot be measured"
+        found[SAME_SEEDS] = "too many of the seeds give the very same score, so training noise cannot be measured"
     return found
 
 
@@ -55,11 +56,28 @@ def too_few_differ(differences: Floats, confidence: float) -> Any:
 
 
 def seeds_agree(sides: list[Floats], confidence: float) -> Any:
-    """Whether two sides' scores (..., seeds) differ, with no spread among seeds so few that this may be chance."""
+    """Whether two sides' scores (..., seeds) differ, among seeds so few and so alike that this may be chance."""
     seeds = sum(side.shape[-1] for side in sides if side.shape[-1] > 1)
     spread = sum(np.ptp(side, axis=-1) for side in sides)
     differ = np.abs(sides[0].mean(axis=-1) - sides[1].mean(axis=-1)) > ROUNDING
-    return (0 < seeds < fewest_agreeing(confidence)) & differ & (spread < ROUNDING)
+    if seeds < fewest_agreeing(confidence):
+        return (seeds > 0) & differ & (spread < ROUNDING)
+    return differ & _two_scores_by_chance(sides, confidence)
+
+
+def _two_scores_by_chance(sides: list[Floats], confidence: float) -> Any:
+    """Whether a side's seeds give only two scores, on either side of a fixed system's, as often as a coin might.
+
+    A t interval is too narrow for such scores, so the exact sign test must agree with it.
+    """
+    fixed, seeded = sorted(sides, key=lambda side: side.shape[-1])
+    if fixed.shape[-1] > 1:
+        return False
+    low, high = seeded.min(axis=-1, keepdims=True), seeded.max(axis=-1, keepdims=True)
+    two_scores = ((seeded < low + ROUNDING) | (seeded > high - ROUNDING)).all(axis=-1)
+    above, seeds = (seeded > fixed).sum(axis=-1), seeded.shape[-1]
+    chance = 2 * bdtr(np.minimum(above, seeds - above), seeds, 0.5)
+    return two_scores & (chance > 1 - confidence)
 
 
 def unusable_interval(row: Mapping[str, Any], metric: str) -> str:

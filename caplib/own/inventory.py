@@ -17,6 +17,7 @@ from caplib.config.settings import settings_in_use
 from caplib.data.corpora import OWN
 from caplib.errors import CaplibError
 from caplib.escaping import one_line
+from caplib.evaluation.faults import FAULTS
 from caplib.evaluation.metrics import HEADLINE
 from caplib.evaluation.results import SCORES
 from caplib.model_card import data_name
@@ -63,6 +64,7 @@ def runs_text(found: Mapping[str, list[dict[str, Any]]]) -> str:
         common(model)
         | {"Name": model["name"], "Data": model["data"], "From": model["started_from"]}
         | {"CIDEr": model["CIDEr"] is not None and f"{100 * model['CIDEr']:.1f}"}
+        | {"Failed captions": ", ".join(model["faults"])}
         | {"Changed": " ".join(f"{key}={value}" for key, value in model["changed"].items())}
         for model in found["models"]
     ]
@@ -105,8 +107,12 @@ def _model(folder: Path, scored: Mapping[str, Mapping[str, Any]]) -> dict[str, A
     scores = scored.get(_link(manifest), {})
     row: dict[str, Any] = {"folder": str(folder), "name": None if manifest else "(unfinished)", "seed": None}
     row |= {"data": None, "started_from": None, "changed": {}} | {key: scores.get(key) for key in HEADLINE}
-    row |= _on_disk(folder)
+    row |= {"faults": []} | _on_disk(folder)
     with suppress(*_UNREADABLE):
+        counts = scores.get("faults", {})
+        row["faults"] = [
+            f"{counts[key] / counts['captions']:.1%} {name}" for key, name in FAULTS.items() if counts.get(key)
+        ]
         row["date"] = manifest["training"]["finished"]
         facts = scores or manifest["made_from"]
         row |= {"name": facts["settings"]["name"], "seed": facts["seed"], "data": data_name(facts)}

@@ -28,6 +28,7 @@ from caplib.saved_study import SPLIT, SavedStudy
 from caplib.staging import LEDGER, Destination
 from caplib.studies import Study, read_study
 from caplib.studies.study import BASELINE, Predictions
+from caplib.studies.undecidable import undecidable
 from caplib.versions.reuse import keeping
 from caplib.vision_language import VisionLanguageModel
 from caplib.workspace import Workspace
@@ -76,6 +77,9 @@ def write_study(
         check_outdated(workspace, study, out, choices)
         sizes = ", ".join(f"{len(examples):,} for {name}" for name, examples in corpus.splits.items())
         say(f"Photos: {sizes}. {prepare(workspace, study, out)}")
+        seeds = {name: len(study.seeds(workspace, name)) for name in study.select(workspace)}
+        for sentence in undecidable(study, seeds):
+            say(sentence)
         if check:
             split = split_of(corpus)  # split.json must stay that of the results beside it
             differs = _FACTS in destination.written() and store.cached_json(out / SPLIT) != split

@@ -19,8 +19,10 @@ from caplib.data.seen import SeenPhotos
 from caplib.errors import CaplibError
 from caplib.evaluation import score
 from caplib.evaluation.comparing import compare_systems
+from caplib.evaluation.intervals import fewest_photos
 from caplib.evaluation.results import FILES, SCORES, System, load_system
 from caplib.evaluation.scoring import evaluate
+from caplib.evaluation.system_faults import fault_notes
 from caplib.lineage import seen_by
 from caplib.model_folder import SHARED_FILES, named_model
 from caplib.own.export import PAGE, export_model, split_of
@@ -122,10 +124,14 @@ def comparisons_text(scores: Mapping[str, Any]) -> list[str]:
         lines.append(f"The validation set chose {kind} and search.no_repeat={search['no_repeat']}.")
     if seeds := scores.get("seeds"):
         low, high = (100 * end for end in seeds["interval"])
+        ends = f"95% interval {low:.1f} to {high:.1f}"
+        if scores["protocol"]["photos"] < fewest_photos():
+            ends = "too few photos for an interval"
         lines.append(
             f"That is the first seed's model. Over {len(seeds['CIDEr'])} seeds, CIDEr is "
-            f"{100 * fmean(seeds['CIDEr']):.1f} (95% interval {low:.1f} to {high:.1f})."
+            f"{100 * fmean(seeds['CIDEr']):.1f} ({ends})."
         )
+        lines += seeds["notes"]
     if start := scores.get("start"):
         lines.append(f"Untouched, the starting model scores CIDEr {100 * start['CIDEr']:.1f}. {start['verdict']}")
     return lines
@@ -141,11 +147,13 @@ def _comparisons(recipe: "Recipe", model: System, start: System | None = None) -
         found["seeds"] = {
             "CIDEr": [run.summary["CIDEr"] for run in model.runs],
             "interval": [over_seeds.low, over_seeds.high],
+            "notes": fault_notes({"these seeds": model}),
         }
     if start:  # scored again, with the cleaning of the trained model
         run = evaluate(start.captions(), references, **options)
         run.summary["trained"] = False
-        verdict = compare_systems(model, System(start.name, (run,)), ("Yours", "the starting model"))["verdict"]
+        yours = System(model.name, model.runs)  # without its folders, one seed is judged as the one model that it is
+        verdict = compare_systems(yours, System(start.name, (run,)), ("Yours", "the starting model"))["verdict"]
         found["start"] = {"CIDEr": run.summary["CIDEr"], "verdict": verdict[0].upper() + verdict[1:]}
     return found
 

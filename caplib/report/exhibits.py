@@ -20,6 +20,8 @@ from caplib.report.paper import Paper, cite
 from caplib.report.prose import listed, percent
 from caplib.studies.published import Published
 
+_BANS = {0: "None", 1: "Words", 2: "Pairs"}  # by search.no_repeat
+
 
 def scores(paper: Paper, name: str, systems: Sequence[System], where: str, published: Sequence[Published] = ()) -> str:
     """The table scores_<name>, with published scores below ours. Its chart goes to figures/ alone."""
@@ -157,13 +159,15 @@ def trials(paper: Paper, name: str, tuning: Mapping[str, Any], model: System) ->
     """The table tuning_<name>. Gives sentences that read it, or none if nothing was tried."""
     if not tuning:
         return ""
-    rows = [
-        {"Candidate": trial["candidate"] + (" (chosen)" if trial["chosen"] else "")}
-        | {"Beams": str(trial["beams"]), "Length penalty": f"{trial['length_penalty']:g}"}
-        | {"Loss": f"{trial['val_loss']:.3f}"}
-        | {METRICS[metric].title: f"{100 * trial[metric]:.1f}" for metric in HEADLINE}
-        for trial in tuning["trials"]
-    ]
+    with_bans = len({trial.get("no_repeat", 0) for trial in tuning["trials"]}) > 1
+    rows = []
+    for trial in tuning["trials"]:
+        row = {"Candidate": (trial["candidate"] or "The model") + (" (chosen)" if trial["chosen"] else "")}
+        row |= {"Beams": str(trial["beams"]), "Length penalty": f"{trial['length_penalty']:g}"}
+        if with_bans:
+            row["Repeats banned"] = _BANS.get(trial["no_repeat"], f"Runs of {trial['no_repeat']}")
+        row["Loss"] = f"{trial['val_loss']:.3f}"
+        rows.append(row | {METRICS[metric].title: f"{100 * trial[metric]:.1f}" for metric in HEADLINE})
     notes = ("Validation set, one seed, all words kept. Scores ×100.", *tables.setting_notes([model]))
     caption = f'The settings that were tried for "{model.title}", on the validation set and with one seed.'
     table = paper.table(f"tuning_{name}", tables.Table(pd.DataFrame(rows), notes), caption)
@@ -171,4 +175,5 @@ def trials(paper: Paper, name: str, tuning: Mapping[str, Any], model: System) ->
     chosen = next(trial["candidate"] for trial in tuning["trials"] if trial["chosen"])
     span = f"from {min(ciders):.1f} to {max(ciders):.1f}"
     failed = "".join(f' Training diverged with "{label}".' for label in tuning.get("diverged", ()))
-    return f'{table} lists the trials. Their CIDEr runs {span}, and we took "{chosen}".{failed}'
+    taken = f'"{chosen}"' if chosen else "the search with the highest"
+    return f"{table} lists the trials. Their CIDEr runs {span}, and we took {taken}.{failed}"

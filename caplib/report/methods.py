@@ -189,6 +189,8 @@ def _training(settings: Mapping[str, Any]) -> str:
 
 def search_text(search: Mapping[str, Any]) -> str:
     repeats = f" No run of {counted(search['no_repeat'], 'word')} comes twice." if search.get("no_repeat") else ""
+    if search.get("no_repeat") == 1:
+        repeats = " No word comes twice."
     if search.get("temperature"):
         return (
             f"Captions are sampled at a temperature of {search['temperature']:g}, from a nucleus of "

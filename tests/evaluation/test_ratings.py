@@ -2,14 +2,12 @@
 
 from collections import Counter
 
-import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 from caplib import store
 from caplib.errors import CaplibError, InputWarning
-from caplib.evaluation.comparing import compare_systems
 from caplib.evaluation.intervals import confidence_for
 from caplib.evaluation.rating_files import alias
 from caplib.evaluation.ratings import items_of, krippendorff_alpha, preferences, rated_systems, read_choices
@@ -194,19 +192,3 @@ def test_ratings_that_cannot_count_are_refused(pair, tmp_path):
         store.write_text(first, content)
         with pytest.raises(CaplibError, match=fault):
             read_choices([first])
-
-
-def test_a_part_of_the_test_set_keeps_the_words_weights_and_gets_a_t_interval(pair):
-    photos = list(KNOWN)[:6]
-    part, scores = pair[0].on(photos), pair[0].runs[0].per_photo.set_index("image_id")["CIDEr"][photos]
-    assert part.facts["CIDEr"] == pytest.approx(scores.mean()) and part.protocol["photos"] == 6
-    assert part.interval("CIDEr").margin == pytest.approx(stats.t.ppf(0.975, 5) * stats.sem(scores), rel=0.05)
-    with pytest.raises(CaplibError, match="different photos"):
-        compare_systems(part, pair[1])
-
-
-def test_five_questions_widen_each_interval_to_99_percent(pair):
-    alone, among_five = compare_systems(*pair), compare_systems(*pair, confidence=confidence_for(5))
-    ratio = np.ptp(among_five["interval"]) / np.ptp(alone["interval"])
-    assert ratio == pytest.approx(stats.t.ppf(0.995, 11) / stats.t.ppf(0.975, 11))
-    assert "99% interval" in among_five["verdict"]

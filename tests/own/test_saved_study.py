@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from made_up_study import TOP, lay_out, study_file
+from pypdf import PdfReader
 
 from caplib import baselines, store
 from caplib.captioner import Captioner
@@ -13,6 +14,7 @@ from caplib.evaluation import meteor
 from caplib.evaluation.ratings import items_of
 from caplib.evaluation.results import load_results
 
+PAPER = "out/report/report.pdf"
 HEAD = TOP + "seeds = 2\n"
 MINE = """
 [systems.mine]
@@ -118,3 +120,5 @@ def test_changed_code_stops_before_it_outdates_rated_captions(finished, moved, r
     code, printed, _ = rerun(MINE + RIGHT, "--keep", head=HEAD + 'ratings = "rated"\n')
     assert code == 0 and "prefers “Right”" in printed
     assert load_results(moved / "out" / "results")["mine"].facts["kept"] == ["train", "search"]
+    paper = " ".join(word for page in PdfReader(moved / PAPER).pages for word in page.extract_text().split())
+    assert "they were kept: Mine" in printed and "were kept" in paper

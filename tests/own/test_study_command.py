@@ -145,6 +145,7 @@ def test_a_run_does_not_replace_its_own_input(caplib, done):
 def test_check_gives_the_estimate_and_the_split_and_does_no_work(caplib, done, tmp_path, home):
     code, printed, _ = caplib("study", done / "study.toml", "--out", tmp_path / "new", "--check")
     assert code == 0 and "Models to train: 2. Photos to encode: 48." in printed
+    assert "One seed cannot decide" in printed and "too few photos for a verdict" in printed
     assert sorted(store.read_json(tmp_path / "new" / "split.json")["test"]) == [f"{n}.png" for n in range(30, 48)]
     assert not (home / "models").exists() and not (home / "features").exists()
 
