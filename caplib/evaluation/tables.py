@@ -220,14 +220,19 @@ def failed_captions(systems: Sequence[System]) -> list[str]:
     return fault_notes(dict(zip(distinct_titles(once), once, strict=True)))
 
 
+def kept_notes(systems: Sequence[System]) -> list[str]:
+    """A sentence that names the systems whose models or captions `--keep` has taken over from other code."""
+    kept = [system.title for system in systems if any(run.summary.get("kept") for run in system.runs)]
+    if not kept:
+        return []
+    return [f"Another version of caplib's code made these, and they were kept: {'; '.join(dict.fromkeys(kept))}."]
+
+
 def data_notes(systems: Sequence[System]) -> list[str]:
     notes = []
     if any(system.facts.get("reduced_photos") for system in systems):
         notes.append("The photos came reduced to 224×224, so scores are slightly below what the originals give.")
-    if kept := [system.title for system in systems if any(run.summary.get("kept") for run in system.runs)]:
-        notes.append(
-            f"Another version of caplib's code made these, and they were kept: {'; '.join(dict.fromkeys(kept))}."
-        )
+    notes += kept_notes(systems)
     return notes + demo_notes(*(system.facts.get("profile", "") for system in systems))
 
 

@@ -16,6 +16,7 @@ from caplib.evaluation.intervals import confidence_for
 from caplib.evaluation.results import System, load_system
 from caplib.evaluation.scoring import Scores, evaluate
 from caplib.evaluation.tables import comparison_table, score_table
+from caplib.evaluation.verdicts import seeds_agree
 
 PROJECT = Path(__file__).parents[2]
 KNOWN = made_up.references()
@@ -113,3 +114,9 @@ def test_a_part_of_the_test_set_keeps_the_words_weights(tmp_path):
     assert score_table([part]).cells.loc[0, "95% interval"] == "too few photos"
     with pytest.raises(CaplibError, match="different photos"):
         compare_systems(part, whole)
+
+
+@pytest.mark.parametrize(("right", "withheld"), [(7, True), (8, False)])
+def test_seeds_that_are_all_right_or_all_wrong_must_also_pass_a_sign_test(right, withheld):
+    seeds = np.array([4.0] * right + [0.0] * (8 - right))
+    assert seeds_agree([seeds, np.array([2.0])], 0.95) == withheld

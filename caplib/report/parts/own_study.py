@@ -9,7 +9,7 @@ import pandas as pd
 from caplib.encoders.specs import encoder_title
 from caplib.evaluation.intervals import CONFIDENCE
 from caplib.evaluation.results import System
-from caplib.evaluation.tables import Table
+from caplib.evaluation.tables import Table, kept_notes
 from caplib.report import bibliography
 from caplib.report.answers import mean
 from caplib.report.evidence import Evidence
@@ -113,6 +113,7 @@ def _systems(paper: Paper, findings: Findings, evidence: Evidence) -> None:
             _control(findings, name),
         )
         first = first or system
+    paper.say("Method", *kept_notes(list(findings.systems.values())))
 
 
 def _how_it_is_made(system: System, first: System | None) -> str:
