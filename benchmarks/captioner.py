@@ -13,7 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from caplib import _provenance, host, store
+from caplib import host, store
+from caplib.store import provenance
 
 _TURNS, _PHOTOS, _MANY = 3, 64, 600
 _WORDS = ["axolotl", "fire engine"]
@@ -79,8 +80,8 @@ def main(folder: str, measure: str = "") -> None:
         print(json.dumps(measures[measure](sorted(Path(folder).glob("*.jpg")))))
         return
     found = {
-        "hardware": _provenance.hardware(),
-        "commit": _provenance.commit(),
+        "hardware": provenance.hardware(),
+        "commit": provenance.commit(),
         "folder": _fresh(folder, "rates"),
         "command": _fresh(folder, "command"),
         "first_caption_seconds": [_fresh(folder, "first")["seconds"] for _ in range(_TURNS)],

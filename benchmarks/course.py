@@ -18,8 +18,9 @@ from typing import Any
 import psutil
 
 from benchmarks.memory import memory_gb
-from caplib import _provenance, store
+from caplib import store
 from caplib.evaluation import compare
+from caplib.store import provenance
 
 _CORE_WITH_DATA = ("20", "30", "40", "50", "55", "72", "84", "95")  # the other core lessons bring their own photos
 
@@ -73,7 +74,7 @@ def main(data: str = "", kept: str = "", *only: str) -> None:
             "precision": lambda: precision(home / "mini", data),
         }
         file = Path(__file__).with_name("course.json")
-        made_with = {"hardware": _provenance.hardware(), "commit": _provenance.commit()}
+        made_with = {"hardware": provenance.hardware(), "commit": provenance.commit()}
         for name in only or (steps if data else ["demo"]):
             found = steps[name]() | made_with
             store.write_json(file, store.read_json(file) | {name: found})

@@ -12,7 +12,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from caplib import _provenance, store
+from caplib import store
+from caplib.store import provenance
 
 # How far a loss may be from the CPU's, as a share of it. "auto" is 16 bits on most GPUs.
 TOLERANCES = {"float32": 0.005, "auto": 0.03}
@@ -58,7 +59,7 @@ def main(folder: Path = Path(__file__).parent) -> int:
         print(*faults, sep="\n")
         return 1
     path = folder / f"gpu-{cpu['backend']}.json"
-    found = {"device": gpu["auto"]["device"], "hardware": _provenance.hardware(), "commit": _provenance.commit()}
+    found = {"device": gpu["auto"]["device"], "hardware": provenance.hardware(), "commit": provenance.commit()}
     store.write_json(path, found | {"tolerances": TOLERANCES, "cpu": cpu, "gpu": gpu})
     print(f"{found['device']} trains as the CPU does. The losses and the rates are in {path}.")
     return 0

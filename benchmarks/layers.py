@@ -25,9 +25,10 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from caplib import _provenance, host, store
+from caplib import host, store
 from caplib.config import Experiment
 from caplib.decoders import AttentionDecoder, MergeDecoder, TransformerDecoder
+from caplib.store import provenance
 from caplib.studies import arabic, modern, people
 from caplib.training import devices, objectives
 from caplib.training.steps import step_of
@@ -161,7 +162,7 @@ def main() -> None:
     if turns < 1:
         parser.error("--turns must be at least 1")
     precision = devices.number_format("auto")
-    found: dict[str, Any] = {"hardware": _provenance.hardware(), "commit": _provenance.commit(), "precision": precision}
+    found: dict[str, Any] = {"hardware": provenance.hardware(), "commit": provenance.commit(), "precision": precision}
     found["turns"] = turns
     if precision == "float32":
         found["note"] = f"This hardware trains in float32, so it cannot judge {', '.join(_SIXTEEN_BITS)} in 16 bits."

@@ -13,7 +13,7 @@ from caplib import host, store, vision_language
 from caplib.config import CopyingConfig, MergeConfig, SearchConfig, TrainingConfig
 from caplib.encoders.sources import HubFiles
 from caplib.evaluation import compare, score
-from caplib.model_folder import ModelFolder, pretrained_folder
+from caplib.folders.model import ModelFolder, pretrained_folder
 from caplib.text import Vocabulary
 from caplib.text.nouns import Nouns
 

@@ -14,7 +14,8 @@ import numpy as np
 import psutil
 
 from benchmarks import generated
-from caplib import _provenance, host, store
+from caplib import host, store
+from caplib.store import provenance
 
 SIZES = (3000, 30_000, 123_000)  # photos: as many as an arm of `mini` has, ten times that, and COCO
 _OBJECTS, _OUTLINE = 7, 50  # labelled objects a photo and numbers in each outline, as in COCO
@@ -131,5 +132,5 @@ if __name__ == "__main__":
         for size in SIZES:
             sizes[str(size)] = watch(size)
             print(size, json.dumps(sizes[str(size)]), flush=True)
-        made_with = {"hardware": _provenance.hardware(), "commit": _provenance.commit()}
+        made_with = {"hardware": provenance.hardware(), "commit": provenance.commit()}
         store.write_json(Path(__file__).with_name("size.json"), {**made_with, "photos": sizes, "score": score_alone()})

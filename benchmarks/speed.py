@@ -20,7 +20,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from caplib import _provenance, store
+from caplib import store
+from caplib.store import provenance
 
 
 class Pair(NamedTuple):
@@ -164,7 +165,7 @@ def main(peers: str, release: str, data: str, *only: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         (folder := Path(scratch)).joinpath("data").symlink_to(Path(data).resolve())
         found = alternate([(sys.executable, "ours prepare")], folder, "auto", turns=0)[0]["answer"]
-        origin = {"hardware": _provenance.hardware(), "device": found["device"], "commit": _provenance.commit()}
+        origin = {"hardware": provenance.hardware(), "device": found["device"], "commit": provenance.commit()}
         origin["versions"] = f"Keras {version('keras')}, TensorFlow {version('tensorflow')}, PyTorch {torch}"
         for name in names:
             if name == "comparison":

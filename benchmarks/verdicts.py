@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from caplib import store
-from caplib._arrays import Floats
 from caplib.evaluation.intervals import (
     CONFIDENCE,
     ROUNDING,
@@ -25,6 +24,7 @@ from caplib.evaluation.intervals import (
 )
 from caplib.evaluation.results import load_system
 from caplib.evaluation.verdicts import seeds_agree, too_few_differ
+from caplib.util.arrays import Floats
 
 RESULTS = Path(__file__).parents[1] / "report" / "results"
 PHOTOS = (2, 3, 5, 9, 10, 12, 15, 20, 30, 50, 100, 250, 500, 1000)

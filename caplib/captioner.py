@@ -10,10 +10,6 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from caplib import store
-from caplib._arrays import Floats, Pixels
-from caplib._progress import progress
-from caplib.captioning import Captioning, spoken
-from caplib.captions import ScoredCaption, listed_photos
 from caplib.config import SearchConfig
 from caplib.config.decoders import check_caption_count
 from caplib.data.seen import SEEN
@@ -25,12 +21,16 @@ from caplib.encoders.loading import load_encoder
 from caplib.encoders.siglip_text import text_vectors
 from caplib.encoders.specs import AnyEncoder, EncoderSpec, manifest_entry
 from caplib.errors import CaplibError
+from caplib.folders.model import WEIGHTS, WORDS, ModelFolder, pretrained_folder
 from caplib.images import Photo
-from caplib.model_folder import WEIGHTS, WORDS, ModelFolder, pretrained_folder
-from caplib.staging import Destination
+from caplib.inference.captioning import Captioning, spoken
+from caplib.inference.captions import ScoredCaption, listed_photos
+from caplib.store.staging import Destination
 from caplib.text.nouns import NOUNS, Nouns, check_takes_words, own_words, prompt
 from caplib.text.vocabulary import END, START, SubwordVocabulary, Vocabulary
 from caplib.training.compiled import Compiled
+from caplib.util.arrays import Floats, Pixels
+from caplib.util.progress import progress
 
 __all__ = ["Captioner", "ScoredCaption"]
 

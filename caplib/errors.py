@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 import traceback
 from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
@@ -14,6 +15,7 @@ _PARAMETERS = r"data|profile|seeds|images|lang|references|skip-missing|overwrite
 # A command, a quotation, or a word with "--" in it that is no option: it has something before that, or it is a path.
 _VERBATIM = r"""(`[^`]*`|"[^"]*"|“[^”]*”|[^\s(]+--\S*|--[\w-]*(?:[/\\]|\.\w)\S*)"""
 _SETTING = r" ([a-z_.]+)=(\.\.\.|\S*?)(?=[.,]?(?:\s|$))"
+_LONGEST_CAUSE = 400
 
 
 class CaplibError(Exception):
@@ -93,3 +95,19 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> CaplibError:
 def first_of(items: Sequence[object]) -> str:
     """Name the first of several faulty items and count the rest."""
     return f'"{items[0]}"' + (f" (and {len(items) - 1:,} more)" if len(items) > 1 else "")
+
+
+def cause_of(error: BaseException) -> str:
+    """Another library's error as one line, with the first error that led to it, which is often the clearer one."""
+    chain = [error]
+    while (earlier := _earlier(chain[-1])) and earlier not in chain:
+        chain.append(earlier)
+    return ", caused by ".join(dict.fromkeys(map(_line, (chain[0], chain[-1]))))
+
+
+def _earlier(error: BaseException) -> BaseException | None:
+    return error.__cause__ if error.__suppress_context__ else error.__context__
+
+
+def _line(error: BaseException) -> str:
+    return textwrap.shorten(f"{type(error).__name__}: {error}", _LONGEST_CAUSE, placeholder=" ...").rstrip(":")

@@ -12,8 +12,8 @@ from contextlib import suppress
 from threading import Thread
 from typing import Any
 
-from caplib._alt_text import alt_text
 from caplib.errors import InputWarning, in_notebook_terms
+from caplib.util.alt_text import alt_text
 
 __all__ = ["configure"]
 

@@ -13,8 +13,8 @@ import numpy as np
 import pillow_heif
 from PIL import Image, ImageOps, TiffImagePlugin
 
-from caplib._arrays import Pixels
 from caplib.errors import CaplibError
+from caplib.util.arrays import Pixels
 
 __all__ = ["Photo", "load_photo"]
 

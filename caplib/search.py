@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import optree
 
-from caplib._arrays import Floats, Ints
 from caplib.config import SearchConfig
 from caplib.errors import DivergedError
 from caplib.text.vocabulary import END, PAD, START, UNKNOWN
+from caplib.util.arrays import Floats, Ints
 
 __all__ = ["beam_search", "greedy_search", "sample_search"]
 

@@ -8,13 +8,14 @@ from typing import Any
 
 from PIL import Image
 
-from caplib import _pretrained, _provenance, store
-from caplib._causes import cause_of
-from caplib._progress import progress
-from caplib.captions import ScoredCaption, listed_photos, unreadable
+from caplib import store
 from caplib.encoders.sources import CONFIG, HUB_NAME, PROCESSORS, FolderFiles, HubFiles
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, cause_of
 from caplib.images import Photo, load_photo
+from caplib.inference.captions import ScoredCaption, listed_photos, unreadable
+from caplib.store import provenance
+from caplib.util import extras
+from caplib.util.progress import progress
 from caplib.versions.library import code_of
 
 __all__ = ["VisionLanguageModel"]
@@ -61,7 +62,7 @@ class VisionLanguageModel:
         self.name, self.prompt, self.max_tokens = str(model), _checked(prompt), max_tokens
         if not is_vision_language(model):
             raise CaplibError(f"{model} is neither a folder with a {CONFIG}, nor a name of the form OWNER/NAME.")
-        _pretrained.require(f"The vision-language model {model}", "transformers")
+        extras.require(f"The vision-language model {model}", "transformers")
         path = Path(model).expanduser()
         self._files = FolderFiles(path.resolve()) if path.exists() else HubFiles.pinned(self.name, _check_kind)
         _check_kind(self._files)
@@ -139,7 +140,7 @@ class VisionLanguageModel:
                 raise CaplibError(f'The prompt holds "{token}", which {self.name} reads as a command. Leave it out.')
         turns = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": text}]} for _, text in asked]
         texts = [processor.apply_chat_template([turn], add_generation_prompt=True) for turn in turns]
-        with _pretrained.quiet():
+        with extras.quiet():
             inputs = processor(text=texts, images=[[image] for image, _ in asked], padding=True, return_tensors="pt")
             output = network.generate(
                 **inputs.to(network.device, network.dtype),
@@ -166,18 +167,18 @@ class VisionLanguageModel:
     def _loaded(self) -> tuple[Any, Any]:
         folder, torch, transformers = (
             self.download(),
-            _pretrained.imported("torch"),
-            _pretrained.imported("transformers"),
+            extras.imported("torch"),
+            extras.imported("transformers"),
         )
         safely = {"trust_remote_code": False, "local_files_only": True}
         on_gpu = torch.cuda.is_available()
         try:
-            with _pretrained.without_bars():
+            with extras.without_bars():
                 processor = transformers.AutoProcessor.from_pretrained(folder, **safely)
                 network, loading = transformers.AutoModelForImageTextToText.from_pretrained(
                     folder,
                     use_safetensors=True,
-                    dtype=torch.bfloat16 if _provenance.has_bfloat16() and not on_gpu else torch.float32,
+                    dtype=torch.bfloat16 if provenance.has_bfloat16() and not on_gpu else torch.float32,
                     attn_implementation="sdpa",  # with the next, this keeps transformers from fetching code
                     use_kernels=False,
                     output_loading_info=True,

@@ -16,7 +16,7 @@ from caplib.data.examples import Labelled
 from caplib.data.folder import DataFolder
 from caplib.encoders.specs import check_name
 from caplib.errors import CaplibError, unknown
-from caplib.outputs import OUT, Outputs, claim_run_folder
+from caplib.folders.outputs import OUT, Outputs, claim_run_folder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,7 +68,7 @@ class Workspace:
 
         A study uses the finished work that `out` already holds.
         """
-        from caplib.saved_study import SavedStudy  # pandas is slow to import, and checking arguments needs none
+        from caplib.folders.study import SavedStudy  # pandas is slow to import, and checking arguments needs none
 
         workspace, place = cls(), str(Path(out).expanduser().resolve())
         folder = store.home() / "runs" / f"{command}-{store.fingerprint(place)[:6]}"

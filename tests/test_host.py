@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 import caplib
-from caplib import _pretrained
+from caplib.util import extras
 
 PACKAGE = Path(caplib.__file__).parent
 # It takes the import statements to run first and the modules to watch, and prints what each module changed.
@@ -101,10 +101,10 @@ def test_loading_a_transformers_model_puts_its_settings_back(monkeypatch, caplog
     monkeypatch.delenv(variable, raising=False)
     if setting:
         monkeypatch.setenv(variable, setting)
-    monkeypatch.setattr(_pretrained, "require", lambda _: None)
-    monkeypatch.setattr(_pretrained, "imported", lambda _: library)
+    monkeypatch.setattr(extras, "require", lambda _: None)
+    monkeypatch.setattr(extras, "imported", lambda _: library)
     caplog.set_level(logging.INFO, "transformers")
-    assert _pretrained.load("Model", "a/b", "BERT") == (logging.ERROR, setting or "1")
+    assert extras.load("Model", "a/b", "BERT") == (logging.ERROR, setting or "1")
     assert settings() == (logging.INFO, setting)
 
 

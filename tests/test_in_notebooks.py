@@ -6,9 +6,9 @@ import pytest
 from nbclient import NotebookClient
 
 from caplib import plots
-from caplib._alt_text import alt_text
 from caplib.data.samples import sample_photos
 from caplib.errors import in_notebook_terms
+from caplib.util.alt_text import alt_text
 
 MISTAKES = {
     'Workspace("mini", "nowhere")': "Check `data`.",

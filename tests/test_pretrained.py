@@ -13,7 +13,7 @@ from caplib.data.samples import sample_photos
 from caplib.errors import CaplibError
 from caplib.evaluation import meteor
 from caplib.evaluation.results import load_system
-from caplib.model_folder import ModelFolder, pretrained_folder
+from caplib.folders.model import ModelFolder, pretrained_folder
 from caplib.studies import modern
 from caplib.text.arabic import is_arabic
 

@@ -5,9 +5,9 @@ import pytest
 from fake_decoder import WORDS, Fake, V
 from scipy.special import log_softmax
 
-from caplib.captioning import Captioning
 from caplib.config import MergeConfig, SearchConfig
 from caplib.decoders import MergeDecoder
+from caplib.inference.captioning import Captioning
 from caplib.search import beam_search, greedy_search, sample_search
 from caplib.text.vocabulary import END, START, UNKNOWN, SubwordVocabulary
 from caplib.training.compiled import Compiled

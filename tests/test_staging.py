@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from caplib.errors import CaplibError
-from caplib.staging import LEDGER, Destination
+from caplib.store.staging import LEDGER, Destination
 
 
 def write(out, files, **options):
@@ -88,7 +88,7 @@ def test_a_swap_that_is_stopped_passes_for_no_whole_and_can_be_done_again(tmp_pa
 KILLED = """
 import os, sys
 from pathlib import Path
-from caplib.staging import Destination
+from caplib.store.staging import Destination
 with Destination(Path(sys.argv[1])).staged() as stage:
     (stage / "a").write_text("half")
     if sys.argv[2] == "writing":

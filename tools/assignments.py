@@ -29,7 +29,7 @@ from traitlets.config import Config
 
 from caplib.course.assignments import load_scenes, set_up
 from caplib.errors import CaplibError
-from caplib.escaping import for_spreadsheet
+from caplib.util.escaping import for_spreadsheet
 from tools.submissions import filled_in, read_cells, signatures
 
 SOURCES = sorted((Path(__file__).parents[1] / "notebooks" / "assignments").glob("*.ipynb"))

@@ -7,9 +7,9 @@ import sys
 
 from caplib import host, store
 from caplib.evaluation.results import HISTORY
-from caplib.model_folder import ModelFolder, pretrained_folder
+from caplib.folders.model import ModelFolder, pretrained_folder
 from caplib.runs import Run, choose
-from caplib.staging import Destination
+from caplib.store.staging import Destination
 from caplib.studies import modern
 from caplib.workspace import Workspace
 

@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from caplib._progress import progress
 from caplib.data.examples import Example, ImageId
 from caplib.evaluation.metrics import DECIDING, METRICS
 from caplib.evaluation.rating_files import alias
 from caplib.evaluation.ratings import Item, items_of
 from caplib.evaluation.results import System
 from caplib.images import thumbnail
+from caplib.util.progress import progress
 
 __all__ = ["browse_page", "rating_page"]
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from caplib._arrays import Floats
 from caplib.classic.gradients import gradients, smoothed
 from caplib.errors import CaplibError
+from caplib.util.arrays import Floats
 
 Mask = NDArray[np.bool_]
 

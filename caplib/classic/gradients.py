@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from caplib._arrays import Floats
 from caplib.errors import CaplibError
+from caplib.util.arrays import Floats
 
 
 def checked(image: Floats) -> Floats:

@@ -3,8 +3,8 @@
 from scipy import ndimage
 from skimage.feature import peak_local_max
 
-from caplib._arrays import Floats, Ints
 from caplib.classic.gradients import checked, gradients
+from caplib.util.arrays import Floats, Ints
 
 
 def harris_response(image: Floats, sigma: float = 1.5, k: float = 0.05) -> Floats:

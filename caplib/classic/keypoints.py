@@ -11,8 +11,8 @@ from scipy.spatial import KDTree
 from skimage.color import rgb2gray
 from skimage.util import img_as_float
 
-from caplib._arrays import Floats, Pixels
 from caplib.classic.gradients import checked
+from caplib.util.arrays import Floats, Pixels
 
 
 @dataclass(frozen=True)

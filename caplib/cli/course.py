@@ -59,7 +59,7 @@ def _reproduce(arguments: argparse.Namespace) -> None:
 def _publish(arguments: argparse.Namespace) -> None:
     from caplib.config.settings import checked_settings
     from caplib.course.publish import publish
-    from caplib.outputs import run_folder
+    from caplib.folders.outputs import run_folder
 
     source = run_folder(arguments.profile, checked_settings(dict(arguments.set)), arguments.data) / "results"
     names, discarded = publish(source, arguments.results, with_photos=arguments.with_photos, replace=arguments.replace)

@@ -11,7 +11,7 @@ from typing import Any
 from caplib.cli.parsing import add_fields, add_keep, add_language, add_settings, command, fields_of, show
 from caplib.config.decoders import DECODERS, MOST_CAPTIONS, check_caption_count
 from caplib.errors import CaplibError
-from caplib.escaping import for_spreadsheet
+from caplib.util.escaping import for_spreadsheet
 
 _FORMATS = "CSV, TSV, xlsx, Parquet, JSON, JSON lines, a Flickr8k token file, or a folder with a .txt for each photo"
 _CSV_HEADER = "\ufeffimage_id,rank,caption,log_probability"  # the byte-order mark makes Excel read it as UTF-8
@@ -50,7 +50,7 @@ def _caption(arguments: argparse.Namespace) -> int:
 
 
 def _trained(arguments: argparse.Namespace, photos: Iterable[Path], n: int) -> Iterator[Any]:
-    from caplib.model_folder import ModelFolder, pretrained_folder
+    from caplib.folders.model import ModelFolder, pretrained_folder
     from caplib.quick.captions import quick_captions
     from caplib.text.nouns import check_takes_words, read_words
 

@@ -10,8 +10,8 @@ import uuid
 from dataclasses import InitVar, dataclass, field
 from typing import Any, ClassVar, get_args
 
-from caplib._fields import Checked, number, size
 from caplib.errors import CaplibError
+from caplib.util.fields import Checked, number, size
 from caplib.versions.user import version_of
 
 MOST_WINDOW = 200

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-from caplib._arrays import Pixels
+from caplib.util.arrays import Pixels
 
 Function = Callable[[Pixels], Any]
 

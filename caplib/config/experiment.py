@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from caplib._fields import Checked, choice, size
 from caplib.config.decoders import AttentionConfig, DecoderConfig, MergeConfig
 from caplib.config.encoders import Function, FunctionEncoder
 from caplib.config.training import FinetuneConfig, SearchConfig, SelfCriticalConfig, TasksConfig, TrainingConfig
@@ -13,6 +12,7 @@ from caplib.data.examples import SplitConfig
 from caplib.data.tasks import SIDE_TASKS
 from caplib.errors import CaplibError, unknown
 from caplib.text.settings import TextConfig
+from caplib.util.fields import Checked, choice, size
 
 ARABIC_BERT = "bashar-talafha/multi-dialect-bert-base-arabic"
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from caplib._fields import Checked, number, size
 from caplib.errors import CaplibError
+from caplib.util.fields import Checked, number, size
 
 MOST_WORDS = 1000
 

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from caplib import host, plots
-from caplib._arrays import Floats, Ints
 from caplib.config import Experiment, MergeConfig, TextConfig, VectorsConfig
 from caplib.data import Example
 from caplib.evaluation import score
 from caplib.text import Vocabulary, clean
 from caplib.text.vocabulary import PAD
+from caplib.util.arrays import Floats, Ints
 from caplib.workspace import Workspace
 
 __all__ = [

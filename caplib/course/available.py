@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from caplib import _pretrained
 from caplib.course.lessons import Lesson
 from caplib.course.plan import plan_of
 from caplib.data.fetch.sources import DATASETS
 from caplib.errors import CaplibError
+from caplib.util import extras
 from caplib.workspace import Workspace
 
 
@@ -19,9 +19,9 @@ def holds(data: Path, name: str) -> bool:
 
 def runnable(workspace: Workspace, lessons: Sequence[Lesson]) -> tuple[list[Lesson], str]:
     """The lessons that have their data and their extra, and a message about the rest."""
-    lacking = [lesson for lesson in lessons if lesson.extra and not _pretrained.is_installed(lesson.extra)]
+    lacking = [lesson for lesson in lessons if lesson.extra and not extras.is_installed(lesson.extra)]
     if lacking and len(lacking) == len(lessons):
-        _pretrained.require(f"Lesson {lacking[0].number}", lacking[0].extra)
+        extras.require(f"Lesson {lacking[0].number}", lacking[0].extra)
     kept, message = _with_data(workspace, [lesson for lesson in lessons if lesson not in lacking])
     notes = [f"Skipped: lesson {each.number} needs the {each.extra} extra. See docs/install.md." for each in lacking]
     return kept, "\n".join(filter(None, [message, *notes]))

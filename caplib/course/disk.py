@@ -7,7 +7,7 @@ from caplib import store
 from caplib.config import Experiment
 from caplib.course.plan import Plan
 from caplib.encoders.specs import View, cache_key, encoder_spec
-from caplib.studies.needs import photos_to_encode
+from caplib.systems.trained.needs import photos_to_encode
 from caplib.vectors import aravec
 from caplib.workspace import Workspace
 

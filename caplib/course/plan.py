@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from caplib.config import Experiment
 from caplib.course.lessons import Lesson
 from caplib.studies import STUDIES, Study
-from caplib.studies.needs import downloads
+from caplib.systems.trained.needs import downloads
 from caplib.workspace import Workspace
 
 

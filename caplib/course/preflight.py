@@ -1,10 +1,10 @@
 """Checks that fail in seconds on what would otherwise fail an hour into a run."""
 
-from caplib import _pretrained
 from caplib.course import disk
 from caplib.course.plan import Plan
 from caplib.encoders.specs import encoder_spec
-from caplib.studies.needs import tasks_of
+from caplib.systems.trained.needs import tasks_of
+from caplib.util import extras
 from caplib.vectors import bert
 from caplib.vectors.sources import source_of
 from caplib.workspace import Workspace
@@ -18,8 +18,8 @@ def check(workspace: Workspace, plan: Plan) -> None:
     sources = {source_of(experiment, workspace.data): experiment for experiment in plan.read}
     for source, experiment in sources.items():
         if source.kind in ("bert", "elmo"):
-            _pretrained.require(f"The row {experiment.title}, unless you pass --set vectors.{source.kind}=,")
-            _pretrained.imported("torch")
+            extras.require(f"The row {experiment.title}, unless you pass --set vectors.{source.kind}=,")
+            extras.imported("torch")
     disk.check(workspace, plan)
     for encoder in dict.fromkeys([*(experiment.encoder for experiment in plan.encoded), *plan.encoders]):
         encoder_spec(encoder).download()

@@ -16,7 +16,7 @@ from caplib.evaluation.results import (
     seed_folders,
 )
 from caplib.plots import style
-from caplib.staging import Destination
+from caplib.store.staging import Destination
 
 # Figures whose photos may be redistributed. The data sets' photos may not.
 _OPEN_FIGURES = ("classic_*", "*_samples.*", "attention_pretrained.*")

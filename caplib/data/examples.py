@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from caplib import store
-from caplib._fields import Checked, number
 from caplib.errors import CaplibError, first_of
 from caplib.text.languages import language
+from caplib.util.fields import Checked, number
 
 __all__ = ["at_most", "references_of"]
 

@@ -17,11 +17,11 @@ from numpy.typing import NDArray
 from scipy.fft import dctn
 
 from caplib import store
-from caplib._arrays import Pixels
-from caplib._progress import progress
 from caplib.data.examples import Example
 from caplib.errors import CaplibError
 from caplib.images import load_photo
+from caplib.util.arrays import Pixels
+from caplib.util.progress import progress
 
 SEEN = "training_photos.json"
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from caplib._arrays import Floats
 from caplib.data import coco, flickr8k, karpathy
 from caplib.data.examples import Corpus, Example, at_most
 from caplib.errors import CaplibError
 from caplib.images import load_photo
+from caplib.util.arrays import Floats
 
 __all__ = ["flickr_id"]
 

@@ -13,12 +13,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, TypeAlias
 
 import caplib.training.devices  # noqa: F401  (loads Keras)
-from caplib._arrays import Floats
 from caplib.config import DecoderConfig
 from caplib.decoders.attention import AttentionDecoder
 from caplib.decoders.copying import CopyingDecoder
 from caplib.decoders.merge import MergeDecoder
 from caplib.decoders.transformer import TransformerDecoder
+from caplib.util.arrays import Floats
 
 if TYPE_CHECKING:
     import keras

@@ -6,9 +6,9 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from caplib._arrays import Floats, rescaled
 from caplib.config import AttentionConfig
 from caplib.decoders._fast import FastLSTM, HashedDropout, MixedConv, MixedDense
+from caplib.util.arrays import Floats, rescaled
 
 __all__ = ["AttentionDecoder"]
 

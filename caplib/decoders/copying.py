@@ -9,12 +9,12 @@ from typing import Any
 import keras
 from keras import layers, ops
 
-from caplib._arrays import Floats
 from caplib.config import CopyingConfig
 from caplib.decoders._fast import HashedDropout, top_k
 from caplib.decoders.transformer import TransformerDecoder
 from caplib.text.nouns import Nouns
 from caplib.text.vocabulary import Vocabulary
+from caplib.util.arrays import Floats
 
 __all__ = ["CopyingDecoder"]
 

@@ -6,9 +6,9 @@ import keras
 import numpy as np
 from keras import ops
 
-from caplib._arrays import Floats
 from caplib.config import CustomConfig
 from caplib.errors import CaplibError
+from caplib.util.arrays import Floats
 
 Tensor = Any
 

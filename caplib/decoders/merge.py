@@ -6,9 +6,9 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from caplib._arrays import Floats
 from caplib.config import MergeConfig
 from caplib.decoders._fast import FastLSTM, HashedDropout, MixedDense
+from caplib.util.arrays import Floats
 
 __all__ = ["MergeDecoder"]
 

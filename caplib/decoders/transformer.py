@@ -9,9 +9,9 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from caplib._arrays import Floats, rescaled
 from caplib.config import TransformerConfig
 from caplib.decoders._fast import HashedDropout, MixedDense, affine
+from caplib.util.arrays import Floats, rescaled
 
 __all__ = ["TransformerDecoder", "attend", "position_encodings"]
 

@@ -15,9 +15,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from caplib import store
-from caplib._arrays import Floats, Ints, Pixels
-from caplib._progress import progress
 from caplib.errors import CaplibError, first_of
+from caplib.util.arrays import Floats, Ints, Pixels
+from caplib.util.progress import progress
 from caplib.versions.library import code_of
 from caplib.versions.reuse import say_why
 

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from safetensors import safe_open
 
-from caplib._arrays import Floats
+from caplib.util.arrays import Floats
 
 
 class Checkpoint:

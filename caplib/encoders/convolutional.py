@@ -8,12 +8,12 @@ from typing import Any
 import keras
 from keras import layers
 
-from caplib._arrays import Floats, Pixels
 from caplib.encoders.encoder import Encoder, preprocessing_of
 from caplib.encoders.folding import folded
 from caplib.encoders.networks import compiled, new_layers
 from caplib.encoders.specs import EncoderSpec, View
 from caplib.training import devices
+from caplib.util.arrays import Floats, Pixels
 
 
 @dataclass(frozen=True, kw_only=True)

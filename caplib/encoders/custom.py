@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from caplib._arrays import Floats, Pixels
 from caplib.config.encoders import FunctionEncoder
 from caplib.encoders.preprocessing import probe_photo
 from caplib.errors import CaplibError
 from caplib.store import fingerprint
+from caplib.util.arrays import Floats, Pixels
 from caplib.versions.user import version_of
 
 _SAMPLE = 32  # values

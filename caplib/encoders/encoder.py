@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from caplib._arrays import Floats, Pixels
 from caplib.encoders.preprocessing import Preprocessing, probe_photo
 from caplib.encoders.specs import MIRRORED, EncoderSpec, View, cache_key
 from caplib.errors import CaplibError
+from caplib.util.arrays import Floats, Pixels
 
 if TYPE_CHECKING:
     import keras

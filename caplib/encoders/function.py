@@ -2,12 +2,12 @@
 
 import threading
 
-from caplib._arrays import Floats, Pixels
 from caplib.encoders.custom import UserFunction, maps_of
 from caplib.encoders.encoder import Encoder, preprocessing_of
 from caplib.encoders.specs import EncoderSpec
 from caplib.encoders.tokens import TokenEncoder, tokens_of
 from caplib.errors import CaplibError
+from caplib.util.arrays import Floats, Pixels
 
 
 def build(spec: EncoderSpec, precision: str) -> Encoder:

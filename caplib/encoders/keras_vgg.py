@@ -2,12 +2,11 @@
 
 import keras
 
-from caplib._causes import cause_of
 from caplib.encoders.convolutional import cut_in_two
 from caplib.encoders.encoder import Encoder
 from caplib.encoders.networks import inputs
 from caplib.encoders.specs import EncoderSpec
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, cause_of
 
 
 def build(spec: EncoderSpec, precision: str) -> Encoder:

@@ -8,10 +8,10 @@ import keras
 import numpy as np
 from keras import layers
 
-from caplib._arrays import Floats, pad_rows
 from caplib.encoders.encoder import preprocessing_of
 from caplib.encoders.specs import EncoderSpec
 from caplib.training import devices
+from caplib.util.arrays import Floats, pad_rows
 
 
 def new_layers(width: int) -> list[keras.Layer]:

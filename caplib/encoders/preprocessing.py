@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from caplib._arrays import Pixels
 from caplib.images import SIDE, load_photo
+from caplib.util.arrays import Pixels
 
 IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 

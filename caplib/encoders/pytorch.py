@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from caplib import _pretrained
-from caplib._arrays import Floats
 from caplib.encoders.encoder import Encoder
 from caplib.encoders.preprocessing import probe_photo
 from caplib.encoders.specs import EncoderSpec
 from caplib.encoders.tokens import TokenEncoder, tokens_of
 from caplib.errors import CaplibError
 from caplib.images import load_photo
+from caplib.util import extras
+from caplib.util.arrays import Floats
 
 
 def build(spec: EncoderSpec, precision: str) -> Encoder:
     try:
-        with _pretrained.without_bars():
+        with extras.without_bars():
             network = _Network(spec)
             wide, tall = (network.load(probe_photo(*shape)) for shape in ((240, 320), (320, 240)))
             if wide.shape != tall.shape:

@@ -10,7 +10,6 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from caplib._arrays import Floats
 from caplib.encoders.checkpoint import Checkpoint, fill
 from caplib.encoders.encoder import Encoder
 from caplib.encoders.families import Settings, siglip_settings
@@ -19,6 +18,7 @@ from caplib.encoders.sources import CONFIG
 from caplib.encoders.specs import EncoderSpec
 from caplib.encoders.tokens import vision_transformer
 from caplib.training import devices
+from caplib.util.arrays import Floats
 
 
 def build(spec: EncoderSpec, precision: str) -> Encoder:

@@ -11,7 +11,6 @@ from keras import layers
 from tokenizers import Tokenizer
 
 from caplib import host
-from caplib._arrays import Floats, Ints, unit_rows
 from caplib.encoders import cache
 from caplib.encoders.checkpoint import Checkpoint
 from caplib.encoders.families import siglip_text_settings
@@ -22,6 +21,7 @@ from caplib.encoders.sources import CONFIG, TOKENIZER
 from caplib.encoders.specs import SIGLIP, AnyEncoder, EncoderSpec, encoder_spec
 from caplib.errors import CaplibError
 from caplib.training import devices
+from caplib.util.arrays import Floats, Ints, unit_rows
 
 __all__ = ["photo_vectors", "text_vectors"]
 

@@ -11,8 +11,7 @@ from typing import Any
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from caplib import store
-from caplib._causes import cause_of
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, cause_of
 
 HUB_NAME = re.compile(r"(\w[\w.-]{0,95}/\w[\w.-]{0,95})(?:@(\w[\w.-]*))?", re.ASCII)
 CONFIG, TOKENIZER = "config.json", "tokenizer.json"

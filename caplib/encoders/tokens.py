@@ -8,11 +8,11 @@ import keras
 import numpy as np
 from keras import layers
 
-from caplib._arrays import Floats, Pixels
 from caplib.encoders.encoder import Encoder, maps_of, preprocessing_of
 from caplib.encoders.networks import compiled, new_layers
 from caplib.encoders.specs import EncoderSpec, View
 from caplib.training import devices
+from caplib.util.arrays import Floats, Pixels
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from caplib._arrays import Floats
 from caplib.evaluation.intervals import interval, photo_weights
+from caplib.util.arrays import Floats
 
 __all__ = ["simulate"]
 

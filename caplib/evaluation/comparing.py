@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from caplib import store
-from caplib._arrays import Floats
 from caplib.data.own.columns import FieldNotFoundError, Fields
 from caplib.errors import CaplibError, first_of
 from caplib.evaluation import learned, verdicts
@@ -26,6 +25,7 @@ from caplib.evaluation.results import PREDICTIONS, SCORES, System, load_system
 from caplib.evaluation.scoring import Scores, describe, evaluate, reference_set, title_width
 from caplib.evaluation.system_faults import fault_notes, faults_of
 from caplib.text.languages import language
+from caplib.util.arrays import Floats
 
 __all__ = ["compare", "compare_systems"]
 

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import exprel, ndtri, stdtrit
 
-from caplib._arrays import Floats
 from caplib.evaluation.metrics import ALL_METRICS, UNLIMITED
+from caplib.util.arrays import Floats
 
 RESAMPLES = 2000
 CONFIDENCE = 0.95

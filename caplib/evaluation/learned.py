@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from caplib._arrays import Floats, unit_rows
 from caplib.data.own.annotation import has_words
 from caplib.errors import CaplibError
 from caplib.text.languages import language
+from caplib.util.arrays import Floats, unit_rows
 
 __all__ = ["ref_siglip_scores", "siglip_scores"]
 

@@ -18,8 +18,8 @@ from pycocoevalcap.bleu.bleu_scorer import BleuScorer
 from pycocoevalcap.cider.cider_scorer import CiderScorer, cook_refs, cook_test
 from pycocoevalcap.rouge.rouge import Rouge
 
-from caplib._arrays import Floats
 from caplib.evaluation import learned, meteor
+from caplib.util.arrays import Floats
 
 __all__ = ["METRICS", "Metric", "Texts"]
 

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from pycocoevalcap.meteor import meteor
 
 from caplib import store
-from caplib._arrays import Ints
+from caplib.util.arrays import Ints
 
 TABLE = Path(meteor.__file__).parent / "data" / "paraphrase-en.gz"  # three lines a pair: a probability and two phrases
 _BYTES_AT_ONCE = 2**20

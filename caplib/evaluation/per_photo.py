@@ -6,8 +6,8 @@ import pandas as pd
 
 from caplib import store
 from caplib.errors import CaplibError
-from caplib.escaping import for_spreadsheet
 from caplib.evaluation.metrics import ALL_METRICS
+from caplib.util.escaping import for_spreadsheet
 
 
 def check_replaceable(file: Path) -> None:

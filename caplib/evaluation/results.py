@@ -17,7 +17,7 @@ from caplib.evaluation.files import read_results
 from caplib.evaluation.intervals import Interval, interval, resampled_scores
 from caplib.evaluation.metrics import ALL_METRICS, HEADLINE, METRICS
 from caplib.evaluation.scoring import Scores
-from caplib.staging import scratch_folder
+from caplib.store.staging import scratch_folder
 from caplib.text.languages import language_of
 
 __all__ = ["System", "load_results", "load_system"]

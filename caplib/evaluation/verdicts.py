@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtr
 
-from caplib._arrays import Floats
 from caplib.evaluation.intervals import ROUNDING, confidence_text, fewest_agreeing, fewest_photos
 from caplib.evaluation.metrics import ALL_METRICS, DECIDING
 from caplib.evaluation.results import System
 from caplib.evaluation.system_faults import faults_of
+from caplib.util.arrays import Floats
 
 FEW_PHOTOS, ONE_SEED, SAME_SEEDS, LENGTH = "too few photos", "one seed", "identical seeds", "length penalty"
 _MANY_TOO_LONG = 0.1  # a share of a system's captions

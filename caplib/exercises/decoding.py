@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import softmax
 
-from caplib._arrays import Floats, Ints
 from caplib.exercises.exercise import Arguments, apart, exercise, numbers, ranked, shares, some
+from caplib.util.arrays import Floats, Ints
 
 Probabilities = Mapping[str, float]
 

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.random import Generator
 
-from caplib._arrays import Floats
 from caplib.exercises.values import shown
+from caplib.util.arrays import Floats
 
 Arguments = tuple[Any, ...]
 Draw = Callable[[Generator, int], Arguments]  # random arguments of a given size

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from caplib._arrays import Floats
 from caplib.exercises.exercise import Arguments, exercise, numbers, ranked, some
+from caplib.util.arrays import Floats
 
 
 @exercise(

@@ -9,8 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 from scipy import special
 
-from caplib._arrays import Floats, Ints
 from caplib.exercises.exercise import Arguments, exercise, numbers, shares, some
+from caplib.util.arrays import Floats, Ints
 
 
 def _image_and_kernel(rng: Generator, size: int) -> Arguments:

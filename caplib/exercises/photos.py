@@ -8,8 +8,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from caplib._arrays import Floats, Ints
 from caplib.exercises.exercise import Arguments, TieError, apart, exercise, numbers, ranked, some
+from caplib.util.arrays import Floats, Ints
 
 Box = Sequence[int]  # x, y, width, height
 

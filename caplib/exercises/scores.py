@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from caplib._arrays import Floats, Ints
 from caplib.exercises.exercise import Arguments, apart, exercise, numbers, ranked, some
+from caplib.util.arrays import Floats, Ints
 
 
 @exercise(

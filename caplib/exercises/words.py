@@ -7,9 +7,9 @@ from itertools import groupby
 import numpy as np
 from numpy.random import Generator
 
-from caplib._arrays import Ints
 from caplib.exercises.exercise import Arguments, exercise, some
 from caplib.text.arabic import arabic_words, folded
+from caplib.util.arrays import Ints
 
 Row = tuple[str, str]  # a photo's name and a caption
 _PEOPLE = ("man", "woman", "boy", "girl")

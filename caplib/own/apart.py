@@ -59,8 +59,8 @@ def _work(file: str, out: str, kind: str, name: str, label: str = "") -> None:
         return
     from caplib.runs.choosing import choose, run_of, trials_of
     from caplib.runs.features import extract_features
-    from caplib.runs.saved import must_train
     from caplib.runs.tuning import least_loss
+    from caplib.systems.trained.saved import must_train
 
     if kind == "encode":
         extract_features(workspace, study.select(workspace, [name]).values(), corpus=study.corpus(name))

@@ -11,15 +11,15 @@ from caplib.config import Experiment
 from caplib.encoders import cache
 from caplib.encoders.specs import View, cache_key, encoder_spec
 from caplib.evaluation.results import SCORES
-from caplib.outputs import Outputs
+from caplib.folders.outputs import Outputs
 from caplib.runs.choosing import expected, is_finished, open_trials, run_of
-from caplib.runs.recipe import Recipe
-from caplib.runs.saved import is_trained, must_train
 from caplib.runs.studies import baseline_experiment
 from caplib.runs.untrained import must_caption
 from caplib.studies import Study
-from caplib.studies.needs import photos_to_encode
 from caplib.studies.study import BASELINE
+from caplib.systems.trained.needs import photos_to_encode
+from caplib.systems.trained.recipe import Recipe
+from caplib.systems.trained.saved import is_trained, must_train
 from caplib.versions.library import code_of
 from caplib.vision_language import VisionLanguageModel
 from caplib.workspace import Workspace

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 from caplib import store
 from caplib.data import Corpus
 from caplib.data.seen import SEEN
-from caplib.model_card import model_card
-from caplib.model_folder import model_files
+from caplib.folders.model import model_files
+from caplib.folders.model_card import model_card
 
 if TYPE_CHECKING:
-    from caplib.runs.recipe import Recipe
+    from caplib.systems.trained.recipe import Recipe
 
 PAGE = "browse.html"
 

@@ -10,7 +10,7 @@ from caplib import store
 from caplib.data import Corpus
 from caplib.data.demo.layouts import are_drawn
 from caplib.evaluation.results import System
-from caplib.model_folder import ModelFolder
+from caplib.folders.model import ModelFolder
 from caplib.plots import pictures, style
 from caplib.report.bibliography import cited_bibliography, with_exact_keys
 from caplib.report.paper import SECTIONS

@@ -16,13 +16,13 @@ from caplib.config.decoders import DECODERS
 from caplib.config.settings import settings_in_use
 from caplib.data.corpora import OWN
 from caplib.errors import CaplibError
-from caplib.escaping import one_line
 from caplib.evaluation.faults import FAULTS
 from caplib.evaluation.metrics import HEADLINE
 from caplib.evaluation.results import SCORES
-from caplib.model_card import data_name
-from caplib.outputs import OUT
+from caplib.folders.model_card import data_name
+from caplib.folders.outputs import OUT
 from caplib.studies import STUDIES, own
+from caplib.util.escaping import one_line
 from caplib.workspace import PROFILES, Workspace
 
 __all__ = ["list_runs"]

@@ -8,9 +8,16 @@ from caplib.errors import CaplibError
 from caplib.evaluation.ratings import Choice, rated_systems
 from caplib.evaluation.results import PREDICTIONS
 from caplib.runs.choosing import expected, run_of
-from caplib.runs.saved import CodeByStage, current_code, first_accepted, must_train, results_of, saved_captions
 from caplib.runs.untrained import untrained_code, untrained_results
 from caplib.studies import Study
+from caplib.systems.trained.saved import (
+    CodeByStage,
+    current_code,
+    first_accepted,
+    must_train,
+    results_of,
+    saved_captions,
+)
 from caplib.versions.library import Code
 from caplib.versions.reuse import say_why, say_why_again, what_changed
 from caplib.workspace import Workspace

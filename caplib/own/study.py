@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from caplib import store
-from caplib.baselines import has_second_captions
 from caplib.browse import browse_page, rating_page
 from caplib.data.corpora import OWN
 from caplib.encoders.sources import pin
@@ -15,8 +14,9 @@ from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation.ratings import Choice, preferences, read_choices
 from caplib.evaluation.results import FILES, SCORES
 from caplib.evaluation.tables import score_table
-from caplib.model_folder import ModelFolder
-from caplib.outputs import Outputs
+from caplib.folders.model import ModelFolder
+from caplib.folders.outputs import Outputs
+from caplib.folders.study import SPLIT, SavedStudy
 from caplib.own.apart import work_apart
 from caplib.own.export import PAGE, export_model, split_of
 from caplib.own.facts import BIBLIOGRAPHY, TEXT_FILES, draw_examples, own_writing, study_facts
@@ -24,11 +24,11 @@ from caplib.plots import fonts
 from caplib.report import build_report
 from caplib.report.evidence import Evidence
 from caplib.report.findings import EXAMPLES, STUDY, Findings
-from caplib.saved_study import SPLIT, SavedStudy
-from caplib.staging import LEDGER, Destination
+from caplib.store.staging import LEDGER, Destination
 from caplib.studies import Study, read_study
 from caplib.studies.study import BASELINE, Predictions
 from caplib.studies.undecidable import undecidable
+from caplib.systems.baselines import has_second_captions
 from caplib.versions.reuse import keeping
 from caplib.vision_language import VisionLanguageModel
 from caplib.workspace import Workspace
@@ -148,7 +148,7 @@ def _download(workspace: Workspace, study: Study) -> None:
 def _copy_results(workspace: Workspace, study: Study, names: Sequence[str], stage: Path) -> None:
     """The study as it now stands."""
     from caplib.runs.choosing import expected, run_of, trials_of
-    from caplib.runs.saved import model_of
+    from caplib.systems.trained.saved import model_of
 
     trained = [name for name in names if name not in study.untrained]
     seeds = {name: study.seeds(workspace, name) if name in trained else range(1) for name in names}

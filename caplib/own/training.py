@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import matplotlib.pyplot as plt
 
 from caplib import store
-from caplib.baselines import shuffled
 from caplib.browse import browse_page
 from caplib.config import override
 from caplib.config.settings import settings_of
@@ -23,20 +22,21 @@ from caplib.evaluation.intervals import fewest_photos
 from caplib.evaluation.results import FILES, SCORES, System, load_system
 from caplib.evaluation.scoring import evaluate
 from caplib.evaluation.system_faults import fault_notes
-from caplib.lineage import seen_by
-from caplib.model_folder import SHARED_FILES, named_model
+from caplib.folders.lineage import seen_by
+from caplib.folders.model import SHARED_FILES, named_model
+from caplib.folders.study import SPLIT
 from caplib.own.export import PAGE, export_model, split_of
 from caplib.plots import curves, fonts, pictures, style
-from caplib.saved_study import SPLIT
-from caplib.staging import Destination
+from caplib.store.staging import Destination
 from caplib.studies import own
 from caplib.studies.study import Tuning, Untrained
+from caplib.systems.baselines import shuffled
 from caplib.text.languages import language
 from caplib.versions.reuse import keeping
 from caplib.workspace import Workspace
 
 if TYPE_CHECKING:
-    from caplib.runs.recipe import Recipe
+    from caplib.systems.trained.recipe import Recipe
 
 __all__ = ["train_captioner"]
 
@@ -94,10 +94,10 @@ def train_captioner(
     fonts.fonts_for(found.words).warn()  # the gallery is drawn last, so there is time to install what it needs
     with store.locked(out), keeping(keep):  # also shows, before any training, that it can be written
         destination = _destination(out, overwrite, captions)
-        from caplib.runs.recipe import make_recipe
         from caplib.runs.scoring import score_recipe
         from caplib.runs.tuning import Trials
         from caplib.runs.untrained import score_untrained
+        from caplib.systems.trained.recipe import make_recipe
 
         workspace = Workspace.for_output(out, "own")
         if not own.gives_search(settings):

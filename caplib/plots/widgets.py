@@ -17,11 +17,11 @@ from IPython.core.getipython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
 
-from caplib import _jupyter
-from caplib._alt_text import alt_text
 from caplib.data.samples import sample_photos
 from caplib.errors import CaplibError, in_notebook_terms
 from caplib.plots import style
+from caplib.util import jupyter
+from caplib.util.alt_text import alt_text
 
 __all__ = ["explore", "with_upload"]
 
@@ -133,10 +133,10 @@ def _show(
         control.observe(redraw, "value")
     box = ipywidgets.VBox([*controls.values(), message, picture])
     for widget in (box, *box.children):
-        widget.add_class(_jupyter.NOT_SAVED)
+        widget.add_class(jupyter.NOT_SAVED)
     view = {"version_major": 2, "version_minor": 0, "model_id": box.model_id}  # the same in ipywidgets 7 and 8
-    bundle = {_jupyter.WIDGET: view, "image/png": base64.b64encode(saved).decode(), "text/plain": alt_text(figure)}
-    display(bundle, raw=True, metadata={_jupyter.HAS_PICTURE: True})
+    bundle = {jupyter.WIDGET: view, "image/png": base64.b64encode(saved).decode(), "text/plain": alt_text(figure)}
+    display(bundle, raw=True, metadata={jupyter.HAS_PICTURE: True})
 
 
 def _png(figure: Figure) -> bytes:
@@ -160,7 +160,7 @@ def _is_unattended() -> bool:
 
 def _upload_note() -> str:
     """The kernel never hears of a photo that the server drops, so the warning has to come first."""
-    limit = int(os.environ.get(_jupyter.UPLOAD_LIMIT, _USUAL_UPLOAD_LIMIT))
+    limit = int(os.environ.get(jupyter.UPLOAD_LIMIT, _USUAL_UPLOAD_LIMIT))
     if limit >= _LARGEST_USUAL_PHOTO:
         return ""
     return (

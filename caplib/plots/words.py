@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from caplib._arrays import Floats, Pixels
 from caplib.images import Photo, load_photo
 from caplib.plots import fonts
 from caplib.plots.style import COLOURS, GREY, WIDTH, styled, subplots
 from caplib.text.arabic import is_arabic
 from caplib.text.glosses import UNKNOWN, gloss
+from caplib.util.arrays import Floats, Pixels
 
 __all__ = ["attention_maps", "neighbours", "one_word"]
 

@@ -13,17 +13,17 @@ from typing import Any
 
 import numpy as np
 
-from caplib import _provenance, store
-from caplib._arrays import Floats, Ints, Pixels, pad_rows
-from caplib._causes import cause_of
-from caplib.captioning import Captioning, spoken
-from caplib.captions import ScoredCaption
+from caplib import store
 from caplib.config import TransformerConfig
 from caplib.encoders.encoder import Encoder, maps_of, preprocessing_of
 from caplib.encoders.specs import View
-from caplib.errors import CaplibError
-from caplib.model_folder import ModelFolder, model_files
+from caplib.errors import CaplibError, cause_of
+from caplib.folders.model import ModelFolder, model_files
+from caplib.inference.captioning import Captioning, spoken
+from caplib.inference.captions import ScoredCaption
+from caplib.store import provenance
 from caplib.training import backend, launch
+from caplib.util.arrays import Floats, Ints, Pixels, pad_rows
 
 _PACKAGE = Path(__file__).parents[1]
 _ROOM = 2e9  # bytes that must be free: several times what SigLIP's graph takes
@@ -62,7 +62,7 @@ def _is_plain_process() -> bool:
     """Whether TensorFlow is yet to load, and will run on an x86 CPU under Linux with no settings of the user's."""
     chosen = any(map(os.environ.get, ("TF_XLA_FLAGS", "XLA_FLAGS", launch.VARIABLE)))
     on_tensorflow = os.environ.get("KERAS_BACKEND", _configured_backend()) == "tensorflow"
-    on_cpu = bool(_provenance.processor("flags")) and not shutil.which("nvidia-smi")
+    on_cpu = bool(provenance.processor("flags")) and not shutil.which("nvidia-smi")
     return on_tensorflow and on_cpu and not chosen and not {"tensorflow", "keras"} & sys.modules.keys()
 
 
@@ -76,7 +76,7 @@ def _own_folder() -> Path | None:
 
     It holds machine code, so it is one that only this user can write to.
     """
-    mine = store.home() / "compiled" / store.fingerprint(os.getuid(), str(_PACKAGE), _provenance.processor("flags"))
+    mine = store.home() / "compiled" / store.fingerprint(os.getuid(), str(_PACKAGE), provenance.processor("flags"))
     code = [store.digest(file) for file in sorted(_PACKAGE.rglob("*.py"))]
     try:
         folder = mine / store.fingerprint(code, [version(name) for name in ("tensorflow", "keras", "keras-hub")])

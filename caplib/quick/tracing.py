@@ -10,7 +10,7 @@ from caplib import store
 from caplib.captioner import Captioner
 from caplib.encoders.loading import load_encoder
 from caplib.encoders.tokens import TokenEncoder
-from caplib.model_folder import ModelFolder
+from caplib.folders.model import ModelFolder
 from caplib.quick.graphs import read_graph, write_graph
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from caplib import store
 from caplib.plots import style
-from caplib.staging import Destination
+from caplib.store.staging import Destination
 
 _TABLE_STARTS = {
     ".tex": rb"\\begingroup\\scriptsize\\setlength\{\\tabcolsep\}",

@@ -5,8 +5,8 @@ import io
 import re
 from collections.abc import Iterable
 
-from caplib.escaping import for_markdown, for_spreadsheet, one_line
 from caplib.evaluation.tables import Table
+from caplib.util.escaping import for_markdown, for_spreadsheet, one_line
 
 _WRAP_FROM = 34  # characters in a cell
 _LINE = 5.8 * 72  # points

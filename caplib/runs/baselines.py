@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from caplib import baselines, store
+from caplib import store
 from caplib.classic.rules import describe
 from caplib.config import Experiment
 from caplib.data import Corpus
@@ -11,6 +11,7 @@ from caplib.data.boxes import read_boxes
 from caplib.data.examples import references_of
 from caplib.runs.run import Run
 from caplib.runs.scoring import Captioned, keep_result, output_of
+from caplib.systems import baselines
 from caplib.workspace import Workspace
 
 

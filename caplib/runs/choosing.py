@@ -8,10 +8,10 @@ import pandas as pd
 from caplib import store
 from caplib.config import Experiment
 from caplib.runs.run import Run
-from caplib.runs.saved import results_of, saved_output
 from caplib.runs.tuning import Trials
 from caplib.studies import Study, own
 from caplib.studies.study import Tuning
+from caplib.systems.trained.saved import results_of, saved_output
 from caplib.versions.reuse import keeps
 from caplib.workspace import Workspace
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from caplib.baselines import nearest_rows
 from caplib.config import Experiment
 from caplib.runs.run import Run
+from caplib.systems.baselines import nearest_rows
 from caplib.workspace import Workspace
 
 _SAMPLE = 2000  # training photos

@@ -12,11 +12,11 @@ from caplib.data.examples import ImageId, photos_of
 from caplib.encoders.cache import Features
 from caplib.encoders.specs import own_encoder
 from caplib.errors import unknown
-from caplib.model_folder import ModelFolder
-from caplib.runs.features import cache_all, features_of
-from caplib.runs.fitting import trained_model, training_history
-from caplib.runs.recipe import make_recipe
+from caplib.folders.model import ModelFolder
 from caplib.runs.scoring import captions_of, score_recipe
+from caplib.systems.trained.features import cache_all, features_of
+from caplib.systems.trained.fitting import trained_model, training_history
+from caplib.systems.trained.recipe import make_recipe
 from caplib.text import Vocabulary
 from caplib.vectors import WordVectors
 from caplib.workspace import Workspace

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from caplib import __version__, _provenance, store
+from caplib import __version__, store
 from caplib.config import SearchConfig
 from caplib.config.sharing import shareable
 from caplib.data import Example
@@ -23,12 +23,20 @@ from caplib.evaluation.diagnostics import diagnose
 from caplib.evaluation.metrics import lacking
 from caplib.evaluation.results import SCORES, copy_result, kept_result, write_result
 from caplib.evaluation.scoring import evaluate, score
+from caplib.folders.outputs import Outputs
 from caplib.images import SIDE, find_files, photo_size
-from caplib.outputs import Outputs
-from caplib.runs.features import features_of
-from caplib.runs.fitting import fit_recipe, trained_model, training_history
-from caplib.runs.recipe import Recipe
-from caplib.runs.saved import CodeByStage, ModelOutput, captions_key, current_code, result_fingerprint, saved_output
+from caplib.store import provenance
+from caplib.systems.trained.features import features_of
+from caplib.systems.trained.fitting import fit_recipe, trained_model, training_history
+from caplib.systems.trained.recipe import Recipe
+from caplib.systems.trained.saved import (
+    CodeByStage,
+    ModelOutput,
+    captions_key,
+    current_code,
+    result_fingerprint,
+    saved_output,
+)
 from caplib.text.languages import language
 from caplib.versions.library import code_of
 
@@ -158,8 +166,8 @@ def keep_result(
         "encoder_commit": getattr(encoder_spec(experiment.encoder).source, "commit", None),
         "decoder_kind": experiment.decoder.kind,
         "version": __version__,
-        "commit": _provenance.commit(),
-        "hardware": _provenance.hardware(),
+        "commit": provenance.commit(),
+        "hardware": provenance.hardware(),
         "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
     }
     scores = evaluate(captions, references, lang=corpus.lang, cleaning=cleaning)

@@ -16,11 +16,11 @@ import psutil
 
 from caplib import host
 from caplib.config import MergeConfig
-from caplib.outputs import Outputs
-from caplib.runs.features import cache_all
-from caplib.runs.fitting import fit_recipe
-from caplib.runs.recipe import Recipe
-from caplib.runs.saved import must_train
+from caplib.folders.outputs import Outputs
+from caplib.systems.trained.features import cache_all
+from caplib.systems.trained.fitting import fit_recipe
+from caplib.systems.trained.recipe import Recipe
+from caplib.systems.trained.saved import must_train
 from caplib.training import devices, launch
 from caplib.training.objectives import STEPS_TO_REPAY_XLA
 

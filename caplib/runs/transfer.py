@@ -5,17 +5,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from caplib import baselines, store
+from caplib import store
 from caplib.config import Experiment
 from caplib.data import Example, coco, karpathy
 from caplib.data.things import labelled_things
 from caplib.data.union import unseen_people, unseen_test_photos
 from caplib.evaluation.naming import count_named, naming_table
 from caplib.evaluation.tables import Table
-from caplib.outputs import Outputs
-from caplib.runs.fitting import fit_recipe
-from caplib.runs.recipe import Recipe, make_recipe
+from caplib.folders.outputs import Outputs
 from caplib.runs.scoring import Captioned, captioning_code, captions_of, keep_result
+from caplib.systems import baselines
+from caplib.systems.trained.fitting import fit_recipe
+from caplib.systems.trained.recipe import Recipe, make_recipe
 from caplib.workspace import Workspace
 
 

@@ -16,12 +16,12 @@ from caplib.data import Corpus
 from caplib.data.examples import references_of
 from caplib.errors import DivergedError, InputWarning, unknown
 from caplib.evaluation import score
-from caplib.outputs import Outputs
-from caplib.runs.fitting import training_history
-from caplib.runs.recipe import Recipe
+from caplib.folders.outputs import Outputs
 from caplib.runs.run import Run
 from caplib.runs.scoring import captions_of
 from caplib.studies.study import Search, Tuning
+from caplib.systems.trained.fitting import training_history
+from caplib.systems.trained.recipe import Recipe
 from caplib.versions.library import code_of
 from caplib.versions.reuse import accepts
 from caplib.workspace import Workspace

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from caplib import __version__, _provenance, store
+from caplib import __version__, store
 from caplib.captioner import Captioner
 from caplib.data import Corpus, Example
 from caplib.data.corpora import OWN
@@ -16,11 +16,12 @@ from caplib.encoders.loading import load_encoder
 from caplib.evaluation.diagnostics import diagnose
 from caplib.evaluation.results import SCORES, write_result
 from caplib.evaluation.scoring import evaluate
-from caplib.model_folder import ModelFolder, model_files
-from caplib.outputs import Outputs
-from caplib.runs.saved import CodeByStage, first_accepted, saved_captions, saved_results
+from caplib.folders.model import ModelFolder, model_files
+from caplib.folders.outputs import Outputs
 from caplib.runs.scoring import code_facts, finished_result
+from caplib.store import provenance
 from caplib.studies.study import Predictions, Untrained
+from caplib.systems.trained.saved import CodeByStage, first_accepted, saved_captions, saved_results
 from caplib.versions.library import Code, code_of
 from caplib.vision_language import VisionLanguageModel
 
@@ -43,7 +44,7 @@ def score_untrained(
         "profile": "demo" if are_drawn(corpus.test) else profile,
         "lang": corpus.lang,
         "version": __version__,
-        "commit": _provenance.commit(),
+        "commit": provenance.commit(),
         "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
     }
     folder = outputs.results / name / "seed0"

@@ -17,11 +17,11 @@ from caplib.evaluation import score
 from caplib.evaluation.answering import answer_accuracy, blind_guesses
 from caplib.evaluation.naming import count_named
 from caplib.evaluation.results import System, load_system
-from caplib.runs.recipe import make_recipe
 from caplib.runs.transfer import score_on
 from caplib.runs.untrained import score_untrained
 from caplib.studies.modern import PAIRS, VISION_LANGUAGE
 from caplib.studies.study import Untrained
+from caplib.systems.trained.recipe import make_recipe
 from caplib.vision_language import VisionLanguageModel
 from caplib.workspace import Workspace
 

@@ -24,7 +24,7 @@ from caplib.data import Corpus
 from caplib.data.corpora import OWN
 from caplib.encoders.specs import SIGLIP, View, check_encoder
 from caplib.errors import CaplibError, unknown
-from caplib.model_folder import ModelFolder
+from caplib.folders.model import ModelFolder
 from caplib.studies import modern
 from caplib.studies.study import Study
 from caplib.text.cleaning import readable

@@ -21,8 +21,8 @@ from caplib.data.seen import SeenPhotos
 from caplib.encoders.specs import SHORT_NAMES
 from caplib.errors import CaplibError, first_of, unknown
 from caplib.evaluation.files import ReferenceSet, result_annotations
-from caplib.lineage import seen_by
-from caplib.model_folder import PRETRAINED, ModelFolder, named_model
+from caplib.folders.lineage import seen_by
+from caplib.folders.model import PRETRAINED, ModelFolder, named_model
 from caplib.studies import own
 from caplib.studies.file import MOST_QUESTIONS, MOST_SYSTEMS, Table
 from caplib.studies.questions import named_groups, read_questions

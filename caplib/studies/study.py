@@ -11,7 +11,7 @@ from caplib.config.settings import no_effect, settings_in_use
 from caplib.data import Corpus, Example
 from caplib.data.examples import ImageId
 from caplib.errors import CaplibError, unknown
-from caplib.model_folder import ModelFolder
+from caplib.folders.model import ModelFolder
 from caplib.vision_language import VisionLanguageModel
 from caplib.workspace import Workspace
 

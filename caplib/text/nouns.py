@@ -11,9 +11,9 @@ import numpy as np
 import regex
 
 from caplib import store
-from caplib._arrays import Floats, Ints, unit_rows
 from caplib.errors import CaplibError
 from caplib.text.vocabulary import SubwordVocabulary, Vocabulary
+from caplib.util.arrays import Floats, Ints, unit_rows
 
 __all__ = ["Nouns"]
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from caplib._fields import Checked, choice, number
 from caplib.errors import CaplibError
+from caplib.util.fields import Checked, choice, number
 
 CLEANINGS = ("standard", "thesis", "unfolded")
 

@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from caplib import host
-from caplib._causes import cause_of
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, cause_of
 from caplib.training import launch
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from caplib._arrays import Ints, pad_rows
 from caplib.text.vocabulary import PAD
 from caplib.training import distribution
+from caplib.util.arrays import Ints, pad_rows
 
 __all__ = ["CaptionBatches"]
 

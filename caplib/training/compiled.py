@@ -4,8 +4,8 @@ from typing import Any
 
 import keras
 
-from caplib._arrays import Floats, Ints
 from caplib.search import shares_memory
+from caplib.util.arrays import Floats, Ints
 
 
 class Compiled:

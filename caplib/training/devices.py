@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from caplib import _provenance
+from caplib.store import provenance
 from caplib.training import distribution  # loads Keras, so it comes first
 
 # isort: split
@@ -81,7 +81,7 @@ def number_format(precision: str) -> str:
     if found := gpu():
         return "bfloat16" if found.generation >= 8 else "float16" if found.generation == 7 else "float32"
     # JAX's convolutions on a CPU gain nothing from bfloat16.
-    return "bfloat16" if _provenance.has_bfloat16() and not on_jax() else "float32"
+    return "bfloat16" if provenance.has_bfloat16() and not on_jax() else "float32"
 
 
 def policy(precision: str) -> str:

@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from caplib import store
-from caplib._arrays import Ints
 from caplib.training import backend, launch
+from caplib.util.arrays import Ints
 
 backend.load()
 

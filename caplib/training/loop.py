@@ -18,12 +18,12 @@ from tensorboard.plugins.scalar.summary_v2 import scalar_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from caplib import store
-from caplib._progress import progress
 from caplib.errors import DivergedError, InputWarning
 from caplib.store import CHECKPOINT
 from caplib.training import distribution
 from caplib.training.batches import Batch, CaptionBatches
 from caplib.training.steps import Logs, step_of, steps_ahead
+from caplib.util.progress import progress
 
 History = list[dict[str, float]]
 

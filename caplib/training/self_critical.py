@@ -13,7 +13,6 @@ import keras
 import numpy as np
 import pandas as pd
 
-from caplib._arrays import Floats, Ints, pad_rows
 from caplib.config import SearchConfig, SelfCriticalConfig, TrainingConfig
 from caplib.search import NEVER, sample_search
 from caplib.text.vocabulary import END, PAD, START, Vocabulary
@@ -22,6 +21,7 @@ from caplib.training.compiled import Compiled
 from caplib.training.loop import fit
 from caplib.training.objectives import caption_objective
 from caplib.training.reward import CiderReward
+from caplib.util.arrays import Floats, Ints, pad_rows
 
 __all__ = ["advantages"]
 

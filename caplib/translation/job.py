@@ -9,14 +9,14 @@ from pathlib import Path
 
 import tenacity
 
-from caplib._progress import progress
 from caplib.errors import CaplibError, first_of, unknown
-from caplib.staging import Destination
+from caplib.store.staging import Destination
 from caplib.translation import cache
 from caplib.translation.files import CaptionFile, one_line
 from caplib.translation.google import Google
 from caplib.translation.local import LocalModel
 from caplib.translation.translator import TRANSLATION_LANGUAGES, Translator, TryLaterError
+from caplib.util.progress import progress
 
 __all__ = ["translate", "translator"]
 

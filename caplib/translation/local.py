@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from caplib import _pretrained, store
+from caplib import store
 from caplib.errors import CaplibError
+from caplib.util import extras
 
 _THREE_LETTERS = {"ar": "ara", "de": "deu"}  # Marian's
 _FLORES = {"ar": "arb_Arab", "de": "deu_Latn"}  # NLLB's
@@ -30,7 +31,7 @@ class LocalModel:
 
     def translate(self, sentences: Sequence[str]) -> list[str]:
         self.check()  # imports transformers, which sets its own log level
-        with _pretrained.quiet():
+        with extras.quiet():
             return self._generate(sentences)
 
     def _generate(self, sentences: Sequence[str]) -> list[str]:
@@ -91,4 +92,4 @@ class LocalModel:
         return self._load("AutoModelForSeq2SeqLM").to("cuda" if torch.cuda.is_available() else "cpu")
 
     def _load(self, kind: str) -> Any:
-        return _pretrained.load(kind, self.source, "translator")
+        return extras.load(kind, self.source, "translator")

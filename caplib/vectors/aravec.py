@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from caplib import store
-from caplib._arrays import Floats
-from caplib._causes import cause_of
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, cause_of
 from caplib.text import clean
 from caplib.text.arabic import folded
+from caplib.util.arrays import Floats
 
 
 def files_of(path: Path) -> list[Path]:

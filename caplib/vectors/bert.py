@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from caplib import _pretrained
-from caplib._arrays import Floats
-from caplib._progress import progress
 from caplib.errors import CaplibError
+from caplib.util import extras
+from caplib.util.arrays import Floats
+from caplib.util.progress import progress
 
 _BATCH = 128
 
@@ -15,17 +15,17 @@ _BATCH = 128
 def check(source: str) -> None:
     """Fail at once, before the large download, on a model that cannot be had."""
     try:
-        _pretrained.load("AutoTokenizer", source, "BERT")
+        extras.load("AutoTokenizer", source, "BERT")
     except CaplibError as error:
         raise CaplibError(f"{error} To go on without BERT, pass --set vectors.bert=") from error
 
 
 def embed(source: str, words: Sequence[str]) -> dict[str, Floats]:
     """A word with a piece that the model does not know gets no vector. The mean of all is taken off each."""
-    tokenizer, model = (_pretrained.load(kind, source, "BERT") for kind in ("AutoTokenizer", "AutoModel"))
+    tokenizer, model = (extras.load(kind, source, "BERT") for kind in ("AutoTokenizer", "AutoModel"))
     model.requires_grad_(False)
     rows = {}
-    with _pretrained.quiet(), progress("BERT", len(words), "word") as bar:
+    with extras.quiet(), progress("BERT", len(words), "word") as bar:
         for start in range(0, len(words), _BATCH):
             batch = list(words[start : start + _BATCH])
             tokens = tokenizer(batch, padding=True, truncation=True, return_tensors="pt")

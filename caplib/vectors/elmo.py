@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from caplib import _pretrained, store
-from caplib._arrays import Floats
-from caplib._causes import cause_of
-from caplib._progress import progress
-from caplib.errors import CaplibError
+from caplib import store
+from caplib.errors import CaplibError, cause_of
+from caplib.util import extras
+from caplib.util.arrays import Floats
+from caplib.util.progress import progress
 
 _FILES = ("char.dic", "word.dic", "token_embedder.pkl", "encoder.pkl")
 # The sizes are read off the weights. These are the rest of the one configuration that all languages were trained with;
@@ -24,8 +24,8 @@ def embed(folder: Path, words: Sequence[str]) -> dict[str, Floats]:
     """A word with a letter that the model does not know gets no vector."""
     if absent := [name for name in _FILES if not (folder / name).is_file()]:
         raise CaplibError(f"{folder} lacks ELMo's {absent[0]}. Unpack the zip, and pass the folder that holds it.")
-    _pretrained.require("ELMo")
-    torch = _pretrained.imported("torch")
+    extras.require("ELMo")
+    torch = extras.imported("torch")
     try:
         letters, lexicon = (_dictionary(folder / name) for name in _FILES[:2])
         weights = {

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from caplib import store
-from caplib._arrays import Floats
 from caplib.errors import CaplibError
 from caplib.text import Vocabulary
+from caplib.util.arrays import Floats
 
 __all__ = ["vectors_file"]
 

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from caplib import store
-from caplib._arrays import Floats
 from caplib.config import Experiment
 from caplib.config.experiment import ARABIC_BERT
 from caplib.data.arabic import SENTENCES
 from caplib.data.flickr8k import TEXT as FLICKR8K_TEXT
 from caplib.errors import CaplibError
 from caplib.text.vocabulary import SPECIAL_TOKENS, Vocabulary
+from caplib.util.arrays import Floats
 from caplib.vectors import aravec, bert, elmo, glove, sentences
 from caplib.versions.library import code_of
 

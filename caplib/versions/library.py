@@ -19,12 +19,19 @@ from caplib.versions.user import is_users, unwrapped, version_of
 # A digest for each package or top-level module, by its name.
 Code = dict[str, str]
 
-_ALL = {file.relative_to(PACKAGE).with_suffix("").parts[0] for file in SOURCES_AT_IMPORT}
+
+def _package_of(file: Path) -> str:
+    """The trained system counts as a package of its own, so that editing a baseline trains no model again."""
+    path = file.relative_to(PACKAGE).with_suffix("").parts
+    return "systems.trained" if path[:2] == ("systems", "trained") else path[0]
+
+
+_ALL = {_package_of(file) for file in SOURCES_AT_IMPORT}
 _PRESENTATION = {"browse", "cli", "course", "exercises", "plots", "quick", "report"}
-_ENCODE = {"_arrays", "encoders", "images", "training"}
-_EMBED = {"_pretrained", "text", "vectors"}
-_TRAIN = _ENCODE | _EMBED | {"config", "decoders", "runs"}
-_SEARCH = _TRAIN | {"captioner", "captioning", "search"}
+_ENCODE = {"encoders", "images", "training", "util"}
+_EMBED = {"text", "util", "vectors"}
+_TRAIN = _ENCODE | _EMBED | {"config", "decoders", "systems.trained"}
+_SEARCH = _TRAIN | {"captioner", "inference", "search"}
 # The packages that each stage depends on. Photos, captions and settings are known by their values, so the code that
 # reads them is in no stage but the last.
 STAGES = {
@@ -33,7 +40,7 @@ STAGES = {
     "search": _SEARCH,
     "validate": _SEARCH | {"evaluation"},  # choosing settings by their scores, and self-critical training
     "embed": _EMBED,
-    "prompt": {"_pretrained", "images", "vision_language"},
+    "prompt": {"images", "util", "vision_language"},
     "score": _ALL - _PRESENTATION,
 }
 
@@ -44,12 +51,12 @@ def code_of(stage: str) -> Code:
     """The version of the code that this process would run for a stage."""
     parts: dict[str, list[Any]] = {package: [] for package in sorted(STAGES[stage])}
     for file, source in SOURCES_AT_IMPORT.items():
-        path = file.relative_to(PACKAGE).with_suffix("").parts
-        if path[0] not in parts:
+        if (package := _package_of(file)) not in parts:
             continue
-        parts[path[0]] += [path, _digest(source), *_edited_since_import(file, source)]
+        path = file.relative_to(PACKAGE).with_suffix("").parts
+        parts[package] += [path, _digest(source), *_edited_since_import(file, source)]
         if module := sys.modules.get(".".join(["caplib", *path]).removesuffix(".__init__")):
-            parts[path[0]] += _replaced_in_memory(module, source)
+            parts[package] += _replaced_in_memory(module, source)
     return {package: fingerprint(found)[:8] for package, found in parts.items()}
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from caplib.captioner import Captioner, ScoredCaption
 from caplib.data.samples import sample_photos
-from caplib.model_folder import pretrained_folder
+from caplib.folders.model import pretrained_folder
 
 CAT = sample_photos()["cat"]
 

@@ -3,14 +3,14 @@
 import pytest
 import tiny_models
 
-from caplib import _pretrained
 from caplib.data.samples import sample_photos
+from caplib.util import extras
 
 CAT, SMOLVLM = sample_photos()["cat"], "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
 def test_without_the_extra_it_gives_the_command_that_installs_it(refused, monkeypatch):
-    monkeypatch.setattr(_pretrained, "find_spec", lambda _: None)
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
     assert "pip install --constraint requirements.txt --editable '.[transformers]'" in refused(
         "caption", CAT, "--model", SMOLVLM
     )
@@ -36,6 +36,6 @@ def test_a_slip_in_a_local_path_is_not_looked_for_on_the_hub(refused, tmp_path, 
 
 
 def test_an_encoder_is_no_captioner(refused, tmp_path, monkeypatch):
-    monkeypatch.setattr(_pretrained, "find_spec", lambda _: True)
+    monkeypatch.setattr(extras, "find_spec", lambda _: True)
     folder = tiny_models.save(tmp_path / "siglip", {"model_type": "siglip", "vision_config": {}})
     assert "does not write about photos" in refused("caption", CAT, "--model", folder)

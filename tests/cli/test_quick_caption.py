@@ -8,12 +8,13 @@ import sys
 
 import pytest
 
-from caplib import Captioner, _provenance
+from caplib import Captioner
 from caplib.data.samples import sample_photos
 from caplib.quick import captions
+from caplib.store import provenance
 
 pytestmark = pytest.mark.skipif(
-    not _provenance.processor("flags") or shutil.which("nvidia-smi") or os.environ.get("KERAS_BACKEND") == "jax",
+    not provenance.processor("flags") or shutil.which("nvidia-smi") or os.environ.get("KERAS_BACKEND") == "jax",
     reason="needs TensorFlow on an x86 CPU under Linux",
 )
 PHOTOS = list(sample_photos().values())[:3]

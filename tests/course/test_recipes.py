@@ -14,14 +14,14 @@ import pytest
 from gensim.models import Word2Vec
 from loopback import cifar_archive, serving, zipped
 
-from caplib import _pretrained
 from caplib.config.experiment import ARABIC_BERT
 from caplib.course import execute, plan, preflight
 from caplib.data import arabic, cifar, flickr8k
 from caplib.data.fetch.sources import DATASETS
 from caplib.encoders.specs import EncoderSpec
-from caplib.studies.needs import photos_to_encode
+from caplib.systems.trained.needs import photos_to_encode
 from caplib.text import clean
+from caplib.util import extras
 from caplib.vectors import bert
 
 PROJECT = Path(__file__).parents[2]
@@ -111,8 +111,8 @@ def follow(published, home, monkeypatch, caplib):
     # What comes from the hub or needs an extra has tests of its own.
     monkeypatch.setattr(EncoderSpec, "download", lambda _: None)
     for name in ("require", "imported", "load"):
-        monkeypatch.setattr(_pretrained, name, lambda *_: None)
-    monkeypatch.setattr(_pretrained, "is_installed", lambda _: True)
+        monkeypatch.setattr(extras, name, lambda *_: None)
+    monkeypatch.setattr(extras, "is_installed", lambda _: True)
     monkeypatch.setattr(bert, "embed", embed)
     with serving(published, monkeypatch):
         yield follow

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import nbformat
 import pytest
 
-from caplib import _pretrained
 from caplib.course import lessons
 from caplib.course.available import runnable
+from caplib.util import extras
 
 PARAMETERS = 'profile = "demo"\ndata = None\nseeds = 1\nsettings = {}'
 
@@ -107,7 +107,7 @@ def test_which_lessons_run():
 
 
 def test_a_lesson_without_its_extra_is_skipped_or_refused(demo, refused, monkeypatch):
-    monkeypatch.setattr(_pretrained, "find_spec", lambda _: None)
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
     kept, message = runnable(demo, lessons.select(lessons.find_lessons(), "demo", (), ["86", "87"]))
     assert [lesson.number for lesson in kept] == ["86"] and "87 needs the transformers extra" in message
     assert "'.[transformers]'" in refused("run", "--only", "87")

@@ -16,8 +16,8 @@ from caplib.data.own.splitting import own_corpus
 from caplib.data.samples import sample_photos
 from caplib.data.seen import SEEN, SeenPhotos
 from caplib.errors import CaplibError
-from caplib.lineage import seen_by
-from caplib.model_folder import ModelFolder, pretrained_folder
+from caplib.folders.lineage import seen_by
+from caplib.folders.model import ModelFolder, pretrained_folder
 from caplib.runs import Run
 from caplib.studies import own, people
 from caplib.text.vocabulary import Vocabulary, load_vocabulary

@@ -6,7 +6,6 @@ import keras
 import numpy as np
 import pytest
 
-from caplib import baselines
 from caplib.captioner import Captioner
 from caplib.config import AttentionConfig, Experiment, TasksConfig, TrainingConfig
 from caplib.data.examples import Labelled
@@ -18,6 +17,7 @@ from caplib.evaluation import score
 from caplib.plots.words import attention_maps
 from caplib.runs import Run
 from caplib.studies import arabic
+from caplib.systems import baselines
 from caplib.training.batches import CaptionBatches
 from caplib.training.loop import fit
 from caplib.training.objectives import caption_objective

@@ -6,7 +6,6 @@ import keras
 import numpy as np
 import pytest
 
-from caplib._arrays import unit_rows
 from caplib.captioner import Captioner
 from caplib.config import CopyingConfig, Experiment, SearchConfig, TrainingConfig
 from caplib.decoders import CopyingDecoder
@@ -17,6 +16,7 @@ from caplib.text.vocabulary import Vocabulary
 from caplib.training.batches import CaptionBatches
 from caplib.training.loop import fit
 from caplib.training.objectives import caption_objective
+from caplib.util.arrays import unit_rows
 
 RNG = np.random.default_rng(0)
 KNOWN, NEW = [f"k{letter}" for letter in "abcdefghijklmnop"], ["okapi", "tuba", "ukulele"]

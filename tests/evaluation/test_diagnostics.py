@@ -4,7 +4,6 @@ import made_up
 import numpy as np
 import pytest
 
-from caplib import baselines
 from caplib.data import Corpus, Example
 from caplib.data.flickr8k import Rating
 from caplib.evaluation import gallery
@@ -12,6 +11,7 @@ from caplib.evaluation.diagnostics import diagnose
 from caplib.evaluation.experts import rank_correlations
 from caplib.evaluation.objects import named_objects
 from caplib.evaluation.results import load_system
+from caplib.systems import baselines
 
 
 def example(number, *captions, objects=()):

@@ -12,7 +12,7 @@ from caplib.course.publish import publish
 from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation.results import kept_result, load_results
 from caplib.plots import style
-from caplib.staging import LEDGER
+from caplib.store.staging import LEDGER
 from caplib.workspace import Workspace
 
 

@@ -6,13 +6,14 @@ import pytest
 from made_up_study import TOP, lay_out, study_file
 from pypdf import PdfReader
 
-from caplib import baselines, store
+from caplib import store
 from caplib.captioner import Captioner
 from caplib.cli import main
 from caplib.decoders import MergeDecoder
 from caplib.evaluation import meteor
 from caplib.evaluation.ratings import items_of
 from caplib.evaluation.results import load_results
+from caplib.systems import baselines
 
 PAPER = "out/report/report.pdf"
 HEAD = TOP + "seeds = 2\n"

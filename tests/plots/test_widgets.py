@@ -18,11 +18,12 @@ import pytest
 from PIL import Image
 from uploading import upload, upload_box
 
-from caplib import _jupyter, plots
+from caplib import plots
 from caplib.data.samples import sample_photos
 from caplib.errors import CaplibError
 from caplib.images import load_photo
 from caplib.plots import widgets
+from caplib.util import jupyter
 
 MAGENTA = (255, 0, 255)
 
@@ -52,7 +53,7 @@ def test_an_upload_redraws_the_figure_and_a_bad_one_is_named(outputs):
     mine = widgets.with_upload(draw, photos["coffee"])
     button, message, picture = (box := upload_box()).children
     bundle = outputs[0]["data"]
-    assert bundle[_jupyter.WIDGET]["model_id"] == box.model_id
+    assert bundle[jupyter.WIDGET]["model_id"] == box.model_id
     assert base64.b64decode(bundle["image/png"]) == picture.value
     assert Path(mine) == photos["coffee"]
 
@@ -86,8 +87,8 @@ def test_saving_leaves_out_the_state_of_our_widgets(outputs):
     widgets.with_upload(draw, sample_photos()["cat"])
     box = upload_box()
     states = {each.model_id: {"state": each.get_state()} for each in (box, *box.children)} | {"other": {"state": {}}}
-    notebook = {"cells": [], "metadata": {"widgets": {_jupyter.WIDGET_STATE: {"state": states}}}}
-    _jupyter.save_widgets_as_pictures({"type": "notebook", "content": notebook})
+    notebook = {"cells": [], "metadata": {"widgets": {jupyter.WIDGET_STATE: {"state": states}}}}
+    jupyter.save_widgets_as_pictures({"type": "notebook", "content": notebook})
     assert list(states) == ["other"]
 
 
@@ -110,11 +111,11 @@ def test_a_fault_in_a_students_function_is_shown(outputs):
     ("chosen", "warning"), [({}, ""), ({"websocket_max_message_size": 20 * 2**20}, "over 20 MB"), (None, "over 10 MB")]
 )
 def test_the_server_takes_large_photos_or_else_the_button_warns(outputs, monkeypatch, chosen, warning):
-    monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if k != _jupyter.UPLOAD_LIMIT})
+    monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if k != jupyter.UPLOAD_LIMIT})
     if chosen is not None:  # or else the server is one without caplib
         files = SimpleNamespace(register_pre_save_hook=lambda _: None)
         server = SimpleNamespace(web_app=SimpleNamespace(settings=chosen), max_body_size=2**29, contents_manager=files)
-        _jupyter._load_jupyter_server_extension(server)
+        jupyter._load_jupyter_server_extension(server)
     widgets.with_upload(draw, sample_photos()["cat"])
     said = upload_box().children[1].value
     assert warning in said and bool(said) == bool(warning)
@@ -122,9 +123,9 @@ def test_the_server_takes_large_photos_or_else_the_button_warns(outputs, monkeyp
 
 def test_saving_keeps_our_picture_and_leaves_other_widgets_alone(outputs):
     widgets.with_upload(draw, sample_photos()["cat"])
-    other = {"data": {_jupyter.WIDGET: {}, "image/png": ""}, "metadata": {}}
+    other = {"data": {jupyter.WIDGET: {}, "image/png": ""}, "metadata": {}}
     cells = [{"cell_type": "markdown"}, {"outputs": [*outputs, copy.deepcopy(other), {"text": "printed"}]}]
-    _jupyter.save_widgets_as_pictures({"type": "notebook", "content": {"cells": cells}}, path="a.ipynb")
-    _jupyter.save_widgets_as_pictures({"type": "file", "content": "some text"}, path="a.txt")
+    jupyter.save_widgets_as_pictures({"type": "notebook", "content": {"cells": cells}}, path="a.ipynb")
+    jupyter.save_widgets_as_pictures({"type": "file", "content": "some text"}, path="a.txt")
     assert set(outputs[0]["data"]) == {"image/png", "text/plain"}
     assert cells[1]["outputs"][1] == other

@@ -24,7 +24,7 @@ from caplib.evaluation.tables import Table
 from caplib.plots import fonts, style
 from caplib.report import build_report, formats
 from caplib.report.methods import method
-from caplib.staging import LEDGER
+from caplib.store.staging import LEDGER
 from caplib.studies import people
 
 PROJECT = Path(__file__).parents[2]

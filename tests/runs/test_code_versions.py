@@ -42,7 +42,7 @@ def unedited(tmp_path_factory):
 @pytest.mark.parametrize(
     ("file", "stages"),
     [
-        ("baselines.py", {"score"}),
+        ("systems/baselines.py", {"score"}),
         ("evaluation/a_new_metric.py", {"validate", "score"}),
         ("search.py", {"search", "validate", "score"}),
         ("text/ptb.py", {"embed", "train", "search", "validate", "score"}),

@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from caplib import baselines
 from caplib.captioner import Captioner
 from caplib.config import override
 from caplib.data.demo import scenes
@@ -17,6 +16,7 @@ from caplib.errors import CaplibError
 from caplib.evaluation import score
 from caplib.runs import Run
 from caplib.studies import people
+from caplib.systems import baselines
 from caplib.text import clean
 
 

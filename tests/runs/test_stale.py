@@ -14,7 +14,7 @@ from caplib import store
 from caplib.config import CustomConfig, override
 from caplib.decoders import MergeDecoder
 from caplib.errors import CaplibError, InputWarning
-from caplib.outputs import run_folder
+from caplib.folders.outputs import run_folder
 from caplib.runs import Run
 from caplib.studies import modern, people
 from caplib.training import reward

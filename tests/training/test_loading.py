@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from caplib import _pretrained
 from caplib.encoders import sources
 from caplib.errors import CaplibError
+from caplib.util import extras
 from caplib.vectors import elmo
 
 SYMBOL = "libtorch_cuda.so: undefined symbol: ncclCommResume"
@@ -32,7 +32,7 @@ def test_a_broken_pytorch_is_not_blamed_on_the_model(library, tmp_path):
     library("torch", f"raise ImportError({SYMBOL!r})")
     for name in elmo._FILES:
         (tmp_path / name).touch()
-    for load in (lambda: _pretrained.load("AutoModel", "a/b", "BERT"), lambda: elmo.embed(tmp_path, [])):
+    for load in (lambda: extras.load("AutoModel", "a/b", "BERT"), lambda: elmo.embed(tmp_path, [])):
         with pytest.raises(CaplibError, match=f"torch is installed but .*{SYMBOL}"):
             load()
 
@@ -46,7 +46,7 @@ def test_the_first_cause_of_a_wrapped_error_is_shown_on_one_line(library):
         "    raise OSError('Could not\\nload') from MemoryError('3 GB short')",
     )
     with pytest.raises(CaplibError, match="OSError: Could not load, caused by MemoryError: 3 GB short"):
-        _pretrained.load("AutoModel", "a/b", "BERT")
+        extras.load("AutoModel", "a/b", "BERT")
 
 
 def test_an_encoder_that_cannot_be_downloaded_says_why(monkeypatch):

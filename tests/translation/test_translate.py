@@ -13,10 +13,10 @@ import pytest
 import tenacity
 from pycocotools.coco import COCO
 
-from caplib import _pretrained
 from caplib.data.flickr8k import read_tokens
 from caplib.translation import google, job, local
 from caplib.translation.files import CaptionFile
+from caplib.util import extras
 
 KEY = "made-up-key_123"
 
@@ -197,7 +197,7 @@ def test_bad_input_is_refused_before_anything_is_sent(service, command, refused,
     assert "would be lost" in refused(*good, "--yes", "--out", tmp_path / "." / "en.txt")
     assert "does not end in .json" in refused(*good, "--yes", "--out", tmp_path / "out.json")
     assert 'Did you mean "helsinki"' in refused(*good, "helsinky", "--yes")
-    monkeypatch.setattr(_pretrained, "find_spec", lambda _: None)
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
     assert "[arabic]" in refused(*good, "helsinki", "--yes")
     assert "English captions" in refused(*command(["كلب يجري"]), "--yes")
     assert "no captions" in refused(*command([""]), "--yes")

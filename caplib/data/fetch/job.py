@@ -9,11 +9,10 @@ import gdown
 import requests
 
 from caplib import store
-from caplib._causes import cause_of
-from caplib._progress import progress
 from caplib.data.fetch.sources import DATASETS, Download
 from caplib.data.fetch.unpacking import DamagedError, unpack
-from caplib.errors import CaplibError, unknown
+from caplib.errors import CaplibError, cause_of, unknown
+from caplib.util.progress import progress
 
 _RETRIES, _TIMEOUT = 3, 60
 

@@ -10,8 +10,8 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 from PIL import Image
 
-from caplib._progress import progress
 from caplib.data.fetch.sources import Download
+from caplib.util.progress import progress
 
 _GROWTH = 10  # no set's files come to this many times their download
 

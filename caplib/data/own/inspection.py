@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from caplib import store
-from caplib._progress import progress
 from caplib.data.own.annotation import SPLITS, Annotation, has_words
 from caplib.data.own.columns import Fields
 from caplib.data.own.formats import accepted_annotations
@@ -18,6 +17,7 @@ from caplib.images import find_files, load_photo
 from caplib.text import clean
 from caplib.text.detection import check_language
 from caplib.text.languages import language
+from caplib.util.progress import progress
 
 __all__ = ["inspect_captions"]
 

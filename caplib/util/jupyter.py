@@ -1,6 +1,6 @@
 """An extension of Jupyter's server, for the lessons' widgets.
 
-Installing caplib copies _jupyter.json among the environment's Jupyter settings, so that `jupyter lab` loads this.
+Installing caplib copies jupyter.json among the environment's Jupyter settings, so that `jupyter lab` loads this.
 """
 
 import os

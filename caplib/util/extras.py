@@ -9,8 +9,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from caplib._causes import cause_of
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, cause_of
 
 _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"  # without it, transformers asks the hub to convert older weights
 _SETTINGS = threading.RLock()

@@ -10,7 +10,7 @@ from caplib.config.decoders import DECODERS
 from caplib.data.seen import SEEN
 from caplib.encoders.specs import AnyEncoder, read_entry
 from caplib.errors import CaplibError
-from caplib.model_card import data_name
+from caplib.folders.model_card import data_name
 from caplib.text.languages import language
 from caplib.text.nouns import NOUNS, Nouns
 from caplib.text.vocabulary import load_vocabulary
@@ -29,7 +29,7 @@ def pretrained_folder(lang: str) -> Path:
             f"{' and '.join(PRETRAINED)}. Train one with `caplib train --lang {lang}`, and pass its folder as --model "
             "or to Captioner.load."
         )
-    return Path(__file__).with_name("pretrained") / lang
+    return Path(__file__).parents[1] / "pretrained" / lang
 
 
 def named_model(name: str | Path, base: Path = Path()) -> "ModelFolder":

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from caplib import store
 from caplib.evaluation.results import EARLIER, HISTORY, SCORES
-from caplib.model_folder import WEIGHTS
-from caplib.staging import scratch_folder
+from caplib.folders.model import WEIGHTS
+from caplib.store.staging import scratch_folder
 
 SPLIT, NOTE = "split.json", "note.txt"
 

@@ -13,7 +13,7 @@ from caplib.versions.library import code_of
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from caplib.saved_study import SavedStudy
+    from caplib.folders.study import SavedStudy
 
 _DATA = "data-folder.json"
 OUT = "out-folder.json"  # in a run on a user's own data: the folder that they named with --out

@@ -10,7 +10,7 @@ import keras
 import numpy as np
 import pandas as pd
 
-from caplib import _provenance, host, store
+from caplib import host, store
 from caplib.captioner import Captioner, Decoder, new_decoder, write_model
 from caplib.config import CustomConfig, Experiment, SearchConfig
 from caplib.data.examples import photos_of, references_of
@@ -21,10 +21,11 @@ from caplib.encoders.specs import encoder_spec, own_encoder
 from caplib.evaluation import score
 from caplib.evaluation.objects import claims
 from caplib.evaluation.results import HISTORY
-from caplib.outputs import Outputs
-from caplib.runs.features import cache_all, features_of
-from caplib.runs.recipe import Recipe
-from caplib.runs.saved import is_trained
+from caplib.folders.outputs import Outputs
+from caplib.store import provenance
+from caplib.systems.trained.features import cache_all, features_of
+from caplib.systems.trained.recipe import Recipe
+from caplib.systems.trained.saved import is_trained
 from caplib.training import devices, jobs, reuse
 from caplib.training.batches import CaptionBatches
 from caplib.training.loop import CHECKPOINT, fit, log_to_tensorboard
@@ -92,7 +93,7 @@ def _load(folder: Path, experiment: Experiment) -> Captioner:
 
 
 def _cross_entropy(recipe: Recipe, outputs: Outputs) -> _Fitted:
-    experiment, config, commit = recipe.experiment, recipe.experiment.training, _provenance.commit()
+    experiment, config, commit = recipe.experiment, recipe.experiment.training, provenance.commit()
     train = _batches(recipe, outputs, "train", config.batch_size)
     validation = _batches(recipe, outputs, "validation", _VALIDATION_BATCH)
     if isinstance(experiment.decoder, CustomConfig):
@@ -131,7 +132,7 @@ def _cross_entropy(recipe: Recipe, outputs: Outputs) -> _Fitted:
 def _self_critical(recipe: Recipe, outputs: Outputs) -> _Fitted:
     """Goes on from the model that cross-entropy left, and keeps the epoch whose greedy captions validate best."""
     experiment, corpus, before = recipe.experiment, recipe.corpus, recipe.before_self_critical
-    config, commit = experiment.self_critical, _provenance.commit()
+    config, commit = experiment.self_critical, provenance.commit()
     features, held_out = (_features(recipe, outputs, photos_of(split)) for split in (corpus.train, corpus.validation))
     weights = trained_model(before, outputs).decoder.get_weights()
     decoder = _untrained(recipe, features)
@@ -243,7 +244,7 @@ def _save(recipe: Recipe, decoder: Decoder, history: pd.DataFrame, facts: dict[s
     where = {
         "device": devices.device(),
         "precision": devices.number_format(recipe.experiment.precision),
-        "hardware": _provenance.hardware(),
+        "hardware": provenance.hardware(),
         "finished": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
     }
     facts = where | facts if recipe.before_new_nouns else facts | where  # adding nouns is not training

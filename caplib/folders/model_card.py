@@ -6,8 +6,8 @@ from typing import Any
 
 from caplib.data.corpora import OWN, corpus_spec
 from caplib.encoders.specs import encoder_title
-from caplib.escaping import for_markdown, one_line
 from caplib.text.languages import language
+from caplib.util.escaping import for_markdown, one_line
 
 
 def data_name(facts: Mapping[str, Any]) -> str:

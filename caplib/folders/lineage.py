@@ -8,7 +8,7 @@ from caplib import store
 from caplib.data import Corpus
 from caplib.data.seen import SEEN, SeenPhotos
 from caplib.errors import CaplibError, InputWarning
-from caplib.model_folder import WORDS, ModelFolder, pretrained_folder
+from caplib.folders.model import WORDS, ModelFolder, pretrained_folder
 from caplib.text.vocabulary import load_vocabulary
 
 # The length and fingerprint of the words of format 1's two captioners. Today's have trained on all their photos too.

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 
-from caplib._arrays import Floats, Ints
 from caplib.data import Corpus, Example
 from caplib.data.examples import ImageId, references_of
 from caplib.evaluation import score
 from caplib.text import clean
+from caplib.util.arrays import Floats, Ints
 
 _SHORTLIST, _JUDGES, _BLOCK = 20, 1000, 2048
 

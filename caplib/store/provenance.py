@@ -11,7 +11,7 @@ import psutil
 
 def commit() -> str | None:
     """The commit of the checkout that caplib runs from, marked if the library has uncommitted changes."""
-    root = Path(__file__).parents[1]
+    root = Path(__file__).parents[2]
     if not (root / ".git").exists() or not shutil.which("git"):
         return None
 

@@ -17,10 +17,10 @@ from caplib.data.seen import SeenPhotos
 from caplib.encoders.loading import folder_of
 from caplib.encoders.specs import check_encoder
 from caplib.errors import CaplibError
-from caplib.lineage import held_out_from, seen_by
-from caplib.model_card import model_card
-from caplib.model_folder import WEIGHTS, WORDS, ModelFolder
-from caplib.runs.features import encoder_key
+from caplib.folders.lineage import held_out_from, seen_by
+from caplib.folders.model import WEIGHTS, WORDS, ModelFolder
+from caplib.folders.model_card import model_card
+from caplib.systems.trained.features import encoder_key
 from caplib.text import Vocabulary
 from caplib.text.cleaning import readable
 from caplib.text.detection import check_language

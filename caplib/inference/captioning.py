@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from caplib._arrays import Floats, Pixels, pad_rows
-from caplib._progress import progress
-from caplib.captions import ScoredCaption, unreadable
 from caplib.config import SearchConfig
 from caplib.encoders import cache
 from caplib.encoders.encoder import Encoder
 from caplib.errors import CaplibError
 from caplib.images import Photo
+from caplib.inference.captions import ScoredCaption, unreadable
 from caplib.search import Hypothesis, beam_hypotheses, sampled_hypotheses
 from caplib.text.nouns import Nouns, VocabularyWithNouns
 from caplib.text.vocabulary import WORD_START, Vocabulary
+from caplib.util.arrays import Floats, Pixels, pad_rows
+from caplib.util.progress import progress
 
 _SEARCH_ROWS = 384  # photos times beams in one step
 _BATCHES_AT_ONCE = 32  # of the encoder's, before their photos are searched: more would only take memory

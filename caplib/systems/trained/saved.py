@@ -12,8 +12,8 @@ from caplib.config.sharing import shareable
 from caplib.data import Example
 from caplib.data.examples import ImageId
 from caplib.evaluation.results import HISTORY, PREDICTIONS, SCORES, kept_result
-from caplib.outputs import Outputs
-from caplib.runs.recipe import Recipe
+from caplib.folders.outputs import Outputs
+from caplib.systems.trained.recipe import Recipe
 from caplib.versions.library import Code, code_of
 from caplib.versions.reuse import accepts, versioned
 

@@ -1,0 +1,1 @@
+"""A model that caplib trains: its recipe, its features and its training."""
