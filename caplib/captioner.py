@@ -23,7 +23,7 @@ from caplib.encoders.specs import AnyEncoder, EncoderSpec, manifest_entry
 from caplib.errors import CaplibError
 from caplib.folders.model import WEIGHTS, WORDS, ModelFolder, pretrained_folder
 from caplib.images import Photo
-from caplib.inference.captioning import Captioning, spoken
+from caplib.inference.captioning import Captioning, output_vocabulary
 from caplib.inference.captions import ScoredCaption, listed_photos
 from caplib.store.staging import Destination
 from caplib.text.nouns import NOUNS, Nouns, check_takes_words, own_words, prompt
@@ -72,7 +72,8 @@ class Captioner:
         nouns: Nouns | None = None,
     ) -> None:
         self.decoder, self.vocabulary, self.search, self.nouns = decoder, vocabulary, search, nouns
-        self._encoder_id, self._spoken = encoder, spoken(vocabulary, nouns)
+        self._encoder_id = encoder
+        self._output_vocabulary = output_vocabulary(vocabulary, nouns)
         self._seen = b""  # the file of its training photos, which `save` passes on
         if nouns:
             decoder.offer(nouns, vocabulary)
@@ -178,7 +179,7 @@ class Captioner:
         captions = []
         with progress("Captioning", len(features), "photo") as bar:
             for (best,) in self._captioning.hypotheses(features, 1, search or self.search):
-                captions.append(self._spoken.decode(best.tokens))
+                captions.append(self._output_vocabulary.decode(best.tokens))
                 bar.update()
         return captions
 
@@ -205,8 +206,8 @@ class Captioner:
                 "weights (B, T, H, W). Use a model with the attention or the transformer decoder."
             )
         weights = np.asarray(weights, "float32")[0]  # (T, H, W)
-        maps = [weights[places].mean(axis=0) for places in _places_of_words(self._spoken, tokens)]
-        return self._spoken.decode_words(tokens), np.array(maps, "float32").reshape(-1, *weights.shape[1:])
+        maps = [weights[places].mean(axis=0) for places in _places_of_words(self._output_vocabulary, tokens)]
+        return self._output_vocabulary.decode_words(tokens), np.array(maps, "float32").reshape(-1, *weights.shape[1:])
 
     def as_seen(self, photo: Photo) -> Pixels:
         """A photo's RGB pixels (H, W, 3) as the encoder resizes and crops it. The attention maps lie over these."""
@@ -218,7 +219,7 @@ class Captioner:
 
     @property
     def _captioning(self) -> Captioning:
-        return Captioning(self._compiled, self._spoken, self.decoder.feature_width)
+        return Captioning(self._compiled, self._output_vocabulary, self.decoder.feature_width)
 
     @cached_property
     def _encoder(self) -> Encoder:

@@ -1,6 +1,10 @@
-"""Greedy search, beam search and sampling, on many photos at once, for anything with `start` and `advance`."""
+"""Beam search, greedy search and sampling, on many photos at once, for any decoder with `start` and `advance`.
+
+In the shapes, B counts photos, K beams, N captions, T tokens and V the vocabulary.
+"""
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,38 +13,125 @@ import optree
 
 from caplib.config import SearchConfig
 from caplib.errors import DivergedError
-from caplib.text.vocabulary import END, PAD, START, UNKNOWN
+from caplib.text.vocabulary import SpecialTokens
 from caplib.util.arrays import Floats, Ints
 
 __all__ = ["beam_search", "greedy_search", "sample_search"]
-
-NEVER = [PAD, START, UNKNOWN]
-_PASSES_TO_A_PARTITION = 20  # argmax is about that much faster than argpartition
 
 
 class Hypothesis(NamedTuple):
     """A finished caption."""
 
     tokens: Ints  # (max_words + 1,), padded after the end token
-    log_probability: float  # the sum over its tokens, the end token among them
+    log_probability: float  # the sum over its tokens, including the end token
     score: float  # what the search ranks it by
 
 
-class Shortlist:
+@dataclass(frozen=True)
+class TokenRules:
+    """What a search must know about the vocabulary."""
+
+    special: SpecialTokens
+    spaces: Sequence[int] = ()  # the tokens that spell only a space. No caption consists of those alone
+    spell: Callable[[Ints], Hashable] = tuple  # captions that are spelled alike count as one
+
+
+def beam_search(decoder: Any, features: Floats, config: SearchConfig) -> tuple[Ints, Floats]:
+    """Follow each photo's K likeliest beginnings. Gives the best caption's tokens (B, max_words + 1) and score (B,).
+
+    Example:
+        >>> from caplib.config import MergeConfig
+        >>> from caplib.decoders import MergeDecoder
+        >>> decoder = MergeDecoder(MergeConfig(width=8), word_vectors=np.ones((30, 8)), feature_width=12)
+        >>> tokens, scores = beam_search(decoder, np.ones((2, 1, 1, 12), "float32"), SearchConfig(max_words=4))
+        >>> tokens.shape, scores.shape
+        ((2, 5), (2,))
+    """
+    best = [hypotheses[0] for hypotheses in beam_hypotheses(decoder, features, config, n=1)]
+    return np.array([each.tokens for each in best]), np.array([each.score for each in best])
+
+
+def beam_hypotheses(
+    decoder: Any, features: Floats, config: SearchConfig, n: int, rules: TokenRules | None = None
+) -> list[list[Hypothesis]]:
+    """Each photo's best n captions, best first. The search has `config.beams` beams, or n if that is more."""
+    rules = rules or TokenRules(special_tokens_of(decoder))
+    batch, beams, max_length = len(features), max(config.beams, n), config.max_words + 1
+    photos = np.arange(batch)[:, None]  # (B, 1)
+
+    memory, state = _start(decoder, features, copies=beams)  # the state has B*K rows
+    tokens = np.full((batch, beams, max_length), rules.special.pad, "int32")
+    words = np.full((batch, beams), rules.special.start, "int32")  # each beam's last token
+    totals = np.full((batch, beams), -np.inf, "float32")  # each beam's log-probability, or -inf if it is closed
+    totals[:, 0] = 0  # all beams begin alike, so only one is open at first
+    finished = [BestHypotheses(n, rules.spell) for _ in range(batch)]
+
+    for step in range(max_length):
+        # 1. Predict the next word of every open beam.
+        logits, state = _advance(decoder, words.ravel(), memory, state)
+        logits = logits.reshape(batch, beams, -1)  # (B, K, V)
+        is_open = np.isfinite(totals)  # (B, K)
+        log_probs = np.full_like(logits, -np.inf)
+        log_probs[is_open] = _allowed_log_probs(logits[is_open], tokens[is_open, :step], config, rules)
+
+        # 2. Keep each photo's K likeliest extensions.
+        totals, parents, words = _best_extensions(totals, log_probs)
+
+        # 3. Each new beam takes its parent's state and tokens, and adds its word.
+        state = _gather(state, (photos * beams + parents).ravel())
+        tokens = tokens[photos, parents]
+        tokens[:, :, step] = words
+
+        # 4. A beam that has written the end token is a finished caption, and closes.
+        scores = totals / (step + 1) ** config.length_penalty
+        has_ended = (words == rules.special.end) & np.isfinite(totals)
+        for photo, beam in np.argwhere(has_ended):
+            caption = Hypothesis(tokens[photo, beam].copy(), float(totals[photo, beam]), float(scores[photo, beam]))
+            finished[photo].add(caption)
+        totals[has_ended] = -np.inf
+
+        # 5. More words only lower a probability, so a photo is done when no open beam can beat its finished captions.
+        best_possible = totals.max(axis=1) / max_length**config.length_penalty  # (B,)
+        is_done = best_possible <= [captions.score_to_beat for captions in finished]
+        totals[is_done] = -np.inf
+        if is_done.all():
+            break
+    return [captions.best for captions in finished]
+
+
+def _best_extensions(totals: Floats, log_probs: Floats) -> tuple[Floats, Ints, Ints]:
+    """From totals (B, K) and log_probs (B, K, V), the K best new totals, their parent beams and words, each (B, K)."""
+    batch, beams, vocabulary_size = log_probs.shape
+    candidates = (totals[:, :, None] + log_probs).reshape(batch, -1)  # (B, K*V)
+    best = np.argpartition(candidates, -beams, axis=1)[:, -beams:]  # (B, K)
+    parents, words = np.divmod(best.astype("int32"), vocabulary_size)
+    return np.take_along_axis(candidates, best, axis=1), parents, words
+
+
+class BestHypotheses:
     """One photo's best `size` hypotheses, best first. Of those that `spell` makes equal, only the best stays."""
 
     def __init__(self, size: int, spell: Callable[[Ints], Hashable]) -> None:
-        self.size, self.spell, self.best = size, spell, list[Hypothesis]()
+        self.size, self.spell = size, spell
+        self._by_spelling: dict[Hashable, Hypothesis] = {}
+
+    @property
+    def best(self) -> list[Hypothesis]:
+        return list(self._by_spelling.values())
 
     @property
     def score_to_beat(self) -> float:
-        return self.best[-1].score if len(self.best) == self.size else -np.inf
+        return self.best[-1].score if len(self._by_spelling) == self.size else -np.inf
 
-    def extend(self, hypotheses: list[Hypothesis]) -> None:
-        distinct: dict[Hashable, Hypothesis] = {}
-        for hypothesis in sorted(self.best + hypotheses, key=lambda each: -each.score):
-            distinct.setdefault(self.spell(hypothesis.tokens), hypothesis)
-        self.best = list(distinct.values())[: self.size]
+    def add(self, hypothesis: Hypothesis) -> None:
+        if hypothesis.score <= self.score_to_beat:
+            return
+        spelling = self.spell(hypothesis.tokens)
+        if spelling in self._by_spelling and self._by_spelling[spelling].score >= hypothesis.score:
+            return
+        self._by_spelling[spelling] = hypothesis
+        ranked = sorted(self._by_spelling.items(), key=lambda item: -item[1].score)
+        self._by_spelling = dict(ranked[: self.size])
 
 
 def greedy_search(decoder: Any, features: Floats, max_words: int = 20) -> Ints:
@@ -53,8 +144,8 @@ def greedy_search(decoder: Any, features: Floats, max_words: int = 20) -> Ints:
         >>> greedy_search(decoder, np.ones((2, 1, 1, 12), "float32"), max_words=4).shape
         (2, 5)
     """
-    config = SearchConfig(max_words=max_words)
-    tokens, _ = _word_by_word(decoder, decoder.start(features), config, lambda log_probs: log_probs.argmax(axis=1))
+    config, rules = SearchConfig(max_words=max_words), TokenRules(special_tokens_of(decoder))
+    tokens, _ = _word_by_word(decoder, features, 1, config, rules, choose=partial(np.argmax, axis=1))
     return tokens
 
 
@@ -71,7 +162,8 @@ def sample_search(
         >>> sample_search(decoder, features, config, np.random.default_rng(0), copies=3).shape
         (6, 5)
     """
-    tokens, _ = _word_by_word(decoder, _started(decoder, features, copies), config, partial(_draw, config, rng))
+    rules = TokenRules(special_tokens_of(decoder))
+    tokens, _ = _word_by_word(decoder, features, copies, config, rules, choose=partial(_draw, config, rng))
     return tokens
 
 
@@ -81,159 +173,95 @@ def sampled_hypotheses(
     config: SearchConfig,
     rng: np.random.Generator,
     n: int,
-    spell: Callable[[Ints], Hashable] = tuple,
-    spaces: Sequence[int] = (),
+    rules: TokenRules | None = None,
 ) -> list[list[Hypothesis]]:
     """Draw n captions of each photo, and give the distinct ones, likeliest first.
 
     Their log-probabilities are the decoder's own, whatever the temperature and the nucleus.
     """
-    tokens, totals = _word_by_word(decoder, _started(decoder, features, n), config, partial(_draw, config, rng), spaces)
-    drawn = [Hypothesis(row, total, total) for row, total in zip(tokens, totals.tolist(), strict=True)]
-    shortlists = [Shortlist(n, spell) for _ in features]
-    for photo, shortlist in enumerate(shortlists):
-        shortlist.extend(drawn[photo * n : (photo + 1) * n])
-    return [shortlist.best for shortlist in shortlists]
-
-
-def _draw(config: SearchConfig, rng: np.random.Generator, log_probs: Floats) -> Ints:
-    odds = np.exp((log_probs - log_probs.max(axis=1, keepdims=True)) / config.temperature)  # (N, V)
-    if config.nucleus < 1:
-        ranked = -np.sort(-odds, axis=1)
-        before = ranked.cumsum(axis=1) - ranked
-        count = (before < config.nucleus * odds.sum(axis=1, keepdims=True)).sum(axis=1, keepdims=True)
-        odds[odds < np.take_along_axis(ranked, count - 1, axis=1)] = 0
-    totals = odds.cumsum(axis=1)
-    return (totals < (1 - rng.random((len(odds), 1), "float32")) * totals[:, -1:]).sum(axis=1)
+    rules = rules or TokenRules(special_tokens_of(decoder))
+    tokens, totals = _word_by_word(decoder, features, n, config, rules, choose=partial(_draw, config, rng))
+    finished = [BestHypotheses(n, rules.spell) for _ in features]
+    for row, total in enumerate(totals.tolist()):
+        finished[row // n].add(Hypothesis(tokens[row], total, total))
+    return [captions.best for captions in finished]
 
 
 def _word_by_word(
-    decoder: Any, start: Any, config: SearchConfig, choose: Callable[[Floats], Ints], spaces: Sequence[int] = ()
+    decoder: Any,
+    features: Floats,
+    copies: int,
+    config: SearchConfig,
+    rules: TokenRules,
+    choose: Callable[[Floats], Ints],
 ) -> tuple[Ints, Floats]:
-    """The tokens (N, max_words + 1) that `choose` takes, and each caption's log-probability (N,)."""
-    (memory, state), rows = start, len(optree.tree_leaves(start[1], namespace="keras")[0])
-    tokens, totals = np.full((rows, config.max_words + 1), PAD, "int32"), np.zeros(rows)
-    words, live = np.full(rows, START, "int32"), np.ones(rows, bool)
-    for step in range(config.max_words + 1):
-        logits, state = _next(decoder, words, memory, state)
-        log_probs = _log_probs(logits[live], tokens[live, :step], config, spaces)  # (live, V)
-        words[live] = tokens[live, step] = chosen = choose(log_probs)
-        totals[live] += log_probs[np.arange(len(chosen)), chosen]
-        live &= words != END
-        if not live.any():
+    """Write `copies` captions of each photo. Gives their tokens (N, max_words + 1) and log-probabilities (N,)."""
+    count, max_length = len(features) * copies, config.max_words + 1
+    memory, state = _start(decoder, features, copies)
+    tokens = np.full((count, max_length), rules.special.pad, "int32")
+    words = np.full(count, rules.special.start, "int32")
+    totals = np.zeros(count)
+    is_open = np.ones(count, bool)
+
+    for step in range(max_length):
+        logits, state = _advance(decoder, words, memory, state)
+        log_probs = _allowed_log_probs(logits[is_open], tokens[is_open, :step], config, rules)
+        chosen = choose(log_probs)
+        words[is_open] = chosen
+        tokens[is_open, step] = chosen
+        totals[is_open] += log_probs[np.arange(len(chosen)), chosen]
+        is_open &= words != rules.special.end
+        if not is_open.any():
             break
     return tokens, totals
 
 
-def beam_search(decoder: Any, features: Floats, config: SearchConfig) -> tuple[Ints, Floats]:
-    """Follow each photo's K likeliest beginnings. Gives the best's tokens (B, max_words + 1) and score (B,).
-
-    Example:
-        >>> from caplib.config import MergeConfig
-        >>> from caplib.decoders import MergeDecoder
-        >>> decoder = MergeDecoder(MergeConfig(width=8), word_vectors=np.ones((30, 8)), feature_width=12)
-        >>> tokens, scores = beam_search(decoder, np.ones((2, 1, 1, 12), "float32"), SearchConfig(max_words=4))
-        >>> tokens.shape, scores.shape
-        ((2, 5), (2,))
-    """
-    best = [hypotheses[0] for hypotheses in beam_hypotheses(decoder, features, config, n=1)]
-    return np.array([each.tokens for each in best]), np.array([each.score for each in best])
-
-
-def beam_hypotheses(
-    decoder: Any,
-    features: Floats,
-    config: SearchConfig,
-    n: int,
-    spell: Callable[[Ints], Hashable] = tuple,
-    spaces: Sequence[int] = (),
-) -> list[list[Hypothesis]]:
-    """Each photo's best n captions, best first. The search has `config.beams` beams, or n if that is more.
-
-    `spaces` are the tokens that spell only a space. No caption consists of those alone, or is empty.
-    """
-    batch, beams, steps = len(features), max(config.beams, n), config.max_words + 1
-    photos = np.arange(batch)[:, None]
-    memory, state = _started(decoder, features, beams)  # (B*K, ...)
-    tokens = np.full((batch, beams, steps), PAD, "int32")
-    words = np.full((batch, beams), START, "int32")
-    totals = np.full((batch, beams), -np.inf, "float32")  # each beam's log-probability
-    totals[:, 0] = 0  # the beams begin alike, so only one may branch
-    shortlists, to_beat = [Shortlist(n, spell) for _ in range(batch)], np.full(batch, -np.inf)
-    for step in range(steps):
-        logits, state = _next(decoder, words.ravel(), memory, state)
-        prefixes = tokens.reshape(-1, steps)[:, :step]
-        totals, parents, words = _best_extensions(totals, logits, prefixes, config, spaces)
-        state = _take(state, (photos * beams + parents).ravel())
-        tokens = tokens[photos, parents]
-        tokens[:, :, step] = words
-
-        # A beam that ends competes for the photo's shortlist, and frees its place.
-        scores = totals / (step + 1) ** config.length_penalty  # (B, K)
-        entering = (words == END) & (scores > to_beat[:, None])  # (B, K)
-        for photo in np.flatnonzero(entering.any(axis=1)):
-            ended = photo, entering[photo]
-            shortlists[photo].extend([*map(Hypothesis, tokens[ended], totals[ended].tolist(), scores[ended].tolist())])
-            to_beat[photo] = shortlists[photo].score_to_beat
-        totals[words == END] = -np.inf
-        # More words only lower a probability, so a photo is done when none of its open beams can still enter.
-        totals[totals.max(axis=1) / steps**config.length_penalty <= to_beat] = -np.inf
-        if not np.isfinite(totals).any():
-            break
-    return [shortlist.best for shortlist in shortlists]
+def _draw(config: SearchConfig, rng: np.random.Generator, log_probs: Floats) -> Ints:
+    """Draw one word for each row of log_probs (N, V), at the config's temperature and from its nucleus."""
+    weights = np.exp((log_probs - log_probs.max(axis=1, keepdims=True)) / config.temperature)  # (N, V)
+    if config.nucleus < 1:
+        ranked = -np.sort(-weights, axis=1)
+        weight_before = ranked.cumsum(axis=1) - ranked
+        in_nucleus = weight_before < config.nucleus * weights.sum(axis=1, keepdims=True)
+        smallest = np.take_along_axis(ranked, in_nucleus.sum(axis=1, keepdims=True) - 1, axis=1)  # (N, 1)
+        weights[weights < smallest] = 0
+    cumulative = weights.cumsum(axis=1)
+    thresholds = (1 - rng.random((len(weights), 1), "float32")) * cumulative[:, -1:]
+    return (cumulative < thresholds).sum(axis=1)
 
 
-def _best_extensions(
-    scores: Floats, logits: Floats, prefixes: Ints, config: SearchConfig, spaces: Sequence[int]
-) -> tuple[Floats, Ints, Ints]:
-    """From scores (B, K) and logits (B*K, V), the K best totals with their parent beams and words."""
-    (batch, beams), live = scores.shape, np.isfinite(scores.ravel())
-    count = min(beams, logits.shape[1])  # no beam can have more than K of the K best
-    words, totals = np.full((batch * beams, count), PAD, "int32"), np.full((batch * beams, count), -np.inf, "float32")
-    words[live], totals[live] = _largest(_log_probs(logits[live], prefixes[live], config, spaces), count)
-    words, totals = words.reshape(batch, -1), (totals + scores.reshape(-1, 1)).reshape(batch, -1)
-    kept = np.argpartition(totals, -beams, axis=1)[:, -beams:]
-    return np.take_along_axis(totals, kept, axis=1), kept // count, np.take_along_axis(words, kept, axis=1)
-
-
-def _largest(table: Floats, count: int) -> tuple[Ints, Floats]:
-    """The places and values of each row's `count` largest entries. It overwrites the table."""
-    if count > _PASSES_TO_A_PARTITION:
-        found = np.argpartition(table, -count, axis=1)[:, -count:]
-        return found, np.take_along_axis(table, found, axis=1)
-    rows, places, values = np.arange(len(table)), [], []
-    for _ in range(count):
-        places.append(table.argmax(axis=1))
-        values.append(table[rows, places[-1]])
-        table[rows, places[-1]] = -np.inf
-    return np.stack(places, axis=1), np.stack(values, axis=1)
-
-
-def _log_probs(logits: Floats, prefixes: Ints, config: SearchConfig, spaces: Sequence[int]) -> Floats:
-    """Turn logits (N, V) into log-probabilities in place, minus infinity for what cannot follow prefixes (N, T)."""
+def _allowed_log_probs(logits: Floats, prefixes: Ints, config: SearchConfig, rules: TokenRules) -> Floats:
+    """The log-softmax of logits (N, V), with -inf for each word that may not follow the prefixes (N, T)."""
     largest = logits.max(axis=1, keepdims=True)
     if not np.isfinite(largest).all():
         raise DivergedError("The decoder gives logits that are not finite. Train it again, with a lower learning rate.")
-    logits -= largest
-    logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
-    if prefixes.shape[1] == config.max_words:
-        logits[:, np.arange(logits.shape[1]) != END] = -np.inf
-    else:
-        logits[:, NEVER] = -np.inf
-        wordless = np.flatnonzero(np.isin(prefixes, spaces).all(axis=1))
-        logits[wordless, END] = -np.inf
-        if prefixes.shape[1] == config.max_words - 1:  # the last chance for a word
-            logits[np.ix_(wordless, np.array(spaces, int))] = -np.inf
-    if 0 < config.no_repeat <= prefixes.shape[1]:
-        runs = np.lib.stride_tricks.sliding_window_view(prefixes, config.no_repeat, axis=1)  # (N, runs, no_repeat)
-        rows, places = np.nonzero((runs[:, :, :-1] == runs[:, -1:, 1:]).all(axis=2))  # that begin as the caption ends
-        logits[rows, runs[rows, places, -1]] = -np.inf
-    return logits
+    log_probs = logits - largest
+    log_probs -= np.log(np.exp(log_probs).sum(axis=1, keepdims=True))
+
+    length, end = prefixes.shape[1], rules.special.end
+    if length == config.max_words:  # the caption must end now
+        log_probs[:, np.arange(log_probs.shape[1]) != end] = -np.inf
+        return log_probs
+    log_probs[:, rules.special.forbidden] = -np.inf
+
+    # No caption may be empty.
+    still_empty = np.flatnonzero(np.isin(prefixes, rules.spaces).all(axis=1))
+    log_probs[still_empty, end] = -np.inf
+    if length == config.max_words - 1:  # the last chance to write a word
+        log_probs[np.ix_(still_empty, np.array(rules.spaces, int))] = -np.inf
+
+    # No n-gram may come twice.
+    if 0 < config.no_repeat <= length:
+        ngrams = np.lib.stride_tricks.sliding_window_view(prefixes, config.no_repeat, axis=1)  # (N, count, n)
+        begins_as_prefix_ends = (ngrams[:, :, :-1] == ngrams[:, -1:, 1:]).all(axis=2)  # (N, count)
+        rows, positions = np.nonzero(begins_as_prefix_ends)
+        log_probs[rows, ngrams[rows, positions, -1]] = -np.inf
+    return log_probs
 
 
-def _next(decoder: Any, words: Ints, memory: Any, state: Any) -> tuple[Floats, Any]:
-    logits, state, _ = decoder.advance(words[:, None], memory, state)
-    return np.asarray(logits, "float32")[:, 0], state
+def special_tokens_of(decoder: Any) -> SpecialTokens:
+    """A decoder that names no special tokens has those of caplib's own vocabularies."""
+    return getattr(decoder, "special_tokens", SpecialTokens())
 
 
 def shares_memory(decoder: Any) -> bool:
@@ -241,10 +269,21 @@ def shares_memory(decoder: Any) -> bool:
     return getattr(decoder, "shares_memory", False)
 
 
-def _started(decoder: Any, features: Floats, copies: int) -> tuple[Any, Any]:
-    (memory, state), rows = decoder.start(features), np.arange(len(features)).repeat(copies)
-    return memory if shares_memory(decoder) else _take(memory, rows), _take(state, rows)
+def _start(decoder: Any, features: Floats, copies: int) -> tuple[Any, Any]:
+    """The decoder's memory and first state for `copies` captions of each photo."""
+    memory, state = decoder.start(features)
+    rows = np.arange(len(features)).repeat(copies)
+    if not shares_memory(decoder):
+        memory = _gather(memory, rows)
+    return memory, _gather(state, rows)
 
 
-def _take(tree: Any, rows: Ints) -> Any:
+def _advance(decoder: Any, words: Ints, memory: Any, state: Any) -> tuple[Floats, Any]:
+    """Give each caption one more word (N,). Gives the logits (N, V) of the word after it, and the new state."""
+    logits, state, _ = decoder.advance(words[:, None], memory, state)
+    return np.asarray(logits, "float32")[:, 0], state
+
+
+def _gather(tree: Any, rows: Ints) -> Any:
+    """These rows of every array in a memory or a state."""
     return optree.tree_map(lambda array: np.asarray(array)[rows], tree, namespace="keras")

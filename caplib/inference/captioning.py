@@ -12,7 +12,7 @@ from caplib.encoders.encoder import Encoder
 from caplib.errors import CaplibError
 from caplib.images import Photo
 from caplib.inference.captions import ScoredCaption, unreadable
-from caplib.search import Hypothesis, beam_hypotheses, sampled_hypotheses
+from caplib.search import Hypothesis, TokenRules, beam_hypotheses, sampled_hypotheses
 from caplib.text.nouns import Nouns, VocabularyWithNouns
 from caplib.text.vocabulary import WORD_START, Vocabulary
 from caplib.util.arrays import Floats, Pixels, pad_rows
@@ -22,7 +22,7 @@ _SEARCH_ROWS = 384  # photos times beams in one step
 _BATCHES_AT_ONCE = 32  # of the encoder's, before their photos are searched: more would only take memory
 
 
-def spoken(vocabulary: Vocabulary, nouns: Nouns | None) -> Vocabulary:
+def output_vocabulary(vocabulary: Vocabulary, nouns: Nouns | None) -> Vocabulary:
     """All that a decoder can say: a copying decoder's new nouns follow its vocabulary."""
     new_words = nouns.new_words(vocabulary) if nouns else None
     return VocabularyWithNouns(vocabulary, new_words) if new_words else vocabulary
@@ -33,20 +33,20 @@ class Captioning:
     """The `decoder` takes and gives NumPy arrays."""
 
     decoder: Any
-    spoken: Vocabulary
+    vocabulary: Vocabulary
     feature_width: int
 
     def of_photos(
         self, encoder: Encoder, photos: Sequence[Photo], n: int, search: SearchConfig
     ) -> Iterator[list[ScoredCaption] | CaplibError]:
         """Each photo's best n captions, or the reason that it cannot be read."""
-        faults: dict[int, CaplibError] = {}
+        errors: dict[int, CaplibError] = {}
 
         def load(number: int) -> Pixels:
             try:
                 return encoder.load(photos[number])
             except CaplibError as error:
-                faults[number] = unreadable(error, photos[number], number)
+                errors[number] = unreadable(error, photos[number], number)
                 return encoder.stand_in
 
         size = min(cache.SHARD, _BATCHES_AT_ONCE * encoder.batch)
@@ -56,7 +56,7 @@ class Captioning:
                 (features,) = cache.encode([encoder], shard, bar.update, load)
                 found = self.hypotheses(self.checked(features, encoder), n, search, start)
                 for number, hypotheses in zip(shard, found, strict=True):
-                    yield faults.pop(number) if number in faults else list(map(self._scored, hypotheses))
+                    yield errors.pop(number) if number in errors else list(map(self._scored, hypotheses))
 
     def checked(self, features: Floats, encoder: Encoder) -> Floats:
         if features.shape[-1] != self.feature_width:
@@ -69,16 +69,17 @@ class Captioning:
     def hypotheses(self, features: Any, n: int, search: SearchConfig, first: int = 0) -> Iterator[list[Hypothesis]]:
         """Each photo's best n. `first` is the number of the first photo, so that every batch has its own draws."""
         size = max(1, min(_SEARCH_ROWS // max(search.beams, n), max(len(features), 8)))
-        spaces = [number for number, token in enumerate(self.spoken.tokens) if not token.strip(WORD_START)]
+        spaces = [number for number, token in enumerate(self.vocabulary.tokens) if not token.strip(WORD_START)]
+        rules = TokenRules(self.vocabulary.special_tokens, spaces, self.vocabulary.decode)
         for start in range(0, len(features), size):
             batch = features[start : start + size]
             padded = pad_rows(batch, size)
             if search.temperature:
                 rng = np.random.default_rng([search.seed, first + start])
-                found = sampled_hypotheses(self.decoder, padded, search, rng, n, self.spoken.decode, spaces)
+                found = sampled_hypotheses(self.decoder, padded, search, rng, n, rules)
             else:
-                found = beam_hypotheses(self.decoder, padded, search, n, self.spoken.decode, spaces)
+                found = beam_hypotheses(self.decoder, padded, search, n, rules)
             yield from found[: len(batch)]
 
     def _scored(self, hypothesis: Hypothesis) -> ScoredCaption:
-        return ScoredCaption(self.spoken.decode(hypothesis.tokens), hypothesis.log_probability)
+        return ScoredCaption(self.vocabulary.decode(hypothesis.tokens), hypothesis.log_probability)

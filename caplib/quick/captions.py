@@ -19,7 +19,7 @@ from caplib.encoders.encoder import Encoder, maps_of, preprocessing_of
 from caplib.encoders.specs import View
 from caplib.errors import CaplibError, cause_of
 from caplib.folders.model import ModelFolder, model_files
-from caplib.inference.captioning import Captioning, spoken
+from caplib.inference.captioning import Captioning, output_vocabulary
 from caplib.inference.captions import ScoredCaption
 from caplib.store import provenance
 from caplib.training import backend, launch
@@ -54,7 +54,7 @@ def quick_captions(
         decoder = _Decoder(start, advance, store.read_manifest(decoding / store.MANIFEST)["memory_arrays"])
     load = preprocessing_of(spec).load
     encoder = _Encoder(spec=spec, key=key, precision="auto", batch=batch, load=load, view=view, trunk=trunk)
-    captioning = Captioning(decoder, spoken(model.vocabulary, model.nouns), model.feature_width)
+    captioning = Captioning(decoder, output_vocabulary(model.vocabulary, model.nouns), model.feature_width)
     return captioning.of_photos(encoder, photos, n, model.search)
 
 

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,21 @@ SPECIAL_TOKENS = ("<pad>", "<start>", "<end>", "<unknown>")
 WORD_START = "▁"  # stands for the space before a word, as in SentencePiece
 
 
+@dataclass(frozen=True)
+class SpecialTokens:
+    """The numbers of the tokens that spell no text. A pretrained tokenizer may use one token for several purposes."""
+
+    pad: int = PAD
+    start: int = START
+    end: int = END
+    others: tuple[int, ...] = (UNKNOWN,)
+
+    @property
+    def forbidden(self) -> list[int]:
+        """The tokens that a decoder may never write."""
+        return sorted({self.pad, self.start, *self.others} - {self.end})
+
+
 class Vocabulary:
     """The words that a model knows. Tokens 0 to 3 are the special tokens: padding, start, end and unknown.
 
@@ -47,6 +63,7 @@ class Vocabulary:
         self.words = tuple(words)
         self.language = language(lang) if lang else language_by_script(self.words)
         self.tokens = SPECIAL_TOKENS + self.words
+        self.special_tokens = SpecialTokens()
         # Special tokens are not looked up, so a caption that spells one out gets an ordinary word.
         self._numbers = {self.language.fold(word): n for n, word in enumerate(self.words, start=len(SPECIAL_TOKENS))}
 

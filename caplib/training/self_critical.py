@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from caplib.config import SearchConfig, SelfCriticalConfig, TrainingConfig
-from caplib.search import NEVER, sample_search
+from caplib.search import sample_search, special_tokens_of
 from caplib.text.vocabulary import END, PAD, START, Vocabulary
 from caplib.training.batches import Batch, bucket
 from caplib.training.compiled import Compiled
@@ -40,7 +40,7 @@ class AsSampled(keras.Model):
 
     def call(self, inputs: Any, training: bool = False) -> Any:
         logits = self.decoder(inputs, training=False)
-        barred = np.isin(np.arange(logits.shape[-1]), NEVER)
+        barred = np.isin(np.arange(logits.shape[-1]), special_tokens_of(self.decoder).forbidden)
         return logits / self.temperature - (1e4 * barred).astype("float32")
 
 

@@ -9,11 +9,11 @@ from scipy.special import log_softmax
 
 from caplib.config import SearchConfig
 from caplib.errors import CaplibError
-from caplib.search import beam_hypotheses, beam_search, sample_search, sampled_hypotheses
-from caplib.text.vocabulary import END, PAD, START
+from caplib.search import TokenRules, beam_hypotheses, beam_search, sample_search, sampled_hypotheses
+from caplib.text.vocabulary import END, PAD, START, SpecialTokens
 
 PHOTOS = np.arange(12)
-EVERY = [(*words, END) for length in range(4) for words in itertools.product(WORDS, repeat=length)]
+EVERY = [(*words, END) for length in range(1, 4) for words in itertools.product(WORDS, repeat=length)]
 
 
 def log_prob(photo, tokens):
@@ -37,7 +37,7 @@ def ranked(photo, penalty=0):
 def test_a_wide_search_gives_the_exhaustive_best_with_their_log_probabilities(beams, n, penalty):
     found = beam_hypotheses(Fake(), PHOTOS, SearchConfig(beams=beams, max_words=3, length_penalty=penalty), n)
     for photo, hypotheses in enumerate(found):
-        wanted = ranked(photo, penalty)[:n]  # there are only 40
+        wanted = ranked(photo, penalty)[:n]  # there are only 39
         assert said(hypotheses) == wanted
         totals = [each.log_probability for each in hypotheses]
         assert totals == pytest.approx([log_prob(photo, caption) for caption in wanted], abs=1e-5)
@@ -55,7 +55,8 @@ def test_of_token_sequences_that_spell_the_same_caption_only_the_best_is_given()
     def spell(tokens):
         return "".join({4: "a", 5: "b", 6: "ab"}.get(token, "") for token in tokens)
 
-    for photo, hypotheses in enumerate(beam_hypotheses(Fake(), PHOTOS, SearchConfig(beams=40, max_words=3), 20, spell)):
+    rules = TokenRules(SpecialTokens(), spell=spell)
+    for photo, hypotheses in enumerate(beam_hypotheses(Fake(), PHOTOS, SearchConfig(beams=40, max_words=3), 20, rules)):
         best = {}
         for caption in ranked(photo):
             best.setdefault(spell(caption), caption)
