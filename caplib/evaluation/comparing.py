@@ -1,7 +1,7 @@
 """Is one system better than another?"""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,17 @@ from caplib.evaluation.intervals import (
     confidence_text,
     fewest_photos,
     interval,
-    resampled_scores,
 )
-from caplib.evaluation.metrics import ALL_METRICS, DECIDING, WITHOUT_REFERENCES
-from caplib.evaluation.results import PREDICTIONS, SCORES, System, load_system
+from caplib.evaluation.metrics import (
+    CUSTOM,
+    DECIDING,
+    WITHOUT_REFERENCES,
+    Metric,
+    describe_metric,
+    recorded_metrics,
+    with_custom,
+)
+from caplib.evaluation.results import PREDICTIONS, SCORES, System, custom_metrics_of, load_system, resampled
 from caplib.evaluation.scoring import Scores, describe, evaluate, reference_set, title_width
 from caplib.evaluation.system_faults import fault_notes, faults_of
 from caplib.text.languages import language
@@ -42,6 +49,7 @@ def compare(
     caption_field: str | None = None,
     results_photo_field: str | None = None,
     results_caption_field: str | None = None,
+    metrics: Sequence[Metric] = (),
 ) -> dict[str, Any]:
     """What `caplib compare --json` prints: A minus B on each metric with a 95% interval, and a verdict from CIDEr.
 
@@ -49,6 +57,7 @@ def compare(
     With them, everything is scored anew, in English and with the standard cleaning unless told. The fields are as
     in `score`. Those of the results apply to each file that has them. With `images`, the photos' folder, the
     captions are also scored anew, on SigLIPScore too. That gives the verdict only if there are no references.
+    `metrics` are your own `Metric` records, and need `references`. Folders keep the custom metrics that they hold.
     "better" is "a", "b" or None. Where the evidence allows no verdict, as on too few photos, "no_verdict" says why.
 
     >>> import tempfile
@@ -68,6 +77,8 @@ def compare(
     fields = Fields(photo_field, caption_field, lang or "en")
     results_fields = Fields(results_photo_field, results_caption_field, results=True)
     if references is None and images is None:
+        if metrics:
+            raise CaplibError("`metrics` are computed from references, and none were given. Pass the references too.")
         first, second = (_stored(path, lang, cleaning) for path in paths)
         for unused in (fields, results_fields):
             for role in unused.named:
@@ -75,7 +86,15 @@ def compare(
     else:
         language(fields.lang).cleaning(cleaning := cleaning or "standard")  # refused before any file is read
         known = reference_set(references, fields)
-        measure = partial(evaluate, references=known, images=images, lang=fields.lang, cleaning=cleaning, meteor=False)
+        measure = partial(
+            evaluate,
+            references=known,
+            images=images,
+            lang=fields.lang,
+            cleaning=cleaning,
+            meteor=False,
+            metrics=metrics,
+        )
         first, second = _scored(paths, measure, results_fields)
     names = (str(a), str(b)) if first.name == second.name else (first.name, second.name)
     return compare_systems(first, second, names)
@@ -94,9 +113,11 @@ def compare_systems(
     """
     a, b = names or (first.title, second.title)
     _check_comparable(first, second, a, b)
-    ours, theirs = (resampled_scores([run.per_photo for run in system.runs]) for system in (first, second))
+    ours, theirs = resampled(first.runs), resampled(second.runs)
     photos = first.protocol["photos"]
-    metrics = {key: _row(ours[key], theirs[key], key, photos, confidence) for key in ours if key in theirs}
+    custom = custom_metrics_of([*first.runs, *second.runs])
+    records = with_custom(custom)
+    metrics = {key: _row(ours[key], theirs[key], records[key], photos, confidence) for key in ours if key in theirs}
     decider = DECIDING if DECIDING in metrics else WITHOUT_REFERENCES
     no_verdict = verdicts.obstacles((first, second), (a, b), decider, metrics[decider], confidence)
     if no_verdict:
@@ -114,25 +135,28 @@ def compare_systems(
         "resamples": RESAMPLES,
         "protocol": first.protocol,
     }
+    if described := {key: describe_metric(metric) for key, metric in custom.items() if key in metrics}:
+        found[CUSTOM] = described
     return found | {"verdict": verdicts.verdict_text(found)}
 
 
 def comparison_text(found: dict[str, Any]) -> str:
     lines = [f"{side.upper()}: {found[side]['name']}, {found[side]['seeds']} run(s)" for side in "ab"]
-    width = title_width(found["metrics"])
+    records = with_custom(recorded_metrics(found))
+    width = title_width(records[key] for key in found["metrics"])
     lines += ["", f"{'x100':{width}}{'A':>8}{'B':>8}{'A - B':>8}   {confidence_text(found['confidence'])} interval"]
     for metric, row in found["metrics"].items():
-        if not (ends := verdicts.unusable_interval(row, metric)):
+        if not (ends := verdicts.unusable_interval(row, records[metric])):
             ends = " to ".join(f"{100 * end:+z.1f}" for end in row["interval"])
         a, b, difference = (100 * row[key] for key in ("a", "b", "difference"))
-        lines.append(f"{ALL_METRICS[metric].title:{width}}{a:8.1f}{b:8.1f}{difference:+z8.1f}   {ends}")
+        lines.append(f"{records[metric].title:{width}}{a:8.1f}{b:8.1f}{difference:+z8.1f}   {ends}")
     lines += ["", found["verdict"], f"Protocol: {describe(found['protocol'])}."]
     return "\n".join([*lines, learned.CAVEAT] if WITHOUT_REFERENCES in found["metrics"] else lines)
 
 
-def _row(ours: Floats, theirs: Floats, metric: str, photos: int, confidence: float) -> dict[str, Any]:
+def _row(ours: Floats, theirs: Floats, metric: Metric, photos: int, confidence: float) -> dict[str, Any]:
     """The difference on one metric, from each side's resampled scores. JSON has no infinity, so such an end is None."""
-    difference = interval(ours, theirs, confidence=confidence, photos=photos, limits=ALL_METRICS[metric].limits)
+    difference = interval(ours, theirs, confidence=confidence, photos=photos, limits=metric.limits)
     return {
         "a": float(ours[:, 0].mean()),
         "b": float(theirs[:, 0].mean()),

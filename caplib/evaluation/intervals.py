@@ -6,14 +6,14 @@ resample for every run, of the mean over seeds. The two half-widths are added as
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy.special import exprel, ndtri, stdtrit
 
-from caplib.evaluation.metrics import ALL_METRICS, UNLIMITED
+from caplib.evaluation.metrics import ALL_METRICS, UNLIMITED, Metric
 from caplib.util.arrays import Floats
 
 RESAMPLES = 2000
@@ -148,17 +148,19 @@ def photo_weights(photos: int, resamples: int, rng: np.random.Generator) -> Floa
     return np.array([np.bincount(rng.integers(photos, size=photos), minlength=photos) for _ in range(resamples)], float)
 
 
-def resampled_scores(runs: Sequence[pd.DataFrame], resamples: int = RESAMPLES) -> dict[str, Floats]:
+def resampled_scores(
+    runs: Sequence[pd.DataFrame], resamples: int = RESAMPLES, metrics: Mapping[str, Metric] = ALL_METRICS
+) -> dict[str, Floats]:
     """(seeds, 1 + resamples) for each metric that can be resampled and that every run has.
 
     Runs on the same photos get the same resamples, in any call.
     """
     runs = [run.sort_values("image_id") for run in runs]
-    poolings = {
-        key: pooling
-        for key, metric in ALL_METRICS.items()
-        if (pooling := metric.resampling) and all(column in run for run in runs for column in pooling.columns)
-    }
+    poolings = {}
+    for key, metric in metrics.items():
+        pooling = metric.resampling
+        if pooling and all(set(pooling.columns) <= set(run.columns) for run in runs):
+            poolings[key] = pooling
     terms = [np.stack([pooling.terms(run) for run in runs]) for pooling in poolings.values()]  # each (seeds, N, C)
     joined, rng = np.concatenate(terms, axis=2), np.random.default_rng(0)
     sums = [joined.sum(axis=1, keepdims=True)]

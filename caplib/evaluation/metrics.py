@@ -1,25 +1,30 @@
-"""One record a metric. Scores, intervals, results files and tables all go by `METRICS`, so add a new one there.
+"""The `Metric` record, and caplib's own metrics. Scores, intervals, results files and tables all go by these records.
 
-Results that were stored before a metric was added stay readable, and have None for it.
+A custom metric is one that a user passes as `metrics=`, or adds to `METRICS`. A result describes its custom metrics,
+so that it can be read without their code. A result that was stored without a metric has None for it.
 """
 
 import math
-import sys
-from collections import ChainMap, Counter
-from collections.abc import Callable, Iterator, Mapping
+import uuid
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from pycocoevalcap.bleu.bleu_scorer import BleuScorer
-from pycocoevalcap.cider.cider_scorer import CiderScorer, cook_refs, cook_test
 from pycocoevalcap.rouge.rouge import Rouge
 
+from caplib import store
+from caplib.errors import CaplibError
 from caplib.evaluation import learned, meteor
+from caplib.metrics.bleu import Counts, bleu, count_matches
+from caplib.metrics.cider import Cider
 from caplib.util.arrays import Floats
+from caplib.versions.user import version_of
 
 __all__ = ["METRICS", "Metric", "Texts"]
 
@@ -27,13 +32,14 @@ DECIDING = "CIDEr"  # named beforehand: picking the kindest of several metrics w
 WITHOUT_REFERENCES = "SigLIPScore"  # decides where there are no references
 HEADLINE = ("Bleu_4", DECIDING)  # those that charts and short tables show, and that every stored result has
 UNLIMITED = (-math.inf, math.inf)
+CUSTOM = "custom_metrics"  # the key under which a summary describes its custom metrics
 
 
 @dataclass(frozen=True)
 class Texts:
     """What a metric is given: each photo's caption and references, cleaned, with a space between two words.
 
-    A metric that looks at the `photos` is given those too, and the texts as they were written.
+    `photos` are the photos' files, where `images` was given. The SigLIP metrics get the texts as they were written.
 
     >>> Texts(["a dog"], [["a dog runs", "the dog"]], "en").by_photo
     ({0: ['a dog runs', 'the dog']}, {0: ['a dog']})
@@ -50,19 +56,8 @@ class Texts:
         return dict(enumerate(self.references)), {n: [caption] for n, caption in enumerate(self.captions)}
 
     @cached_property
-    def _bleu(self) -> tuple[list[float], list[list[float]], list[list[int]]]:
-        """BLEU-1 to 4 in total and for each photo, and each photo's `_BLEU_COLUMNS`."""
-        scorer = BleuScorer(n=4)
-        for pair in zip(self.captions, self.references, strict=True):
-            scorer += pair
-            scorer.crefs.clear()  # the references' n-grams have been matched, and would only fill the memory
-        totals, per_photo = scorer.compute_score(option="closest", verbose=0)
-        counts = []
-        for photo in scorer.ctest:
-            length = photo["testlen"]
-            _, closest = min((abs(other - length), other) for other in photo["reflen"])
-            counts.append([length, closest, *photo["correct"]])
-        return totals, per_photo, counts
+    def _bleu_counts(self) -> Counts:
+        return count_matches(self.captions, self.references)
 
     @cached_property
     def _meteor(self) -> tuple[float, list[float]]:
@@ -110,10 +105,22 @@ class Metric:
     def measure(self, texts: Texts) -> tuple[float, dict[str, ArrayLike]]:
         """The set's score, and the columns that it adds to the table of photos."""
         scores = np.asarray(self.per_photo(texts), float)
+        if scores.shape != (len(texts.captions),):
+            raise CaplibError(
+                f'The metric "{self.key}" returned an array of shape {scores.shape} for {len(texts.captions):,} '
+                "photos. Its `per_photo` function must return a list with one number for each photo."
+            )
+        if not np.isfinite(scores).all():
+            first = np.flatnonzero(~np.isfinite(scores))[0]
+            raise CaplibError(
+                f'The metric "{self.key}" returned {scores[first]} for the caption "{texts.captions[first]}". '
+                "Its `per_photo` function must return a finite number for each photo."
+            )
         columns: dict[str, ArrayLike] = {}
         if self.pooling:
             columns.update(zip(self.pooling.columns, np.transpose(self.pooling.counts(texts)), strict=True))
-        return self.total(texts) if self.total else float(scores.mean()), columns | {self.key: scores}
+        total = self.total(texts) if self.total else scores.mean()
+        return float(total), columns | {self.key: scores}
 
     @property
     def resampling(self) -> Pooling | None:
@@ -132,24 +139,25 @@ _BLEU_COLUMNS = ("length", "reference_length", "matches_1", "matches_2", "matche
 
 
 def _bleu(n: int) -> Metric:
+    def columns(texts: Texts) -> ArrayLike:
+        counts = texts._bleu_counts
+        lengths = counts.ngrams[:, 0]
+        return np.column_stack([lengths, counts.reference_length, counts.matches])
+
     def terms(table: pd.DataFrame) -> Floats:
         """The length of the closest reference, the matching 1- to n-grams, and all of the caption's."""
-        guesses = np.maximum(table["length"].to_numpy()[:, None] - np.arange(n), 0)
-        return np.hstack([table[list(_BLEU_COLUMNS[1 : 2 + n])].to_numpy(float), guesses])
+        ngrams = np.maximum(table["length"].to_numpy()[:, None] - np.arange(n), 0)
+        return np.hstack([table[list(_BLEU_COLUMNS[1 : 2 + n])].to_numpy(float), ngrams])
 
     def from_sums(sums: Floats) -> Floats:
-        """Corpus BLEU, with pycocoevalcap's guards against zero."""
-        reference_length, matches, guesses = sums[..., 0], sums[..., 1 : 1 + n], sums[..., 1 + n :]
-        precision = np.prod((matches + 1e-15) / (guesses + 1e-9), axis=-1) ** (1 / n)
-        ratio = (guesses[..., 0] + 1e-15) / (reference_length + 1e-9)
-        return precision * np.exp(np.minimum(0, 1 - 1 / ratio))
+        return bleu(Counts(reference_length=sums[..., 0], matches=sums[..., 1 : 1 + n], ngrams=sums[..., 1 + n :]), n)
 
     return Metric(
         f"Bleu_{n}",
         f"BLEU-{n}",
-        per_photo=lambda texts: texts._bleu[1][n - 1],
-        total=lambda texts: texts._bleu[0][n - 1],
-        pooling=Pooling(_BLEU_COLUMNS, lambda texts: texts._bleu[2], terms, from_sums),
+        per_photo=lambda texts: bleu(texts._bleu_counts, n),
+        total=lambda texts: float(bleu(texts._bleu_counts.total(), n)),
+        pooling=Pooling(_BLEU_COLUMNS, columns, terms, from_sums),
         limits=(0, 1),
     )
 
@@ -159,32 +167,8 @@ def _rouge(texts: Texts) -> Floats:
     return Rouge().compute_score(*texts.by_photo)[1] * [bool(caption) for caption in texts.captions]
 
 
-def _cider(texts: Texts) -> list[float]:
-    """pycocoevalcap's arithmetic. Its scorer would hold every photo's n-grams at once; here it gets one photo's."""
-    scorer = CiderScorer()
-    scorer.document_frequency = Counter()
-    for n in range(1, scorer.n + 1):
-        photos_with = Counter[tuple[str, ...]]()
-        for references in texts.references:
-            split = [list(map(sys.intern, reference.split())) for reference in references]
-            photos_with.update({gram for words in split for gram in zip(*(words[k:] for k in range(n)), strict=False)})
-        # Most n-grams are in one photo alone, which CIDEr treats as it does none.
-        scorer.document_frequency.update({gram: count for gram, count in photos_with.items() if count > 1})
-    scorer.ctest, scorer.crefs = map(cook_test, texts.captions), _Cooked(texts.references)
-    return scorer.compute_cider()
-
-
-@dataclass(frozen=True)
-class _Cooked:
-    """Each photo's references as counts of n-grams, which are made when the scorer comes to them."""
-
-    references: list[list[str]]
-
-    def __len__(self) -> int:
-        return len(self.references)
-
-    def __iter__(self) -> Iterator[object]:
-        return map(cook_refs, self.references)
+def _cider(texts: Texts) -> Floats:
+    return Cider(texts.references).score(texts.captions, photos=range(len(texts.captions)))
 
 
 #: Every metric by its key, in the order of a table's columns.
@@ -227,8 +211,69 @@ PHOTO_METRICS = {
     )
 }
 ALL_METRICS = ChainMap(PHOTO_METRICS, METRICS)  # in the order of a table's columns, with any that a user has added
+_BUILT_IN = dict(METRICS)
+_RESERVED_KEYS = {"image_id", *_BLEU_COLUMNS, CUSTOM, "degenerate", "faults", "hint", "left_out", "protocol"}
 
 
 def lacking(summary: Mapping[str, object]) -> list[Metric]:
     """The metrics that a result has no score for."""
     return [metric for key, metric in METRICS.items() if summary.get(key) is None]
+
+
+def custom_metrics(metrics: Iterable[Metric] = ()) -> dict[str, Metric]:
+    """The metrics that a user has added to `METRICS`, and then these, by key. Refuses a name that is taken."""
+    if isinstance(metrics, Metric | str):
+        raise CaplibError("`metrics` must be a list of `Metric` records. Write metrics=[Metric(key, title, function)].")
+    found = {key: metric for key, metric in METRICS.items() if metric is not _BUILT_IN.get(key)}
+    for metric in metrics:
+        if not isinstance(metric, Metric):
+            raise CaplibError(
+                f"`metrics` holds {metric!r}, which is not a `Metric`. Pass Metric(key, title, function)."
+            )
+        if metric in (METRICS.get(metric.key), found.get(metric.key)):
+            continue
+        others = {**ALL_METRICS, **found}
+        if metric.key in others or metric.key in _RESERVED_KEYS:
+            raise CaplibError(f'The key "{metric.key}" is already in use. Give your metric another key.')
+        if metric.title in [other.title for other in others.values()]:
+            raise CaplibError(f'The title "{metric.title}" is already in use. Give your metric another title.')
+        found[metric.key] = metric
+    return found
+
+
+def metrics_version(metrics: Iterable[Metric] = ()) -> str:
+    """A digest of the code and values behind `custom_metrics(metrics)`, for deciding whether stored scores are current.
+
+    A metric that may read a file, or that uses a library which might, gets a new version in every call.
+    """
+    versions = {key: version_of(metric) or uuid.uuid4().hex for key, metric in custom_metrics(metrics).items()}
+    return store.fingerprint(versions)
+
+
+def describe_metric(metric: Metric) -> dict[str, Any]:
+    """What a result records about a custom metric. JSON has no infinity, so such a limit is None."""
+    limits = [float(limit) if math.isfinite(limit) else None for limit in metric.limits]
+    return {"title": metric.title, "limits": limits, "mean": metric.total is None}
+
+
+def described_metric(key: str, description: Mapping[str, Any]) -> Metric:
+    """The metric that `describe_metric` recorded. It serves tables and intervals, but cannot score new captions."""
+
+    def refuse(texts: Texts) -> NoReturn:
+        raise CaplibError(f'A stored result does not hold the code of the metric "{key}". Pass your own `Metric`.')
+
+    if not description["mean"] and key in METRICS:  # only its code knows how to resample its total
+        return METRICS[key]
+    low, high = description["limits"]
+    limits = (-math.inf if low is None else low, math.inf if high is None else high)
+    return Metric(key, description["title"], refuse, total=None if description["mean"] else refuse, limits=limits)
+
+
+def recorded_metrics(summary: Mapping[str, Any]) -> dict[str, Metric]:
+    """The custom metrics that a summary or a comparison describes."""
+    return {key: described_metric(key, description) for key, description in summary.get(CUSTOM, {}).items()}
+
+
+def with_custom(custom: Mapping[str, Metric]) -> dict[str, Metric]:
+    """caplib's metrics and these, in the order of a table's columns."""
+    return {**METRICS, **custom, **PHOTO_METRICS}

@@ -1,8 +1,9 @@
 """The results folder: <experiment>/seed<N>/ holds scores.json, per_photo.csv, predictions.json and history.csv."""
 
+import math
 import re
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain, count
@@ -14,16 +15,18 @@ import pandas as pd
 from caplib import store
 from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation.files import read_results
-from caplib.evaluation.intervals import Interval, interval, resampled_scores
-from caplib.evaluation.metrics import ALL_METRICS, HEADLINE, METRICS
+from caplib.evaluation.intervals import RESAMPLES, ROUNDING, Interval, interval, resampled_scores
+from caplib.evaluation.metrics import CUSTOM, HEADLINE, METRICS, Metric, recorded_metrics, with_custom
 from caplib.evaluation.scoring import Scores
 from caplib.store.staging import scratch_folder
 from caplib.text.languages import language_of
+from caplib.util.arrays import Floats
 
 __all__ = ["System", "load_results", "load_system"]
 
 SCORES, PER_PHOTO, PREDICTIONS, HISTORY = FILES = ("scores.json", "per_photo.csv", "predictions.json", "history.csv")
 EARLIER = "earlier"
+METRICS_VERSION = "metrics_version"  # the key in scores.json for what `metrics_version` gave
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,11 @@ class System:
 
     def interval(self, metric: str) -> Interval:
         """A score with its 95% interval, over seeds and photos."""
-        scores = resampled_scores([run.per_photo for run in self.runs])[metric]
-        return interval(scores, photos=self.protocol["photos"], limits=ALL_METRICS[metric].limits)
+        scores = resampled(self.runs)
+        if metric not in scores:
+            raise CaplibError(f'{self.name} has no interval for "{metric}". It has one for {", ".join(scores)}.')
+        limits = with_custom(custom_metrics_of(self.runs))[metric].limits
+        return interval(scores[metric], photos=self.protocol["photos"], limits=limits)
 
     def on(self, photos: Collection[str]) -> "System":
         """Its scores on some of its test photos. CIDEr still weighs a word by its rarity in the whole test set."""
@@ -82,11 +88,25 @@ class System:
         return [pd.read_csv(folder / HISTORY) for folder in self.folders if (folder / HISTORY).exists()]
 
 
+def custom_metrics_of(runs: Iterable[Scores]) -> dict[str, Metric]:
+    """The custom metrics that any of these runs has."""
+    return {key: metric for run in runs for key, metric in run.custom_metrics.items()}
+
+
+def resampled(runs: Sequence[Scores], resamples: int = RESAMPLES) -> dict[str, Floats]:
+    """`resampled_scores` of these runs, with their custom metrics."""
+    return resampled_scores([run.per_photo for run in runs], resamples, with_custom(custom_metrics_of(runs)))
+
+
 def _part_of(run: Scores, photos: Collection[str]) -> Scores:
-    table, protocol = run.per_photo[run.per_photo["image_id"].isin(photos)], run.summary["protocol"]
-    scores = {key: float(values[0, 0]) for key, values in resampled_scores([table], resamples=0).items()}
-    part = {"photos": len(table), "fingerprint": store.fingerprint(protocol["fingerprint"], sorted(table["image_id"]))}
-    return Scores(run.summary | dict.fromkeys(METRICS) | scores | {"protocol": protocol | part}, table)
+    table = run.per_photo[run.per_photo["image_id"].isin(photos)]
+    part = replace(run, per_photo=table)
+    summary = run.summary | dict.fromkeys(METRICS | run.custom_metrics)  # None for those that cannot be resampled
+    for key, scores in resampled([part], resamples=0).items():
+        summary[key] = float(scores[0, 0])
+    fingerprint = store.fingerprint(summary["protocol"]["fingerprint"], sorted(table["image_id"]))
+    summary["protocol"] = summary["protocol"] | {"photos": len(table), "fingerprint": fingerprint}
+    return replace(part, summary=summary)
 
 
 def write_result(
@@ -99,6 +119,8 @@ def write_result(
     quiet: bool = False,
 ) -> None:
     """Write one seed's files. Results that this one outdates move whole to earlier/<experiment>-<fingerprint>/."""
+    if taken := sorted(scores.custom_metrics.keys() & facts.keys()):
+        raise CaplibError(f'The key "{taken[0]}" is already in use in {SCORES}. Give your metric another key.')
     with _replacing(folder, quiet) as new:
         pooled = [key for key, metric in METRICS.items() if metric.pooling]  # their counts are kept instead
         store.write_csv(new / PER_PHOTO, scores.per_photo.drop(columns=pooled, errors="ignore"))
@@ -128,6 +150,7 @@ def _replacing(folder: Path, quiet: bool) -> Iterator[Path]:
         outdated = [seed for seed in others if not (same_experiment(seed, new) and same_code(seed, new))]
         if folder.exists() and not repeats(new, folder):
             outdated.append(folder)
+            outdated += [seed for seed in others if seed not in outdated and _has_replaced_metrics(seed, folder, new)]
         _set_aside(outdated, quiet)
         if not folder.exists():
             new.rename(folder)
@@ -175,11 +198,20 @@ def same_code(one: Path, other: Path) -> bool:
 def repeats(new: Path, old: Path) -> bool:
     """Whether a seed's folder has the settings, captions and scores of an older one, so that it can stand for it."""
     ours, theirs = (store.cached_manifest(seed / SCORES) for seed in (new, old))
-    return (
-        same_experiment(new, old)
-        and all(theirs.get(metric) in (None, ours.get(metric)) for metric in METRICS)  # METEOR may have been skipped
-        and store.cached_json(old / PREDICTIONS) in (None, store.cached_json(new / PREDICTIONS))
-    )
+    if not same_experiment(new, old):
+        return False
+    for key in [*METRICS, *theirs.get(CUSTOM, ())]:
+        if theirs.get(key) is None:  # METEOR may have been skipped
+            continue
+        if ours.get(key) is None or not math.isclose(ours[key], theirs[key], abs_tol=ROUNDING):
+            return False
+    return store.cached_json(old / PREDICTIONS) in (None, store.cached_json(new / PREDICTIONS))
+
+
+def _has_replaced_metrics(seed: Path, old: Path, new: Path) -> bool:
+    """Whether a seed was scored by the custom metrics of `old`, which have since changed to those of `new`."""
+    its, before, now = (store.cached_manifest(folder / SCORES).get(METRICS_VERSION) for folder in (seed, old, new))
+    return its == before != now
 
 
 def kept_result(folder: Path) -> dict[str, Any]:
@@ -257,7 +289,8 @@ def _load_run(folder: Path) -> Scores:
     summary = dict.fromkeys(METRICS) | summary  # a metric may be newer than the result
     if "decoder_kind" not in summary and "settings" in summary:
         summary["decoder_kind"] = _unrecorded_kind(summary["settings"])
-    poolings = [metric.resampling for key, metric in ALL_METRICS.items() if summary.get(key) is not None]
+    custom = recorded_metrics(summary)
+    poolings = [metric.resampling for key, metric in with_custom(custom).items() if summary.get(key) is not None]
     numbers = list(dict.fromkeys(column for pooling in poolings if pooling for column in pooling.columns))
     try:
         types = {"image_id": str} | dict.fromkeys(numbers, float)
@@ -269,7 +302,7 @@ def _load_run(folder: Path) -> Scores:
             f"{folder / PER_PHOTO} has {len(table):,} rows, not one for each of {summary['protocol']['photos']:,} "
             "photos. Score that run again."
         )
-    return Scores(summary, table)
+    return Scores(summary, table, custom_metrics=custom)
 
 
 def _unrecorded_kind(settings: Mapping[str, Any]) -> str:

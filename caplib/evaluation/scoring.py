@@ -16,7 +16,18 @@ from caplib.errors import CaplibError, InputWarning, first_of
 from caplib.evaluation import learned
 from caplib.evaluation.faults import count_faults, fault_of, fault_sentences
 from caplib.evaluation.files import References, ReferenceSet, Results, name_of, note_left_out, result_annotations
-from caplib.evaluation.metrics import ALL_METRICS, METRICS, PHOTO_METRICS, WITHOUT_REFERENCES, Texts
+from caplib.evaluation.metrics import (
+    CUSTOM,
+    METRICS,
+    PHOTO_METRICS,
+    WITHOUT_REFERENCES,
+    Metric,
+    Texts,
+    custom_metrics,
+    describe_metric,
+    recorded_metrics,
+    with_custom,
+)
 from caplib.evaluation.per_photo import check_replaceable, write_per_photo
 from caplib.evaluation.photo_files import photo_files
 from caplib.text import clean
@@ -39,6 +50,7 @@ class Scores:
     summary: dict[str, Any]
     per_photo: pd.DataFrame
     ids: dict[str, str] = field(default_factory=dict)  # for each image_id of `per_photo`, the results' own
+    custom_metrics: dict[str, Metric] = field(default_factory=dict)
 
 
 def score(
@@ -54,6 +66,7 @@ def score(
     caption_field: str | None = None,
     results_photo_field: str | None = None,
     results_caption_field: str | None = None,
+    metrics: Sequence[Metric] = (),
 ) -> dict[str, Any]:
     """What `caplib score --json` prints. Each argument is a file, or a mapping from ids to captions.
 
@@ -61,7 +74,8 @@ def score(
     `caption_field` name the columns or keys of the references, and the other two those of the results.
 
     With `images`, the photos' folder, it adds SigLIPScore, which needs no references, and with references
-    RefSigLIPScore. `per_photo` is a CSV file that gets each photo's scores.
+    RefSigLIPScore. `per_photo` is a CSV file that gets each photo's scores. `metrics` are your own `Metric` records,
+    which are computed beside caplib's.
 
     >>> known = {1: ["Ein Hund läuft im Schnee."], 2: ["Der rote Bus hält an."]}
     >>> scores = score({1: "ein hund läuft im schnee", 2: "der rote bus"}, known, lang="de", meteor=False)
@@ -69,13 +83,17 @@ def score(
     (77.9, 2)
     """
     clean("", cleaning, lang)  # refuses an unknown language or cleaning before any file is read
+    keys = list(with_custom(custom_metrics(metrics)))
     if per_photo is not None:
-        check_replaceable(per_photo := Path(per_photo).expanduser())
+        per_photo = Path(per_photo).expanduser()
+        check_replaceable(per_photo, keys)
     known = reference_set(references, Fields(photo_field, caption_field, lang))
     fields = Fields(results_photo_field, results_caption_field)
-    scores = evaluate(results, known, images=images, lang=lang, cleaning=cleaning, meteor=meteor, fields=fields)
+    scores = evaluate(
+        results, known, images=images, lang=lang, cleaning=cleaning, meteor=meteor, fields=fields, metrics=metrics
+    )
     if per_photo is not None:
-        write_per_photo(per_photo, scores.per_photo, scores.ids)
+        write_per_photo(per_photo, scores.per_photo, scores.ids, keys)
     return scores.summary
 
 
@@ -96,6 +114,7 @@ def evaluate(
     cleaning: str = "standard",
     meteor: bool = True,
     fields: Fields | None = None,
+    metrics: Sequence[Metric] = (),
 ) -> Scores:
     """As `score`, with each photo's scores too. `fields` are those of the results.
 
@@ -107,7 +126,10 @@ def evaluate(
     if images is not None:
         learned.check_english(lang)
     ours = name_of(results, "The results")
+    custom = custom_metrics(metrics)
     if references is None:
+        if metrics:
+            raise CaplibError("`metrics` are computed from references, and none were given. Pass the references too.")
         if cleaning != "standard":
             raise CaplibError("SigLIP reads captions as they are written. Without references, leave out --cleaning.")
         return _without_references(result_annotations(results, replace(fields or Fields(), lang=lang)), images, ours)
@@ -128,7 +150,9 @@ def evaluate(
     names = (_names(known.annotations[key][0], results_of[key]) for key in wanted)
     photos = () if images is None else tuple(photo_files(names, images, ours))
 
-    scores = _measure(Texts(said, list(wanted.values()), lang), list(wanted), skip=() if meteor else ("METEOR",))
+    scores = _measure(
+        Texts(said, list(wanted.values()), lang, photos), list(wanted), custom, skip=() if meteor else ("METEOR",)
+    )
     scores.ids.update({key: results_of[key].id for key in wanted})
     if photos:
         written = [[each.caption for each in known.annotations[key] if _is_usable(each)] for key in wanted]
@@ -219,11 +243,12 @@ def _usable_references(
     return wanted, {what: count for what, count in counts.items() if count}
 
 
-def _measure(texts: Texts, photos: list[str], skip: Collection[str]) -> Scores:
-    summary: dict[str, Any] = dict.fromkeys(METRICS)
+def _measure(texts: Texts, photos: list[str], custom: dict[str, Metric], skip: Collection[str]) -> Scores:
+    metrics = METRICS | custom
+    summary: dict[str, Any] = dict.fromkeys(metrics)
     table: dict[str, Any] = {"image_id": photos}
     hints = []
-    for key, metric in METRICS.items():
+    for key, metric in metrics.items():
         if key in skip:
             continue
         if metric.available():
@@ -233,7 +258,9 @@ def _measure(texts: Texts, photos: list[str], skip: Collection[str]) -> Scores:
             hints.append(metric.hint)
     if hints:
         summary["hint"] = " ".join(hints)
-    return Scores(summary, pd.DataFrame(table))
+    if custom:
+        summary[CUSTOM] = {key: describe_metric(metric) for key, metric in custom.items()}
+    return Scores(summary, pd.DataFrame(table), custom_metrics=custom)
 
 
 def describe(protocol: Mapping[str, Any]) -> str:
@@ -249,9 +276,9 @@ def describe(protocol: Mapping[str, Any]) -> str:
     )
 
 
-def title_width(keys: Iterable[str]) -> int:
+def title_width(metrics: Iterable[Metric]) -> int:
     """The width of the column of these metrics' titles, in the text that commands print."""
-    return 1 + max(len(ALL_METRICS[key].title) for key in keys)
+    return 1 + max(len(metric.title) for metric in metrics)
 
 
 def caption_notes(summary: Mapping[str, Any]) -> list[str]:
@@ -262,10 +289,11 @@ def caption_notes(summary: Mapping[str, Any]) -> list[str]:
 
 
 def summary_text(summary: Mapping[str, Any]) -> str:
-    shown = {key: metric for key, metric in ALL_METRICS.items() if key in METRICS or key in summary}
+    metrics = with_custom(recorded_metrics(summary))
+    shown = {key: metric for key, metric in metrics.items() if key in METRICS or key in summary}
     if not summary["protocol"]["references_per_photo"]:
         shown = {WITHOUT_REFERENCES: shown[WITHOUT_REFERENCES]}
-    width, lines = title_width(shown), []
+    width, lines = title_width(shown.values()), []
     for key, metric in shown.items():
         value = "n/a" if summary.get(key) is None else f"{100 * summary[key]:.1f}"
         lines.append(f"{metric.title:{width}}{value:>7}")

@@ -11,8 +11,8 @@ import pandas as pd
 from caplib.encoders.specs import encoder_title
 from caplib.evaluation import learned
 from caplib.evaluation.intervals import Interval, confidence_text
-from caplib.evaluation.metrics import DECIDING, HEADLINE, METRICS, PHOTO_METRICS, lacking
-from caplib.evaluation.results import System
+from caplib.evaluation.metrics import DECIDING, HEADLINE, METRICS, PHOTO_METRICS, lacking, recorded_metrics, with_custom
+from caplib.evaluation.results import System, custom_metrics_of
 from caplib.evaluation.scoring import describe
 from caplib.evaluation.system_faults import fault_notes
 from caplib.evaluation.verdicts import FEW_PHOTOS, unusable_interval
@@ -94,15 +94,15 @@ def score_table(systems: Sequence[System]) -> Table:
     >>> score_table([System("mine", (run,))]).cells.loc[0, ["System", "BLEU-4"]].tolist()
     ['mine', '77.9']
     """
-    rows, by_photo = [], {k: m for k, m in PHOTO_METRICS.items() if any(k in system.facts for system in systems)}
+    custom = custom_metrics_of(run for system in systems for run in system.runs)
+    by_photo = {key: metric for key, metric in PHOTO_METRICS.items() if any(key in system.facts for system in systems)}
+    rows = []
     for title, system in zip(row_titles(systems), systems, strict=True):
         row = {"System": title, "Seeds": str(len(system.runs)) if system.trained else ABSENT}
-        for key, metric in METRICS.items():
+        for key, metric in (METRICS | custom | by_photo).items():
             row[metric.title] = mean_text([run.summary.get(key) for run in system.runs], 100)
             if key == DECIDING:
                 row["95% interval"] = _score_interval(system.interval(DECIDING))
-        for key, metric in by_photo.items():
-            row[metric.title] = mean_text([run.summary.get(key) for run in system.runs], 100)
         rows.append(row)
     notes = ["Scores ×100, mean over seeds. The interval is CIDEr's, over seeds and photos.", *context(systems)]
     if any(system.trained and len(system.runs) == 1 for system in systems):
@@ -121,7 +121,9 @@ def difference_interval(found: Mapping[str, Any], metric: str) -> str:
     """A table's cell for the interval of one metric's difference, from `compare_systems`."""
     row = found["metrics"][metric]
     low, high = row["interval"]
-    return unusable_interval(row, metric) or f"[{100 * low:z.1f}, {100 * high:z.1f}]"
+    return (
+        unusable_interval(row, with_custom(recorded_metrics(found))[metric]) or f"[{100 * low:z.1f}, {100 * high:z.1f}]"
+    )
 
 
 def levels_text(comparisons: Mapping[str, Mapping[str, Any]]) -> str:
@@ -170,6 +172,9 @@ def diagnostics_table(systems: Sequence[System]) -> Table:
 
 def comparison_table(comparisons: Mapping[str, Mapping[str, Any]], systems: Sequence[System]) -> Table:
     """`compare_systems`' results by question, with the notes of the systems compared."""
+    shown = {key: METRICS[key] for key in HEADLINE}
+    for found in comparisons.values():
+        shown |= recorded_metrics(found)
     rows = []
     for question, found in comparisons.items():
         row = {"Question": question, "A minus B": f"{found['a']['name']} − {found['b']['name']}"}
@@ -178,9 +183,11 @@ def comparison_table(comparisons: Mapping[str, Mapping[str, Any]], systems: Sequ
             row["Verdict"] = f"None: {', '.join(found['no_verdict'])}"
         elif found["better"] and not found["covers_training_noise"]:
             row["Verdict"] += ", one seed"
-        for metric in HEADLINE:
-            row[METRICS[metric].title] = f"{100 * found['metrics'][metric]['difference']:z.1f}"
-            row[f"{METRICS[metric].title} interval"] = difference_interval(found, metric)
+        for key, metric in shown.items():
+            row[metric.title] = row[f"{metric.title} interval"] = ABSENT
+            if key in found["metrics"]:
+                row[metric.title] = f"{100 * found['metrics'][key]['difference']:z.1f}"
+                row[f"{metric.title} interval"] = difference_interval(found, key)
         rows.append(row)
     levels = levels_text(comparisons)
     notes = [

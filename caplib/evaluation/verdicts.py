@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import bdtr
 
 from caplib.evaluation.intervals import ROUNDING, confidence_text, fewest_agreeing, fewest_photos
-from caplib.evaluation.metrics import ALL_METRICS, DECIDING
+from caplib.evaluation.metrics import ALL_METRICS, DECIDING, Metric
 from caplib.evaluation.results import System
 from caplib.evaluation.system_faults import faults_of
 from caplib.util.arrays import Floats
@@ -80,16 +80,18 @@ def _two_scores_by_chance(sides: list[Floats], confidence: float) -> Any:
     return two_scores & (chance > 1 - confidence)
 
 
-def unusable_interval(row: Mapping[str, Any], metric: str) -> str:
+def unusable_interval(row: Mapping[str, Any], metric: Metric | str) -> str:
     """What stands in place of a difference's interval that is not worth printing, or else nothing.
 
     One that holds zero and is wider than the scores would say that a system leads by more than it scores.
+    `metric` is a record, or the key of one of caplib's own.
     """
     if row["too_few_photos"]:
         return FEW_PHOTOS
     low, high = row["interval"]
     beyond_scores = high >= row["a"] + ROUNDING or -low >= row["b"] + ROUNDING
-    return "too wide" if ALL_METRICS[metric].limits[0] == 0 and low <= 0 <= high and beyond_scores else ""
+    lowest, _ = (ALL_METRICS[metric] if isinstance(metric, str) else metric).limits
+    return "too wide" if lowest == 0 and low <= 0 <= high and beyond_scores else ""
 
 
 def too_wide_text(found: Mapping[str, Any], metric: str) -> str:

@@ -94,9 +94,9 @@ class SampledBatches:
         """The rewards (B, S) of tokens (B*S, T). They are for whole words, also where the tokens are subwords."""
         size = self.config.samples
         captions = [self._words(row) for row in said[: size * len(photos)].tolist()]  # a last batch is padded
-        ciders = [self._reward(photo, captions[n * size : (n + 1) * size]) for n, photo in enumerate(photos)]
+        ciders = self._reward.score(captions, photos.repeat(size).tolist())
         penalties = [self._penalty(int(photos[row // size]), words) for row, words in enumerate(captions)]
-        return np.array(ciders) - np.reshape(penalties, (-1, size))
+        return (ciders - penalties).reshape(-1, size)
 
     def _penalty(self, photo: int, words: list[str]) -> float:
         """CIDEr hardly minds a wrong word, or one that comes twice, so long as others are right."""

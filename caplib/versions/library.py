@@ -38,7 +38,7 @@ STAGES = {
     "encode": _ENCODE,
     "train": _TRAIN,
     "search": _SEARCH,
-    "validate": _SEARCH | {"evaluation"},  # choosing settings by their scores, and self-critical training
+    "validate": _SEARCH | {"evaluation", "metrics"},  # choosing settings by their scores, and self-critical training
     "embed": _EMBED,
     "prompt": {"images", "util", "vision_language"},
     "score": _ALL - _PRESENTATION,

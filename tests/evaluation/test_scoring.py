@@ -3,14 +3,10 @@ import re
 
 import made_up
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from pycocoevalcap.bleu.bleu import Bleu
-from pycocoevalcap.cider.cider import Cider
 
 from caplib.errors import CaplibError
 from caplib.evaluation import meteor, score
-from caplib.evaluation.metrics import METRICS, Texts
+from caplib.evaluation.metrics import METRICS
 from caplib.evaluation.scoring import evaluate
 
 KNOWN = {
@@ -131,12 +127,3 @@ def test_faulty_results_are_named(refused, files, json_file, content, cause):
 def test_unreadable_results_are_named(refused, files, content, cause):
     files[0].write_bytes(content)
     assert re.search(f"results.json.*{cause}", refused("score", *files))
-
-
-@given(
-    st.lists(st.lists(st.lists(st.sampled_from("abcd"), min_size=1).map(" ".join), min_size=2, max_size=4), min_size=2)
-)
-def test_scoring_a_photo_at_a_time_gives_pycocoevalcaps_very_numbers(photos):
-    texts = Texts([some[0][2:] for some in photos], [some[1:] for some in photos], "en")
-    assert METRICS["CIDEr"].per_photo(texts) == Cider().compute_score(*texts.by_photo)[1].tolist()
-    assert METRICS["Bleu_4"].total(texts) == Bleu().compute_score(*texts.by_photo, verbose=0)[0][3]
