@@ -5,6 +5,7 @@ import gc
 import logging
 import os
 import platform
+import signal
 import sys
 import time
 import warnings
@@ -78,13 +79,8 @@ def free_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def child_command(module: str) -> list[str]:
-    """The command that runs a module's `main` in a process which ends with this one, however this one ends."""
-    program = f"from caplib import host; host.start_child({os.getpid()}); from {module} import main; main()"
-    return [sys.executable, "-P", "-c", program]
-
-
-def start_child(parent: int) -> None:
+def start_worker(parent: int, quiet: bool) -> None:
+    """Set up a worker process, which then ends with the process `parent`, however that ends."""
     import psutil
 
     def end_with_parent() -> None:
@@ -95,6 +91,9 @@ def start_child(parent: int) -> None:
         os._exit(1)
 
     Thread(target=end_with_parent, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C, the parent stops it
+    if quiet:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
     configure()
 
 

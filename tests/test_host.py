@@ -108,13 +108,11 @@ def test_loading_a_transformers_model_puts_its_settings_back(monkeypatch, caplog
     assert settings() == (logging.INFO, setting)
 
 
-def test_a_child_process_ends_when_its_parent_is_killed(tmp_path):
-    (tmp_path / "waiting.py").write_text("import time\ndef main():\n    print(flush=True)\n    time.sleep(60)\n")
-    parent = "import subprocess; from caplib import host; subprocess.run(host.child_command('waiting'))"
-    path = os.pathsep.join([str(tmp_path), *sys.path])
-    with subprocess.Popen(
-        [sys.executable, "-c", parent], stdout=subprocess.PIPE, env=os.environ | {"PYTHONPATH": path}
-    ) as run:
+def test_a_worker_ends_when_its_parent_is_killed():
+    worker = "import sys, time; from caplib import host; host.start_worker(int(sys.argv[1]), False); print(flush=True)"
+    command = [sys.executable, "-c", f"{worker}; time.sleep(60)"]
+    parent = f"import os, subprocess; subprocess.run({command!r} + [str(os.getpid())])"
+    with subprocess.Popen([sys.executable, "-c", parent], stdout=subprocess.PIPE) as run:
         run.stdout.readline()
         run.kill()
-        assert run.communicate(timeout=30)[0] == b""  # the pipe closes only when the child has ended too
+        assert run.communicate(timeout=30)[0] == b""  # the pipe closes only when the worker has ended too

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from caplib.course.lessons import Lesson
-from caplib.course.plan import plan_of
+from caplib.course.needs import needs_of
 from caplib.data.fetch.sources import DATASETS
 from caplib.errors import CaplibError
 from caplib.util import extras
@@ -31,7 +31,7 @@ def _with_data(workspace: Workspace, lessons: Sequence[Lesson]) -> tuple[list[Le
     """Only the profiles that run on whatever has been fetched skip any."""
     if workspace.profile not in ("small", "mini"):
         return list(lessons), ""
-    wanted = {lesson: plan_of(workspace, [lesson]).downloads for lesson in lessons}
+    wanted = {lesson: needs_of(workspace, [lesson]).downloads for lesson in lessons}
     lacking = {name for some in wanted.values() for name in some if not holds(workspace.data, name)}
     skipped = [lesson for lesson in lessons if lacking & wanted[lesson]]
     kept = [lesson for lesson in lessons if lesson not in skipped]

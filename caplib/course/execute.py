@@ -16,9 +16,9 @@ from jupyter_client.manager import AsyncKernelManager
 from papermill.exceptions import PapermillExecutionError
 
 from caplib import store
-from caplib.course import preflight, schedule
+from caplib.course import schedule
 from caplib.course.lessons import Lesson
-from caplib.course.plan import names, plan_of
+from caplib.course.needs import names, needs_of
 from caplib.errors import SHORT_TRACEBACK, CaplibError
 from caplib.studies import STUDIES
 from caplib.training import launch
@@ -34,7 +34,7 @@ def run_lessons(workspace: Workspace, lessons: Sequence[Lesson]) -> bool:
 
     Gives False if another process runs them.
     """
-    preflight.check(workspace, plan_of(workspace, lessons))
+    needs_of(workspace, lessons).check(workspace)
     if not launch.prepare(lambda: _train(workspace, lessons)):
         return False
     logging.getLogger("papermill").setLevel(logging.ERROR)
@@ -63,7 +63,7 @@ def _train(workspace: Workspace, lessons: Sequence[Lesson]) -> None:
     """What the lessons would encode and train, without the lessons."""
     from caplib.runs import extract_features, train_study
 
-    extract_features(workspace, plan_of(workspace, lessons).encoded)
+    extract_features(workspace, needs_of(workspace, lessons).encoded)
     for lesson in lessons:
         if lesson.trains:
             study = STUDIES[lesson.experiments]

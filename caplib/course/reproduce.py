@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from caplib.config.settings import no_effect, settings_in_use
-from caplib.course import preflight
-from caplib.course.plan import Plan
+from caplib.course.needs import Needs
 from caplib.errors import CaplibError, unknown
 from caplib.evaluation.results import System
 from caplib.studies import STUDIES
@@ -25,7 +24,7 @@ def reproduce(workspace: Workspace, name: str, only: Sequence[str] = ()) -> dict
     in_use = {key for experiment in trained for key in settings_in_use(experiment)} | set(study.switches)
     if unused := [key for key in workspace.settings if key not in in_use]:
         raise no_effect(unused[0], ", ".join(only))
-    preflight.check(workspace, Plan(list(trained), list(trained), trained, []))
+    Needs(list(trained), list(trained), trained, []).check(workspace)
     from caplib.runs import run_study
 
     return run_study(workspace, study, only or None)

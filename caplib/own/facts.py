@@ -10,11 +10,11 @@ from caplib import store
 from caplib.data import Corpus
 from caplib.data.demo.layouts import are_drawn
 from caplib.evaluation.results import System
-from caplib.folders.model import ModelFolder
 from caplib.plots import pictures, style
 from caplib.report.bibliography import cited_bibliography, with_exact_keys
 from caplib.report.paper import SECTIONS
 from caplib.studies import Study
+from caplib.systems.saved_model import SavedModel
 from caplib.text import clean
 
 #: The files in which a user adds their own text, by the paper's part.
@@ -40,7 +40,7 @@ def study_facts(study: Study, systems: Sequence[str]) -> dict[str, Any]:
     data = study.data
     assert data is not None
     whole, subsets = data.corpus, [*data.train_on, *data.controls]
-    sources = {name: s.source for name, s in study.untrained.items() if isinstance(s.source, ModelFolder)}
+    sources = {name: system.model for name, system in study.untrained.items() if isinstance(system, SavedModel)}
     rows = {model.path.resolve(): name for name, model in reversed(sources.items())}
     return {
         "title": study.title,

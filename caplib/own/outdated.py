@@ -7,22 +7,13 @@ from pathlib import Path
 from caplib.errors import CaplibError
 from caplib.evaluation.ratings import Choice, rated_systems
 from caplib.evaluation.results import PREDICTIONS
-from caplib.runs.choosing import expected, run_of
-from caplib.runs.untrained import untrained_code, untrained_results
+from caplib.runs.choosing import expected, models_of
 from caplib.studies import Study
-from caplib.systems.trained.saved import (
-    CodeByStage,
-    current_code,
-    first_accepted,
-    must_train,
-    results_of,
-    saved_captions,
-)
+from caplib.systems.saved_captions import SavedCaptions, read_predictions, saved_versions
+from caplib.systems.system import TestData
 from caplib.versions.library import Code
 from caplib.versions.reuse import say_why, say_why_again, what_changed
 from caplib.workspace import Workspace
-
-_DOING = {"train": "is trained again", "search": "captions the photos again", "prompt": "captions the photos again"}
 
 
 @dataclass(frozen=True)
@@ -47,34 +38,32 @@ def check_outdated(workspace: Workspace, study: Study, out: Path, choices: Seque
             "afresh, take `ratings` out of the study file: the old work then moves to earlier/."
         )
     for each in outdated:
-        say_why(f"{each.name} {_DOING[each.stage]}", each.stored, each.current)
+        doing = "is trained again" if each.stage == "train" else "captions the photos again"
+        say_why(f"{each.name} {doing}", each.stored, each.current)
 
 
 def _outdated(workspace: Workspace, study: Study) -> Iterator[_Outdated]:
     assert study.data is not None
-    outputs = workspace.outputs
+    outputs, test = workspace.outputs, TestData.of(study.data.corpus)
     for name in study.select(workspace):
-        recipes = [run_of(workspace, study, each).recipe for each in expected(workspace, study, name)]
-        results = [result for recipe in recipes for result in results_of(recipe, outputs)]
-        if results:
-            yield from _compared(name, results, current_code(recipes[0]))
-        elif must_train(recipes[0], outputs):
-            say_why_again(f"{name} is trained again", recipes[0].base_folder, recipes[0].code)
+        models = [models_of(workspace, study, option)[0] for option in expected(workspace, study, name)]
+        saved = [each for model in models for each in saved_versions(model, model.test, outputs)]
+        yield from _compared(name, saved)
+        if not saved and models[0].jobs(test):
+            say_why_again(f"{name} is trained again", models[0].recipe.base_folder, models[0].recipe.code)
     for name, system in study.untrained.items():
-        if results := untrained_results(outputs, system, study.data.corpus):
-            yield from _compared(name, results, untrained_code(system))
+        yield from _compared(name, saved_versions(system, test, outputs))
 
 
-def _compared(name: str, results: Sequence[tuple[Path, CodeByStage]], current: dict[str, Code]) -> Iterator[_Outdated]:
-    if first_accepted(results, current) is None:
-        _, stored = results[0]
-        stage = next(stage for stage in current if stored.get(stage) != current[stage])
-        yield _Outdated(name, stage, stored.get(stage), current[stage])
+def _compared(name: str, saved: Sequence[SavedCaptions]) -> Iterator[_Outdated]:
+    if saved and all(each.outdated_stages() for each in saved):
+        stage = saved[0].outdated_stages()[0]
+        yield _Outdated(name, stage, saved[0].provenance().code[stage], saved[0].code()[stage])
 
 
 def _captions_in(out: Path) -> dict[str, dict[str, str]]:
     """Each system's captions by photo, of the first seed, which is the one that people rate."""
     found = {}
     for file in out.glob(f"results/*/seed0/{PREDICTIONS}"):
-        found[file.parts[-3]] = {str(photo): caption for photo, caption in saved_captions(file.parent).items()}
+        found[file.parts[-3]] = {str(photo): caption for photo, caption in read_predictions(file.parent).items()}
     return found

@@ -9,15 +9,12 @@ from caplib import store
 from caplib.browse import browse_page, rating_page
 from caplib.data.corpora import OWN
 from caplib.encoders.sources import pin
-from caplib.encoders.specs import encoder_spec
 from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation.ratings import Choice, preferences, read_choices
 from caplib.evaluation.results import FILES, SCORES
 from caplib.evaluation.tables import score_table
-from caplib.folders.model import ModelFolder
 from caplib.folders.outputs import Outputs
 from caplib.folders.study import SPLIT, SavedStudy
-from caplib.own.apart import work_apart
 from caplib.own.export import PAGE, export_model, split_of
 from caplib.own.facts import BIBLIOGRAPHY, TEXT_FILES, draw_examples, own_writing, study_facts
 from caplib.plots import fonts
@@ -26,17 +23,16 @@ from caplib.report.evidence import Evidence
 from caplib.report.findings import EXAMPLES, STUDY, Findings
 from caplib.store.staging import LEDGER, Destination
 from caplib.studies import Study, read_study
-from caplib.studies.study import BASELINE, Predictions
 from caplib.studies.undecidable import undecidable
-from caplib.systems.baselines import has_second_captions
+from caplib.systems.plan import MODEL_BYTES
 from caplib.versions.reuse import keeping
-from caplib.vision_language import VisionLanguageModel
 from caplib.workspace import Workspace
 
 __all__ = ["write_study"]
 
 PAPER, _FACTS = "report/report.pdf", f"results/data/{STUDY}.json"
 _NEXT_SPLIT, _RATING_PAGE = "next-split.json", "rate.html"
+_SHOWN_PHOTO_BYTES = 40e3  # in the pages
 
 
 def write_study(
@@ -61,7 +57,7 @@ def write_study(
     _destination(out)  # before the photos are read, which can take minutes
     for name, commit in SavedStudy(out).hub_commits().items():  # the hub may have newer ones by now
         pin(name, commit)
-    file, study = (None, study) if isinstance(study, Study) else (Path(study).expanduser(), read_study(study))
+    study = study if isinstance(study, Study) else read_study(study)
     if study.data is None:
         raise CaplibError(f"{study.title} has no data of its own. Carry it out with run_study, or `caplib reproduce`.")
     corpus, choices = study.data.corpus, read_choices(study.ratings)
@@ -69,14 +65,18 @@ def write_study(
     _check_inputs_stay(study, out)
     fonts.fonts_for([study.title, *(c for example in corpus.test for c in example.captions)]).warn()
     with store.locked(out), keeping(keep):  # also shows, before any training, that it can be written
-        from caplib.own.estimate import prepare
-        from caplib.own.outdated import check_outdated
-        from caplib.runs import run_study
+        from caplib.own.outdated import check_outdated  # these load Keras
+        from caplib.runs.planning import plan_study
+        from caplib.runs.studies import carry_out
 
         destination, workspace = _destination(out), Workspace.for_output(out)
         check_outdated(workspace, study, out, choices)
+        plan = plan_study(workspace, study)
+        in_out = MODEL_BYTES * len(study.select(workspace)) + _SHOWN_PHOTO_BYTES * len(corpus.test)
+        plan.check_room()
+        store.check_room(out, in_out, "put --out on a larger disk")
         sizes = ", ".join(f"{len(examples):,} for {name}" for name, examples in corpus.splits.items())
-        say(f"Photos: {sizes}. {prepare(workspace, study, out)}")
+        say(f"Photos: {sizes}. {plan.estimate(in_out)}")
         seeds = {name: len(study.seeds(workspace, name)) for name in study.select(workspace)}
         for sentence in undecidable(study, seeds):
             say(sentence)
@@ -87,12 +87,10 @@ def write_study(
                 store.write_json(stage / (listed := _NEXT_SPLIT if differs else SPLIT), split)
             say(f"{out / listed} lists each set's photos.")
             return
-        _download(workspace, study)
-        if file:  # another process could not read a study that was built in Python
-            work_apart(workspace, study, file, out)
-        names = list(run_study(workspace, study))
+        results = carry_out(workspace, study, plan, in_workers=True)
+        names = [*study.select(workspace), *study.untrained]
         with destination.staged(remove=destination.written(), last=[SCORES, store.MANIFEST]) as stage:
-            _copy_results(workspace, study, names, stage)
+            _copy_results(workspace, study, results, stage)
             findings = _present(study, names, stage, own_writing(out), choices)
             told = [repr(score_table(findings.with_baselines)), "", *findings.summary()]
             if earlier := SavedStudy(out).set_aside(destination.written(), stage):
@@ -118,9 +116,8 @@ def _destination(out: Path) -> Destination:
 
 def _check_inputs_stay(study: Study, out: Path) -> None:
     """A run replaces all that the last one left, and so would change or delete its own input."""
-    sources = [*study.starts.values(), *(system.source for system in study.untrained.values())]
-    inputs = [s.path / store.MANIFEST for s in sources if isinstance(s, ModelFolder)]
-    inputs += [s.file for s in sources if isinstance(s, Predictions)]
+    inputs = [model.path / store.MANIFEST for model in study.starts.values()]
+    inputs += [file for system in study.untrained.values() for file in system.files()]
     written = {(out / name).resolve() for name in Destination(out).written()}
     if lost := [file for file in inputs if file.resolve() in written]:
         raise CaplibError(
@@ -129,40 +126,20 @@ def _check_inputs_stay(study: Study, out: Path) -> None:
         )
 
 
-def _download(workspace: Workspace, study: Study) -> None:
-    """A failure comes now, and not after hours of training."""
-    from caplib.runs.choosing import is_finished
-    from caplib.runs.untrained import must_caption
-
-    assert study.data is not None
-    unfinished = [name for name in study.select(workspace) if not is_finished(workspace, study, name)]
-    for experiment in study.plan(workspace, unfinished):
-        encoder_spec(experiment.encoder).download()
-    for system in study.untrained.values():
-        if isinstance(system.source, VisionLanguageModel) and must_caption(
-            workspace.outputs, system, study.data.corpus
-        ):
-            system.source.download()
-
-
-def _copy_results(workspace: Workspace, study: Study, names: Sequence[str], stage: Path) -> None:
-    """The study as it now stands."""
-    from caplib.runs.choosing import expected, run_of, trials_of
+def _copy_results(workspace: Workspace, study: Study, results: Mapping[str, range], stage: Path) -> None:
+    """The study as it now stands. `results` gives each result's seeds."""
+    from caplib.runs.choosing import expected, models_of, trials_of
     from caplib.systems.trained.saved import model_of
 
-    trained = [name for name in names if name not in study.untrained]
-    seeds = {name: study.seeds(workspace, name) if name in trained else range(1) for name in names}
-    seeds |= {f"{name}-shuffled": seeds[name] for name in trained[:1]}
-    kinds = ["fixed", "nearest", *(["human"] if study.data and has_second_captions(study.data.corpus.test) else [])]
-    seeds |= {f"{BASELINE}-{kind}": range(1) for kind in kinds}
-    files = [f"{name}/seed{seed}/{file}" for name in seeds for seed in seeds[name] for file in FILES]
+    trained = list(study.select(workspace))
+    files = [f"{name}/seed{seed}/{file}" for name, seeds in results.items() for seed in seeds for file in FILES]
     tuned = [name for name in trained if study.data and name not in study.data.controls]
     files += [f"data/tuning-{name}.json" for name in tuned if trials_of(workspace, study, name)]
     for file in files:
         if (workspace.results / file).exists():
             store.write_bytes(stage / "results" / file, (workspace.results / file).read_bytes())
     for name in trained:
-        recipe = run_of(workspace, study, expected(workspace, study, name)[0]).recipe
+        recipe = models_of(workspace, study, expected(workspace, study, name)[0])[0].recipe
         scores = store.read_manifest(workspace.results / name / "seed0" / SCORES)
         if source := model_of(recipe, workspace.outputs, scores["training"]):
             export_model(recipe, source, scores, stage / "models" / name)

@@ -19,7 +19,7 @@ from caplib.errors import CaplibError
 from caplib.evaluation import score
 from caplib.evaluation.comparing import compare_systems
 from caplib.evaluation.intervals import fewest_photos
-from caplib.evaluation.results import FILES, SCORES, System, load_system
+from caplib.evaluation.results import FILES, SCORES, System
 from caplib.evaluation.scoring import evaluate
 from caplib.evaluation.system_faults import fault_notes
 from caplib.folders.lineage import seen_by
@@ -28,9 +28,9 @@ from caplib.folders.study import SPLIT
 from caplib.own.export import PAGE, export_model, split_of
 from caplib.plots import curves, fonts, pictures, style
 from caplib.store.staging import Destination
-from caplib.studies import own
-from caplib.studies.study import Tuning, Untrained
-from caplib.systems.baselines import shuffled
+from caplib.studies import Study, own
+from caplib.studies.study import OwnData
+from caplib.systems.saved_model import SavedModel
 from caplib.text.languages import language
 from caplib.versions.reuse import keeping
 from caplib.workspace import Workspace
@@ -94,26 +94,25 @@ def train_captioner(
     fonts.fonts_for(found.words).warn()  # the gallery is drawn last, so there is time to install what it needs
     with store.locked(out), keeping(keep):  # also shows, before any training, that it can be written
         destination = _destination(out, overwrite, captions)
-        from caplib.runs.scoring import score_recipe
-        from caplib.runs.tuning import Trials
-        from caplib.runs.untrained import score_untrained
-        from caplib.systems.trained.recipe import make_recipe
+        from caplib.runs import run_study  # these load Keras
+        from caplib.runs.choosing import expected, models_of
 
+        study = Study(
+            experiment.title,
+            lambda _: {experiment.name: experiment},
+            seeds=lambda *_: range(seed, seed + seeds),
+            data=OwnData(captions.name, corpus),
+            starts={experiment.name: start} if start else {},
+            untrained={"start": SavedModel("Starting model", start)} if start else {},
+            given_searches=frozenset([experiment.name] if own.gives_search(settings) else []),
+        )
         workspace = Workspace.for_output(out, "own")
-        if not own.gives_search(settings):
-            tuning = Tuning({"": experiment}, own.SEARCHES)
-            trials = Trials.of(workspace, tuning, seed, corpus=corpus, start_from=start.path if start else None)
-            experiment, _ = trials.choose()
-        numbers = range(seed, seed + seeds)
-        recipes = [make_recipe(experiment, workspace.data_folder, n, corpus=corpus, start=start) for n in numbers]
-        runs = [score_recipe(recipe, workspace.outputs) for recipe in recipes]
-        systems = [load_system(workspace.results / experiment.name, numbers)]
-        if start:
-            score_untrained(workspace.outputs, "start", Untrained("Starting model", start), recipes[0].corpus)
-            systems.append(load_system(workspace.results / "start"))
-        _write(recipes[0], systems, destination)
-    chosen = {} if own.gives_search(settings) else {"chosen_search": runs[0]["settings"]["search"]}
-    return runs[0] | chosen | _comparisons(recipes[0], *systems)
+        systems = list(run_study(workspace, study, [experiment.name, *study.untrained]).values())
+        (chosen,) = expected(workspace, study, experiment.name)
+        recipe = models_of(workspace, study, chosen)[0].recipe
+        _write(recipe, systems, destination)
+    scores = store.read_manifest(systems[0].folders[0] / SCORES) | _comparisons(recipe, *systems)
+    return scores if study.given_searches else scores | {"chosen_search": scores["settings"]["search"]}
 
 
 def comparisons_text(scores: Mapping[str, Any]) -> list[str]:
@@ -138,6 +137,8 @@ def comparisons_text(scores: Mapping[str, Any]) -> list[str]:
 
 
 def _comparisons(recipe: "Recipe", model: System, start: System | None = None) -> dict[str, Any]:
+    from caplib.systems.baselines import shuffled  # loads Keras
+
     corpus, cleaning = recipe.corpus, recipe.experiment.text.cleaning
     references, options = references_of(corpus.test), dict[str, Any](lang=corpus.lang, cleaning=cleaning, meteor=False)
     said: dict[Any, str] = model.captions()

@@ -7,11 +7,12 @@ import pandas as pd
 
 from caplib import store
 from caplib.config import Experiment
-from caplib.runs.run import Run
+from caplib.runs.run import model_of_run
 from caplib.runs.tuning import Trials
 from caplib.studies import Study, own
 from caplib.studies.study import Tuning
-from caplib.systems.trained.saved import results_of, saved_output
+from caplib.systems.saved_captions import saved_versions
+from caplib.systems.trained.model import TrainedModel
 from caplib.versions.reuse import keeps
 from caplib.workspace import Workspace
 
@@ -56,15 +57,6 @@ def open_trials(workspace: Workspace, study: Study, name: str) -> Trials | None:
     return trials
 
 
-def is_finished(workspace: Workspace, study: Study, name: str) -> bool:
-    """Whether the saved study holds an experiment's captions for every seed, so that it needs no model."""
-    if not workspace.outputs.saved or open_trials(workspace, study, name):
-        return False
-    (experiment,) = expected(workspace, study, name)
-    runs = (run_of(workspace, study, experiment, seed) for seed in study.seeds(workspace, name))
-    return all(saved_output(run.recipe, workspace.outputs) for run in runs)
-
-
 def trials_of(workspace: Workspace, study: Study, name: str) -> Trials | None:
     """What an experiment chooses among. A control has the trials of its experiment."""
     name = study.data.controls.get(name, name) if study.data else name
@@ -73,7 +65,7 @@ def trials_of(workspace: Workspace, study: Study, name: str) -> Trials | None:
         open_search = tuning or Tuning({"": study.select(workspace, [name])[name]})
         if all(map(own.has_default_search, open_search.candidates.values())):
             tuning = replace(open_search, searches=own.SEARCHES)
-    return Trials.of(workspace, tuning, **_given(study, name)) if tuning else None
+    return Trials.of(workspace, tuning, study.seeds(workspace, name)[0], **_given(study, name)) if tuning else None
 
 
 def _untuned(workspace: Workspace, study: Study, name: str) -> Experiment:
@@ -96,8 +88,8 @@ def _as_experiment(workspace: Workspace, study: Study, name: str, chosen: Experi
 def _kept_from_earlier_release(workspace: Workspace, study: Study, trials: Trials) -> Experiment | None:
     """Earlier releases did not record what their trials depended on. With `--keep`, the one that they scored stays."""
     for candidate in trials.tuning.candidates.values() if keeps() else ():
-        results = results_of(run_of(workspace, study, candidate).recipe, workspace.outputs)
-        if any(code.get("search") is None for _, code in results):
+        model = models_of(workspace, study, candidate)[0]
+        if any(saved.provenance().code["search"] is None for saved in saved_versions(model, model.test, model.outputs)):
             return candidate
     return None
 
@@ -112,9 +104,10 @@ def _bring_earlier_trials(workspace: Workspace, name: str) -> None:
         store.write_bytes(file, saved.read_bytes())
 
 
-def run_of(workspace: Workspace, study: Study, experiment: Experiment, seed: int = 0) -> Run:
-    """One of a study's experiments or candidates, on its photos and from its starting model."""
-    return Run(workspace, experiment, seed, **_given(study, experiment.name))
+def models_of(workspace: Workspace, study: Study, experiment: Experiment) -> list[TrainedModel]:
+    """Each seed of one of a study's experiments or candidates, on its photos and from its starting model."""
+    given = _given(study, experiment.name)
+    return [model_of_run(workspace, experiment, seed, **given) for seed in study.seeds(workspace, experiment.name)]
 
 
 def _given(study: Study, name: str) -> dict[str, Any]:

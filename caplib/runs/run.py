@@ -1,25 +1,56 @@
 """One experiment with one seed."""
 
+import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from caplib import store
 from caplib.captioner import Captioner
 from caplib.config import Experiment, SearchConfig
 from caplib.data import Corpus, Example
 from caplib.data.examples import ImageId, photos_of
 from caplib.encoders.cache import Features
 from caplib.encoders.specs import own_encoder
-from caplib.errors import unknown
+from caplib.errors import InputWarning, unknown
+from caplib.evaluation.metrics import Metric
 from caplib.folders.model import ModelFolder
-from caplib.runs.scoring import captions_of, score_recipe
+from caplib.folders.outputs import Outputs
+from caplib.runs.results import score_system
 from caplib.systems.trained.features import cache_all, features_of
 from caplib.systems.trained.fitting import trained_model, training_history
+from caplib.systems.trained.model import TrainedModel
 from caplib.systems.trained.recipe import make_recipe
 from caplib.text import Vocabulary
 from caplib.vectors import WordVectors
 from caplib.workspace import Workspace
+
+
+def model_of_run(
+    workspace: Workspace,
+    experiment: Experiment,
+    seed: int = 0,
+    *,
+    start_from: Path | None = None,
+    corpus: Corpus | None = None,
+) -> TrainedModel:
+    """The system behind a `Run` with these arguments."""
+    start = ModelFolder(start_from, encoder=own_encoder(experiment)) if start_from else None
+    recipe = make_recipe(experiment, workspace.data_folder, seed, corpus=corpus, start=start)
+    return TrainedModel(recipe, workspace.outputs)
+
+
+def score_model(outputs: Outputs, model: TrainedModel, metrics: Sequence[Metric] = ()) -> dict[str, Any]:
+    """Score a model on its own test set, put the scores on its model card, and warn if its captions have failed."""
+    recipe, name = model.recipe, model.recipe.experiment.name
+    scores = score_system(outputs, name, model, model.test, metrics)
+    if store.cached_manifest(recipe.folder / store.MANIFEST).get("training") == scores["training"]:
+        recipe.write_card(scores)
+    if "degenerate" in scores:
+        warnings.warn(f"{name}, seed {recipe.seed}: {scores['degenerate']}", InputWarning, stacklevel=1)
+    return scores
 
 
 class Run:
@@ -45,9 +76,9 @@ class Run:
         start_from: Path | None = None,
         corpus: Corpus | None = None,
     ) -> None:
-        start = ModelFolder(start_from, encoder=own_encoder(experiment)) if start_from else None
         self.workspace, self.seed = workspace, seed
-        self.recipe = make_recipe(experiment, workspace.data_folder, seed, corpus=corpus, start=start)
+        self._model = model_of_run(workspace, experiment, seed, start_from=start_from, corpus=corpus)
+        self.recipe = self._model.recipe
 
     @property
     def experiment(self) -> Experiment:
@@ -87,11 +118,14 @@ class Run:
     def captions(self, split: str, search: SearchConfig | None = None) -> dict[ImageId, str]:
         """The model's caption for each photo of a split."""
         search = search or self.experiment.search
-        return captions_of(self.recipe, self.workspace.outputs, self._examples(split), [search])[0]
+        return self._model.captions_by_search(self._examples(split), [search])[0]
 
-    def score(self) -> dict[str, Any]:
-        """Caption and score the test photos, write the run's results folder, and give its scores.json."""
-        return score_recipe(self.recipe, self.workspace.outputs)
+    def score(self, metrics: Sequence[Metric] = ()) -> dict[str, Any]:
+        """Caption and score the test photos, write the run's results folder, and give its scores.json.
+
+        `metrics` are your own, which are scored beside caplib's.
+        """
+        return score_model(self.workspace.outputs, self._model, metrics)
 
     def _examples(self, split: str) -> tuple[Example, ...]:
         if split not in self.corpus.splits:

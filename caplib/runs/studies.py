@@ -1,27 +1,29 @@
 """Carrying out a study: training its seeds, and scoring them."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import replace
 
 import pandas as pd
 
 from caplib import store
-from caplib.config import Experiment, MergeConfig, SelfCriticalConfig
+from caplib.config import Experiment, SelfCriticalConfig
+from caplib.data.corpora import OWN
 from caplib.data.folder import DataFolder
-from caplib.errors import DivergedError
 from caplib.evaluation.results import System, load_system
-from caplib.runs.baselines import score_shuffled, score_without_model
-from caplib.runs.choosing import choose, expected, is_finished, run_of
+from caplib.runs.baselines import baselines_of_study
+from caplib.runs.choosing import choose, models_of, open_trials
+from caplib.runs.execute import run_jobs
 from caplib.runs.features import extract_features
-from caplib.runs.run import Run
-from caplib.runs.side_by_side import train_side_by_side
+from caplib.runs.planning import plan_study, training_jobs
+from caplib.runs.results import score_system
+from caplib.runs.run import score_model
 from caplib.runs.transfer import score_on
-from caplib.runs.tuning import least_loss
-from caplib.runs.untrained import score_untrained
-from caplib.studies import Study, own
-from caplib.studies.study import BASELINE
+from caplib.studies import Study
+from caplib.systems.baselines import ShuffledPhotos
+from caplib.systems.plan import Plan
+from caplib.systems.system import TestData
+from caplib.systems.trained.model import TrainedModel
 from caplib.training import reuse
 from caplib.workspace import Workspace
 
@@ -37,54 +39,46 @@ def run_study(workspace: Workspace, study: Study, names: Iterable[str] | None = 
     'Model 3'
     """
     names = None if names is None else list(names)
-    if study.data and workspace.profile == "demo":  # whose data folder has made-up word vectors
+    if study.data:  # the results are not the profile's, and the demo's data folder has made-up word vectors
         workspace = copy(workspace)
-        workspace.data_folder = DataFolder(store.data_home())
-    experiments, corpus = study.select(workspace, names), study.corpus()
-    unfinished = [each for name, each in experiments.items() if not is_finished(workspace, study, name)]
-    extract_features(workspace, unfinished, corpus=corpus)
-    shuffled = next(iter(experiments), None) if corpus and names is None else None
-    _train_ahead(workspace, study, _untuned(workspace, study, [each.name for each in unfinished]))
-    for name in experiments:
+        workspace.outputs = replace(workspace.outputs, profile=OWN)
+        if workspace.profile == "demo":
+            workspace.data_folder = DataFolder(store.data_home())
+    seeds = carry_out(workspace, study, plan_study(workspace, study, names), names)
+    systems = [*study.select(workspace, names), *(name for name in study.untrained if name in seeds)]
+    # A study's file may have had more seeds before. A built-in study keeps those of earlier runs.
+    return {name: load_system(workspace.results / name, seeds[name] if study.data else None) for name in systems}
+
+
+def carry_out(
+    workspace: Workspace, study: Study, plan: Plan, names: Sequence[str] | None = None, *, in_workers: bool = False
+) -> dict[str, range]:
+    """The pipeline: run the plan's jobs, choose the settings, and score every system. Gives each result's seeds."""
+    outputs, corpus, results = workspace.outputs, study.corpus(), dict[str, range]()
+    with_baselines = corpus is not None and names is None
+    run_jobs(plan, in_workers=in_workers)
+    for number, name in enumerate(study.select(workspace, names)):
         experiment, _ = choose(workspace, study, name)
-        _train_ahead(workspace, study, [experiment])
+        run_jobs(Plan(training_jobs(workspace, study, [experiment])), in_workers=in_workers)
         other_tests = {f"{name}-{test.name}": test.examples(workspace, experiment) for test in study.other_tests}
-        for seed in study.seeds(workspace, name):
-            run = run_of(workspace, study, experiment, seed)
-            run.score()
-            if name == shuffled:
-                score_shuffled(run)
+        results[name] = study.seeds(workspace, name)
+        for model in models_of(workspace, study, experiment):
+            score_model(outputs, model, study.metrics)
             for result, examples in other_tests.items():
-                score_on(run.recipe, workspace.outputs, result, examples)
+                score_on(model, result, examples)
+            if with_baselines and number == 0:
+                shuffled = ShuffledPhotos(model, name)
+                score_system(outputs, shuffled.name, shuffled, model.test, study.metrics)
+                results[shuffled.name] = results[name]
     reuse.release()
-    untrained = [name for name in study.untrained if names is None or name in names]
-    if corpus:
-        if names is None:
-            score_without_model(Run(workspace, baseline_experiment(experiments.values()), corpus=corpus))
-        for name in untrained:
-            score_untrained(workspace.outputs, name, study.untrained[name], corpus)
-    seeds = {name: study.seeds(workspace, name) for name in experiments if corpus}  # a file may have had more before
-    return {name: load_system(workspace.results / name, seeds.get(name)) for name in (*experiments, *untrained)}
-
-
-def _untuned(workspace: Workspace, study: Study, names: Iterable[str]) -> list[Experiment]:
-    """Those whose models are known before any trial. A choice of search does not change the model."""
-    controls = study.data.controls if study.data else {}
-    untuned = [name for name in names if name not in controls and not study.tuning(workspace, name)]
-    return [expected(workspace, study, name)[0] for name in untuned]
-
-
-def _train_ahead(workspace: Workspace, study: Study, experiments: Iterable[Experiment]) -> None:
-    merging = [each for each in experiments if type(each.decoder) is MergeConfig]
-    runs = (run_of(workspace, study, each, seed) for each in merging for seed in study.seeds(workspace, each.name))
-    train_side_by_side((run.recipe for run in runs), workspace.outputs)
-
-
-def baseline_experiment(experiments: Iterable[Experiment]) -> Experiment:
-    """The nearest photo is found by the features of the first experiment, or else of the default model."""
-    default = own.experiment()
-    first = next(iter(experiments), default)
-    return replace(first, name=BASELINE, title="", training=default.training, search=default.search)
+    for baseline in baselines_of_study(workspace, study) if with_baselines else ():
+        score_system(outputs, baseline.name, baseline, baseline.model.test, study.metrics)
+        results[baseline.name] = range(1)
+    for name, system in study.untrained.items():
+        if corpus and (names is None or name in names):
+            score_system(outputs, name, system, TestData.of(corpus), study.metrics)
+            results[name] = range(1)
+    return results
 
 
 def train_study(
@@ -99,19 +93,26 @@ def train_study(
     """
     experiments, histories = study.select(workspace, names), {}
     extract_features(workspace, experiments.values(), corpus=study.corpus())
-    _train_ahead(workspace, study, map(_cross_entropy_only, _untuned(workspace, study, experiments)))
+    first = [model for name in experiments for model in _known_models(workspace, study, name)]
+    run_jobs(Plan(job for model in first for job in model.jobs(model.test)))
     for name, experiment in experiments.items():
         candidates = list(tuning.candidates.values()) if (tuning := study.tuning(workspace, name)) else []
-        for candidate in candidates:
-            with suppress(DivergedError):  # choosing among them reports it
-                least_loss(run_of(workspace, study, _cross_entropy_only(candidate)).recipe, workspace.outputs)
         if len(candidates) > 1 and not any(candidate.self_critical.epochs for candidate in candidates):
             experiment, _ = choose(workspace, study, name)
-        _train_ahead(workspace, study, [_cross_entropy_only(experiment)])
-        histories[name] = [
-            run_of(workspace, study, _cross_entropy_only(experiment), s).history() for s in study.seeds(workspace, name)
-        ]
+        experiment = _cross_entropy_only(experiment)
+        run_jobs(Plan(training_jobs(workspace, study, [experiment])))
+        histories[name] = [model.history() for model in models_of(workspace, study, experiment)]
     return histories
+
+
+def _known_models(workspace: Workspace, study: Study, name: str) -> list[TrainedModel]:
+    """Those that can be trained before any setting is chosen: the trials, or else every seed."""
+    if study.tuning(workspace, name) is None:
+        is_control = study.data is not None and name in study.data.controls
+        return [] if is_control else models_of(workspace, study, _cross_entropy_only(study.select(workspace)[name]))
+    trials = open_trials(workspace, study, name)
+    candidates = trials.models.values() if trials else ()
+    return [replace(model, recipe=model.recipe.before_self_critical) for model in candidates]
 
 
 def _cross_entropy_only(experiment: Experiment) -> Experiment:

@@ -1,37 +1,30 @@
 """Scoring a model on other photos than its own test set."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
-from typing import Any
 
-from caplib import store
 from caplib.config import Experiment
 from caplib.data import Example, coco, karpathy
 from caplib.data.things import labelled_things
 from caplib.data.union import unseen_people, unseen_test_photos
 from caplib.evaluation.naming import count_named, naming_table
 from caplib.evaluation.tables import Table
-from caplib.folders.outputs import Outputs
-from caplib.runs.scoring import Captioned, captioning_code, captions_of, keep_result
-from caplib.systems import baselines
-from caplib.systems.trained.fitting import fit_recipe
-from caplib.systems.trained.recipe import Recipe, make_recipe
+from caplib.runs.results import score_system
+from caplib.runs.run import model_of_run
+from caplib.systems.baselines import OneHuman
+from caplib.systems.system import TestData
+from caplib.systems.trained.model import TrainedModel
 from caplib.workspace import Workspace
 
 
-def score_on(recipe: Recipe, outputs: Outputs, name: str, test: Sequence[Example], files: Sequence[Path] = ()) -> None:
+def score_on(model: TrainedModel, name: str, examples: Sequence[Example], files: Sequence[Path] = ()) -> None:
     """Write the result <name>, unless there are too few photos to score. `files` are where their captions came from."""
-    if len(test) < 2:
-        return
+    if len(examples) > 1:
+        score_system(model.outputs, name, model, TestData(model.recipe.corpus, list(examples), files))
 
-    def captioned() -> Captioned:
-        return captions_of(recipe, outputs, test, [recipe.experiment.search])[0], test
 
-    fit_recipe(recipe, outputs)
-    training = store.read_manifest(recipe.folder / store.MANIFEST)["training"]
-    facts = {"title": recipe.experiment.title, "model": store.fingerprint(training)}
-    keep_result(recipe, outputs, name, captioned, facts, code=captioning_code(recipe), test=test, more_files=files)
+def seeds_of(workspace: Workspace, experiment: Experiment) -> list[TrainedModel]:
+    return [model_of_run(workspace, experiment, seed) for seed in workspace.seeds]
 
 
 def score_on_people(workspace: Workspace, experiment: Experiment, name: str) -> None:
@@ -45,17 +38,16 @@ def score_on_people(workspace: Workspace, experiment: Experiment, name: str) -> 
     >>> (workspace.results / "on-people-human").is_dir()
     True
     """
-    recipes = [make_recipe(experiment, workspace.data_folder, seed) for seed in workspace.seeds]
-    people = unseen_people(workspace.data, recipes[0].corpus)
+    models = seeds_of(workspace, experiment)
+    corpus = models[0].recipe.corpus
+    people = unseen_people(workspace.data, corpus)
     if len(people) < 2:
         return
     files = [coco.captions_file(workspace.data, "val")]
-    for recipe in recipes:
-        score_on(recipe, workspace.outputs, name, people, files)
-    facts = {"title": "One human against the rest", "baseline": "human", "baseline_of": name, "trained": False}
-    human = partial(baselines.one_against_the_rest, people)
-    options: dict[str, Any] = {"test": people, "more_files": files, "keep_captions": False}
-    keep_result(recipes[0], workspace.outputs, f"{name}-human", human, facts, **options)
+    for model in models:
+        score_on(model, name, people, files)
+    human = OneHuman(models[0], name)
+    score_system(workspace.outputs, human.name, human, TestData(corpus, people, files))
 
 
 def score_on_karpathy(workspace: Workspace, experiment: Experiment, name: str) -> None:
@@ -68,10 +60,10 @@ def score_on_karpathy(workspace: Workspace, experiment: Experiment, name: str) -
     False
     """
     if karpathy.is_in(workspace.data):
-        recipes = [make_recipe(experiment, workspace.data_folder, seed) for seed in workspace.seeds]
-        test = unseen_test_photos(workspace.data, recipes[0].corpus)
-        for recipe in recipes:
-            score_on(recipe, workspace.outputs, name, test, [workspace.data / karpathy.CAPTIONS])
+        models = seeds_of(workspace, experiment)
+        test = unseen_test_photos(workspace.data, models[0].recipe.corpus)
+        for model in models:
+            score_on(model, name, test, [workspace.data / karpathy.CAPTIONS])
 
 
 def name_things(workspace: Workspace, experiments: Sequence[Experiment]) -> Table | None:
@@ -84,9 +76,10 @@ def name_things(workspace: Workspace, experiments: Sequence[Experiment]) -> Tabl
         return None
     systems = []
     for experiment in experiments:
-        recipes = (make_recipe(experiment, workspace.data_folder, seed) for seed in workspace.seeds)
-        said = (captions_of(recipe, workspace.outputs, things, [experiment.search])[0] for recipe in recipes)
-        named = [count_named([captions[thing.id] for thing in things], things) for captions in said]
+        named = []
+        for model in seeds_of(workspace, experiment):
+            (captions,) = model.captions_by_search(things, [experiment.search])
+            named.append(count_named([captions[thing.id] for thing in things], things))
         systems.append({"title": experiment.title, "trained": True, "photos": len(things), "named": named})
         workspace.record(f"naming-{experiment.name}", systems[-1])
     return naming_table(systems)

@@ -17,11 +17,9 @@ from caplib.data.examples import references_of
 from caplib.errors import DivergedError, InputWarning, unknown
 from caplib.evaluation import score
 from caplib.folders.outputs import Outputs
-from caplib.runs.run import Run
-from caplib.runs.scoring import captions_of
+from caplib.runs.run import model_of_run
 from caplib.studies.study import Search, Tuning
-from caplib.systems.trained.fitting import training_history
-from caplib.systems.trained.recipe import Recipe
+from caplib.systems.trained.model import TrainedModel
 from caplib.versions.library import code_of
 from caplib.versions.reuse import accepts
 from caplib.workspace import Workspace
@@ -56,21 +54,22 @@ def tune(
 
 @dataclass(frozen=True)
 class Trials:
-    """A tuning with the recipe of each of its candidates, by label."""
+    """A tuning with the model of each of its candidates, by label."""
 
     tuning: Tuning
-    recipes: Mapping[str, Recipe]
+    models: Mapping[str, TrainedModel]
     outputs: Outputs
 
     @classmethod
     def of(cls, workspace: Workspace, tuning: Tuning, seed: int = 0, **photos_and_start: Any) -> "Trials":
         if tuning.by not in _METRICS:
             raise unknown("metric to tune by", tuning.by, _METRICS)
-        recipes = {}
+        models = {}
         for number, (label, candidate) in enumerate(tuning.candidates.items(), 1):
-            trial = replace(candidate, name=f"{candidate.name}-trial{number}")
-            recipes[label] = Run(workspace, trial, seed, **photos_and_start).recipe
-        return cls(tuning, recipes, workspace.outputs)
+            if len(tuning.candidates) > 1:
+                candidate = replace(candidate, name=f"{candidate.name}-trial{number}")
+            models[label] = model_of_run(workspace, candidate, seed, **photos_and_start)
+        return cls(tuning, models, workspace.outputs)
 
     def choose(self) -> tuple[Experiment, pd.DataFrame]:
         """The experiment that validates best, and the table of trials. Both are recorded, and then not made again."""
@@ -100,13 +99,13 @@ class Trials:
 
     def _fingerprint(self) -> str:
         tried = []
-        for label, recipe in self.recipes.items():
-            tried.append((label, recipe.fingerprint, self.tuning.searches_of(label)))
+        for label, model in self.models.items():
+            tried.append((label, model.recipe.fingerprint, self.tuning.searches_of(label)))
         return store.fingerprint(tried, self.tuning.by)
 
     def _run(self) -> dict[str, Any]:
         rows, diverged = list[dict[str, Any]](), dict[str, DivergedError]()
-        for label in self.recipes:
+        for label in self.models:
             try:
                 rows += self._try(label)
             except DivergedError as error:
@@ -118,7 +117,7 @@ class Trials:
         for label, candidate in self.tuning.candidates.items():
             settings[label] = {key: without_path(value) for key, value in settings_of(candidate).items()}
         code = code_of("validate")
-        if any(recipe.trained_by != recipe.code for recipe in self.recipes.values()):
+        if any(model.recipe.trained_by != model.recipe.code for model in self.models.values()):
             code["kept"] = "models of other code"
         record: dict[str, Any] = {"trials": [row | {"chosen": row is best} for row in rows], "candidates": settings}
         record |= {"diverged": list(diverged)} if diverged else {}
@@ -126,23 +125,11 @@ class Trials:
 
     def _try(self, label: str) -> list[dict[str, Any]]:
         """One candidate's row for each search."""
-        recipe, searches = self.recipes[label], self.tuning.searches_of(label)
-        loss, validation = float(least_loss(recipe, self.outputs)), recipe.corpus.validation
+        model, searches = self.models[label], self.tuning.searches_of(label)
+        recipe, loss, validation = model.recipe, model.least_validation_loss(), model.recipe.corpus.validation
         options: dict[str, Any] = {"lang": recipe.corpus.lang, "cleaning": recipe.experiment.text.cleaning}
         rows = []
-        for search, said in zip(searches, captions_of(recipe, self.outputs, validation, searches), strict=True):
+        for search, said in zip(searches, model.captions_by_search(validation, searches), strict=True):
             scores = score(said, references_of(validation), meteor=False, **options)
             rows.append({"candidate": label, **asdict(search), "val_loss": loss} | {m: scores[m] for m in _METRICS})
         return rows
-
-
-def least_loss(recipe: Recipe, outputs: Outputs) -> float:
-    """That a model diverged is remembered, so that it is not trained again each time the choice is asked for."""
-    note = recipe.folder / ".diverged.json"
-    if message := store.cached_manifest(note).get("message"):
-        raise DivergedError(message)
-    try:
-        return training_history(recipe, outputs)["val_loss"].min()
-    except DivergedError as error:
-        store.write_manifest(note, message=str(error))
-        raise

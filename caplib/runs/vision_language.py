@@ -1,7 +1,6 @@
 """Measuring a vision-language model: its prompt, its captions beside ours, and its answers to questions."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,11 +16,11 @@ from caplib.evaluation import score
 from caplib.evaluation.answering import answer_accuracy, blind_guesses
 from caplib.evaluation.naming import count_named
 from caplib.evaluation.results import System, load_system
-from caplib.runs.transfer import score_on
-from caplib.runs.untrained import score_untrained
+from caplib.runs.results import score_system
+from caplib.runs.transfer import score_on, seeds_of
 from caplib.studies.modern import PAIRS, VISION_LANGUAGE
-from caplib.studies.study import Untrained
-from caplib.systems.trained.recipe import make_recipe
+from caplib.systems.prompted_model import PromptedModel
+from caplib.systems.system import TestData
 from caplib.vision_language import VisionLanguageModel
 from caplib.workspace import Workspace
 
@@ -55,16 +54,15 @@ def score_beside(
     >>> pairs = score_beside(workspace, smolvlm, best)  # doctest: +SKIP
     """
     data, outputs = workspace.data, workspace.outputs
-    recipes = [make_recipe(experiment, workspace.data_folder, seed) for seed in workspace.seeds]
-    corpus, pairs = recipes[0].corpus, {}
+    seeds = seeds_of(workspace, experiment)
+    corpus, pairs = seeds[0].recipe.corpus, {}
     tests = corpus.test, unseen_test_photos(data, corpus) if karpathy.is_in(data) else (), unseen_people(data, corpus)
     for (title, (ours, theirs)), test in zip(PAIRS.items(), tests, strict=True):
         if len(drawn := at_most(test, photos)) < 2:
             continue
-        for recipe in recipes:
-            score_on(recipe, outputs, ours, drawn)
-        system = Untrained(model.title, model)
-        score_untrained(outputs, theirs, system, replace(corpus, test=tuple(drawn)), workspace.profile)
+        for trained in seeds:
+            score_on(trained, ours, drawn)
+        score_system(outputs, theirs, PromptedModel(model.title, model), TestData(corpus, drawn))
         pairs[title] = load_system(outputs.results / ours), load_system(outputs.results / theirs)
     if things := labelled_things(data):
         facts = {"title": model.title, "trained": False, "photos": len(things)}

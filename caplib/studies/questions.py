@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from caplib.data.own.annotation import key_of
 from caplib.errors import unknown
-from caplib.studies.file import Table
+from caplib.folders.study_file import Table
 from caplib.studies.study import OwnData
 
 _Pair = tuple[str, str]

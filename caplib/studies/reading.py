@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,33 +11,29 @@ from typing import Any
 from caplib.config import Experiment, override
 from caplib.config.decoders import DECODERS
 from caplib.config.settings import settings_in_use
-from caplib.data import Corpus
-from caplib.data.examples import ImageId, SplitConfig
-from caplib.data.own.columns import Fields
-from caplib.data.own.groups import groups_of, ids_by_name
+from caplib.data.examples import SplitConfig
+from caplib.data.own.groups import groups_of
 from caplib.data.own.inspection import Inspection, inspect
 from caplib.data.own.splitting import own_corpus
 from caplib.data.seen import SeenPhotos
 from caplib.encoders.specs import SHORT_NAMES
-from caplib.errors import CaplibError, first_of, unknown
-from caplib.evaluation.files import ReferenceSet, result_annotations
+from caplib.errors import unknown
 from caplib.folders.lineage import seen_by
-from caplib.folders.model import PRETRAINED, ModelFolder, named_model
+from caplib.folders.model import ModelFolder
+from caplib.folders.study_file import MOST_QUESTIONS, MOST_SYSTEMS, Table
 from caplib.studies import own
-from caplib.studies.file import MOST_QUESTIONS, MOST_SYSTEMS, Table
 from caplib.studies.questions import named_groups, read_questions
-from caplib.studies.study import ASKABLE_BASELINES, BASELINE, OwnData, Predictions, Study, Tuning, Untrained
-from caplib.text.detection import check_language
+from caplib.studies.study import ASKABLE_BASELINES, BASELINE, OwnData, Study, Tuning
+from caplib.systems.kinds import KINDS
+from caplib.systems.saved_model import SavedModel, model_named_by
+from caplib.systems.system import OutsideSystem
 from caplib.text.languages import language
-from caplib.vision_language import PROMPT, VisionLanguageModel, is_vision_language
 
 __all__ = ["read_study"]
 
 MOST_CANDIDATES = 64  # of one system's sweep
 _DATA = ("data", "captions", "images", "lang", "photo_field", "caption_field", "skip_missing", "group", "split")
 _TOP = ("title", "author", *_DATA, "seeds", "ratings", "systems", "questions")
-# A system's kind is the first of these keys that it has. One with neither is trained.
-_KEYS = {"model": ("title", "model", "prompt"), "predictions": ("title", "predictions", "photo_field", "caption_field")}
 _TRAINED = ("title", "from", "decoder", "settings", "train_on")
 _RESERVED = re.compile(rf"data|figures|earlier|{BASELINE}-(fixed|nearest|human)|.*-(control|untouched|shuffled)")
 
@@ -71,25 +67,27 @@ def read_study(file: str | Path) -> Study:
     if not 1 <= seeds <= 100:
         raise top.error("seeds", f"This is {seeds}, but it must be from 1 to 100.")
     systems = _system_tables(top)
-    trained = {name: _trained(name, table) for name, table in systems.items() if not _kind(table)}
-    models = {name: _model(table) for name, table in systems.items() if _kind(table) == "model"}
+    trained, untrained = dict[str, _Trained](), dict[str, OutsideSystem]()
+    for name, table in systems.items():
+        if kind := _kind(table):
+            untrained[name] = kind.from_table(_title(name, table), table)
+        else:
+            trained[name] = _trained(name, table)
     starts = {name: system.start for name, system in trained.items() if system.start}
     ratings = tuple(top.path("ratings", given) for given in top.texts("ratings"))
 
-    data, found = _data(top, [*starts.values(), *(m for m in models.values() if isinstance(m, ModelFolder))])
-    for name, model in models.items():
-        _check_language(systems[name], model, data.corpus.lang)
+    seen = SeenPhotos()
+    with top.blaming("systems"):
+        for photos in (*map(seen_by, starts.values()), *(system.seen() for system in untrained.values())):
+            seen |= photos
+    data, inspection = _data(top, seen)
+    untrained = {name: system.for_data(systems[name], data.corpus, inspection) for name, system in untrained.items()}
     train_on = {name: _groups(each.table, data) for name, each in trained.items() if "train_on" in each.table}
     data = replace(data, train_on=train_on, controls={f"{name}-control": name for name in train_on})
     candidates: dict[str, Mapping[str, Experiment]] = {}
     for name, system in trained.items():
         candidates |= _fitted(name, system, data)
     starts |= {control: starts[name] for control, name in data.controls.items() if name in starts}
-    untrained = {
-        name: Untrained(_title(name, table), models.get(name) or _predictions(table, data.corpus, found))
-        for name, table in systems.items()
-        if _kind(table)
-    }
     # That a model which writes another language scores less is not worth a question.
     untouched = {
         n: row for n, row in _add_starting_models(starts, untrained).items() if starts[n].lang == data.corpus.lang
@@ -122,8 +120,9 @@ def _title(name: str, system: Table) -> str:
     return system.text("title", name[0].upper() + name[1:])
 
 
-def _kind(system: Table) -> str:
-    return next((key for key in _KEYS if key in system), "")
+def _kind(system: Table) -> type[OutsideSystem] | None:
+    """None for a system that is trained here."""
+    return next((kind for kind in KINDS if kind.reads(system)), None)
 
 
 def _system_tables(top: Table) -> dict[str, Table]:
@@ -141,43 +140,18 @@ def _system_tables(top: Table) -> dict[str, Table]:
         if name.casefold() in map(str.casefold, systems):
             raise listed.error(name, "Another system's name differs from this only in case, and they need two folders.")
         system = systems[name] = listed.table(name)
-        keys = _KEYS.get(kind := _kind(system), _TRAINED)
+        kind, all_keys = _kind(system), [*_TRAINED, *(key for each in KINDS for key in each.KEYS)]
+        keys = ("title", *kind.KEYS) if kind else _TRAINED
         for key in system.values:
-            if key not in keys and any(key in others for others in (_TRAINED, *_KEYS.values())):
-                what = f'A system with "{kind}" is not trained here' if kind else "This system is trained here"
+            if key in all_keys and key not in keys:
+                what = f'A system with "{kind.KEYS[0]}" is not trained here' if kind else "This system is trained here"
                 raise system.error(key, f"{what}, and takes only these keys: {', '.join(keys)}.")
-        system.allow(*dict.fromkeys(itertools.chain(_TRAINED, *_KEYS.values())), top=_TOP)
+        system.allow(*dict.fromkeys(all_keys), top=_TOP)
     return systems
 
 
-def _saved_model(system: Table, key: str) -> ModelFolder:
-    given = system.get(key, str).strip()
-    with system.blaming(key):
-        return named_model(given if given in PRETRAINED else system.located(given), system.file.parent)
-
-
-def _model(system: Table) -> ModelFolder | VisionLanguageModel:
-    given, prompt = system.get("model", str).strip(), system.get("prompt", str, PROMPT)
-    local = system.located(given)
-    model = local.absolute() if local.exists() or (local.parent.exists() and "/" in given) else given
-    if given not in PRETRAINED and is_vision_language(model):
-        with system.blaming("model"):
-            return VisionLanguageModel(model, prompt)
-    if "prompt" in system:
-        raise system.error("prompt", "Only a vision-language model takes a prompt. Leave it out.")
-    return _saved_model(system, "model")
-
-
-def _check_language(system: Table, model: ModelFolder | VisionLanguageModel, lang: str) -> None:
-    wanted = language(lang).name
-    if isinstance(model, ModelFolder) and model.lang != lang:
-        raise system.error("model", f"This model writes {language(model.lang).name}, and the captions are in {wanted}.")
-    if isinstance(model, VisionLanguageModel) and lang != "en" and "prompt" not in system:
-        raise system.error("prompt", f"The default prompt gets English captions. Write one that asks for {wanted}.")
-
-
 def _trained(name: str, system: Table) -> _Trained:
-    start = _saved_model(system, "from") if "from" in system else None
+    start = model_named_by(system, "from") if "from" in system else None
     if (decoder := system.get("decoder", str, None)) not in (None, *DECODERS):
         raise system.error("decoder", str(unknown("decoder", decoder, DECODERS)))
     title, table = _title(name, system), system.table("settings")
@@ -203,8 +177,8 @@ def _trained(name: str, system: Table) -> _Trained:
     return _Trained(system, start, candidates)
 
 
-def _data(top: Table, models: Sequence[ModelFolder]) -> tuple[OwnData, Inspection]:
-    """No photo that any of the `models` has trained on validates or tests, and none that it validated on tests."""
+def _data(top: Table, seen: SeenPhotos) -> tuple[OwnData, Inspection]:
+    """The study's sets, whose held-out photos are new to the models that have `seen` these."""
     captions, images, column = top.path("captions"), top.path("images"), top.text("group", "")
     fields = {key: top.get(key, str, None) for key in ("photo_field", "caption_field")}
     code, skip_missing = top.get("lang", str, "en"), top.get("skip_missing", bool, False)
@@ -215,10 +189,6 @@ def _data(top: Table, models: Sequence[ModelFolder]) -> tuple[OwnData, Inspectio
     split = {key: sizes.get(key, int) for key in sizes.values}
     with top.blaming("split"):
         SplitConfig(**split)
-    seen = SeenPhotos()
-    with top.blaming("systems"):
-        for model in models:
-            seen |= seen_by(model)
     with top.blaming("captions"):
         found = inspect(captions, images, lang, group_field=column or None, **fields)
         corpus = own_corpus(captions, found, lang=lang, skip_missing=skip_missing, split=split, seen=seen)
@@ -251,35 +221,15 @@ def _fitted(name: str, system: _Trained, data: OwnData) -> dict[str, Mapping[str
     return {name: candidates, **controls}
 
 
-def _predictions(system: Table, corpus: Corpus, found: Inspection) -> Predictions:
-    """Captions of other photos than the test set's are left aside."""
-    file, ids = system.path("predictions"), ids_by_name(found, corpus)
-    fields = Fields(system.get("photo_field", str, None), system.get("caption_field", str, None), corpus.lang)
-    with system.blaming("predictions"):
-        known = ReferenceSet.of(found.annotations, str(corpus.files[0]))
-        by_key = known.pair(result_annotations(file, fields), str(file), skip_unknown=True)
-        said: dict[ImageId, str] = {}
-        for key, caption in by_key.items():
-            if (photo := known.annotations[key][0].photo) in ids:
-                said.setdefault(ids[photo], caption)
-        if absent := [example.id for example in corpus.test if example.id not in said]:
-            raise CaplibError(
-                f"{file} has no caption of the test photo {first_of(absent)}. All systems need the same test set. To "
-                "get its list, leave this system out and run the study with --check."
-            )
-        captions = {example.id: said[example.id] for example in corpus.test}
-        check_language(captions.values(), corpus.lang, file)
-    return Predictions(file, captions)
-
-
-def _add_starting_models(starts: Mapping[str, ModelFolder], untrained: dict[str, Untrained]) -> dict[str, str]:
+def _add_starting_models(starts: Mapping[str, ModelFolder], untrained: dict[str, OutsideSystem]) -> dict[str, str]:
     """Each starting model becomes a system, unless it is one. Gives that system's name for each experiment."""
-    rows = {s.source.path.resolve(): name for name, s in untrained.items() if isinstance(s.source, ModelFolder)}
+    rows = {s.model.path.resolve(): name for name, s in untrained.items() if isinstance(s, SavedModel)}
     several = len({model.path.resolve() for model in starts.values()}) > 1
     for name, model in starts.items():
         if model.path.resolve() not in rows:
             rows[model.path.resolve()] = f"{name}-untouched"
-            untrained[f"{name}-untouched"] = Untrained(f"Starting model{f' of {name}' * several}, untouched", model)
+            title = f"Starting model of {name}, untouched" if several else "Starting model, untouched"
+            untrained[f"{name}-untouched"] = SavedModel(title, model)
     return {name: rows[model.path.resolve()] for name, model in starts.items()}
 
 

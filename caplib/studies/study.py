@@ -11,8 +11,9 @@ from caplib.config.settings import no_effect, settings_in_use
 from caplib.data import Corpus, Example
 from caplib.data.examples import ImageId
 from caplib.errors import CaplibError, unknown
+from caplib.evaluation.metrics import Metric
 from caplib.folders.model import ModelFolder
-from caplib.vision_language import VisionLanguageModel
+from caplib.systems.system import OutsideSystem
 from caplib.workspace import Workspace
 
 # Set by `caplib run`, which gives all its lessons the same settings and has checked that each applies to some lesson.
@@ -51,22 +52,6 @@ class TestSet:
 
     name: str
     examples: Callable[[Workspace, Experiment], Sequence[Example]]
-
-
-@dataclass(frozen=True)
-class Predictions:
-    """Someone else's caption of each test photo, and the file that they came from."""
-
-    file: Path
-    captions: Mapping[ImageId, str]
-
-
-@dataclass(frozen=True)
-class Untrained:
-    """A system that the study scores as it is, and does not train."""
-
-    title: str
-    source: ModelFolder | VisionLanguageModel | Predictions
 
 
 @dataclass(frozen=True)
@@ -117,7 +102,8 @@ class Study:
     `read_study` makes one from a file, and fills in the rest. With `data` of its own, a study also gets baselines.
     `starts` gives the model that an experiment begins from. A question in `asked_on` is about those groups of test
     photos alone, and `ratings` are raters' files, or their folders. On data of its own, an experiment's search is
-    chosen on the validation set, unless it is in `given_searches` or its search is not the default one.
+    chosen on the validation set, unless it is in `given_searches` or its search is not the default one. `metrics`
+    are your own, which every system is also scored on.
 
     >>> from dataclasses import replace
     >>> from caplib.studies import people
@@ -139,11 +125,12 @@ class Study:
     other_tests: tuple[TestSet, ...] = ()
     data: OwnData | None = None
     starts: Mapping[str, ModelFolder] = field(default_factory=dict)
-    untrained: Mapping[str, Untrained] = field(default_factory=dict)
+    untrained: Mapping[str, OutsideSystem] = field(default_factory=dict)
     asked_on: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     ratings: tuple[Path, ...] = ()
     author: str = ""
     given_searches: frozenset[str] = frozenset()
+    metrics: Sequence[Metric] = ()
 
     def corpus(self, name: str = "") -> Corpus | None:
         """An experiment's photos, or all the study's. None where experiments have the built-in corpus they name."""

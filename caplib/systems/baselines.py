@@ -1,19 +1,129 @@
 """Captions that need no model. A score means little until it stands beside theirs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 
+from caplib import store
+from caplib.classic.rules import describe
 from caplib.data import Corpus, Example
-from caplib.data.examples import ImageId, references_of
+from caplib.data.boxes import read_boxes
+from caplib.data.examples import ImageId, photos_of, references_of
 from caplib.evaluation import score
+from caplib.systems.saved_captions import reusing_saved
+from caplib.systems.system import CaptionSystem, Provenance, TestData
+from caplib.systems.trained.features import features_of
+from caplib.systems.trained.model import TrainedModel
 from caplib.text import clean
 from caplib.util.arrays import Floats, Ints
+from caplib.versions.library import Code
 
 _SHORTLIST, _JUDGES, _BLOCK = 20, 1000, 2048
+
+
+@dataclass(frozen=True)
+class Baseline(CaptionSystem):
+    """It has the photos, the encoder and the cleaning of `model`, and stands beside the result named `beside`."""
+
+    model: TrainedModel
+    beside: str
+
+    KIND, TITLE = "", ""
+    shares_captions, costly = False, False
+
+    def __post_init__(self) -> None:
+        vars(self).update(seed=self.model.seed, cleaning=self.model.cleaning)
+
+    @property
+    def name(self) -> str:
+        """That of its result."""
+        return f"{self.beside}-{self.KIND}"
+
+    def key(self, test: TestData) -> str:
+        return store.fingerprint(self.KIND, self.model.key(test))
+
+    def describe(self, test: TestData) -> dict[str, Any]:
+        facts = {key: value for key, value in self.model.describe(test).items() if key != "tuned_part"}
+        return facts | {"title": self.TITLE, "baseline": self.KIND, "baseline_of": self.beside, "trained": False}
+
+
+class FixedSentence(Baseline):
+    KIND, TITLE = "fixed", "Best fixed sentence"
+
+    def captions(self, test: TestData) -> dict[ImageId, str]:
+        sentence = best_fixed_sentence(test.corpus, self.cleaning, test.corpus.lang)
+        return {example.id: sentence for example in test.examples}
+
+
+class NearestPhoto(Baseline):
+    KIND, TITLE = "nearest", "Nearest training photo"
+
+    def captions(self, test: TestData) -> dict[ImageId, str]:
+        recipe, outputs = self.model.recipe, self.model.outputs
+        train_features = features_of(recipe.experiment, photos_of(test.corpus.train), recipe.data, outputs)
+        test_features = features_of(recipe.experiment, photos_of(test.corpus.test), recipe.data, outputs)
+        return nearest_captions(test.corpus, train_features, test_features)
+
+
+class OneHuman(Baseline):
+    KIND, TITLE = "human", "One human against the rest"
+
+    def captions(self, test: TestData) -> dict[ImageId, str]:
+        return one_against_the_rest(test.examples)[0]
+
+    def references(self, test: TestData) -> Sequence[Example]:
+        return one_against_the_rest(test.examples)[1]
+
+
+class Rules(Baseline):
+    """Sentences that rules make of the boxes which people drew on COCO's photos."""
+
+    KIND, TITLE = "rules", "Rules on labelled boxes"
+    shares_captions = True
+
+    def captions(self, test: TestData) -> dict[ImageId, str]:
+        boxes = read_boxes(self.model.recipe.data.path, test.examples)
+        return {photo: describe(boxes[photo]) for photo in boxes}
+
+    def describe(self, test: TestData) -> dict[str, Any]:
+        fingerprint = self.model.fingerprint(test, list(self.captions(test).values()))
+        return super().describe(test) | {"fingerprint": fingerprint}
+
+
+class ShuffledPhotos(Baseline):
+    """The model's own captions, each given to another photo."""
+
+    KIND = "shuffled"
+    shares_captions = True
+
+    @property
+    def _captioner(self) -> CaptionSystem:
+        return reusing_saved(self.model, self.model.test, self.model.outputs)
+
+    def captions(self, test: TestData) -> dict[ImageId, str]:
+        return shuffled(self._captioner.captions(test), self.seed)
+
+    def code(self) -> dict[str, Code]:
+        return self.model.code()
+
+    def provenance(self) -> Provenance:
+        return Provenance(self._captioner.provenance().code)
+
+    def describe(self, test: TestData) -> dict[str, Any]:
+        title = f"{self.model.describe(test)['title']}, shuffled photos"
+        model = store.fingerprint(self._captioner.provenance().training)
+        return super().describe(test) | {"title": title, "trained": True, "model": model}
+
+
+def without_training(model: TrainedModel) -> list[Baseline]:
+    """The baselines that need only the model's photos and features."""
+    name = model.recipe.experiment.name
+    baselines: list[Baseline] = [FixedSentence(model, name), NearestPhoto(model, name)]
+    return [*baselines, OneHuman(model, name)] if has_second_captions(model.test.examples) else baselines
 
 
 def best_fixed_sentence(corpus: Corpus, cleaning: str, lang: str = "en") -> str:

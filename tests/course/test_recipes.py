@@ -15,7 +15,8 @@ from gensim.models import Word2Vec
 from loopback import cifar_archive, serving, zipped
 
 from caplib.config.experiment import ARABIC_BERT
-from caplib.course import execute, plan, preflight
+from caplib.course import execute
+from caplib.course.needs import needs_of
 from caplib.data import arabic, cifar, flickr8k
 from caplib.data.fetch.sources import DATASETS
 from caplib.encoders.specs import EncoderSpec
@@ -85,7 +86,7 @@ def follow(published, home, monkeypatch, caplib):
     ready = {}
 
     def until_training(workspace, lessons):
-        preflight.check(workspace, planned := plan.plan_of(workspace, lessons))
+        (planned := needs_of(workspace, lessons)).check(workspace)
         for experiment in planned.trained:
             run = Run(workspace, experiment)
             assert run.vectors.coverage > 0.9 and run.folder.parent == home / "models"

@@ -1,8 +1,7 @@
-"""A model is the same whether it trains alone, beside another, or in the helper."""
+"""A model is the same whether it trains alone, beside another, or in a worker."""
 
 import os
 import shutil
-import sys
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -12,9 +11,11 @@ import psutil
 import pytest
 
 from caplib.config import TrainingConfig
-from caplib.runs import Run, side_by_side
-from caplib.studies import people
+from caplib.decoders import MergeDecoder
+from caplib.runs import Run, train_study
+from caplib.studies import Study, people
 from caplib.training.objectives import STEPS_TO_REPAY_XLA
+from caplib.workspace import Workspace
 
 pytestmark = pytest.mark.slow
 
@@ -36,17 +37,19 @@ def weights(run):
     return found
 
 
-def test_the_weights_do_not_depend_on_what_trained_beside_them(runs, demo, monkeypatch):
+def seeds_trained_here(experiment, monkeypatch):
     here, set_seed = set(), keras.utils.set_random_seed
     monkeypatch.setattr(keras.utils, "set_random_seed", lambda seed: (here.add(seed), set_seed(seed)))
-    side_by_side.train_side_by_side([run.recipe for run in runs], demo.outputs)
-    assert here == {0} and not any(side_by_side.is_long(run.recipe, demo.outputs) for run in runs)
+    train_study(Workspace(seeds=2), Study("two seeds", lambda _: {experiment.name: experiment}))
+    return here
+
+
+def test_the_weights_do_not_depend_on_what_trained_beside_them(runs, monkeypatch):
+    assert seeds_trained_here(runs[0].experiment, monkeypatch) == {0}
     together, alone = ([weights(run) for run in runs] for _ in range(2))
     assert np.array_equal(together, alone) and not np.allclose(*alone)
 
 
-def test_a_helper_that_dies_leaves_its_model_to_the_caller(runs, demo, monkeypatch):
-    dying = [sys.executable, "-c", "import sys; print(flush=True); sys.stdin.buffer.read(1)"]
-    monkeypatch.setattr(side_by_side.host, "child_command", lambda _: dying)
-    side_by_side.train_side_by_side([run.recipe for run in runs], demo.outputs)
-    assert [side_by_side.is_long(run.recipe, demo.outputs) for run in runs] == [False, True]
+def test_a_model_whose_code_was_changed_in_memory_is_not_left_to_a_worker(runs, monkeypatch):
+    monkeypatch.setattr(MergeDecoder, "added", lambda self: None, raising=False)
+    assert seeds_trained_here(runs[0].experiment, monkeypatch) == {0, 1}

@@ -10,8 +10,9 @@ from caplib.data.questions import Question
 from caplib.data.samples import sample_photos
 from caplib.errors import CaplibError
 from caplib.runs import answer_questions, score_beside
-from caplib.runs.untrained import score_untrained
+from caplib.runs.results import score_system
 from caplib.studies import modern, read_study
+from caplib.systems.system import TestData
 from caplib.vision_language import VisionLanguageModel
 from caplib.workspace import Workspace
 
@@ -41,7 +42,7 @@ def test_it_names_the_subject_skips_a_broken_photo_and_goes_on_from_its_answers(
 def test_it_is_a_system_of_a_study(home, tmp_path):
     system = f'split = {{ test = 2 }}\n[systems.smol]\nmodel = "{SMOLVLM}"\nprompt = "Name one colour."'
     study = read_study(study_file(lay_out(tmp_path / "data"), system))
-    scores = score_untrained(Workspace().outputs, "smol", study.untrained["smol"], study.corpus())
+    scores = score_system(Workspace().outputs, "smol", study.untrained["smol"], TestData.of(study.corpus()))
     assert scores["source"]["prompt"] == "Name one colour." and scores["diagnostics"]["mean_length"] >= 1
     assert scores["protocol"]["photos"] == 2 and not scores["trained"]
 

@@ -7,8 +7,7 @@ import pytest
 from gensim.models import Word2Vec
 
 from caplib.config import override
-from caplib.course import disk
-from caplib.course.plan import Plan
+from caplib.course.needs import Needs
 from caplib.data import flickr8k
 from caplib.data.arabic import FILES
 from caplib.errors import CaplibError
@@ -119,9 +118,7 @@ def test_aravec_is_unpacked_in_the_home_and_counts_in_its_disk_check(tmp_path, h
     size = sum(file.stat().st_size for file in model.parent.iterdir())
     path = shutil.make_archive(tmp_path / "grams", "zip", model.parent)
     plain, named = (Workspace("mini", tmp_path, settings=each) for each in ({}, {"vectors.aravec": path}))
-    without, with_it = (
-        disk.needed(each, Plan(list(arabic.rows(each).values()), [], {}, [])) for each in (plain, named)
-    )
+    without, with_it = (Needs(list(arabic.rows(each).values()), [], {}, []).plan(each).disk for each in (plain, named))
     assert with_it - without == size
     with monkeypatch.context() as full, pytest.raises(CaplibError, match="Unpacking AraVec needs"):
         full.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=size - 1))

@@ -14,7 +14,6 @@ from caplib.data.corpora import OWN, corpus_spec
 from caplib.data.examples import photos_of
 from caplib.data.folder import DataFolder
 from caplib.data.seen import SeenPhotos
-from caplib.encoders.loading import folder_of
 from caplib.encoders.specs import check_encoder
 from caplib.errors import CaplibError
 from caplib.folders.lineage import held_out_from, seen_by
@@ -101,12 +100,6 @@ class Recipe:
         """The code that has trained the model in its folder, or that will. None if the model does not say."""
         manifest = store.cached_manifest(self.folder / store.MANIFEST)
         return manifest.get("code") if manifest else self.code_to_record
-
-    @property
-    def has_kept_encoder(self) -> bool:
-        """Whether its encoder was fine-tuned by other code."""
-        manifest = store.cached_manifest(folder_of(self.encoder_key) / store.MANIFEST)
-        return bool(manifest) and manifest.get("code") != code_of("train")
 
     @property
     def previous(self) -> "Recipe | None":

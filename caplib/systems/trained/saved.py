@@ -1,99 +1,14 @@
-"""Finding a recipe's model and captions in a study's saved folder, so that no machine does the work twice."""
+"""Finding a recipe's model in a study's saved folder, so that no machine does the work twice."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from caplib import store
-from caplib.config.sharing import shareable
-from caplib.data import Example
-from caplib.data.examples import ImageId
-from caplib.evaluation.results import HISTORY, PREDICTIONS, SCORES, kept_result
+from caplib.evaluation.results import HISTORY
 from caplib.folders.outputs import Outputs
 from caplib.systems.trained.recipe import Recipe
-from caplib.versions.library import Code, code_of
 from caplib.versions.reuse import accepts, versioned
-
-# The code that did each stage of a result. None where the work does not say.
-CodeByStage = Mapping[str, Code | None]
-
-
-@dataclass(frozen=True)
-class ModelOutput:
-    """What a trained model contributes to its result: its test captions, and the record of its training."""
-
-    captions: dict[ImageId, str]
-    history: pd.DataFrame
-    training: dict[str, Any]
-    code: CodeByStage
-
-
-def current_code(recipe: Recipe) -> dict[str, Code]:
-    """The code that would train the model and search for its captions now."""
-    return {"train": recipe.code, "search": code_of("search")}
-
-
-def captions_key(recipe: Recipe) -> str:
-    """All that a model's test captions depend on, apart from the code. Its name and its title are not among that."""
-    photos = [(example.id, store.digest(example.photo)) for example in recipe.corpus.test]
-    return store.fingerprint(recipe.fingerprint, recipe.experiment.search, photos)
-
-
-def result_fingerprint(recipe: Recipe, test: Sequence[Example] = (), inputs: object = None) -> str:
-    """The settings and the data that all of an experiment's seeds share. `test` and `inputs` replace the recipe's."""
-    photos = [(e.id, store.digest(e.photo), e.captions, sorted(e.objects or ())) for e in test or recipe.corpus.test]
-    return store.fingerprint((inputs or recipe.inputs, shareable(recipe.experiment)), photos)
-
-
-def saved_results(outputs: Outputs, seed: int, key: str, fingerprint: str) -> Iterator[tuple[Path, CodeByStage]]:
-    """The whole results in the saved study that hold the captions of this `key`, whatever code wrote them.
-
-    A result from before such keys is known by its `fingerprint`.
-    """
-    for folder in outputs.saved.results(seed) if outputs.saved else ():
-        facts = store.cached_manifest(folder / SCORES)
-        same = facts["captions_key"] == key if "captions_key" in facts else facts.get("fingerprint") == fingerprint
-        if same and "baseline" not in facts and (folder / PREDICTIONS).exists() and kept_result(folder):
-            yield folder, facts.get("code", {})
-
-
-def results_of(recipe: Recipe, outputs: Outputs) -> list[tuple[Path, CodeByStage]]:
-    """`saved_results` for a trained model."""
-    if not outputs.saved:
-        return []
-    return list(saved_results(outputs, recipe.seed, captions_key(recipe), result_fingerprint(recipe)))
-
-
-def first_accepted(
-    results: Sequence[tuple[Path, CodeByStage]], current: Mapping[str, Code]
-) -> tuple[Path, CodeByStage] | None:
-    """The first of these results whose captions may be used, with the code of the stages that made them."""
-    for folder, code in results:
-        if all(accepts(code.get(stage), current[stage]) for stage in current):
-            return folder, {stage: code.get(stage) for stage in current}
-    return None
-
-
-def saved_captions(folder: Path) -> dict[ImageId, str]:
-    return {entry["image_id"]: entry["caption"] for entry in store.read_json(folder / PREDICTIONS)}
-
-
-def saved_output(recipe: Recipe, outputs: Outputs) -> ModelOutput | None:
-    """None if the model must caption the test photos."""
-    found = first_accepted(results_of(recipe, outputs), current_code(recipe))
-    if found is None or not (found[0] / HISTORY).exists():
-        return None
-    folder, code = found
-    training = store.read_manifest(folder / SCORES)["training"]
-    return ModelOutput(saved_captions(folder), pd.read_csv(folder / HISTORY), training, code)
-
-
-def must_train(recipe: Recipe, outputs: Outputs) -> bool:
-    """Whether scoring the recipe takes training."""
-    return saved_output(recipe, outputs) is None and not is_trained(recipe, outputs)
 
 
 def is_trained(recipe: Recipe, outputs: Outputs) -> bool:

@@ -1,0 +1,87 @@
+"""What lessons need, from their metadata and their studies, and the checks that come before the first one runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from caplib import store
+from caplib.config import Experiment
+from caplib.course.lessons import Lesson
+from caplib.encoders.specs import encoder_spec
+from caplib.studies import STUDIES, Study
+from caplib.systems.plan import MODEL_BYTES, Job, Plan
+from caplib.systems.trained.encoding import encoding_jobs
+from caplib.systems.trained.needs import downloads, tasks_of
+from caplib.util import extras
+from caplib.vectors import aravec, bert
+from caplib.vectors.sources import source_of
+from caplib.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Needs:
+    """`trained` has each experiment's seeds. What is trained is also among those `read` and those `encoded`."""
+
+    read: list[Experiment]
+    encoded: list[Experiment]
+    trained: dict[Experiment, range]
+    encoders: list[str]
+
+    @property
+    def downloads(self) -> set[str]:
+        """The data sets that it needs, by their names for `caplib fetch`."""
+        for_reading = [downloads(each, tasks=False, vectors=True) for each in self.read]
+        for_encoding = [downloads(each, tasks=True, vectors=False) for each in self.encoded]
+        return {name for some in (*for_reading, *for_encoding) for name in some}
+
+    def plan(self, workspace: Workspace) -> Plan:
+        """The lessons train their models themselves, so those jobs only count towards the disk."""
+        corpora = [(experiment, workspace.corpus(experiment)) for experiment in self.encoded]
+        jobs = encoding_jobs(corpora, workspace.data_folder, workspace.outputs)
+        encoders = [*(experiment.encoder for experiment in self.encoded), *self.encoders]
+        jobs += [Job("download", spec.key, spec.download) for spec in map(encoder_spec, encoders)]
+        for number, seeds in enumerate(self.trained.values()):
+            jobs += [Job("train", f"{number} {seed}", None, disk=MODEL_BYTES) for seed in seeds]
+        if not any(store.home().glob("vectors/aravec-*/matrix.npy")):  # if it is unpacked after all, that checks too
+            zips = {each.vectors.aravec for each in self.read if each.text.vectors == "aravec" and each.vectors.aravec}
+            jobs += [Job("encode", name, None, disk=aravec.scratch_bytes(Path(name).expanduser())) for name in zips]
+        return Plan(jobs)
+
+    def check(self, workspace: Workspace) -> None:
+        """Fail in seconds on what would otherwise fail an hour into a run, and download the encoders."""
+        for experiment in (*self.read, *self.encoded):
+            workspace.corpus(experiment)
+        for task in {task for experiment in self.encoded for task in tasks_of(experiment)}:
+            workspace.task_photos(task)
+        sources = {source_of(experiment, workspace.data): experiment for experiment in self.read}
+        for source, experiment in sources.items():
+            if source.kind in ("bert", "elmo"):
+                extras.require(f"The row {experiment.title}, unless you pass --set vectors.{source.kind}=,")
+                extras.imported("torch")
+        plan = self.plan(workspace)
+        plan.check_room()
+        for job in plan.of_kind("download"):
+            assert job.run is not None
+            job.run()
+        for source in sources:
+            if source.kind == "bert":
+                bert.check(source.place)
+
+
+def needs_of(workspace: Workspace, lessons: Sequence[Lesson]) -> Needs:
+    read, encoded, trained = list[Experiment](), list[Experiment](), dict[Experiment, range]()
+    for lesson in (lesson for lesson in lessons if lesson.experiments):
+        study = STUDIES[lesson.experiments]
+        read += study.select(workspace, names(study, workspace, lesson.reads)).values()
+        encoded += study.select(workspace, names(study, workspace, lesson.encodes)).values()
+        for experiment, seeds in study.plan(workspace, names(study, workspace, lesson.trains)).items():
+            trained[experiment] = max(seeds, trained.get(experiment, seeds), key=len)
+    encoders = [encoder for lesson in lessons for encoder in lesson.encoders]
+    return Needs(list(dict.fromkeys([*read, *trained])), list(dict.fromkeys([*encoded, *trained])), trained, encoders)
+
+
+def names(study: Study, workspace: Workspace, patterns: Sequence[str]) -> list[str]:
+    """The experiments that match. A pattern that matches none stays, for the study to refuse."""
+    known = list(study.experiments(workspace))
+    return [name for pattern in patterns for name in [n for n in known if fnmatchcase(n, pattern)] or [pattern]]

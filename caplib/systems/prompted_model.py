@@ -1,0 +1,75 @@
+"""A pretrained vision-language model with a prompt."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from caplib import store
+from caplib.data import Corpus
+from caplib.data.examples import ImageId, photos_of
+from caplib.data.own.inspection import Inspection
+from caplib.folders.model import PRETRAINED
+from caplib.folders.study_file import Table
+from caplib.systems.plan import Job
+from caplib.systems.system import OutsideSystem, TestData
+from caplib.text.languages import language
+from caplib.versions.library import Code, code_of
+from caplib.vision_language import PROMPT, VisionLanguageModel, is_vision_language
+
+_OPERATIONS = 300e9  # for one photo, as SmolVLM-256M takes
+
+
+@dataclass(frozen=True)
+class PromptedModel(OutsideSystem):
+    model: VisionLanguageModel
+
+    KEYS = ("model", "prompt")
+
+    @classmethod
+    def reads(cls, table: Table) -> bool:
+        if "model" not in table or table.get("model", str).strip() in PRETRAINED:
+            return False
+        return is_vision_language(_folder_or_hub_name(table))
+
+    @classmethod
+    def from_table(cls, title: str, table: Table) -> "PromptedModel":
+        prompt = table.get("prompt", str, PROMPT)
+        with table.blaming("model"):
+            return cls(title, VisionLanguageModel(_folder_or_hub_name(table), prompt))
+
+    def for_data(self, table: Table, corpus: Corpus, inspection: Inspection) -> "PromptedModel":
+        if corpus.lang != "en" and "prompt" not in table:
+            wanted = language(corpus.lang).name
+            raise table.error("prompt", f"The default prompt gets English captions. Write one that asks for {wanted}.")
+        return self
+
+    def content(self) -> dict[str, Any]:
+        return {"prompt": self.model.prompt, "max_tokens": self.model.max_tokens, "version": self.model.version}
+
+    def source(self) -> dict[str, Any]:
+        return {"kind": "vision-language", "name": self.model.title, **self.content()}
+
+    def code(self) -> dict[str, Code]:
+        return {"prompt": code_of("prompt")}
+
+    def jobs(self, test: TestData) -> list[Job]:
+        """The model keeps its answers on the disk. PyTorch would stay in memory, so it gets a process of its own."""
+        key, photos = store.fingerprint(self.content()), photos_of(test.examples)
+        answering = partial(self.model.caption, photos)
+        return [
+            Job("download", self.model.version, self.model.download),
+            Job("prompt", key, answering, operations=lambda: _OPERATIONS * len(photos), process=key),
+        ]
+
+    def captions(self, test: TestData) -> dict[ImageId, str]:
+        answers = self.model.caption(photos_of(test.examples))
+        return {example.id: answer for example, answer in zip(test.examples, answers, strict=True)}
+
+
+def _folder_or_hub_name(table: Table) -> Path | str:
+    given = table.get("model", str).strip()
+    local = table.located(given)
+    if local.exists() or (local.parent.exists() and "/" in given):
+        return local.absolute()
+    return given
