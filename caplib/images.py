@@ -26,7 +26,8 @@ MAX_PIXELS = 260_000_000  # a phone's largest photos have 200 million
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".avif", ".bmp", ".gif")
 
 _WIDTH, _HEIGHT, _BITS_PER_SAMPLE, _COMPRESSION, _PLANES, _SAMPLE_FORMAT = 256, 257, 258, 259, 284, 339  # TIFF tags
-_LARGE, _ONE_LARGE_PHOTO = 30_000_000, threading.Lock()  # pixels from which threads take turns, to bound memory
+_LARGE = 30_000_000  # pixels from which threads take turns, to bound memory
+_ONE_LARGE_PHOTO = threading.Lock()
 _CALLERS_OBJECT = threading.RLock()  # two threads may be given the same open file or PIL image
 _PILLOWS_LIMIT = threading.Lock()
 _CHANNELS = (1, 3, 4)
@@ -50,7 +51,7 @@ def load_photo(path: Photo, side: int | None = SIDE) -> Pixels:
         >>> load_photo(np.array([[0.0, 1.0]]), side=None).tolist()
         [[[0, 0, 0], [255, 255, 255]]]
     """
-    with _explained(path):
+    with _readable_errors(path):
         if isinstance(path, np.ndarray):
             return _pixels(_from_array(path), side, {})
         if isinstance(path, Image.Image):
@@ -61,7 +62,7 @@ def load_photo(path: Photo, side: int | None = SIDE) -> Pixels:
 
 def thumbnail(path: Path, longest: int) -> Image.Image:
     """A photo as `load_photo` reads it, in its own shape and with no side over `longest`. It has no metadata."""
-    with _explained(path), _upright(path, longest) as opened:
+    with _readable_errors(path), _upright(path, longest) as opened:
         small = Image.fromarray(_pixels(opened, None, getattr(opened, "tag_v2", {})))
     small.thumbnail((longest, longest))
     return small
@@ -73,7 +74,7 @@ def _upright(path: Any, least: int | None) -> Iterator[Image.Image]:
     with _binary_file(path) as file, closing(_open(file)) as opened:
         if least:
             opened.draft(None, (least, least))
-        with _turn(opened), closing(opened):  # frees the pixels before the next thread's turn
+        with _memory_lock(opened), closing(opened):  # frees the pixels before the next thread's turn
             _decode(opened, file)
             ImageOps.exif_transpose(opened, in_place=True)
             yield opened
@@ -81,14 +82,14 @@ def _upright(path: Any, least: int | None) -> Iterator[Image.Image]:
 
 def photo_size(path: str | Path) -> tuple[int, int]:
     """The width and height in a file's header. Unlike `Image.open`, it reads every photo that `load_photo` reads."""
-    with _explained(path), _binary_file(path) as file, closing(_open(file)) as opened:
+    with _readable_errors(path), _binary_file(path) as file, closing(_open(file)) as opened:
         return opened.size
 
 
 def find_files(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> list[Path]:
     """The photos, or other files, in a folder and below it, in order of path. Hidden files and folders are skipped."""
     photos, walked = [], set()
-    for place, folders, files in os.walk(folder, onerror=_stop, followlinks=True):
+    for place, folders, files in os.walk(folder, onerror=_raise_error, followlinks=True):
         walked.add(os.path.realpath(place))
         visible = (name for name in sorted(folders) if not name.startswith(".") and name != "__MACOSX")
         folders[:] = [name for name in visible if os.path.realpath(Path(place, name)) not in walked]  # links may loop
@@ -115,12 +116,12 @@ def named_photos(given: Sequence[str]) -> dict[str, Path]:
     return short if len(short) == len(found) else {name: photo for _, name, photo in found}
 
 
-def _stop(error: OSError) -> None:
+def _raise_error(error: OSError) -> None:
     raise error
 
 
 @contextmanager
-def _explained(photo: Any) -> Iterator[None]:
+def _readable_errors(photo: Any) -> Iterator[None]:
     """Turn a failure to read a photo into a message that names it."""
     name = photo if isinstance(photo, str | os.PathLike) else getattr(photo, "filename", getattr(photo, "name", None))
     label = name if name and isinstance(name, str | os.PathLike) else f"in this {type(photo).__name__}"
@@ -143,10 +144,10 @@ def _binary_file(photo: Any) -> IO[bytes]:
     if isinstance(photo, str | os.PathLike):
         return Path(photo).expanduser().open("rb")
     if not hasattr(photo, "read"):
-        cure = "io.BytesIO(photo)" if isinstance(photo, bytes | bytearray) else "one of those"
+        advice = "io.BytesIO(photo)" if isinstance(photo, bytes | bytearray) else "one of those"
         raise CaplibError(
             f"A photo is a path, a PIL image, a NumPy array or an open binary file, and not {type(photo).__name__}. "
-            f"Pass {cure}."
+            f"Pass {advice}."
         )
     if getattr(photo, "closed", False):
         raise CaplibError("The photo's file is closed. Pass it while it is open, or pass its path.")
@@ -210,7 +211,8 @@ def _check_size(width: int, height: int) -> None:
         raise CaplibError(f"The photo is {width} by {height} pixels, so it shows nothing. Check how it was cropped.")
 
 
-def _turn(photo: Image.Image) -> Any:
+def _memory_lock(photo: Image.Image) -> Any:
+    """Only one thread at a time may hold a large photo's pixels."""
     return _ONE_LARGE_PHOTO if photo.width * photo.height > _LARGE else nullcontext()
 
 
@@ -263,7 +265,7 @@ def _from_image(image: Image.Image, side: int | None) -> Pixels:
                 "The PIL image's file was closed before its pixels were read. Use it inside its `with` block, or "
                 "pass its path."
             ) from error
-        with _turn(image), closing(ImageOps.exif_transpose(image)) as upright:  # a copy
+        with _memory_lock(image), closing(ImageOps.exif_transpose(image)) as upright:  # a copy
             return _pixels(upright, side, getattr(image, "tag_v2", {}))
 
 
@@ -285,10 +287,12 @@ def _from_array(array: np.ndarray) -> Image.Image:
     """Unlike a file, an array does not say what its axes and numbers mean, so only the usual forms are taken."""
     if not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in _CHANNELS)):
         if array.ndim == 3 and array.shape[0] in _CHANNELS:
-            cure = "If its channels come first, pass array.transpose(1, 2, 0)."
+            advice = "If its channels come first, pass array.transpose(1, 2, 0)."
         else:
-            cure = "Pass one photo's pixels."
-        raise CaplibError(f"A photo's array has the shape {array.shape}. Wanted (H, W), (H, W, 3) or (H, W, 4). {cure}")
+            advice = "Pass one photo's pixels."
+        raise CaplibError(
+            f"A photo's array has the shape {array.shape}. Wanted (H, W), (H, W, 3) or (H, W, 4). {advice}"
+        )
     _check_size(array.shape[1], array.shape[0])
     if array.dtype.kind == "f":
         low, high = array.min(), array.max()
@@ -341,7 +345,7 @@ def _as_rgb(photo: Image.Image, tags: Any) -> Image.Image:
             values = values.astype(f"{'i' if signed else 'u'}{values.itemsize}")
         photo = Image.fromarray(_eight_bits(values, tags.get(_BITS_PER_SAMPLE, (16,))[0] - signed))
     if photo.has_transparency_data:
-        clear = photo if photo.mode == "RGBA" else photo.convert("RGBA")
-        photo = Image.new("RGB", clear.size, "white")
-        photo.paste(clear, mask=clear)
+        rgba = photo if photo.mode == "RGBA" else photo.convert("RGBA")
+        photo = Image.new("RGB", rgba.size, "white")
+        photo.paste(rgba, mask=rgba)
     return photo if photo.mode == "RGB" else photo.convert("RGB")

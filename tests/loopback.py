@@ -60,7 +60,7 @@ def serving(files, monkeypatch):
     for name, dataset in DATASETS.items():
         monkeypatch.setitem(DATASETS, name, replace(dataset, downloads=tuple(map(here, dataset.downloads))))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(job, "_RETRIES", 0)
+    monkeypatch.setattr(job, "RETRIES", 0)
     try:
         yield server
     finally:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from caplib.cli.parsing import MANY, add_fields, add_language, command, fields_of, show
-from caplib.text.settings import CLEANINGS
+from caplib.text.cleaning import CLEANINGS
 from caplib.translation.translator import TRANSLATION_LANGUAGES
 
 

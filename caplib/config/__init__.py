@@ -6,7 +6,7 @@ from caplib.config.experiment import Experiment, VectorsConfig
 from caplib.config.settings import override
 from caplib.config.training import FinetuneConfig, SearchConfig, SelfCriticalConfig, TasksConfig, TrainingConfig
 from caplib.data.examples import SplitConfig
-from caplib.text.settings import TextConfig
+from caplib.text.cleaning import TextConfig
 
 __all__ = [
     "AttentionConfig",

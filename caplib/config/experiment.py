@@ -11,7 +11,7 @@ from caplib.data.corpora import corpus_spec
 from caplib.data.examples import SplitConfig
 from caplib.data.tasks import SIDE_TASKS
 from caplib.errors import CaplibError, unknown
-from caplib.text.settings import TextConfig
+from caplib.text.cleaning import TextConfig
 from caplib.util.fields import Checked, choice, size
 
 ARABIC_BERT = "bashar-talafha/multi-dialect-bert-base-arabic"

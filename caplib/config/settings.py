@@ -10,7 +10,7 @@ from caplib.config.decoders import DECODERS
 from caplib.config.experiment import Experiment
 from caplib.data.corpora import corpus_spec
 from caplib.errors import CaplibError, unknown
-from caplib.text.settings import TextConfig
+from caplib.text.cleaning import TextConfig
 from caplib.util.fields import converted, declared_types
 
 _GROUPS = [spec.name for spec in dataclasses.fields(Experiment) if dataclasses.is_dataclass(spec.default)]

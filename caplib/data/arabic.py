@@ -30,10 +30,10 @@ def flickr8k_corpus(data: Path) -> Corpus:
     """Training photos have the captions of both files. A caption that is in both counts once."""
     corpus = flickr8k.corpus(data, REFERENCES)
     _check_language(data / flickr8k.TEXT / REFERENCES, (c for example in corpus.train for c in example.captions))
-    revised = _tokens(flickr8k.text_file(data, REVISED))
+    revised = _read_captions(flickr8k.text_file(data, REVISED))
     if absent := [example.id for example in corpus.train if example.id not in revised]:
         raise CaplibError(f"{REVISED} has no caption of the training photo {first_of(absent)}. Download it again.")
-    train = tuple(_with(example, revised[str(example.id)]) for example in corpus.train)
+    train = tuple(_with_captions(example, revised[str(example.id)]) for example in corpus.train)
     return replace(corpus, train=train, files=tuple(flickr8k.text_file(data, name) for name in FILES), lang="ar")
 
 
@@ -41,12 +41,15 @@ def combined_corpus(data: Path, seed: int) -> Corpus:
     """A draw of 70% from the three sets' training photos, each once, and none that Flickr8k validates or tests on."""
     base = flickr8k_corpus(data)
     held_out = held_out_ids(base)
-    translated = _tokens(_translated(data, "Flickr8k.token.txt"))
-    ours = ((flickr_id(str(e.id)), _with(e, translated.get(str(e.id), ()))) for e in base.train)
+    translated = _read_captions(_translated(data, "Flickr8k.token.txt"))
+    from_flickr8k = []
+    for example in base.train:
+        name = str(example.id)
+        from_flickr8k.append((flickr_id(name), _with_captions(example, translated.get(name, ()))))
     union: dict[str, Example] = {}
-    for photo, example in (*ours, *_flickr30k(data), *_coco(data)):
+    for photo, example in (*from_flickr8k, *_flickr30k(data), *_coco(data)):
         if photo not in held_out:
-            union[photo] = _with(union.get(photo, example), example.captions)
+            union[photo] = _with_captions(union.get(photo, example), example.captions)
     drawn = sorted(union, key=lambda photo: store.fingerprint(seed, photo))[: round(SHARE * len(union))]
     names = ("Flickr8k.token.txt", "results_20130124.token", coco.captions_file(data, "train").name)
     files = (*base.files, *(_translated(data, name) for name in names))
@@ -54,7 +57,7 @@ def combined_corpus(data: Path, seed: int) -> Corpus:
 
 
 def file_faults(path: str | Path) -> dict[str, int]:
-    """What reading a token file has to mend, counted.
+    """Count the faults that reading a token file corrects.
 
     >>> from caplib.data.demo import demo_data
     >>> faults = file_faults(flickr8k.text_file(demo_data(), FILES[0]))
@@ -64,7 +67,7 @@ def file_faults(path: str | Path) -> dict[str, int]:
     path = Path(path).expanduser()
     with warnings.catch_warnings(record=True) as joined:
         warnings.simplefilter("always", flickr8k.BrokenLineWarning)
-        captions = [caption for some in _tokens(path).values() for caption in some]
+        captions = [caption for some in _read_captions(path).values() for caption in some]
     return {
         "captions": len(captions),
         "broken_lines": sum(each.category is flickr8k.BrokenLineWarning for each in joined),
@@ -74,7 +77,7 @@ def file_faults(path: str | Path) -> dict[str, int]:
 
 
 def _flickr30k(data: Path) -> Iterator[tuple[str, Example]]:
-    for name, captions in _tokens(_translated(data, "results_20130124.token")).items():
+    for name, captions in _read_captions(_translated(data, "results_20130124.token")).items():
         yield flickr_id(name), Example(name, data / "flickr30k" / "flickr30k-images" / name, captions)
 
 
@@ -98,7 +101,7 @@ def _translated(data: Path, name: str) -> Path:
     return path
 
 
-def _tokens(path: Path) -> dict[str, tuple[str, ...]]:
+def _read_captions(path: Path) -> dict[str, tuple[str, ...]]:
     captions = {photo: tuple(some.values()) for photo, some in flickr8k.read_tokens(path).items()}
     _check_language(path, (caption for some in captions.values() for caption in some))
     return captions
@@ -109,7 +112,7 @@ def _check_language(path: Path, captions: Iterable[str]) -> None:
         raise CaplibError(f"Most captions in {path} are not Arabic. Is it the right file?")
 
 
-def _with(example: Example, more: Iterable[str]) -> Example:
+def _with_captions(example: Example, more: Iterable[str]) -> Example:
     """The example with further captions. Those with the same words count once, and those with none not at all."""
     distinct: dict[tuple[str, ...], str] = {}
     for caption in (*example.captions, *more):

@@ -57,13 +57,16 @@ def main_subjects(data: str | Path, classes: int = 5, most: int = 60) -> Labelle
     20
     """
     data = Path(data).expanduser()
-    examples, photos = coco.read_pool(data, coco.first_pool(data, "train")), defaultdict(list)
+    examples = coco.read_pool(data, coco.first_pool(data, "train"))
     boxes = read_boxes(data, examples)
+    photos = defaultdict(list)
     for example in examples:
         if boxes[example.id]:
-            photos[max(boxes[example.id], key=lambda box: box.area).label].append(example.photo)
+            largest = max(boxes[example.id], key=lambda box: box.area)
+            photos[largest.label].append(example.photo)
     commonest = dict(Counter({label: len(some) for label, some in photos.items()}).most_common(classes))
-    if len(commonest) < 2 or (size := min(most, *commonest.values())) < 10:
+    size = min([most, *commonest.values()])
+    if len(commonest) < 2 or size < 10:
         raise CaplibError(f"{data / 'coco'} has too few labelled photos for {classes} classes. Use a larger pool.")
     names = tuple(sorted(commonest))
     labels = tuple(number for number in range(len(names)) for _ in range(size))

@@ -1,5 +1,6 @@
-"""Tests that ask about a photo: a question, or a true and a false caption. A data folder may lack them."""
+"""Optional test sets that ask about a photo: a question, a true and a false caption, or the name of its object."""
 
+import csv
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from caplib import store
+from caplib.data.examples import Example
 from caplib.data.flickr8k import numbered_lines
 from caplib.errors import CaplibError
 
@@ -60,8 +62,10 @@ def caption_pairs(data: str | Path, most: int | None = None) -> list[CaptionPair
     data = Path(data).expanduser()
     pairs = _read(data, "sugarcrepe", lambda photo, line: CaptionPair(photo, line["type"], line["true"], line["false"]))
     pairs.sort(key=lambda pair: store.fingerprint(pair.true, pair.false))  # the same draw on every machine
-    kinds = sorted({pair.kind for pair in pairs})
-    return [pair for kind in kinds for pair in [pair for pair in pairs if pair.kind == kind][:most]]
+    drawn = []
+    for kind in sorted({pair.kind for pair in pairs}):
+        drawn += [pair for pair in pairs if pair.kind == kind][:most]
+    return drawn
 
 
 def visual_questions(data: str | Path) -> list[Question]:
@@ -75,6 +79,24 @@ def visual_questions(data: str | Path) -> list[Question]:
     return sorted(_read(data, "vqa", _question), key=lambda each: store.fingerprint(each.text, each.answers))
 
 
+def labelled_objects(data: Path) -> list[Example]:
+    """The photos that objects/labels.csv lists, each with its label as its one caption. None if it is absent."""
+    file = data / "objects" / "labels.csv"
+    if not file.is_file():
+        return []
+    examples = []
+    rows = csv.DictReader(store.read_text(file).splitlines())
+    for row in rows:
+        name, label = ((row.get(column) or "").strip() for column in ("image", "label"))
+        if not (name and label) or None in row:
+            raise CaplibError(f'{file}, line {rows.line_num}: wanted two values under the header "image,label".')
+        photo = file.parent / "images" / name
+        if not photo.is_file():
+            raise CaplibError(f"{file}, line {rows.line_num}: there is no photo at {photo}.")
+        examples.append(Example(name, photo, (label,)))
+    return examples
+
+
 def _question(photo: Path, line: dict[str, Any]) -> Question:
     if not isinstance(line["answers"], list) or not line["answers"]:
         raise ValueError('"answers" is not a list of answers')
@@ -82,8 +104,11 @@ def _question(photo: Path, line: dict[str, Any]) -> Question:
 
 
 def _read(data: Path, name: str, make: Callable[[Path, dict[str, Any]], _Item]) -> list[_Item]:
-    file, items = data / "questions" / f"{name}.jsonl", []
-    for number, line in numbered_lines(file) if file.is_file() else ():
+    file = data / "questions" / f"{name}.jsonl"
+    if not file.is_file():
+        return []
+    items = []
+    for number, line in numbered_lines(file):
         try:
             fields = json.loads(line)
             item = make(data / fields["image"], fields)

@@ -27,7 +27,8 @@ SEEN = "training_photos.json"
 
 _SIDE, _FREQUENCIES, _GRID = 64, 16, 4
 _PATTERN_BYTES, _BYTES = _FREQUENCIES**2 // 8, _FREQUENCIES**2 // 8 + 3 * _GRID**2
-# How far a copy may lie. A photo of one colour has no pattern to go by, and resizing does not change its colour.
+# How far the hash of a copy may differ. A photo of one colour has no pattern to compare, and resizing does not change
+# its colour.
 _BITS, _COLOUR, _PLAIN_COLOUR = 32, 8, 2
 _BLOCK = 64
 
@@ -74,14 +75,17 @@ class SeenPhotos:
         }
 
     def __or__(self, other: "SeenPhotos") -> "SeenPhotos":
-        hashes, validation = np.unique(np.vstack([self.hashes, other.hashes]), axis=0), self.validation
-        if other.validation:
-            validation = validation | other.validation if validation else other.validation
+        hashes = np.unique(np.vstack([self.hashes, other.hashes]), axis=0)
+        validation = self.validation or other.validation
+        if self.validation and other.validation:
+            validation = self.validation | other.validation
         return SeenPhotos(hashes, self.names | other.names, validation)
 
     def barred_from(self, split: str) -> "SeenPhotos":
         """The photos that must not be in the "validation" or the "test" set."""
-        return self | self.validation if split == "test" and self.validation else self
+        if split == "test" and self.validation:
+            return self | self.validation
+        return self
 
     def includes(self, examples: Sequence[Example]) -> list[bool]:
         """For each example, whether its photo is one of the training photos, at any size."""
@@ -89,14 +93,14 @@ class SeenPhotos:
         if not len(self.hashes):
             return named
         copies = _has_copy(_hashes([example.photo for example in examples]), self.hashes)
-        return [by_name or by_look for by_name, by_look in zip(named, copies, strict=True)]
+        return [by_name or by_hash for by_name, by_hash in zip(named, copies, strict=True)]
 
 
-def _has_copy(asked: Pixels, known: Pixels) -> list[bool]:
+def _has_copy(queries: Pixels, known: Pixels) -> list[bool]:
     signs, colours = _signs(known), known[:, _PATTERN_BYTES:].astype("int16")
     found = []
-    for start in range(0, len(asked), _BLOCK):
-        block = asked[start : start + _BLOCK]
+    for start in range(0, len(queries), _BLOCK):
+        block = queries[start : start + _BLOCK]
         differing_bits = (signs.shape[1] - _signs(block) @ signs.T) / 2  # (block, known)
         for row, differing in zip(block, differing_bits, strict=True):
             allowed = _COLOUR if row[:_PATTERN_BYTES].any() else _PLAIN_COLOUR
@@ -121,8 +125,8 @@ def _hashes(photos: Sequence[Path]) -> Pixels:
 @functools.cache
 def _hash(photo: Path, _digest: str) -> bytes:
     pixels = load_photo(photo, _SIDE).astype("float32")
-    waves = dctn(pixels @ [0.299, 0.587, 0.114], norm="ortho")[:_FREQUENCIES, :_FREQUENCIES]
-    waves[0, 0] = 0  # the mean brightness, which the colours hold
-    pattern = np.packbits(waves > 1)  # not above 0, where the noise of a plain photo would decide
+    coefficients = dctn(pixels @ [0.299, 0.587, 0.114], norm="ortho")[:_FREQUENCIES, :_FREQUENCIES]
+    coefficients[0, 0] = 0  # the mean brightness, which the colours hold
+    pattern = np.packbits(coefficients > 1)  # not above 0, where the noise of a plain photo would decide
     colours = pixels.reshape(_GRID, _SIDE // _GRID, _GRID, _SIDE // _GRID, 3).mean(axis=(1, 3))
     return pattern.tobytes() + colours.round().astype("uint8").tobytes()

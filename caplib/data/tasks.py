@@ -1,37 +1,67 @@
 """The classifiers' labelled photos: actions from Stanford 40, and people and objects from CIFAR-100."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from caplib.data import cifar
 from caplib.data.examples import Labelled
 from caplib.data.flickr8k import numbered_lines
 from caplib.errors import CaplibError, first_of, unknown
 
 STANFORD40 = Path("stanford40")
+CIFAR_PEOPLE = ("baby", "boy", "girl", "man", "woman")
 
 
 @dataclass(frozen=True)
 class TaskSpec:
-    """`read` gives the training and test pictures, and takes the profile's `bounds` on a class in each of the two."""
+    """`read` gives the training and test pictures, with at most the profile's `bounds` of each class in each."""
 
     read: Callable[[Path, int | None, int | None], tuple[Labelled, Labelled]]
     download: str
     bounds: Mapping[str, tuple[int, int]]
 
 
-def _people(data: Path, train: int | None, test: int | None) -> tuple[Labelled, Labelled]:
-    return cifar.people(data, "train", train), cifar.people(data, "test", test)
+def cifar_people(data: Path, split: str, limit: int | None = None) -> Labelled:
+    """The five classes of people from "train" or "test", with up to `limit` pictures of each."""
+    return _labelled({name: _cifar_pictures(data, split, name)[:limit] for name in CIFAR_PEOPLE})
 
 
-def _objects(data: Path, train: int | None, test: int | None) -> tuple[Labelled, Labelled]:
-    return cifar.objects(data, "train", train), cifar.objects(data, "test", test)
+def cifar_objects(data: Path, split: str, limit: int | None = None) -> Labelled:
+    """Every class of the training folder, each cut to the size of the smallest, so that the classes are balanced."""
+    names = sorted(folder.name for folder in (data / "cifar100" / "train").glob("[!.]*/")) or CIFAR_PEOPLE
+    by_class = {name: _cifar_pictures(data, split, name)[:limit] for name in names}
+    smallest = min(map(len, by_class.values()))
+    return _labelled({name: pictures[:smallest] for name, pictures in by_class.items()})
 
 
-def _actions(data: Path, most_train: int | None, most_test: int | None) -> tuple[Labelled, Labelled]:
-    train, test = _listed(data, "train", most_train), _listed(data, "test", most_test)
+def _cifar_pictures(data: Path, split: str, name: str) -> list[Path]:
+    folder = data / "cifar100" / split / name
+    pictures = sorted(folder.glob("[!.]*.png"))
+    if not pictures:
+        raise CaplibError(f"This run needs CIFAR-100 pictures as PNG files in {folder}. See docs/data.md.")
+    return pictures
+
+
+def _labelled(by_class: Mapping[str, Sequence[Path]]) -> Labelled:
+    photos: list[Path] = []
+    labels: list[int] = []
+    for label, pictures in enumerate(by_class.values()):
+        photos += pictures
+        labels += [label] * len(pictures)
+    return Labelled(tuple(by_class), tuple(photos), tuple(labels))
+
+
+def _people(data: Path, train_limit: int | None, test_limit: int | None) -> tuple[Labelled, Labelled]:
+    return cifar_people(data, "train", train_limit), cifar_people(data, "test", test_limit)
+
+
+def _objects(data: Path, train_limit: int | None, test_limit: int | None) -> tuple[Labelled, Labelled]:
+    return cifar_objects(data, "train", train_limit), cifar_objects(data, "test", test_limit)
+
+
+def _actions(data: Path, train_limit: int | None, test_limit: int | None) -> tuple[Labelled, Labelled]:
+    train, test = _stanford40_actions(data, "train", train_limit), _stanford40_actions(data, "test", test_limit)
     classes = tuple(sorted(set(train.values())))
     if unseen := [photo.name for photo, action in test.items() if action not in classes]:
         raise CaplibError(f"Stanford 40's test photo {first_of(unseen)} shows an action that train.txt lacks.")
@@ -42,7 +72,7 @@ def _actions(data: Path, most_train: int | None, most_test: int | None) -> tuple
     return labelled(train), labelled(test)
 
 
-def _listed(data: Path, split: str, most: int | None) -> dict[Path, str]:
+def _stanford40_actions(data: Path, split: str, limit: int | None) -> dict[Path, str]:
     """Each photo's action, which is its name without the number: "riding_a_bike_012.jpg"."""
     listing = data / STANFORD40 / "ImageSplits" / f"{split}.txt"
     if not listing.is_file():
@@ -52,8 +82,9 @@ def _listed(data: Path, split: str, most: int | None) -> dict[Path, str]:
         raise CaplibError(f"{listing} lists the photo {first_of(absent)}, which is not there. Unpack the photos again.")
     actions, counts = {}, Counter[str]()
     for photo in dict.fromkeys(photos):
-        counts[action := photo.name.rpartition("_")[0]] += 1
-        if most is None or counts[action] <= most:
+        action = photo.name.rpartition("_")[0]
+        counts[action] += 1
+        if limit is None or counts[action] <= limit:
             actions[photo] = action
     return actions
 

@@ -15,7 +15,7 @@ from caplib.util.arrays import Floats
 
 __all__ = ["flickr_id"]
 
-_ALIKE = 0.9  # a resized copy of a photo is near 1, and two different photos seldom pass 0.7
+_DUPLICATE_CORRELATION = 0.9  # a resized copy of a photo is near 1, and two different photos seldom pass 0.7
 
 
 def flickr_id(name: str) -> str:
@@ -37,7 +37,7 @@ def flickr8k_with_coco(data: Path, most: int | None = None) -> Corpus:
     Any photo that Flickr8k validates or tests on is left out.
     """
     base, pool = flickr8k.corpus(data), coco.first_pool(data, "train")
-    more = _not_among(data, pool, at_most(coco.read_pool(data, pool), most), (*base.validation, *base.test))
+    more = _without_flickr_photos(data, pool, at_most(coco.read_pool(data, pool), most), (*base.validation, *base.test))
     return replace(base, train=(*base.train, *more), files=(*base.files, coco.captions_file(data, "train")))
 
 
@@ -47,13 +47,15 @@ def flickr8k_with_more_coco(data: Path, most: int | None = None) -> Corpus:
     held_out = {example.id for example in (*more.validation, *more.test)}
     train = [example for example in base.train if example.id not in held_out]
     present = {example.id for example in train}
-    train += _unlike([e for e in more.train if e.id not in present], (*base.validation, *base.test))
-    validation = (*base.validation, *_unlike(more.validation, (*_from_flickr8k(train), *base.test)))
+    new_photos = [example for example in more.train if example.id not in present]
+    train += _without_duplicates(new_photos, (*base.validation, *base.test))
+    more_validation = _without_duplicates(more.validation, (*_from_flickr8k(train), *base.test))
+    validation = (*base.validation, *more_validation)
     return replace(base, train=tuple(train), validation=validation, files=(*base.files, *more.files))
 
 
 def with_less_of_flickr8k(corpus: Corpus, train: int, validation: int) -> Corpus:
-    """Keep so many of Flickr8k's photos in these two sets, and any others. The test set stays the official one."""
+    """Keep this many of Flickr8k's photos in these two sets, and any others. The test set stays the official one."""
 
     def fewer(examples: Sequence[Example], most: int) -> tuple[Example, ...]:
         flickr = _from_flickr8k(examples)
@@ -66,43 +68,53 @@ def with_less_of_flickr8k(corpus: Corpus, train: int, validation: int) -> Corpus
 def unseen_test_photos(data: Path, corpus: Corpus) -> tuple[Example, ...]:
     """Those of Karpathy's test photos that a corpus does not train on, under either set's name."""
     trained = {example.id for example in corpus.train}
-    return tuple(_unlike([e for e in karpathy.corpus(data).test if e.id not in trained], _from_flickr8k(corpus.train)))
+    test = [example for example in karpathy.corpus(data).test if example.id not in trained]
+    return tuple(_without_duplicates(test, _from_flickr8k(corpus.train)))
 
 
 def unseen_people(data: Path, corpus: Corpus, count: int = 1000) -> tuple[Example, ...]:
     """The first photos of people in COCO's validation pool that a corpus does not train on, under either set's name."""
-    pool, trained = coco.first_pool(data, "val"), {e.id for e in (*corpus.train, *corpus.validation)}
+    pool = coco.first_pool(data, "val")
+    trained = {example.id for example in (*corpus.train, *corpus.validation)}
     people = [example for example in coco.read_pool(data, pool) if example.has_person and example.id not in trained]
-    return tuple(_not_among(data, pool, people, _from_flickr8k(corpus.train))[:count])
+    return tuple(_without_flickr_photos(data, pool, people, _from_flickr8k(corpus.train))[:count])
 
 
-def _not_among(data: Path, pool: str, examples: Sequence[Example], flickr: Sequence[Example]) -> list[Example]:
+def _without_flickr_photos(
+    data: Path, pool: str, examples: Sequence[Example], flickr: Sequence[Example]
+) -> list[Example]:
     """Those of a COCO pool's examples that are none of the Flickr photos: by address, or without one by their look."""
     images = coco.open_coco(data / "coco" / "annotations" / f"captions_{pool}.json").imgs
-    addresses, ids = {e.id: images[e.id].get("flickr_url") for e in examples}, {flickr_id(str(e.id)) for e in flickr}
-    shared = {number for number, address in addresses.items() if address and flickr_id(address) in ids}
-    unnamed = [example for example in examples if not addresses[example.id]]
-    shared |= {example.id for example in unnamed} - {example.id for example in _unlike(unnamed, flickr)}
-    return [example for example in examples if example.id not in shared]
+    flickr_ids = {flickr_id(str(example.id)) for example in flickr}
+    kept, without_address = set(), []
+    for example in examples:
+        address = images[example.id].get("flickr_url")
+        if not address:
+            without_address.append(example)
+        elif flickr_id(address) not in flickr_ids:
+            kept.add(example.id)
+    kept |= {example.id for example in _without_duplicates(without_address, flickr)}
+    return [example for example in examples if example.id in kept]
 
 
 def _from_flickr8k(examples: Sequence[Example]) -> list[Example]:
     return [example for example in examples if isinstance(example.id, str)]  # COCO's ids are numbers
 
 
-def _unlike(examples: Sequence[Example], others: Sequence[Example]) -> list[Example]:
+def _without_duplicates(examples: Sequence[Example], others: Sequence[Example]) -> list[Example]:
     """The examples whose photos look like none of the others'."""
     if not examples or not others:
         return list(examples)
-    known = _thumbnails(others)
-    return [e for e, row in zip(examples, _thumbnails(examples), strict=True) if (known @ row).max() <= _ALIKE]
+    known = _gradient_vectors(others)  # (others, D)
+    highest = [(known @ vector).max() for vector in _gradient_vectors(examples)]
+    return [each for each, correlation in zip(examples, highest, strict=True) if correlation <= _DUPLICATE_CORRELATION]
 
 
-def _thumbnails(examples: Sequence[Example]) -> Floats:
-    """Rows whose products are correlations of small pictures' slopes. Brightness alone would match any two skies."""
+def _gradient_vectors(examples: Sequence[Example]) -> Floats:
+    """The gradients of each photo's thumbnail, as a unit vector. Brightness alone would match any two skies."""
     small = np.array([load_photo(example.photo, side=16) for example in examples], "float32").mean(axis=-1)
-    slopes = np.hstack([np.diff(small, axis=axis).reshape(len(small), -1) for axis in (1, 2)])
-    return slopes / (np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-6)
+    gradients = np.hstack([np.diff(small, axis=axis).reshape(len(small), -1) for axis in (1, 2)])
+    return gradients / (np.linalg.norm(gradients, axis=1, keepdims=True) + 1e-6)
 
 
 def unmatched(path: Path) -> CaplibError:

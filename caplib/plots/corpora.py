@@ -1,4 +1,4 @@
-"""Charts of the data, from `describe_corpus`'s figures for each corpus."""
+"""Charts of the data, from `describe_corpus`'s statistics for each corpus."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -25,8 +25,8 @@ def caption_lengths(corpora: Corpora) -> Figure:
     'Flickr8k'
     """
     figure, axis = subplots(height=2.3)
-    for (name, facts), marker, dashes in zip(corpora.items(), MARKERS, DASHES, strict=False):
-        counts = pd.Series({int(length): count for length, count in facts["captions_by_length"].items()})
+    for (name, statistics), marker, dashes in zip(corpora.items(), MARKERS, DASHES, strict=False):
+        counts = pd.Series({int(length): count for length, count in statistics["captions_by_length"].items()})
         shares = 100 * counts.reindex(range(counts.index.max() + 1), fill_value=0) / counts.sum()
         axis.plot(shares, marker=marker, markersize=3, linestyle=dashes, label=corpus_spec(name).title)
     axis.set(xlabel="Words in a caption, after cleaning", ylabel="Training captions (%)", xlim=(0, None))
@@ -38,18 +38,20 @@ def caption_lengths(corpora: Corpora) -> Figure:
 def word_counts(corpora: Corpora) -> Figure:
     """How often words are used against their rank, and the commonest words of the last corpus.
 
-    >>> facts = {"words_by_count": {"9": 1, "4": 1, "1": 5}, "min_count": 2, "commonest": {"a": 9, "dog": 4}}
-    >>> [label.get_text() for label in word_counts({"flickr8k": facts}).axes[1].get_yticklabels()]
+    >>> counts = {"words_by_count": {"9": 1, "4": 1, "1": 5}, "min_count": 2, "commonest": {"a": 9, "dog": 4}}
+    >>> [label.get_text() for label in word_counts({"flickr8k": counts}).axes[1].get_yticklabels()]
     ['a', 'dog']
     """
     figure, (left, right) = subplots(1, 2, height=2.9)
-    for (name, facts), dashes in zip(corpora.items(), DASHES, strict=False):
-        counts = np.repeat([int(count) for count in facts["words_by_count"]], list(facts["words_by_count"].values()))
+    for (name, statistics), dashes in zip(corpora.items(), DASHES, strict=False):
+        words_by_count = statistics["words_by_count"]
+        counts = np.repeat([int(count) for count in words_by_count], list(words_by_count.values()))
         left.loglog(np.arange(1, len(counts) + 1), counts, linestyle=dashes, label=corpus_spec(name).title)
-    left.axhline(facts["min_count"], color=GREY, linewidth=0.8, label=f"Kept from {facts['min_count']} uses")
+    min_count = statistics["min_count"]
+    left.axhline(min_count, color=GREY, linewidth=0.8, label=f"Kept from {min_count} uses")
     left.set(xlabel="Rank of the word", ylabel="Uses in training captions")
     left.legend(loc="center left", bbox_to_anchor=(0, 0.4))
-    sns.barplot(x=list(facts["commonest"].values()), y=list(facts["commonest"]), color=GREY, ax=right)
+    sns.barplot(x=list(statistics["commonest"].values()), y=list(statistics["commonest"]), color=GREY, ax=right)
     right.set(xlabel=f"Uses ({corpus_spec(name).title.lower()})", ylabel="Commonest words")
     return figure
 
@@ -64,8 +66,8 @@ def people_share(corpora: Corpora) -> Figure:
     """
     rows = [
         (corpus_spec(name).title, split.capitalize(), 100 * sizes["people"])
-        for name, facts in corpora.items()
-        for split, sizes in facts["splits"].items()
+        for name, statistics in corpora.items()
+        for split, sizes in statistics["splits"].items()
     ]
     figure, axis = subplots(height=2.2)
     axis.axhspan(30, 60, color="#ececec", zorder=0, label="Range required of\nthe general arm's\ntraining set")

@@ -67,22 +67,22 @@ class Fonts:
 def fonts_for(texts: Iterable[str]) -> Fonts:
     """Choose a few installed fonts that together have every character of the texts."""
     characters = set(_NOT_DRAWN.sub("", "".join(texts)))
-    missing = characters - _drawn(
-        FT2Font(str(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"))), characters
-    )
+    default = FT2Font(str(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")))
+    missing = characters - _covered(default, characters)
     if not missing:
         return Fonts()
     scripts = set(map(script, missing))
     region = next((region for name, region in _CJK_REGIONS.items() if name in scripts), "")
-    faces = {face: drawn for face in _installed() if (drawn := _drawn(_opened(face), missing))}
+    faces = {face: covered for face in _installed() if (covered := _covered(_opened(face), missing))}
 
-    def merit(face: font_manager.FontEntry) -> tuple[object, ...]:
+    def rank(face: font_manager.FontEntry) -> tuple[object, ...]:
         plain = (face.style, face.stretch) == ("normal", "normal"), -abs(int(face.weight) - 400)
         sans = face.name.startswith("Noto Sans"), face.name.endswith(f" {region}"), -len(face.name)
         return len(faces[face] & missing), *plain, *sans, face.name, face.fname
 
     chosen = []
-    while faces and faces[best := max(faces, key=merit)] & missing:
+    while any(covered & missing for covered in faces.values()):
+        best = max(faces, key=rank)
         chosen.append(best)
         missing -= faces[best]
     names = {face.name for face in chosen}
@@ -94,8 +94,9 @@ def set_fonts(figure: Figure) -> Fonts:
     """Give each text of a figure fonts that have its characters. If there are none, the figure says what to install."""
     texts = [text for text in figure.findobj(Text) if not text.get_text().isascii()]
     fonts = fonts_for(text.get_text() for text in texts)
-    for text in texts if fonts.families or fonts.missing else ():
-        text.set(text=fonts.shown(text.get_text()), fontfamily=[*fonts.families, DEFAULT])
+    if fonts.families or fonts.missing:
+        for text in texts:
+            text.set(text=fonts.shown(text.get_text()), fontfamily=[*fonts.families, DEFAULT])
     if fonts.missing:
         fonts.warn()
         note = [*figure.get_supxlabel().splitlines(), *wrap(fonts.advice, figure.get_figwidth() - 0.2, 6)]
@@ -166,5 +167,5 @@ def _opened(face: font_manager.FontEntry) -> FT2Font | None:
     return None
 
 
-def _drawn(font: FT2Font | None, characters: set[str]) -> set[str]:
+def _covered(font: FT2Font | None, characters: set[str]) -> set[str]:
     return {character for character in characters if font.get_char_index(ord(character))} if font else set()

@@ -1,5 +1,6 @@
 """Figures made of photos."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ def panels(images: Mapping[str, Any], columns: int = 3) -> Figure:
     >>> [axis.get_title() for axis in figure.axes]
     ['dark', 'diagonal']
     """
-    rows = -(-len(images) // columns)
+    rows = math.ceil(len(images) / columns)
     shape = np.shape(next(iter(images.values())))
     figure, axes = subplots(rows, columns, rows * (WIDTH / columns * shape[0] / shape[1] + 0.25) + 0.1, squeeze=False)
     for axis in axes.flat:
@@ -89,7 +90,8 @@ def captioned(photos: Sequence[tuple[str, str | Path, Sequence[str]]], columns: 
     >>> figure.axes[1].texts[0].get_text()
     'Eine Katze schläft.'
     """
-    rows, found = -(-len(photos) // columns), fonts.fonts_for(line for _, _, lines in photos for line in lines)
+    rows = math.ceil(len(photos) / columns)
+    found = fonts.fonts_for(line for _, _, lines in photos for line in lines)
     texts = [_wrapped(lines, WIDTH / columns - 0.2, found) for _, _, lines in photos]
     line_height = 0.135 if found.families else 0.115  # many scripts reach further above and below the line
     text_height = line_height * max(1, *map(len, texts)) + 0.05
@@ -103,7 +105,7 @@ def captioned(photos: Sequence[tuple[str, str | Path, Sequence[str]]], columns: 
         axes[2 * row, column].imshow(load_photo(photo))
         axes[2 * row, column].set_title(heading, fontsize=7)
         for number, (line, right_to_left) in enumerate(text):
-            x, edge, line = (0.98, "right", fonts.from_the_right(line)) if right_to_left else (0.02, "left", line)
+            x, edge = (0.98, "right") if right_to_left else (0.02, "left")
             y = 1 - line_height * (number + 0.6) / text_height
             axes[2 * row + 1, column].text(x, y, line, ha=edge, va="baseline", fontsize=_POINTS).set_in_layout(False)
     return figure
@@ -130,20 +132,22 @@ def side_by_side(photos: Sequence[tuple[str | Path, Mapping[str, str]]]) -> Figu
         picture.set_anchor("N")
         for axis in (picture, words):
             axis.set_axis_off()
-        done = 0
+        first_line = 0
         for names, lines in block:
             for column, left, colour in ((names, 0, GREY), (lines, name_width / text_width, "black")):
-                for number, (line, right_to_left) in enumerate(column, done):
-                    y, line = (
-                        1 - line_height * (number + 0.7) / height,
-                        fonts.from_the_right(line) if right_to_left else line,
-                    )
+                for number, (line, right_to_left) in enumerate(column, first_line):
+                    y = 1 - line_height * (number + 0.7) / height
                     x, edge = (1, "right") if right_to_left and left else (left, "left")
                     words.text(x, y, line, ha=edge, va="baseline", fontsize=_POINTS, color=colour).set_in_layout(False)
-            done += max(len(names), len(lines))
+            first_line += max(len(names), len(lines))
     return figure
 
 
 def _wrapped(texts: Sequence[str], inches: float, found: fonts.Fonts) -> list[tuple[str, bool]]:
     """Each line, and whether the text that it is a part of runs from right to left."""
-    return [(line, fonts.is_right_to_left(text)) for text in texts for line in fonts.wrap(text, inches, _POINTS, found)]
+    lines = []
+    for text in texts:
+        right_to_left = fonts.is_right_to_left(text)
+        for line in fonts.wrap(text, inches, _POINTS, found):
+            lines.append((fonts.from_the_right(line) if right_to_left else line, right_to_left))
+    return lines

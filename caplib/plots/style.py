@@ -85,10 +85,11 @@ class StyledFigure(Figure):
     pdf_font_type = _TRUETYPE
 
     def draw(self, renderer: Any) -> None:
-        for ruler in (ruler for axis in self.axes for ruler in (axis.xaxis, axis.yaxis)):
-            if isinstance(ruler.get_major_formatter(), LogFormatterMathtext):  # whose dollar signs would be printed
-                ruler.set_major_formatter("{x:,g}")
-                ruler.set_minor_formatter(NullFormatter())
+        for axes in self.axes:
+            for axis in (axes.xaxis, axes.yaxis):
+                if isinstance(axis.get_major_formatter(), LogFormatterMathtext):  # whose dollar signs would be printed
+                    axis.set_major_formatter("{x:,g}")
+                    axis.set_minor_formatter(NullFormatter())
         with _in_style(self.pdf_font_type):
             super().draw(renderer)
 

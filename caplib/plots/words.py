@@ -1,5 +1,6 @@
 """Figures about single words, in any script: where each attends, and its nearest neighbours."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,15 +17,15 @@ from caplib.util.arrays import Floats, Pixels
 
 __all__ = ["attention_maps", "neighbours", "one_word"]
 
-_VEIL = 0.55  # the share of white over a region with no weight
+_OVERLAY_OPACITY = 0.55  # of the white that lies over a region with no weight
 
 
 @styled
 def attention_maps(photos: Sequence[tuple[Photo, Sequence[str], Floats]], columns: int = 7) -> Figure:
     """For each (photo, words, weights (T, H, W)): the photo, then a panel a word, in the words' reading direction.
 
-    A region is the paler the further its weight is below the word's largest, and a line encloses those with over half
-    of that. Arabic words get an English gloss. Give the photo as `Captioner.as_seen` does: an encoder may crop it.
+    A region with less weight is paler, and a line encloses the regions with over half of the word's largest
+    weight. Arabic words get an English gloss. Give the photo as `Captioner.as_seen` does: an encoder may crop it.
 
     >>> import numpy as np
     >>> from caplib.data.samples import sample_photos
@@ -32,16 +33,19 @@ def attention_maps(photos: Sequence[tuple[Photo, Sequence[str], Floats]], column
     >>> [axis.get_title() for axis in figure.axes]
     ['', 'a', 'cat']
     """
-    heights = [-(-(len(words) + 1) // columns) for _, words, _ in photos]
+    heights = [math.ceil((len(words) + 1) / columns) for _, words, _ in photos]
     figure, axes = subplots(sum(heights), columns, sum(heights) * (WIDTH / columns + 0.3) + 0.2, squeeze=False)
     for axis in axes.flat:
         axis.set_axis_off()
     for number, (photo, words, weights) in enumerate(photos):
         block = axes[sum(heights[:number]) :][: heights[number]]
-        first, *panels = (block[:, ::-1] if fonts.is_right_to_left("".join(words)) else block).flat
-        first.imshow(pixels := load_photo(photo))
+        if fonts.is_right_to_left("".join(words)):
+            block = block[:, ::-1]
+        first, *panels = block.flat
+        pixels = load_photo(photo)
+        first.imshow(pixels)
         for axis, word, weight in zip(panels, words, weights, strict=False):
-            _veiled(axis, pixels, word, weight)
+            _draw_attention(axis, pixels, word, weight)
     return figure
 
 
@@ -55,7 +59,7 @@ def one_word(photo: Photo, word: str, weights: Floats) -> Figure:
     'cat'
     """
     figure, (left, right) = subplots(1, 2)
-    _veiled(left, load_photo(photo), word, weights)
+    _draw_attention(left, load_photo(photo), word, weights)
     left.set_axis_off()
     figure.colorbar(right.imshow(weights, vmin=0, cmap="gray"), label="Weight")
     right.set(xlabel="Region's column", ylabel="Region's row", xticks=range(len(weights)), yticks=range(len(weights)))
@@ -63,11 +67,11 @@ def one_word(photo: Photo, word: str, weights: Floats) -> Figure:
     return figure
 
 
-def _veiled(axis: Any, pixels: Pixels, word: str, weights: Floats) -> None:
+def _draw_attention(axis: Any, pixels: Pixels, word: str, weights: Floats) -> None:
     edges = axis.imshow(pixels).get_extent()
     shares = np.asarray(Image.fromarray(np.float32(weights)).resize((64, 64), Image.Resampling.BILINEAR))
     shares = shares / shares.max()
-    axis.imshow(np.dstack([np.ones((*shares.shape, 3)), _VEIL * (1 - shares)]), extent=edges)
+    axis.imshow(np.dstack([np.ones((*shares.shape, 3)), _OVERLAY_OPACITY * (1 - shares)]), extent=edges)
     if shares.min() < 0.5:
         across, down = (np.linspace(0, side - 1, len(shares)) for side in pixels.shape[1::-1])
         axis.contour(across, down, shares, [0.5], colors=[COLOURS[0]], linewidths=1)
@@ -75,7 +79,9 @@ def _veiled(axis: Any, pixels: Pixels, word: str, weights: Floats) -> None:
 
 
 def _glossed(word: str) -> str:
-    return f"{word}\n{english}" if is_arabic(word) and (english := gloss(word)) != UNKNOWN else word
+    if is_arabic(word) and gloss(word) != UNKNOWN:
+        return f"{word}\n{gloss(word)}"
+    return word
 
 
 @styled

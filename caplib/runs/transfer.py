@@ -5,7 +5,7 @@ from pathlib import Path
 
 from caplib.config import Experiment
 from caplib.data import Example, coco, karpathy
-from caplib.data.things import labelled_things
+from caplib.data.questions import labelled_objects
 from caplib.data.union import unseen_people, unseen_test_photos
 from caplib.evaluation.naming import count_named, naming_table
 from caplib.evaluation.tables import Table
@@ -72,7 +72,7 @@ def name_things(workspace: Workspace, experiments: Sequence[Experiment]) -> Tabl
     >>> name_things(Workspace("demo"), [Experiment()]) is None
     True
     """
-    if not experiments or not (things := labelled_things(workspace.data)):
+    if not experiments or not (things := labelled_objects(workspace.data)):
         return None
     systems = []
     for experiment in experiments:

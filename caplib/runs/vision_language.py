@@ -9,8 +9,7 @@ import pandas as pd
 from caplib.config import Experiment
 from caplib.data import Example, karpathy
 from caplib.data.examples import at_most, photos_of, references_of
-from caplib.data.questions import Question
-from caplib.data.things import labelled_things
+from caplib.data.questions import Question, labelled_objects
 from caplib.data.union import unseen_people, unseen_test_photos
 from caplib.evaluation import score
 from caplib.evaluation.answering import answer_accuracy, blind_guesses
@@ -64,7 +63,7 @@ def score_beside(
             score_on(trained, ours, drawn)
         score_system(outputs, theirs, PromptedModel(model.title, model), TestData(corpus, drawn))
         pairs[title] = load_system(outputs.results / ours), load_system(outputs.results / theirs)
-    if things := labelled_things(data):
+    if things := labelled_objects(data):
         facts = {"title": model.title, "trained": False, "photos": len(things)}
         named = count_named(model.caption(photos_of(things)), things)
         workspace.record(f"naming-{VISION_LANGUAGE}", facts | {"named": [named]})

@@ -1,6 +1,6 @@
 """Refusing captions that are plainly not in the language given, since they would get plausible, wrong scores.
 
-Only plain cases are told: another script, or another language's commonest words and few of this one's.
+Only clear cases are detected: another script, or another language's commonest words and few of this one's.
 """
 
 from collections import Counter
@@ -21,31 +21,42 @@ _DISTINCT = 3  # fewer could come from one name, such as Los Angeles or Rio de J
 
 def check_language(captions: Iterable[str], lang: str, source: object) -> None:
     """Raise an error that names a likely code, if most captions are not in `lang`. `source` says where they are."""
-    given, every = language(lang), list(captions)
-    sample = every if len(every) <= _SAMPLE else [every[n * len(every) // _SAMPLE] for n in range(_SAMPLE)]
-    scripts = [found for caption in sample if (found := _scripts(caption))]
-    foreign = [found for found in scripts if not _is_written_in(found, given)]
-    setting = f"and the language is set to {given.name}"
-    if 2 * len(foreign) > len(scripts):
-        letters = sum(foreign, Counter[str]())
-        main = next((name for name, _ in letters.most_common() if name not in given.scripts), _LATIN)
-        if 10 * sum(letters[name] for name in _KANA) > letters.total():
-            main = _KANA[0]  # Japanese may have more Chinese characters than kana
-        likely = _by_words(sample, main) or likeliest_in(main)
-        advice = f"Pass --lang {likely.code} if they are {likely.name}, or else" if likely else "Pass --lang with"
-        raise CaplibError(
-            f"The captions in {source} are in {script_name(main)} script, {setting}. {advice} their language's code."
-        )
-    own = _uses(sample, given)[0]
-    if _RATIO * own > len(sample):  # no other language could outdo it
+    given, sample = language(lang), list(captions)
+    if len(sample) > _SAMPLE:
+        sample = [sample[n * len(sample) // _SAMPLE] for n in range(_SAMPLE)]
+    _check_script(sample, given, source)
+    _check_common_words(sample, given, source)
+
+
+def _check_script(captions: Sequence[str], given: Language, source: object) -> None:
+    scripts = list(filter(None, map(_scripts, captions)))
+    foreign = [letters for letters in scripts if not _is_written_in(letters, given)]
+    if 2 * len(foreign) <= len(scripts):
         return
-    likely = _by_words(sample, given.scripts[0])
+    letters = sum(foreign, Counter[str]())
+    main = next((name for name, _ in letters.most_common() if name not in given.scripts), _LATIN)
+    if 10 * sum(letters[name] for name in _KANA) > letters.total():
+        main = _KANA[0]  # Japanese may have more Chinese characters than kana
+    likely = _by_words(captions, main) or likeliest_in(main)
+    advice = f"Pass --lang {likely.code} if they are {likely.name}, or else" if likely else "Pass --lang with"
+    raise CaplibError(
+        f"The captions in {source} are in {script_name(main)} script, and the language is set to {given.name}. "
+        f"{advice} their language's code."
+    )
+
+
+def _check_common_words(captions: Sequence[str], given: Language, source: object) -> None:
+    in_given, _ = _uses(captions, given)
+    if _RATIO * in_given > len(captions):  # no other language could be so far ahead
+        return
+    likely = _by_words(captions, given.scripts[0])
     # A language with no list of its own may share its words with a neighbour, but not with English.
     if likely is None or not (given.common_words or likely == language("en")):
         return
-    if _RATIO * own <= _uses(sample, likely)[0]:
+    in_likely, _ = _uses(captions, likely)
+    if _RATIO * in_given <= in_likely:
         raise CaplibError(
-            f"The captions in {source} look like {likely.name}, {setting}. "
+            f"The captions in {source} look like {likely.name}, and the language is set to {given.name}. "
             f"Pass --lang {likely.code}, or else their language's code."
         )
 
@@ -63,9 +74,9 @@ def _scripts(caption: str) -> Counter[str]:
 
 def _is_written_in(letters: Counter[str], given: Language) -> bool:
     """Latin letters never outvote another script, since names and brands are written with them everywhere."""
-    own = sum(letters[name] for name in given.scripts)
+    expected = sum(letters[name] for name in given.scripts)
     other = sum(count for name, count in letters.items() if name not in (*given.scripts, _LATIN))
-    return own > 0 and own >= other
+    return expected > 0 and expected >= other
 
 
 def _by_words(captions: Sequence[str], written_in: str) -> Language | None:

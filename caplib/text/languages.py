@@ -1,4 +1,4 @@
-"""One record a language: how its captions are split into words, compared, written and scored.
+"""One record for each language: how its captions are split into words, compared, written and scored.
 
 Every ISO 639-1 code has a record, made from Unicode's locale data. `_SPECIAL` holds the rules that this data lacks.
 """
@@ -17,8 +17,7 @@ from fontTools.unicodedata import script_horizontal_direction
 
 from caplib.errors import CaplibError
 from caplib.text import arabic, unicode
-from caplib.text.ptb import ptb_tokens
-from caplib.text.thesis import thesis_words
+from caplib.text.english import ptb_tokens, thesis_words
 
 __all__ = ["Language", "language"]
 
@@ -70,13 +69,13 @@ class Language:
     scripts: tuple[str, ...]  # ISO 15924 codes, the usual script first
     separator: str = " "  # what is written between two words
     splitter: Callable[[str], list[str]] | None = None  # replaces Unicode's rules, `respellings` and `elisions`
-    respellings: tuple[tuple[str, str], ...] = ()  # patterns and replacements that mend the text before it is split
+    respellings: tuple[tuple[str, str], ...] = ()  # patterns and replacements that correct the text before it is split
     elisions: str = ""  # a pattern for the short words that end in an apostrophe, such as the l of l'homme
     folds: tuple[Callable[[str], str], ...] = (unicode.caseless,)
     cleanings: Mapping[str, Cleaning] = field(default_factory=lambda: {"standard": _BY_WORD}, hash=False)
     meteor: Meteor = Meteor(("-l", "other"), "language-neutral settings")
     in_protocol: bool = True  # whether a protocol names the language and METEOR's settings, or its tokenizer does
-    common_words: str = ""  # nearly every caption has one of these, and so they tell the language
+    common_words: str = ""  # nearly every caption has one of these, so they identify the language
     cannot_end: str = ""  # a caption that stops on one of these words is unfinished
     function_words: str = ""  # they name nothing in the photo. All other words are content words
     names_objects: bool = False  # whether caplib's lists of objects and genders are in this language
@@ -104,7 +103,10 @@ class Language:
         if not self.elisions:
             return unicode.words(text)
         parts = regex.split(rf"(?i)(?<![\w-])((?:{self.elisions})')(?=\s*\w)", text)  # text, elision, text, ...
-        return [word for n, part in enumerate(parts) for word in ([part.lower()] if n % 2 else unicode.words(part))]
+        words = unicode.words(parts[0])
+        for elision, following in zip(parts[1::2], parts[2::2], strict=True):
+            words += [elision.lower(), *unicode.words(following)]
+        return words
 
     def fold(self, word: str) -> str:
         """One form for all the spellings of a word. It is for comparing, not for reading."""
@@ -116,7 +118,10 @@ class Language:
         """The words as they are compared. In a language without spaces, no space can change them."""
         if not self.spaced:  # "iphone 12" and "iphone12" are one word
             runs = groupby(unicode.characters("".join(words)), unicode.is_unspaced)
-            words = [word for unspaced, run in runs for word in (run if unspaced else ["".join(run)])]
+            regrouped: list[str] = []
+            for unspaced, run in runs:
+                regrouped += run if unspaced else ["".join(run)]
+            words = regrouped
         return [folded for word in words if (folded := self.fold(word))]
 
     def content_words(self, words: Sequence[str]) -> list[str]:
@@ -299,7 +304,7 @@ def language_of(protocol: Mapping[str, Any]) -> Language:
 
 
 def with_common_words() -> list[Language]:
-    """The languages that can be told by their words."""
+    """The languages that can be recognised by their common words."""
     return [language(code) for code, rules in _SPECIAL.items() if "common_words" in rules]
 
 

@@ -108,8 +108,8 @@ class Nouns:
         """Each noun's token: the vocabulary's, then one further token for each new word, and NO_TOKEN for a hint."""
         if not self.can_be_said(vocabulary):
             return np.full(len(self.words), NO_TOKEN, "int32")
-        spoken = Vocabulary([*vocabulary.words, *self.new_words(vocabulary)], "en")
-        return np.array(spoken.encode(self.words)[1:-1], "int32")
+        output_vocabulary = Vocabulary([*vocabulary.words, *self.new_words(vocabulary)], "en")
+        return np.array(output_vocabulary.encode(self.words)[1:-1], "int32")
 
 
 class VocabularyWithNouns(Vocabulary):

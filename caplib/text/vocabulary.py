@@ -13,9 +13,9 @@ from tokenizers.trainers import BpeTrainer
 
 from caplib import store
 from caplib.errors import CaplibError
+from caplib.text.cleaning import TextConfig
 from caplib.text.detection import language_by_script
 from caplib.text.languages import language
-from caplib.text.settings import TextConfig
 
 __all__ = ["END", "START", "Vocabulary"]
 

@@ -19,7 +19,7 @@ def number(default: float, least: float, below: float = math.inf, **metadata: bo
 
 
 def size(default: int, least: int = 1, most: int = 4096) -> Any:
-    """A width or a batch size. The limit is far above any published captioner's, and stops a slip of the finger."""
+    """A width or a batch size. The limit is far above any published captioner's, and catches a typing error."""
     return number(default, least, most + 1)
 
 
@@ -63,7 +63,7 @@ def converted(name: str, value: Any, kind: Any) -> Any:
         raise CaplibError(f"{name} is {value!r:.60}, but it must be {wanted}.") from None
 
 
-def _truth(value: Any) -> bool:
+def _boolean(value: Any) -> bool:
     return {"true": True, "false": False, "1": True, "0": False}[str(value).strip().lower()]
 
 
@@ -91,7 +91,7 @@ def _names(value: Any) -> tuple[str, ...]:
 
 
 _READERS: dict[Any, tuple[Callable[[Any], Any], str]] = {
-    bool: (_truth, "true or false"),
+    bool: (_boolean, "true or false"),
     int: (_whole_number, "a whole number"),
     float: (_real_number, "a finite number, such as 0.5"),
     str: (_text, "text"),

@@ -17,7 +17,7 @@ from loopback import cifar_archive, serving, zipped
 from caplib.config.experiment import ARABIC_BERT
 from caplib.course import execute
 from caplib.course.needs import needs_of
-from caplib.data import arabic, cifar, flickr8k
+from caplib.data import arabic, flickr8k, tasks
 from caplib.data.fetch.sources import DATASETS
 from caplib.encoders.specs import EncoderSpec
 from caplib.systems.trained.needs import photos_to_encode
@@ -69,7 +69,7 @@ def published(demo):
     return files | {
         "Flickr8k_Dataset.zip": zipped(photos | {"Flicker8k_Dataset/unlisted.jpg": ""}),
         "Flickr8k_text.zip": zipped(texts),
-        "cifar-100-binary.tar.gz": cifar_archive([*cifar.PEOPLE, "apple"]),
+        "cifar-100-binary.tar.gz": cifar_archive([*tasks.CIFAR_PEOPLE, "apple"]),
         "Stanford40_JPEGImages.zip": zipped(folder(data / "stanford40" / "JPEGImages", "JPEGImages/")),
         "Stanford40_ImageSplits.zip": zipped(folder(data / "stanford40" / "ImageSplits", "ImageSplits/")),
         "glove.6B.zip": zipped(

@@ -9,7 +9,7 @@ import pytest
 from filelock import FileLock, Timeout
 from PIL import Image
 
-from caplib.data import cifar
+from caplib.data import tasks
 from caplib.data.samples import sample_photos
 from caplib.encoders import cache, finetuned
 from caplib.encoders.loading import folder_of, load_encoder, tunable_encoder
@@ -77,7 +77,7 @@ def test_folded_resnet_agrees_with_keras_hub(precision, least):
 
 
 def test_fine_tuning_moves_only_the_last_stage_never_batchnorm_and_mends_damage(demo):
-    few = cifar.people(demo.data, "test")
+    few = tasks.cifar_people(demo.data, "test")
     few = replace(few, photos=few.photos[::5], labels=few.labels[::5])
     experiment = replace(people.SIZES["demo"], finetune=replace(people.SIZES["demo"].finetune, epochs=1, width=8))
     key = finetuned.fine_tune(experiment, few, few, demo.folder / "scratch")["fingerprint"]

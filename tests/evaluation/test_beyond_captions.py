@@ -8,9 +8,8 @@ import pytest
 
 from caplib import store
 from caplib.data import Example
-from caplib.data.questions import Question, visual_questions
+from caplib.data.questions import Question, labelled_objects, visual_questions
 from caplib.data.samples import sample_photos
-from caplib.data.things import labelled_things
 from caplib.errors import CaplibError
 from caplib.evaluation.answering import answer_accuracy, answers_table, blind_guesses
 from caplib.evaluation.naming import count_named, naming_table
@@ -35,19 +34,19 @@ def test_the_share_named_is_a_mean_over_seeds():
 
 
 def test_labels_are_read_as_a_spreadsheet_saves_them_and_a_fault_names_its_line(tmp_path):
-    assert labelled_things(tmp_path) == []
+    assert labelled_objects(tmp_path) == []
     (tmp_path / "objects/images").mkdir(parents=True)
     shutil.copy(sample_photos()["cat"], tmp_path / "objects/images/1.png")
     file = tmp_path / "objects/labels.csv"
     file.write_bytes(b'\xef\xbb\xbfimage,label\r\n1.png,"cat, tabby"\r\n\r\n')
-    assert [(thing.id, thing.captions) for thing in labelled_things(tmp_path)] == [("1.png", ("cat, tabby",))]
+    assert [(thing.id, thing.captions) for thing in labelled_objects(tmp_path)] == [("1.png", ("cat, tabby",))]
     for text, words in (
         ("image;label\n1.png;cat", "line 2: wanted"),
         ("image,label\n2.png,cat", "line 2: there"),
     ):
         file.write_text(text)
         with pytest.raises(CaplibError, match=words):
-            labelled_things(tmp_path)
+            labelled_objects(tmp_path)
 
 
 @pytest.mark.parametrize(("agreeing", "accuracy"), [(0, 0), (1, 0.3), (2, 0.6), (3, 0.9), (4, 1), (10, 1)])

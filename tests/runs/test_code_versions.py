@@ -45,7 +45,7 @@ def unedited(tmp_path_factory):
         ("systems/baselines.py", {"score"}),
         ("evaluation/a_new_metric.py", {"validate", "score"}),
         ("search.py", {"search", "validate", "score"}),
-        ("text/ptb.py", {"embed", "train", "search", "validate", "score"}),
+        ("text/english.py", {"embed", "train", "search", "validate", "score"}),
         ("encoders/preprocessing.py", {"encode", "train", "search", "validate", "score"}),
         ("training/finetune.py", {"encode", "train", "search", "validate", "score"}),
         ("vision_language.py", {"prompt", "score"}),

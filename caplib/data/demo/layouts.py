@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from caplib import store
-from caplib.data import arabic, cifar, flickr8k
+from caplib.data import arabic, flickr8k, tasks
 from caplib.data.demo import scenes
 from caplib.data.demo.arabic import arabic_captions
 from caplib.data.demo.english import english_captions
@@ -38,7 +38,7 @@ def demo_data() -> Path:
             rng = random.Random(0)
             training = _write_pool(folder, "traindemo", rng, first_id=1)
             held_out = _write_pool(folder, "valdemo", rng, first_id=1001)
-            _write_classes(folder, rng, cifar.PEOPLE)
+            _write_classes(folder, rng, tasks.CIFAR_PEOPLE)
             _write_classes(folder, rng, list(scenes.THINGS))
             _write_actions(folder, rng)
             _write_flickr8k(folder, training, held_out)

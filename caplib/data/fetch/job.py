@@ -14,32 +14,34 @@ from caplib.data.fetch.unpacking import DamagedError, unpack
 from caplib.errors import CaplibError, cause_of, unknown
 from caplib.util.progress import progress
 
-_RETRIES, _TIMEOUT = 3, 60
+RETRIES = 3  # of a download whose connection breaks
+_TIMEOUT = 60  # seconds
 
 
 class _AddressError(Exception):
     """One address did not give the file. The message is a sentence that says why."""
 
 
-def fetch(names: Sequence[str], data: Path | None, say: Callable[[str], object], *, dry_run: bool = False) -> None:
+def fetch(names: Sequence[str], data: Path | None, log: Callable[[str], object], *, dry_run: bool = False) -> None:
     data = (data or store.data_home()).expanduser().absolute()
     if wrong := [name for name in names if name not in DATASETS]:
         raise unknown("data set", wrong[0], DATASETS)
     for name in names:
         size = sum(download.megabytes for download in DATASETS[name].downloads)
-        say(f"{name}: {f'about {size:,} MB. ' if size else ''}{DATASETS[name].terms}")
+        size_note = f"about {size:,} MB. " if size else ""
+        log(f"{name}: {size_note}{DATASETS[name].terms}")
     if dry_run:
         return
     if downloads := list(dict.fromkeys(each for name in names for each in DATASETS[name].downloads)):
         with store.locked(data / ".downloads"):
             todo = [download for download in downloads if not _is_done(download, data)]
-            _check_room(todo, data)
+            _check_disk_space(todo, data)
             for download in todo:
-                _fetch(download, data, say)
-        say(f"The data is in {data}.")
+                _fetch(download, data, log)
+        log(f"The data is in {data}.")
     for name in names:
         if DATASETS[name].afterwards:
-            say(f"{name}: {DATASETS[name].afterwards.format(data=data)}")
+            log(f"{name}: {DATASETS[name].afterwards.format(data=data)}")
 
 
 def _is_done(download: Download, data: Path) -> bool:
@@ -49,24 +51,26 @@ def _is_done(download: Download, data: Path) -> bool:
     return files is not None and all((data / name).exists() for name in files)
 
 
-def _check_room(downloads: Sequence[Download], data: Path) -> None:
+def _check_disk_space(downloads: Sequence[Download], data: Path) -> None:
     """All their contents, and the largest archive beside them."""
     sizes = [1e6 * download.megabytes for download in downloads]
     kept = sum(file.stat().st_size for file in (data / ".downloads").iterdir())
-    if (wanted := sum(sizes) + max(sizes, default=0) - kept) > (free := shutil.disk_usage(data).free):
+    wanted = sum(sizes) + max(sizes, default=0) - kept
+    free = shutil.disk_usage(data).free
+    if wanted > free:
         raise CaplibError(
             f"This needs {wanted / 1e9:.1f} GB in {data}, and {free / 1e9:.1f} GB is free. Make room, or pass --data."
         )
 
 
-def _fetch(download: Download, data: Path, say: Callable[[str], object]) -> None:
+def _fetch(download: Download, data: Path, log: Callable[[str], object]) -> None:
     file, staging = data / ".downloads" / download.name, data / ".downloads" / "unpacking"
     # Each address has its own partial file, so that two servers' bytes are never joined.
     targets = {download.url: file}
     targets |= {url: file.with_name(f"mirror{number}-{file.name}") for number, url in enumerate(download.mirrors, 1)}
     failures = []
     for url, target in targets.items():
-        say(f"Fetching {url}")
+        log(f"Fetching {url}")
         try:
             if not file.exists():
                 _download(url, target, download.megabytes)
@@ -82,7 +86,7 @@ def _fetch(download: Download, data: Path, say: Callable[[str], object]) -> None
     store.write_manifest(file.with_name(f"{file.name}.json"), files=[name.as_posix() for name in names])
     file.unlink(missing_ok=True)
     for target in targets.values():
-        _forget_partial(target)
+        _delete_partial(target)
 
 
 def _stage(file: Path, url: str, download: Download, staging: Path) -> None:
@@ -99,12 +103,12 @@ def _stage(file: Path, url: str, download: Download, staging: Path) -> None:
 
 def _download(url: str, file: Path, megabytes: int) -> None:
     """Resume if the server can, and otherwise start again from the first byte."""
-    for _ in range(_RETRIES + 2):
+    for _ in range(RETRIES + 2):
         try:
             return _resume(url, file, megabytes)
         except (requests.RequestException, gdown.exceptions.DownloadError) as error:
             if "requested byte range" in str(error):  # gdown has no class for this error
-                _forget_partial(file)
+                _delete_partial(file)
                 continue
             response = getattr(error, "response", None)
             if response is not None:
@@ -127,13 +131,13 @@ def _resume(url: str, file: Path, megabytes: int) -> None:
             quiet=True,
             resume=True,
             use_cookies=False,
-            retries=_RETRIES,
+            retries=RETRIES,
             timeout=_TIMEOUT,
             progress=show,
         )
 
 
-def _forget_partial(file: Path) -> None:
+def _delete_partial(file: Path) -> None:
     for partial in file.parent.glob(f"{file.name}*.part"):
         partial.unlink()
 

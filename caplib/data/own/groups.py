@@ -16,8 +16,9 @@ MOST_GROUPS = 500
 
 def ids_by_name(found: Inspection, corpus: Corpus) -> dict[str, ImageId]:
     """The corpus's id for each name that the captions file gives a photo. Copies of one file share an id."""
-    ids = {store.digest(e.photo): e.id for examples in corpus.splits.values() for e in examples}
-    return {name: ids[digest] for name, file in found.files.items() if (digest := store.digest(file)) in ids}
+    ids = {store.digest(example.photo): example.id for examples in corpus.splits.values() for example in examples}
+    digests = {name: store.digest(file) for name, file in found.files.items()}
+    return {name: ids[digest] for name, digest in digests.items() if digest in ids}
 
 
 def groups_of(captions: Path, column: str, found: Inspection, corpus: Corpus) -> Mapping[ImageId, str]:
@@ -31,11 +32,14 @@ def groups_of(captions: Path, column: str, found: Inspection, corpus: Corpus) ->
             f'"{column}" has {len(usual):,} different values in {captions}, and the limit is {MOST_GROUPS:,}. Name a '
             "column whose values many photos share."
         )
-    ids, given = ids_by_name(found, corpus), defaultdict[ImageId, dict[str, Annotation]](dict)
+    ids = ids_by_name(found, corpus)
+    given: dict[ImageId, dict[str, Annotation]] = defaultdict(dict)  # a photo's first annotation in each group
     for each in found.annotations:
         if each.group and each.photo in ids:
             given[ids[each.photo]].setdefault(usual[each.group.casefold()], each)
-    for first, second, *_ in (some.values() for some in given.values() if len(some) > 1):
+    conflicts = [by_group for by_group in given.values() if len(by_group) > 1]
+    if conflicts:
+        first, second, *_ = conflicts[0].values()
         copy = "" if first.photo == second.photo else f', where it is named "{first.photo}"'
         raise CaplibError(
             f'{captions}, {second.place}: "{second.photo}" is in the group "{second.group}", and in "{first.group}" at '

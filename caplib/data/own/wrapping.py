@@ -11,7 +11,6 @@ import regex
 
 from caplib.data.own.cells import items_in
 from caplib.data.own.reading import Reading, counted
-from caplib.data.own.special_tokens import without_enclosing_words, without_special_tokens, without_unknown_tokens
 from caplib.data.own.values import is_instruction
 from caplib.errors import InputWarning
 
@@ -79,6 +78,22 @@ _EMOJI = regex.compile(r"[[\p{Extended_Pictographic}--[©®™]]\p{Emoji_Modifie
 _UP_TO_A_BREAK = re.compile(r".*(?:[.?!:]\s|[\n。？：])", re.DOTALL)
 _ABOUT_THE_TASK = re.compile(r"caption|answer|d[eé]s?cri|bes(?:ch|k)r|опиш|描述|説明|설명", re.IGNORECASE)
 
+# The special tokens for start, end, padding and photos that tokenizers and tutorials leave in captions.
+_TOKEN_NAMES = (
+    r"start|end|stop|begin|[sbe]o[sc]|pad|null|cls|sep|(?:start|end|begin)[_-]?(?:of)?[_-]?(?:seq|sentence|text)"
+)
+_OF_VISION_MODELS = (
+    r"image|img|caption|grounding|phrase|object|ref|(?:loc|seg|unused)\d+|[a-z][a-z\d]*(?:[_-][a-z\d]+)*_[a-z\d]+"
+)
+_SPECIAL_TOKEN = re.compile(
+    r"<img>[^<>]*</img>|<box>[^<>]*</box>|<global-img>"
+    rf"|</?(?:s|{_TOKEN_NAMES}|{_OF_VISION_MODELS})>|<[|｜][\w▁/.:-]+[|｜]?>|<\w+\|>"
+    r"|\[(?:[sbe]os|pad|cls|sep|start|end|img(?:_break|_end)?)\]|\b(?:start|end)_?(?:of)?_?seq\b",
+    re.IGNORECASE,
+)
+_UNKNOWN = re.compile(r"<unk(?:nown)?>|\[unk\]", re.IGNORECASE)
+_BARE_PAIR = re.compile(r"(?:start|sos|bos)\s+(.*)\s(?:end|eos)", re.IGNORECASE)
+
 
 def unwrap(caption: str, *, keep_unknown: bool = False) -> tuple[str, list[str]]:
     """The answer alone, and what was removed. A result keeps its `<unk>`, which stands for a word that it got wrong.
@@ -92,8 +107,8 @@ def unwrap(caption: str, *, keep_unknown: bool = False) -> tuple[str, list[str]]
         ("reasoning", _without_reasoning),
         ("role markers and prompts", _last_answer),
         ("answer tags", _inside_answer_tags),
-        ("special tokens", without_special_tokens),
-        ("special tokens", str if keep_unknown else without_unknown_tokens),
+        ("special tokens", _without_special_tokens),
+        ("special tokens", str if keep_unknown else _without_unknown_tokens),
         ("Markdown", _without_markdown),
         ("remarks around the caption", _without_remarks),
     ]
@@ -119,7 +134,7 @@ def unwrap_all(reading: Reading, source: object, *, results: bool) -> Reading:
     prompts = [reading.prompts.get(each.number, "") for each in reading.annotations]
     for kind, step in (
         ("an echoed prompt", lambda: _without_echoes(captions, prompts)),
-        ("special tokens", lambda: without_enclosing_words(captions)),
+        ("special tokens", lambda: _without_enclosing_words(captions)),
     ):
         for place, shorter in enumerate(step()):
             if shorter != captions[place]:
@@ -163,14 +178,14 @@ def _last_answer(text: str) -> str:
     before, *turns = (_REPLY_MARKER if opens_with_prompt else _ASSISTANT_MARKER).split(text)
     opening, *prompts = _USER_MARKER.split(before)
     is_system_prompt = opens_with_prompt or re.search(r"\b(?:assistant|you|instruction)\b", opening, re.IGNORECASE)
-    if prompts and not is_system_prompt and without_special_tokens(opening).strip():
+    if prompts and not is_system_prompt and _without_special_tokens(opening).strip():
         return opening
     if not turns:
         return text
     answers = [_USER_MARKER.split(turn)[0] for turn in turns]
     if not (prompts or is_system_prompt or is_instruction(before)):  # it answered, and then began another turn
         answers.insert(0, before)
-    return next((answer for answer in reversed(answers) if without_special_tokens(answer).strip()), "")
+    return next((answer for answer in reversed(answers) if _without_special_tokens(answer).strip()), "")
 
 
 def _without_markdown(text: str) -> str:
@@ -204,8 +219,23 @@ def _without_echoes(captions: Sequence[str], prompts: Sequence[str]) -> list[str
         return [caption.removeprefix(shared[0]) for caption in captions]
     shorter = list(captions)
     for place, prompt in enumerate(prompts):
-        if asked := without_special_tokens(prompt).split() if prompt else []:
+        if asked := _without_special_tokens(prompt).split() if prompt else []:
             said = captions[place].split()
             if said[: len(asked)] == asked:
                 shorter[place] = " ".join(said[len(asked) :])
     return shorter
+
+
+def _without_special_tokens(caption: str) -> str:
+    return _SPECIAL_TOKEN.sub(" ", caption)
+
+
+def _without_unknown_tokens(caption: str) -> str:
+    return _UNKNOWN.sub(" ", caption)
+
+
+def _without_enclosing_words(captions: Sequence[str]) -> Sequence[str]:
+    """Plain words such as "start" and "end" are special tokens only where they enclose every caption."""
+    if len(captions) > 1 and all(_BARE_PAIR.fullmatch(caption) for caption in captions if caption):
+        return [_BARE_PAIR.sub(r"\1", caption) for caption in captions]
+    return captions

@@ -10,7 +10,7 @@ from matplotlib.patches import FancyBboxPatch
 
 from caplib.encoders.families import TunedPart
 from caplib.encoders.specs import encoder_spec, encoder_title
-from caplib.plots.diagrams.sheet import FILLS
+from caplib.plots.diagrams.canvas import FILLS
 from caplib.plots.style import GREY, styled, subplots
 
 Boxes = dict[tuple[float, float], tuple[str, str]]  # text and kind, by column and row

@@ -6,7 +6,7 @@ from loopback import cifar_archive, serving, zipped
 
 from caplib.course.available import runnable
 from caplib.course.lessons import find_lessons
-from caplib.data import arabic, cifar, coco, flickr8k
+from caplib.data import arabic, coco, flickr8k, tasks
 from caplib.data.fetch.sources import DATASETS
 from caplib.data.folder import DataFolder
 from caplib.images import load_photo
@@ -37,7 +37,7 @@ def published():
             {"Flickr8k.token.txt": english} | {f"Flickr_8k.{s}Images.txt": f"{s}.jpg" for s in splits}
         ),
         **dict.fromkeys(arabic.FILES, said.encode()),
-        "cifar-100-binary.tar.gz": cifar_archive(cifar.PEOPLE),
+        "cifar-100-binary.tar.gz": cifar_archive(tasks.CIFAR_PEOPLE),
         "Stanford40_JPEGImages.zip": zipped({"JPEGImages/cooking_001.jpg": "x"}),
         "Stanford40_ImageSplits.zip": zipped({f"ImageSplits/{s}.txt": "cooking_001.jpg" for s in ("train", "test")}),
         "glove.6B.zip": zipped({f"glove.6B.{width}d.txt": "dog 1 2" for width in (50, 100, 200, 300)}),
@@ -59,7 +59,7 @@ def test_what_is_fetched_is_what_the_readers_expect_and_is_fetched_once(caplib, 
     assert flickr8k.corpus(data).test[0].captions == ("a dog",)
     assert arabic.flickr8k_corpus(data).train[0].captions == ("كلب",)
     assert DataFolder(data).task_photos("actions")[0].classes == ("cooking",)
-    assert (load_photo(cifar.people(data, "train").photos[9]) == [255, 0, 0]).all()
+    assert (load_photo(tasks.cifar_people(data, "train").photos[9]) == [255, 0, 0]).all()
     assert glove.vectors_file(data, "glove.6B.50d").is_file() and len(list(data.glob("vectors/*"))) == 3
     lessons = [lesson for lesson in find_lessons() if not lesson.extra]
     assert runnable(Workspace("mini"), lessons) == (lessons, "")
@@ -103,7 +103,7 @@ def test_a_download_that_cannot_be_resumed_starts_again(caplib, server, home, re
 
 
 def test_a_server_that_always_breaks_and_never_resumes_is_given_up(caplib, server, monkeypatch):
-    monkeypatch.setattr("caplib.data.fetch.job._RETRIES", 1)
+    monkeypatch.setattr("caplib.data.fetch.job.RETRIES", 1)
     monkeypatch.setattr("time.sleep", lambda _: None)
     server.drop_at, server.resumes = 2_000_000, False
     code, _, error = caplib("fetch", "aravec")

@@ -43,7 +43,7 @@ class Shape:
         return self.x, self.y - self.height / 2
 
 
-class Sheet:
+class Canvas:
     def __init__(self, height: float) -> None:
         self.figure, self.axis = subplots(height=height, layout="none")
         self.axis.set(position=(0, 0, 1, 1), xlim=(0, WIDTH), ylim=(0, height))
@@ -84,7 +84,7 @@ class Sheet:
         self.axis.plot(x, y, "o", color=ACCENT if accent else INK, markersize=3, markeredgewidth=0, zorder=3)
         return x, y
 
-    def key(self, meanings: Mapping[str, str]) -> None:
+    def legend(self, meanings: Mapping[str, str]) -> None:
         """Say along the bottom what each kind of box means."""
         patches = [Patch(facecolor=FILLS[kind], edgecolor=INK, linewidth=0.7) for kind in meanings]
         self.figure.legend(patches, meanings.values(), loc="lower center", ncols=len(meanings), borderaxespad=0.1)

@@ -1,7 +1,8 @@
-"""Penn Treebank tokens without Java, as COCO's official evaluation leaves them: lower case, punctuation dropped.
+"""The two tokenizers for English: the Penn Treebank's, and the simpler cleaning of the people study.
 
-Like Stanford's tokenizer this is a longest-match lexer. It has the rules that captions need; docs/scoring.md gives
-its measured agreement with the Java one.
+The first gives the tokens of COCO's official evaluation without Java: in lower case, and without punctuation. Like
+Stanford's tokenizer it is a longest-match lexer. It has the rules that captions need, and docs/scoring.md gives its
+measured agreement with the Java one.
 """
 
 import functools
@@ -53,11 +54,31 @@ _DROPPED = re.compile(r"""['"`?!,:;]|\.+|-{1,4}""")
 # An initial keeps its full stop, unless a word that opens sentences follows.
 _LAST_INITIAL = re.compile(r"(?<=\s[A-Za-z])\.(?=\s+(?:An?|The|There|This|That|These|He|She|It|They|In|At)\s)")
 _SPLIT_WORDS = {"cannot", "gonna", "wanna", "gotta", "lemme", "gimme"}
+# In order: the irregular ones first. A possessive 's is no contraction and only loses its apostrophe.
+_CONTRACTIONS = [
+    (re.compile(pattern), expansion)
+    for pattern, expansion in (
+        (r"\bcan't\b", "can not"),
+        (r"\bwon't\b", "will not"),
+        (r"\bshan't\b", "shall not"),
+        (r"\bain't\b", "is not"),
+        (r"\blet's\b", "let us"),
+        (r"\b(he|she|it|that|there|here|what|who|where)'s\b", r"\1 is"),
+        (r"n't\b", " not"),
+        (r"'re\b", " are"),
+        (r"'ve\b", " have"),
+        (r"'ll\b", " will"),
+        (r"'d\b", " would"),
+        (r"'m\b", " am"),
+    )
+]
 
 
 def ptb_tokens(caption: str) -> list[str]:
+    """Penn Treebank tokens, in lower case and without punctuation."""
     text = unicodedata.normalize("NFC", caption).replace("&amp;", "&").replace("&quot;", '"').replace("&apos;", "'")
-    return [token for chunk in _LAST_INITIAL.sub("", text).translate(_PLAIN).split() for token in _lex(chunk)]
+    chunks = _LAST_INITIAL.sub("", text).translate(_PLAIN).split()
+    return [token for chunk in chunks for token in _lex(chunk)]
 
 
 @functools.lru_cache(maxsize=100_000)
@@ -67,8 +88,9 @@ def _lex(chunk: str) -> tuple[str, ...]:
         return (chunk.lower(),)
     tokens, position = [], 0
     while position < len(chunk):
-        match = max((found for rule in _RULES if (found := rule.match(chunk, position))), key=lambda found: found.end())
-        token = match.group(match.lastindex or 0)
+        matches = filter(None, (rule.match(chunk, position) for rule in _RULES))
+        longest = max(matches, key=lambda match: match.end())
+        token = longest.group(longest.lastindex or 0)
         position += len(token)
         if not _DROPPED.fullmatch(token) and not _untokenizable(token):
             tokens.append("".join(_RENAMED.get(c, c) for c in token.lower()))
@@ -78,3 +100,13 @@ def _lex(chunk: str) -> tuple[str, ...]:
 def _untokenizable(token: str) -> bool:
     """Emoji beyond the basic plane and invisible characters, which Stanford's tokenizer deletes."""
     return len(token) == 1 and (ord(token) > 0xFFFF or token == "\ufe0f" or unicodedata.category(token)[0] == "C")
+
+
+def thesis_words(caption: str) -> list[str]:
+    """Lower case, contractions expanded; punctuation, numbers and one-letter words dropped."""
+    text = unicodedata.normalize("NFC", caption).lower().replace("’", "'")
+    if "'" in text:
+        for pattern, expansion in _CONTRACTIONS:
+            text = pattern.sub(expansion, text)
+    words = re.sub(r"[^\w\s]|_", "", text).split()  # deleted, not spaced: "t-shirt" becomes "tshirt", as published
+    return [word for word in words if len(word) > 1 and not word.isnumeric()]
