@@ -159,7 +159,7 @@ def _present(
     pairs = {question: (answer.first, answer.second) for question, answer in findings.answers.items()}
     # A baseline repeats people's captions, which are not kept, and so it cannot be rated.
     pairs = {question: pair for question, pair in pairs.items() if all(side.name in names for side in pair)}
-    facts["ratings"] = findings.facts["ratings"] = preferences(pairs, choices)
+    facts["ratings"] = findings.metadata["ratings"] = preferences(pairs, choices)
     outputs.write_facts(STUDY, facts)
     systems = findings.plain
     draw_examples(data.corpus, systems, outputs.results / "figures" / EXAMPLES)

@@ -1,6 +1,6 @@
-"""Comparisons in words. Every verdict in the paper comes from here, so that its sentences turn when a result does."""
+"""Comparisons of two systems. Every verdict in the paper comes from here, so its sentences turn with the results."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 
 from caplib.evaluation.comparing import compare_systems
+from caplib.evaluation.faults import FAULTS
 from caplib.evaluation.intervals import CONFIDENCE, confidence_text
 from caplib.evaluation.metrics import DECIDING
 from caplib.evaluation.results import System
 from caplib.evaluation.verdicts import FEW_PHOTOS, ONE_SEED, reasons_text, too_wide_text, unusable_interval
-from caplib.report.prose import listed, points
+from caplib.report.evidence import baseline
+from caplib.report.prose import decimals, points
 
 HOLDS, FAILS, UNKNOWN = "Holds", "Does not hold", "Cannot be told"
+_MANY_FAILED = 0.2  # the share of a system's captions from which their faults may explain its score
 
 
 def mean(system: System, metric: str = DECIDING) -> float:
@@ -22,10 +25,28 @@ def mean(system: System, metric: str = DECIDING) -> float:
     return 100 * float(np.mean([run.summary[metric] for run in system.runs]))
 
 
+def score_text(system: System, metric: str = DECIDING) -> str:
+    return decimals(mean(system, metric))
+
+
+def ranked(systems: Iterable[System]) -> list[System]:
+    """The highest score first."""
+    return sorted(systems, key=mean, reverse=True)
+
+
+def lowest_and_highest(systems: Sequence[System]) -> tuple[System, System]:
+    return min(systems, key=mean), max(systems, key=mean)
+
+
 def diagnostic(system: System, key: str) -> float | None:
     """The mean over seeds of what `diagnose` counted, or None if it could not count that."""
     values = [run.summary.get("diagnostics", {}).get(key) for run in system.runs]
     return None if None in values else float(np.mean(values))
+
+
+def counted_faults(system: System, faults: Iterable[str]) -> dict[str, float]:
+    """The share of captions with each of these faults, without those that could not be counted."""
+    return {fault: share for fault in faults if (share := diagnostic(system, fault)) is not None}
 
 
 @dataclass(frozen=True)
@@ -42,59 +63,94 @@ class Answer:
         return cls(first, second, confidence) if first and second and first.protocol == second.protocol else None
 
     @cached_property
-    def found(self) -> dict[str, Any]:
+    def comparison(self) -> dict[str, Any]:
         return compare_systems(self.first, self.second, confidence=self.confidence)
+
+    @cached_property
+    def winner_first(self) -> "Answer":
+        return Answer(self.second, self.first, self.confidence) if self.direction < 0 else self
+
+    @property
+    def difference(self) -> float:
+        return self.comparison["difference"]
+
+    @property
+    def covers_training_noise(self) -> bool:
+        """False if a trained side has only one seed."""
+        return self.comparison["covers_training_noise"]
 
     @property
     def direction(self) -> int:
         """1 if the first is better, -1 if it is worse, and 0 if the evidence shows neither."""
-        return {"a": 1, "b": -1, None: 0}[self.found["better"]] * self.found["covers_training_noise"]
+        if not self.covers_training_noise:
+            return 0
+        return {"a": 1, "b": -1, None: 0}[self.comparison["better"]]
 
     @property
     def obstacle(self) -> str:
         """A clause on why there can be no verdict, or nothing. That a side has one seed is said by `size`."""
-        return reasons_text(self.found) if self.found["no_verdict"].keys() - {ONE_SEED} else ""
+        return reasons_text(self.comparison) if self.comparison["no_verdict"].keys() - {ONE_SEED} else ""
+
+    @property
+    def many_failed(self) -> bool:
+        """Whether a side has so many empty, repetitive or overlong captions that they may explain its score."""
+        for side in "ab":
+            counts = self.comparison[side]["faults"]
+            if counts and sum(counts[fault] for fault in FAULTS) / counts["captions"] >= _MANY_FAILED:
+                return True
+        return False
+
+    @property
+    def has_usable_interval(self) -> bool:
+        return not unusable_interval(self.comparison["metrics"][DECIDING], DECIDING)
+
+    @property
+    def seeds_matter_most(self) -> bool:
+        """Whether the seeds add more to the interval's width than the test photos do."""
+        result = self.comparison["metrics"][DECIDING]
+        return result["from_seeds"] > result["from_photos"]
+
+    def interval(self, metric: str = DECIDING) -> tuple[float, float]:
+        low, high = self.comparison["metrics"][metric]["interval"]
+        return low, high
 
     def pick(self, higher: str, lower: str, unclear: str) -> str:
+        """The words that fit the direction."""
         return {1: higher, -1: lower, 0: unclear}[self.direction]
 
     def size(self, metric: str = DECIDING, interval: str = "interval") -> str:
         """Such as "+6.1, interval 3.8 to 8.5". An interval that is not at 95% is given with its level."""
-        found = self.found["metrics"][metric]
-        difference, unusable = points(found["difference"], "+"), unusable_interval(found, metric)
+        result = self.comparison["metrics"][metric]
+        difference, unusable = points(result["difference"], "+"), unusable_interval(result, metric)
         if unusable == FEW_PHOTOS:
             return f"{difference}, on too few photos for an interval"
         if unusable:
-            return f"{difference}; {too_wide_text(self.found, metric)}"
+            return f"{difference}; {too_wide_text(self.comparison, metric)}"
         if self.confidence != CONFIDENCE:
             interval = f"{confidence_text(self.confidence)} interval"
-        low, high = map(points, found["interval"])
-        one_seed = "" if self.found["covers_training_noise"] else ", from one seed"
+        low, high = map(points, result["interval"])
+        one_seed = "" if self.covers_training_noise else ", from one seed"
         return f"{difference}, {interval} {low} to {high}{one_seed}"
 
-    def sentence(self) -> str:
-        first, second = self.first.title, self.second.title
-        if self.direction < 0:
-            return Answer(self.second, self.first, self.confidence).sentence()
-        if self.direction:
-            return f"{first} scores higher than {second} (CIDEr {self.size()})."
-        if self.obstacle:
-            difference = points(self.found["difference"], "+")
-            return f"There is no verdict on {first} against {second} (CIDEr {difference}): {self.obstacle}."
-        return f"Whether {first} is better than {second} cannot be told (CIDEr {self.size()})."
+
+def answered(answers: Mapping[str, Answer | None]) -> dict[str, Answer]:
+    """Without the questions whose systems were not both run."""
+    return {question: answer for question, answer in answers.items() if answer}
 
 
-def effects(subject: str, answers: Mapping[str, Answer | None], *, sizes: bool = True) -> str:
-    """Sentences on what one change does under several conditions, each a phrase such as "with VGG16"."""
-    verbs = {1: "raises CIDEr", -1: "lowers CIDEr", 0: "has no clear effect"}
-    sentences: list[str] = []
-    for direction, verb in verbs.items():
-        some = {where: answer for where, answer in answers.items() if answer and answer.direction == direction}
-        if some:
-            phrases = (f"{where} ({answer.size()})" if sizes else where for where, answer in some.items())
-            cases = listed(phrases, "and" if direction else "or")
-            sentences.append(f"{'It' if sentences else subject} {verb} {cases.strip()}".rstrip() + ".")
-    return " ".join(sentences)
+def by_direction(answers: Mapping[str, Answer | None]) -> dict[int, dict[str, Answer]]:
+    """The gains, then the losses, then the unclear answers. A direction that none has is left out."""
+    grouped: dict[int, dict[str, Answer]] = {1: {}, -1: {}, 0: {}}
+    for question, answer in answered(answers).items():
+        grouped[answer.direction][question] = answer
+    return {direction: group for direction, group in grouped.items() if group}
+
+
+def against_best_baseline(model: System, systems: Sequence[System], confidence: float | None = None) -> Answer | None:
+    """The model against the strongest of the baselines that need no labels."""
+    rivals = [baseline(systems, kind) for kind in ("fixed", "nearest")]
+    answers = [Answer.of(model, rival, confidence or CONFIDENCE) for rival in rivals]
+    return max(filter(None, answers), key=lambda answer: mean(answer.second), default=None)
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,24 @@
-"""Putting the parts of the report together."""
+"""The one builder of every paper: it renders the templates that the results call for, and typesets them."""
 
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
+from caplib import store
 from caplib.errors import CaplibError
+from caplib.report import bibliography
 from caplib.report.destination import destination
 from caplib.report.evidence import Evidence
-from caplib.report.findings import STUDY
+from caplib.report.findings import STUDY, Findings
 from caplib.report.paper import Paper
-from caplib.report.parts import arabic, background, ladder, measurement, own_experiments, own_study, people
+from caplib.report.parts import background, experiments, measurement
+from caplib.report.pdf import typeset
+from caplib.report.templating import render, templates_in
 
 __all__ = ["build_report"]
 
-# Each writes about the experiments in its `NAMES`, and then about those in `BESIDE` too. The first gives the title.
-_STUDIES = (people, arabic, ladder)
+# A template's name, and the variables that it gets besides `paper` and `evidence`.
+_Chapter = tuple[str, dict[str, Any]]
 
 
 def build_report(results: str | Path, out: str | Path | None = None) -> Path:
@@ -24,10 +30,11 @@ def build_report(results: str | Path, out: str | Path | None = None) -> Path:
     >>> from caplib.evaluation.results import write_result
     >>> import tempfile
     >>> from caplib.evaluation.scoring import evaluate
-    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
-    >>> said = {1: "a dog runs on grass", 2: "the red bus"}
+    >>> references = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> captions = {1: "a dog runs on grass", 2: "the red bus"}
+    >>> scores = evaluate(captions, references, meteor=False)
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     write_result(Path(folder, "mine", "seed0"), evaluate(said, known, meteor=False), {}, said, None)
+    ...     write_result(Path(folder, "mine", "seed0"), scores, {}, captions, None)
     ...     build_report(folder, Path(folder, "out")).name
     'report.pdf'
     """
@@ -36,23 +43,54 @@ def build_report(results: str | Path, out: str | Path | None = None) -> Path:
     if out is None:
         in_project = folder.parts[-2:] == ("report", "results")
         out = folder.parents[1] if in_project else folder.with_name(f"{folder.name}-report")
-    out = Path(out).expanduser()
+    out, pdf = Path(out).expanduser(), Path("report", "report.pdf")
     with destination(out).staged() as stage:
-        paper = Paper(stage, evidence.profile)
         try:
-            (own_study.write if "questions" in evidence.data(STUDY) else _course)(paper, evidence)
+            paper = write_paper(evidence, stage)
         except KeyError as error:
             raise CaplibError(
                 f"A file in {folder} lacks the entry {error}. Run the lessons and `caplib publish` again."
             ) from error
-        return out / paper.typeset().relative_to(stage)
+        store.write_bytes(stage / pdf, typeset(paper))
+    return out / pdf
 
 
-def _course(paper: Paper, evidence: Evidence) -> None:
-    """The paper of the built-in studies, and of any experiments that were run beside them."""
-    studied = {name for study in _STUDIES if evidence.take(study.NAMES) for name in (*study.NAMES, *study.BESIDE)}
-    background.write(paper, evidence)
-    for study in () if own_experiments.stand_alone(evidence, studied) else _STUDIES:
-        study.write(paper, evidence)
-    own_experiments.write(paper, evidence, studied)
-    measurement.write(paper, evidence)
+def write_paper(evidence: Evidence, out: Path) -> Paper:
+    """The paper as data. The files of its tables and figures are written under `out`."""
+    paper, study = Paper(out, evidence.profile), evidence.data(STUDY)
+    findings = Findings(evidence) if "questions" in study else None
+    paper.bibliography = bibliography.relabelled(study.get("bibliography", ""))
+    chapters: list[_Chapter] = [
+        ("opening.jinja", {"findings": findings}),
+        ("background.jinja", {"analysis": background}),
+        *([("user_study.jinja", {"findings": findings})] if findings else _course_chapters(evidence)),
+        ("measurement.jinja", {"analysis": measurement, "findings": findings}),
+        ("closing.jinja", {"findings": findings}),
+    ]
+    for template, variables in chapters:
+        paper.add(render(template, paper=paper, evidence=evidence, **variables))
+    # The verdicts on all the studies' claims open the discussion.
+    paper.add(render("claims.jinja", paper=paper, analysis=measurement), first=True)
+    return paper
+
+
+def _course_chapters(evidence: Evidence) -> list[_Chapter]:
+    """The built-in studies that have results, and then any experiments that belong to none of them.
+
+    The template studies/N-NAME.jinja gets the module parts/NAME.py as its `analysis`. It is rendered if one of the
+    experiments in that module's NAMES has results, and then it also covers those in BESIDE.
+    """
+    chapters: list[_Chapter] = []
+    covered: set[str] = set()
+    for template in templates_in("studies"):
+        name = Path(template).stem.partition("-")[2]
+        analysis = import_module(f"caplib.report.parts.{name}")
+        if evidence.take(analysis.NAMES):
+            chapters.append((template, {"analysis": analysis}))
+            covered.update(analysis.NAMES, analysis.BESIDE)
+    others = experiments.Experiments(evidence, covered)
+    if others.stand_alone:
+        chapters = []
+    if others.names:
+        chapters.append(("experiments.jinja", {"experiments": others}))
+    return chapters

@@ -1,4 +1,4 @@
-"""A results folder, as the parts of the report see it."""
+"""A results folder, as the paper's templates see it."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -35,7 +35,7 @@ def baseline(systems: Iterable[System], kind: str) -> System | None:
 
 
 class Evidence:
-    """Each part takes the experiments that it reports on, and names the test sets that they were scored on."""
+    """Each template takes the experiments that it reports on, and names the test sets that they were scored on."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.systems = folder, load_results(folder)
@@ -73,7 +73,7 @@ class Evidence:
     def fine_tuning(self, encoder: str) -> dict[str, Any]:
         """How this encoder was fine-tuned, or nothing if it was not."""
         found = (store.read_manifest(path) for path in sorted(self.folder.glob("data/finetune*.json")))
-        return next((facts for facts in found if facts["encoder"] == encoder), {})
+        return next((record for record in found if record["encoder"] == encoder), {})
 
     def pictures(self) -> list[Path]:
         """The stems of the figures that lessons drew, since they need photos."""

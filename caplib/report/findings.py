@@ -1,118 +1,219 @@
-"""The results of a user's study, and the sentences that answer its questions."""
+"""The numbers, verdicts and tables of a user's study."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from caplib.evaluation.intervals import confidence_for
+import pandas as pd
+
+from caplib.evaluation import tables
+from caplib.evaluation.intervals import CONFIDENCE, confidence_for, fewest_photos
+from caplib.evaluation.metrics import DECIDING
 from caplib.evaluation.results import System
-from caplib.evaluation.tables import baselines_of, failed_captions
-from caplib.evaluation.verdicts import reasons_text
+from caplib.evaluation.tables import Table
 from caplib.report.answers import Answer, mean
+from caplib.report.bibliography import with_citations
 from caplib.report.evidence import Evidence, quoted
-from caplib.report.preferences import preference_text
-from caplib.report.prose import listed, percent
+from caplib.report.paper import Passage
+from caplib.report.settings import changed_groups, flat_settings
+from caplib.report.templating import render
 from caplib.studies.study import ASKABLE_BASELINES, BASELINE
 
-STUDY, EXAMPLES = "study", "examples"  # the names of its facts and of its figure, among the results
+STUDY, EXAMPLES = "study", "examples"  # the names of its metadata and of its figure, among the results
 _MANY_REPEATS = 0.1  # the share of test captions in the training set, from which it is a finding
-_NAMED = 5  # groups in a sentence
+_COLUMNS = 4  # systems in one table of groups or of settings
+
+
+@dataclass(frozen=True)
+class Question:
+    """One of the study's questions. It is about some `groups` of test photos, or else about all the photos."""
+
+    text: str
+    groups: Sequence[str]
+    answer: Answer
+
+    @property
+    def photos(self) -> int:
+        return self.answer.first.protocol["photos"]
+
+    @property
+    def label(self) -> str:
+        """For a row of a table or a chart."""
+        return f"{self.text} ({self.photos:,} photos)" if self.groups else self.text
 
 
 class Findings:
-    """`facts` are those of results/data/study.json. A system's title is in quotation marks, ready for a sentence."""
+    """`metadata` is results/data/study.json. The titles of `systems` are in quotation marks, ready for a sentence."""
 
     def __init__(self, evidence: Evidence) -> None:
-        self.facts: dict[str, Any] = evidence.data(STUDY)
-        names = self.facts["systems"]
+        self.metadata: dict[str, Any] = evidence.data(STUDY)
+        names = self.metadata["systems"]
         self.plain = {name: evidence.systems[name] for name in names}
-        self.with_baselines = [*self.plain.values(), *baselines_of(evidence.systems, [*names, BASELINE])]
+        self.trained = [system for system in self.plain.values() if system.trained]
+        self.with_baselines = [*self.plain.values(), *tables.baselines_of(evidence.systems, [*names, BASELINE])]
         self.systems = {name: quoted(system) for name, system in self.plain.items()}
+        self.best = max(self.systems.values(), key=mean)
+        self.group_sizes = dict(sorted(Counter(self.metadata["groups"].values()).items()))
+        self.examples = evidence.picture(EXAMPLES)
+
         baselines = {name: quoted(evidence.systems[name]) for name in ASKABLE_BASELINES if name in evidence.systems}
-        self.sides = self.systems | baselines  # all that a question may name
-        self.questions: Mapping[str, Mapping[str, Any]] = {each["text"]: each for each in self.facts["questions"]}
-        self.confidence = confidence_for(len(self.questions))
+        sides = self.systems | baselines  # all that a question may name
+        asked = {question["text"]: question for question in self.metadata["questions"]}
+        self.confidence = confidence_for(len(asked))
+        # The best system was picked by its score, so in a comparison of it each system counts as a question.
+        self.confidence_of_best = confidence_for(len(self.systems))
+        self.questions: dict[str, Question] = {}
+        for text, question in asked.items():
+            first, second = (self.on_groups(sides[question[side]], question["on"]) for side in "ab")
+            self.questions[text] = Question(text, question["on"], Answer(first, second, self.confidence))
 
-    @cached_property
+    def summary(self) -> list[str]:
+        """What `caplib study` prints."""
+        return [passage.text for passage in render("summary.jinja", findings=self)]
+
+    @property
     def answers(self) -> dict[str, Answer]:
-        answers = {}
-        for text, asked in self.questions.items():
-            first, second = (self.on_groups(self.sides[asked[side]], asked["on"]) for side in "ab")
-            answers[text] = Answer(first, second, self.confidence)
-        return answers
+        return {text: question.answer for text, question in self.questions.items()}
 
     @property
-    def best(self) -> System:
-        return max(self.systems.values(), key=mean)
+    def labels(self) -> dict[str, str]:
+        return {text: question.label for text, question in self.questions.items()}
 
     @property
-    def confidence_of_best(self) -> float:
-        """For a comparison of the best system. It was picked by its score, so each system counts as a question."""
-        return confidence_for(len(self.systems))
+    def answers_by_label(self) -> dict[str, Answer]:
+        return {question.label: question.answer for question in self.questions.values()}
+
+    @property
+    def has_unlabelled_interval(self) -> bool:
+        """Whether a verdict gives an interval without its level, as it does at 95%."""
+        with_verdict = [answer for answer in self.answers.values() if answer.direction or not answer.obstacle]
+        return self.confidence == CONFIDENCE and any(answer.has_usable_interval for answer in with_verdict)
 
     @cached_property
     def faults(self) -> list[str]:
         """Sentences on the systems whose captions are empty, repetitive or far too long."""
-        return failed_captions(list(self.systems.values()))
+        return tables.failed_captions(list(self.systems.values()))
 
     @property
     def many_repeats(self) -> bool:
-        return self.facts["repeated_captions"] >= _MANY_REPEATS
+        return self.metadata["repeated_captions"] >= _MANY_REPEATS
+
+    @property
+    def best_stands_out(self) -> bool:
+        """Whether the best score is above every other, as the scores are printed."""
+        others = [mean(system) for system in self.systems.values() if system is not self.best]
+        return bool(others) and round(max(others), 1) < round(mean(self.best), 1)
+
+    @cached_property
+    def setbacks(self) -> list[Answer]:
+        """Each system that scores less than the model which it started from, against that model."""
+        starts = self.metadata["starts"].items()
+        answers = [Answer(self.systems[name], self.systems[start], self.confidence) for name, start in starts]
+        return [answer for answer in answers if mean(answer.first) < mean(answer.second)]
+
+    def of_kind(self, *kinds: str) -> list[System]:
+        """The untrained systems whose source is of these kinds."""
+        return [system for system in self.systems.values() if system.facts.get("source", {}).get("kind") in kinds]
+
+    def control_of(self, name: str) -> System | None:
+        return next((self.systems[control] for control, of in self.metadata["controls"].items() if of == name), None)
 
     def on_groups(self, system: System, groups: Collection[str]) -> System:
         """Without `groups`, on the whole test set."""
-        photos = {photo for photo, group in self.facts["groups"].items() if group in groups}
+        photos = {photo for photo, group in self.metadata["groups"].items() if group in groups}
         return system.on(photos) if groups else system
 
-    def verdict(self, question: str) -> str:
-        return self._placed(question, self.answers[question].sentence())
+    def other_groups(self, name: str) -> dict[str, int]:
+        """The number of test photos in each group that a system does not train on."""
+        return {group: size for group, size in self.group_sizes.items() if group not in self.metadata["train_on"][name]}
 
-    def label(self, question: str) -> str:
-        """For a row of a table or a chart."""
-        photos = self.answers[question].first.protocol["photos"]
-        return f"{question} ({photos:,} photos)" if self.questions[question]["on"] else question
+    def best_by_group(self) -> dict[str, float]:
+        """The best system's score on each group that has enough photos for an interval."""
+        groups = [group for group, size in self.group_sizes.items() if size >= fewest_photos()]
+        return {group: mean(self.on_groups(self.best, [group])) for group in groups}
 
-    def _placed(self, question: str, sentence: str) -> str:
-        """A sentence on a question about some groups begins by naming them."""
-        if not (groups := self.questions[question]["on"]):
-            return sentence
-        photos = self.answers[question].first.protocol["photos"]
-        return f"On the {photos:,} test photos of {groups_text(groups)}, {sentence[0].lower()}{sentence[1:]}"
+    def best_on_new_captions(self) -> System:
+        """On the test photos that have no reference caption from the training set."""
+        return self.best.on(set(self.metadata["photos_with_new_captions"]))
 
-    def preference(self, rated: Mapping[str, Any]) -> str:
-        """A sentence on one entry of the study's "ratings"."""
-        answer = self.answers[rated["question"]]
-        return self._placed(rated["question"], preference_text(rated, answer.first.title, answer.second.title))
+    def involves_baseline(self, answer: Answer) -> bool:
+        return answer.first.name in ASKABLE_BASELINES or answer.second.name in ASKABLE_BASELINES
 
-    def setbacks(self) -> list[str]:
-        """A sentence for each system that scores less than the model which it started from."""
-        sentences = []
-        for name, start in self.facts["starts"].items():
-            answer = Answer(self.systems[name], self.systems[start], self.confidence)
-            if mean(answer.first) >= mean(answer.second):
-                continue
-            if answer.direction:
-                reading = "So training did harm."
-            elif answer.found["no_verdict"]:
-                reading = f"That does not show that training did harm: {reasons_text(answer.found)}."
-            else:
-                reading = "That difference is not statistically significant."
-            sentences.append(
-                f"On the whole test set, {answer.first.title} scores {mean(answer.first):.1f} after training, and "
-                f"its starting model {mean(answer.second):.1f}. {reading}"
-            )
-        return sentences
+    def is_before_and_after(self, answer: Answer) -> bool:
+        """Whether one side is the model that the other started from."""
+        starts, first, second = self.metadata["starts"], answer.first.name, answer.second.name
+        return starts.get(first) == second or starts.get(second) == first
 
-    def repeats(self) -> str:
-        share = percent(self.facts["repeated_captions"])
-        return f"Of the test set's reference captions, {share} also stand word for word in the training set."
+    def searches_differ(self, answer: Answer) -> bool:
+        first, second = (side.facts["settings" if side.trained else "source"] for side in (answer.first, answer.second))
+        return first["search"] != second["search"]
 
-    def summary(self) -> list[str]:
-        """What `caplib study` prints."""
-        verdicts = [*map(self.verdict, self.questions), *map(self.preference, self.facts.get("ratings", ()))]
-        return [*verdicts, *self.setbacks(), *self.faults, *([self.repeats()] if self.many_repeats else [])]
+    def changes(self, answer: Answer) -> list[str]:
+        """What differs between an answer's two sides, such as "decoder"."""
+        first, second = answer.first, answer.second
+        changed = changed_groups(first, second)
+        if first.trained and second.trained and self._training_photos(first) != self._training_photos(second):
+            return ["training photos", *changed]
+        return changed
+
+    def _training_photos(self, system: System) -> object:
+        """Equal for two systems that train on the same photos."""
+        return set(self.metadata["train_on"].get(system.name, ())), self.metadata["subsets"].get(system.name)
+
+    def data_table(self) -> Table:
+        rows = [
+            {"Set": name.capitalize(), "Photos": f"{sizes['photos']:,}", "Captions": f"{sizes['captions']:,}"}
+            for name, sizes in self.metadata["sizes"].items()
+        ]
+        return Table(pd.DataFrame(rows))
+
+    def settings_tables(self) -> Iterator[tuple[str, Table]]:
+        """Each table's name and the table."""
+        for name, systems in _in_batches("settings", self.trained):
+            cells = pd.DataFrame({system.title: flat_settings(system) for system in systems})
+            cells = cells.fillna(tables.ABSENT).reset_index(names="Setting", allow_duplicates=True)
+            yield name, Table(cells, (), len(cells.columns))
+
+    def group_tables(self) -> Iterator[tuple[str, Table, Sequence[System]]]:
+        """Each table's name, the table and its systems."""
+        all_systems = list(self.plain.values())
+        notes = (
+            "CIDEr ×100, mean over seeds, with its 95% interval over seeds and photos. A word's weight comes from the "
+            f"whole test set. A group of fewer than {fewest_photos()} photos has too few for an interval.",
+            *tables.context(all_systems),
+        )
+        for name, systems in _in_batches("groups", all_systems):
+            rows = []
+            for group, size in self.group_sizes.items():
+                scores = [_score_cell(self.on_groups(system, [group])) for system in systems]
+                rows.append([group, str(size), *scores])
+            cells = pd.DataFrame(rows, columns=["Group", "Photos", *(system.title for system in systems)])
+            yield name, Table(cells, notes), systems
+
+    def user_text(self, section: str) -> list[Passage]:
+        """What the user wrote for a section. Blank lines end paragraphs, and a line that begins "# " is a heading."""
+        passages = []
+        for block in re.split(r"\n\s*\n|^(#+ .*)$", self.metadata["text"].get(section, ""), flags=re.MULTILINE):
+            text = " ".join((block or "").split())
+            if heading := re.fullmatch(r"#+ (.*)", text):
+                passages.append(Passage(section, "heading", heading[1]))
+            elif text:
+                cited = with_citations(text) if self.metadata.get("bibliography") else text
+                passages.append(Passage(section, "paragraph", cited))
+        return passages
 
 
-def groups_text(groups: Collection[str]) -> str:
-    names = [f"“{group}”" for group in groups]
-    return listed(names if len(names) <= _NAMED else [*names[: _NAMED - 1], f"{len(names) - _NAMED + 1} more groups"])
+def _in_batches(name: str, systems: Sequence[System]) -> Iterator[tuple[str, Sequence[System]]]:
+    """As many systems at a time as fit in a table, with the names NAME, NAME_2 and so on."""
+    for number, start in enumerate(range(0, len(systems), _COLUMNS), 1):
+        yield (name if number == 1 else f"{name}_{number}"), systems[start : start + _COLUMNS]
+
+
+def _score_cell(system: System) -> str:
+    if system.protocol["photos"] < fewest_photos():
+        return f"{mean(system):.0f}"
+    interval = system.interval(DECIDING)
+    return f"{100 * interval.value:.0f} [{100 * interval.low:.0f}, {100 * interval.high:.0f}]"

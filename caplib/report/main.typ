@@ -17,7 +17,7 @@
 #show figure.where(kind: table): set figure.caption(position: top)
 
 // Text and labels come by turns.
-#let sentence(parts) = parts.enumerate().map(((n, part)) => if calc.even(n) { part } else { ref(label(part)) }).join()
+#let sentence(segments) = segments.enumerate().map(((n, each)) => if calc.even(n) { each } else { ref(label(each)) }).join()
 
 #let ruled(item) = {
   set text(size: 8pt)
@@ -39,7 +39,7 @@
   if item.kind == "heading" {
     heading(level: level, item.text)
   } else if item.kind == "paragraph" {
-    par(sentence(item.parts))
+    par(sentence(item.segments))
   } else if item.kind == "figure" {
     let drawing = image(item.label + ".pdf", width: item.width * 100%)
     [#figure(drawing, caption: sentence(item.caption), placement: placement) #label(item.label)]

@@ -13,7 +13,7 @@ from caplib.evaluation.rating_files import alias
 from caplib.evaluation.ratings import items_of, krippendorff_alpha, preferences, rated_systems, read_choices
 from caplib.evaluation.results import load_system, write_result
 from caplib.evaluation.scoring import evaluate
-from caplib.report.preferences import preference_text
+from caplib.report.templating import macro_text
 
 KNOWN = {f"{n}.jpg": [f"thing{n} on the grass of field{n % 5}"] for n in range(12)}
 HEADER = "rater,item,left,right,choice"
@@ -41,6 +41,10 @@ def saved(file, rater, items, winners):
         rows.append(",".join([rater, item.code, *(alias(item.code, side) for side in sides), choice]))
     store.write_text(file, "\n".join([HEADER, *rows]))
     return file
+
+
+def preference_text(rated, first, second):
+    return macro_text("macros/verdicts.jinja", "preference", rated, first, second)
 
 
 def outcome(pair, *files):

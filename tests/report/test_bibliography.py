@@ -1,5 +1,6 @@
 """A user's references, as reference managers save them and people edit them, read back from a typeset paper."""
 
+import io
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,8 @@ from caplib.errors import CaplibError
 from caplib.own.facts import own_writing
 from caplib.report import bibliography
 from caplib.report.bibliography import cited_bibliography
-from caplib.report.paper import Paper
+from caplib.report.paper import Paper, Passage
+from caplib.report.pdf import typeset as typeset_pdf
 
 PAPER = "@inproceedings{gulls, author = {Ito, Mei}, title = {Gulls}, pages = {3--9}, %s}\n"
 WHOLE = "title = {Harbour Days}, year = 2019, publisher = {Quay Press}"
@@ -23,8 +25,8 @@ def cited(bibtex, text="[@gulls]"):
 def typeset(out, bibtex, text="[@gulls]"):
     paper = Paper(out, "own")
     paper.bibliography = bibliography.relabelled(bibtex)
-    paper.say("Method", bibliography.with_citations(text))
-    return " ".join(PdfReader(paper.typeset()).pages[0].extract_text().split())
+    paper.add([Passage("Method", "paragraph", bibliography.with_citations(text))])
+    return " ".join(PdfReader(io.BytesIO(typeset_pdf(paper))).pages[0].extract_text().split())
 
 
 @pytest.mark.parametrize(

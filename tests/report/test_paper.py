@@ -67,7 +67,7 @@ def test_the_abstract_and_the_claims_turn_with_the_results(tmp_path, qualities, 
 
 def test_one_seed_settles_no_claim(tmp_path):
     good, poor = (load_system(made_up.experiment(tmp_path / str(q), q, seeds=1)) for q in (0.9, 0.1))
-    assert Answer(good, poor).found["interval"][0] > 0
+    assert Answer(good, poor).interval()[0] > 0
     assert Claim("Someone", "Mine is better", Answer(good, poor)).verdict == "Cannot be told"
 
 

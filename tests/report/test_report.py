@@ -23,7 +23,6 @@ from caplib.evaluation.results import load_system
 from caplib.evaluation.tables import Table
 from caplib.plots import fonts, style
 from caplib.report import build_report, formats
-from caplib.report.methods import method
 from caplib.store.staging import LEDGER
 from caplib.studies import people
 
@@ -137,8 +136,8 @@ def test_a_result_without_its_decoders_kind_gets_it_on_loading(tmp_path, decoder
 def test_a_new_kind_of_decoder_is_not_taken_for_one_with_the_same_settings(tmp_path):
     settings = replace(people.SIZES["mini"], decoder=TransformerConfig())
     made_up.experiment(tmp_path / "new", 0.5, seeds=1, settings=settings, decoder_kind="mixer")
-    text = method(load_system(tmp_path / "new"))
-    assert "of the kind mixer" in text and "transformer" not in text
+    text = squeezed(text_of(build_report(tmp_path, tmp_path / "out")))
+    assert "ofthekindmixer" in text and "transformer" not in text
 
 
 def test_the_paper_shows_a_script_that_an_installed_font_has(tmp_path):

@@ -1,1 +1,1 @@
-"""The parts of the report. Each has `write(paper, evidence)`, and adds only what the results can support."""
+"""The numbers, verdicts and tables behind the paper's templates. Each module serves the template of its name."""

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 import pandas as pd
 
 from caplib.evaluation.results import System
 from caplib.evaluation.tables import ABSENT, Table, context, mean_text
+from caplib.report.templating import macro_text
 from caplib.studies.arabic import PUBLISHED
 
 __all__ = ["forgetting", "forgetting_text", "paper_rows"]
@@ -39,8 +39,8 @@ def forgetting(systems: Sequence[System]) -> Table:
     """The side tasks' accuracy at each stage of training.
 
     >>> from caplib.evaluation.scoring import evaluate
-    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
-    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, known, meteor=False)
+    >>> references = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, references, meteor=False)
     >>> actions = {"chance": 0.1, "learned": 0.6, "before": 0.5, "after": 0.2}
     >>> run.summary["training"] = {"side_tasks": {"actions": actions}}
     >>> forgetting([System("mine", (run,))]).cells.loc[0, ["Task", "After captions"]].tolist()
@@ -69,31 +69,11 @@ def forgetting_text(system: System) -> str:
     """A sentence for each side task: its accuracy once learned, after the captions, and by chance.
 
     >>> from caplib.evaluation.scoring import evaluate
-    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
-    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, known, meteor=False)
+    >>> references = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, references, meteor=False)
     >>> actions = {"chance": 0.1, "learned": 0.6, "before": 0.5, "after": 0.2}
     >>> run.summary["training"] = {"side_tasks": {"actions": actions}}
     >>> forgetting_text(System("mine", (run,)))  # doctest: +ELLIPSIS
     'On actions, mine is right 60% of the time once it has learned them, and 20% after the captions; ...'
     """
-
-    def share(seeds: Sequence[Mapping[str, float]], moment: str) -> str:
-        return f"{np.mean([seed[moment] for seed in seeds]):.0%}"
-
-    return " ".join(
-        f"On {task}, {system.title} is right {share(seeds, 'learned')} of the time once it has learned them, and "
-        f"{share(seeds, 'after')} after the captions; guessing gives {share(seeds, 'chance')}."
-        for task, seeds in side_tasks(system).items()
-    )
-
-
-def forgetting_reading(system: System) -> str:
-    """Whether the side tasks survive the captions, and what follows for multi-task learning."""
-    seeds = [seed for task in side_tasks(system).values() for seed in task if seed.get("learned")]
-    if not seeds:
-        return ""
-    learned, after = (np.mean([seed[moment] for seed in seeds]) for moment in ("learned", "after"))
-    text = f"Accuracy on the side tasks is {learned:.0%} once they are learned, and {after:.0%} after the captions."
-    if after < learned / 2:
-        text += " So in this order the network mostly forgets them."
-    return text
+    return macro_text("macros/lessons.jinja", "forgetting", system.title, side_tasks(system))

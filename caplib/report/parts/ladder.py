@@ -1,209 +1,192 @@
-"""Flickr8k: the merge model beside published scores, the ladder of later methods, and its top step in Arabic."""
+"""The numbers and tables of Flickr8k's study: the merge model, the ladder of later methods, and its highest step."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
+import pandas as pd
+
+from caplib.evaluation import tables
+from caplib.evaluation.answering import answers_table
+from caplib.evaluation.comparing import compare_systems
+from caplib.evaluation.naming import naming_table
 from caplib.evaluation.results import System
-from caplib.report import exhibits
-from caplib.report.answers import Answer, diagnostic, mean
-from caplib.report.evidence import Evidence, baseline, titled, with_encoders
-from caplib.report.methods import method
-from caplib.report.paper import APPENDIX, Paper, cite
-from caplib.report.parts import other_photos
-from caplib.report.parts.ladder_tables import beside_table, ladder_table, not_human_text
-from caplib.report.prose import listed
-from caplib.studies import published
+from caplib.evaluation.scoring import Scores
+from caplib.evaluation.system_faults import fault_notes
+from caplib.report.answers import Answer, mean
+from caplib.report.evidence import Evidence, titled
+from caplib.report.templating import macro_text
+from caplib.studies import arabic, modern
 from caplib.studies.flickr8k import NAME as MERGE
-from caplib.studies.modern import ARABIC_BEST, BEST, STEPS
+from caplib.studies.modern import ARABIC_BEST, ON_KARPATHY, ON_PEOPLE, PAIRS, STEPS, VISION_LANGUAGE
 
 __all__ = ["beside_table", "ladder_table", "not_human_text"]
 
-NAMES, BESIDE = (MERGE, *STEPS, ARABIC_BEST), other_photos.NAMES
-_CHANGES = {
-    "ladder-features": "another encoder",
-    "ladder-attention": "attention",
-    "ladder-transformer": "a transformer",
-    "ladder-data": "more photos",
-    "ladder-views": "more views of each photo",
-    "ladder-siglip": "an encoder that learned from photos with their texts",
-    "ladder-copying": "copying nouns (with yet more photos)",
-    BEST: "self-critical training",
-}
+BEST = modern.BEST
+NAMES = (MERGE, *STEPS, ARABIC_BEST)
+BESIDE = (ON_PEOPLE, ON_KARPATHY, *(name for pair in PAIRS.values() for name in pair))
 
 
-def write(paper: Paper, evidence: Evidence) -> None:
-    if not evidence.take(NAMES):
-        return
-    leads, steps = not paper.title, [evidence.systems[name] for name in STEPS if name in evidence.systems]
-    paper.title = paper.title or "How well can a small captioner describe Flickr8k?"
-    paper.say(
-        "Introduction",
-        "Finally, a comparison is worth little if the captioner itself is faulty." * (not leads),
-        f"To check our code, we train captioners for Flickr8k {cite('flickr8k')}, a small data set with many published "
-        "scores.",
-        "There we also add later methods one at a time, to see what each is worth." * (len(steps) > 1),
+def steps_in(evidence: Evidence) -> list[System]:
+    return [evidence.systems[name] for name in STEPS if name in evidence.systems]
+
+
+def arabic_attention_baseline(evidence: Evidence) -> list[System]:
+    """The Arabic study's baseline model, if it was run, to stand beside the transformer."""
+    model = evidence.systems.get(arabic.BASELINE)
+    return [titled(model, "Attention baseline")] if model else []
+
+
+def gains(steps: Sequence[System], changes: Mapping[str, str]) -> dict[str, Answer | None]:
+    """Each step against the one below, by the `changes` between them, those of steps that were not run included."""
+    names, answers = list(STEPS), {}
+    for lower, upper in pairwise(steps):
+        between = names[names.index(lower.name) + 1 : names.index(upper.name) + 1]
+        answers[" with ".join(changes[name] for name in between)] = Answer.of(upper, lower)
+    return answers
+
+
+def by_outcome(answers: Mapping[str, Answer | None]) -> dict[str, list[str]]:
+    """The changes with a clear gain or loss, those that move the score of one seed, and those with no clear effect."""
+    outcomes: dict[str, list[str]] = {"gain": [], "loss": [], "one_seed": [], "unclear": []}
+    for change, answer in answers.items():
+        if answer is None:
+            continue
+        low, high = answer.interval()
+        moves_one_seed = (low > 0 or high < 0) and not answer.covers_training_noise
+        outcomes["one_seed" if moves_one_seed else answer.pick("gain", "loss", "unclear")].append(change)
+    return outcomes
+
+
+def reaches(model: System, published: Mapping[str, float]) -> bool:
+    return all(mean(model, metric) >= 100 * published[metric] for metric in ("Bleu_4", "CIDEr"))
+
+
+def naming(evidence: Evidence) -> tuple[tables.Table | None, int]:
+    """The table of how often captions name a photo's subject, and its number of photos."""
+    ours = [result for name in STEPS if (result := evidence.data(f"naming-{name}"))]
+    if not ours:
+        return None, 0
+    theirs = evidence.data(f"naming-{VISION_LANGUAGE}")
+    return naming_table([*ours, theirs] if theirs else ours), ours[0]["photos"]
+
+
+def beside_vision_language(evidence: Evidence) -> dict[str, tuple[System, System]]:
+    """Our captioner and the vision-language model, for each test set on which both were scored."""
+    pairs = {}
+    for test_set, names in PAIRS.items():
+        systems = evidence.take(names)
+        if len(systems) == 2:
+            pairs[test_set] = (systems[0], systems[1])
+    return pairs
+
+
+def leads(pairs: Mapping[str, tuple[System, System]], direction: int) -> list[str]:
+    """The test sets on which the first system's lead has this direction."""
+    return [test_set for test_set, pair in pairs.items() if Answer(*pair).direction == direction]
+
+
+def question_answering(evidence: Evidence) -> tables.Table | None:
+    result = evidence.data("questions")
+    return answers_table(result) if result else None
+
+
+def ladder_table(steps: Sequence[System]) -> tables.Table:
+    """Each step's scores, its gain over the step before, and its training time.
+
+    >>> from caplib.evaluation.scoring import evaluate
+    >>> references = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, references, meteor=False)
+    >>> run.summary["training"] = {"seconds": 90, "hardware": "a laptop"}
+    >>> table = ladder_table([System("merge", (run,)), System("attention", (run,))])
+    >>> table.cells.loc[1, ["Step", "Gain", "Minutes"]].tolist()
+    ['attention', '0.0', '1.5']
+    """
+    # Times on a GPU and on a CPU do not compare. Where there are both, the CPU's are given.
+    runs = [run for step in steps for run in step.runs]
+    timed = {id(run): run for run in [run for run in runs if not _on_a_gpu(run)] or runs}
+    rows, precisions = [], sorted(set(map(_precision, timed.values())))
+    for lower, step in pairwise([None, *steps]):
+        assert step is not None
+        row = {"Step": step.title, "Seeds": str(len(step.runs)), "BLEU-4": f"{mean(step, 'Bleu_4'):.1f}"}
+        row |= {"CIDEr": f"{mean(step, 'CIDEr'):.1f}", "Gain": tables.ABSENT, "95% interval": tables.ABSENT}
+        if lower and lower.protocol == step.protocol:
+            found = compare_systems(step, lower)
+            row |= {
+                "Gain": f"{100 * found['difference']:z.1f}",
+                "95% interval": tables.difference_interval(found, "CIDEr"),
+            }
+        for precision in precisions:  # times in different number formats do not compare
+            alike = (run for run in step.runs if id(run) in timed and _precision(run) == precision)
+            seconds = [run.summary["training"]["seconds"] for run in alike]
+            column = f"Minutes, {precision}" if precisions[1:] else "Minutes"
+            row[column] = tables.mean_text(seconds, 1 / 60) if seconds else tables.ABSENT
+        rows.append(row)
+    machines = " and ".join(dict.fromkeys(map(_machine, timed.values())))
+    notes = [
+        "Scores ×100, mean over seeds. Gain: in CIDEr, over the row above, with an interval over seeds and paired "
+        f"photos. Minutes: training one seed from cached features, on {machines}.",
+        *tables.context(steps),
+    ]
+    if untimed := len(runs) - len(timed):
+        notes.insert(1, f"Of the {len(runs)} trainings, {untimed} ran on a GPU, and are left out of the minutes.")
+    if any(len(step.runs) == 1 for step in steps):
+        notes.append("With one seed, an interval does not cover training noise.")
+    return tables.Table(pd.DataFrame(rows), tuple(notes))
+
+
+def _on_a_gpu(run: Scores) -> bool:
+    return "GPU" in run.summary["training"].get("device", "")
+
+
+def _machine(run: Scores) -> str:
+    return run.summary["training"]["device" if _on_a_gpu(run) else "hardware"]
+
+
+def _precision(run: Scores) -> str:
+    return run.summary["training"].get("precision", "")
+
+
+def beside_faults(pairs: Mapping[str, tuple[System, System]]) -> list[str]:
+    """The notes on failed captions for `beside_table`, whose systems go by their test sets."""
+    return fault_notes({f"{s.title.rpartition('/')[2]} on {test}": s for test, pair in pairs.items() for s in pair})
+
+
+def beside_table(pairs: Mapping[str, tuple[System, System]]) -> tables.Table:
+    """Two systems on each of several test sets, and the first one's lead in CIDEr.
+
+    >>> from caplib.evaluation.scoring import evaluate
+    >>> references = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, references, meteor=False)
+    >>> beside_table({"Mine": (System("ours", (run,)), System("theirs", (run,)))}).cells["Lead"].tolist()
+    ['0.0', 'n/a']
+    """
+    rows = []
+    for test, pair in pairs.items():
+        found, faults = compare_systems(*pair), tables.diagnostics_table(pair).cells
+        leads = (f"{100 * found['difference']:z.1f}", tables.difference_interval(found, "CIDEr")), (tables.ABSENT,) * 2
+        for place, (system, lead) in enumerate(zip(pair, leads, strict=True)):
+            row = {"Test photos": f"{test}: {system.protocol['photos']:,}", "System": system.title.rpartition("/")[2]}
+            row |= {"BLEU-4": f"{mean(system, 'Bleu_4'):.1f}", "CIDEr": f"{mean(system, 'CIDEr'):.1f}"}
+            row |= dict(zip(("Lead", "95% interval"), lead, strict=True))
+            rows.append(row | {name: faults[name][place] for name in ("Length", "CHAIR-s %", "Wrong gender %")})
+    notes = (
+        "Scores ×100, mean over seeds. Lead: in CIDEr, over the row below, with an interval over seeds and paired "
+        "photos. CHAIR-s: captions that name an object which the photo's labels lack. Wrong gender: captions with "
+        '"man" or "woman" that contradict the references.',
+        *tables.data_notes([system for pair in pairs.values() for system in pair]),
+        *beside_faults(pairs),
     )
-    paper.heading(APPENDIX, "More on Flickr8k")
-    paper.heading("Results", "How good are the captioners?")
-    if english := [*evidence.take([MERGE])[:1], *steps]:
-        where = evidence.test_set("Flickr8k", english[0])
-        _method(paper, evidence, steps)
-        _merge(paper, evidence, where, shown=not steps)
-        if steps:
-            _ladder(paper, evidence, steps, where)
-        low, high = mean(english[0]), mean(english[-1])
-        summary = f"On the Flickr8k data set, our captioner scores CIDEr {low:.1f}"
-        summary += f", and later methods together take it to {high:.1f}." if len(english) > 1 else "."
-        paper.abstract.append(summary)
-        paper.say("Conclusion", summary)
-    other_photos.write(paper, evidence)
-    _in_arabic(paper, evidence, leads and not english)
-    _samples(paper, evidence)
+    return tables.Table(pd.DataFrame(rows), notes, text_columns=2)
 
 
-def _method(paper: Paper, evidence: Evidence, steps: Sequence[System]) -> None:
-    paper.heading("Method", "Flickr8k")
-    changes = [_added(lower, upper) for lower, upper in pairwise(steps)]
-    paper.say(
-        "Method",
-        "We take Flickr8k's official split. Settings are chosen on its validation set, and the test set is scored "
-        "afterwards.",
-        f"We then build a ladder, or cumulative ablation, in which each step keeps the one below. The steps add "
-        f"{listed(changes)}, in that order."
-        if changes
-        else "",
-        "The further photos are COCO's, less any that Flickr8k validates or tests on. More views means a finer grid "
-        "of regions, some hidden at random, and mirrored photos."
-        * ("ladder-views" in evidence.systems and bool(changes)),
-        "A new decoder brings its own word vectors and way of training, and more views come with more epochs."
-        * bool(changes),
-        "The appendix has the settings.",
-    )
-    if described := evidence.data("flickr8k").get("corpora"):
-        paper.table("data_flickr8k", exhibits.data_table(described))
+def not_human_text(model: System, human: System) -> str:
+    """Sentences on how a model's captions differ from a person's, whatever its CIDEr.
 
-
-def _added(lower: System, upper: System) -> str:
-    """What lies between two steps, those that were not run included."""
-    names = list(STEPS)
-    return " with ".join(_CHANGES[name] for name in names[names.index(lower.name) + 1 : names.index(upper.name) + 1])
-
-
-def _merge(paper: Paper, evidence: Evidence, where: str, *, shown: bool) -> None:
-    """Its table is in the paper's body if it is `shown` there, and else in the appendix."""
-    if not (systems := with_encoders(evidence.take([MERGE]))):
-        return
-    model, theirs = systems[0], published.MERGE.scores
-    table = exhibits.scores(paper, "flickr8k", systems, where, published.FLICKR8K * evidence.real)
-    exhibits.diagnostics(paper, "flickr8k", systems, where)
-    exhibits.training_curves(paper, "flickr8k", systems)
-    paper.say(
-        APPENDIX,
-        f"The merge model is as follows. {method(model)}",
-        f"{table} has its scores. {exhibits.against_baselines(model, systems, 'It')}" * (not shown),
-        exhibits.trials(paper, "flickr8k", evidence.data(f"tuning-{MERGE}"), model),
-    )
-    reached = all(mean(model, metric) >= 100 * theirs[metric] for metric in ("Bleu_4", "CIDEr"))
-    paper.say(
-        "Results",
-        f"On Flickr8k the merge model scores BLEU-4 {mean(model, 'Bleu_4'):.1f} and CIDEr {mean(model):.1f} ({table}).",
-        f"Tanti et al. {cite('tanti')} published {100 * theirs['Bleu_4']:.1f} and {100 * theirs['CIDEr']:.1f} for this "
-        f"architecture, {'and ours reaches both' if reached else 'which ours does not fully reach'}. Theirs had VGG's "
-        "features and a decoder 128 wide, so we do not claim that our decoder is the better one." * evidence.real,
-        exhibits.against_baselines(model, systems, "Our model") * shown,
-    )
-
-
-def _ladder(paper: Paper, evidence: Evidence, steps: Sequence[System], where: str) -> None:
-    systems, top = with_encoders(evidence.take(STEPS)), steps[-1]
-    scores = exhibits.scores(paper, "ladder", systems, where, published.FLICKR8K * evidence.real)
-    caption = "What each step gains in CIDEr over the row above, and the minutes that one seed takes to train."
-    caption = exhibits.with_faults(caption, steps)
-    gains = {_added(lower, upper): answer for lower, upper in pairwise(steps) if (answer := Answer.of(upper, lower))}
-    moved = [name for name, a in gains.items() if a.found["interval"][0] > 0 or a.found["interval"][1] < 0]
-    one_seed = [name for name in moved if not gains[name].found["covers_training_noise"]]
-    by_outcome = {
-        "We find a clear gain from {}.": [name for name, a in gains.items() if a.direction > 0],
-        "We find a clear loss from {}.": [name for name, a in gains.items() if a.direction < 0],
-        "The score moves with {}, but one seed cannot show that this would repeat.": one_seed,
-        "We find no clear effect of {}.": [
-            name for name, a in gains.items() if not a.direction and name not in one_seed
-        ],
-    }
-    paper.say(
-        "Results",
-        f"{scores} has each step of the ladder, with runs of its own. The highest scores BLEU-4 "
-        f"{mean(top, 'Bleu_4'):.1f} and CIDEr {mean(top):.1f}.",
-        f"{paper.table('ladder', ladder_table(steps), caption)} gives each step's gain and cost.",
-        *(
-            text.format(listed(names, "or" if "no clear" in text else "and"))
-            for text, names in by_outcome.items()
-            if names
-        ),
-    )
-    paper.say(
-        APPENDIX,
-        f"The ladder's highest step is as follows. {method(top)}",
-        f"{exhibits.diagnostics(paper, 'ladder', systems, where)} counts the faults of each step.",
-        exhibits.faults(top, "the highest"),
-    )
-    if top.name == BEST and (human := baseline(systems, "human")):
-        words = [diagnostic(system, "vocabulary") for system in (top, human)]
-        if None not in words:
-            paper.say(
-                "Discussion",
-                f"On Flickr8k, our best model's CIDEr is {mean(top):.1f} and a person's is {mean(human):.1f}.",
-                "That does not mean that it writes as well as a person." if mean(top) > 0.9 * mean(human) else "",
-                "The model was trained on this very score, which rewards saying what most people would say. Over the "
-                f"test photos it uses {words[0]:,.0f} different words, and people use {words[1]:,.0f}.",
-            )
-
-
-def _in_arabic(paper: Paper, evidence: Evidence, leads: bool) -> None:
-    if not (systems := evidence.take([ARABIC_BEST])):
-        return
-    model = systems[0]
-    where = evidence.test_set("Arabic Flickr8k", model)
-    earlier = [titled(system, "Attention baseline") for system in evidence.take(["arabic-baseline"])[:1]]
-    table = exhibits.scores(
-        paper, "arabic_best", [*systems, *earlier], where, published.ARABIC_FLICKR8K * evidence.real
-    )
-    summary = f"In Arabic, the transformer scores BLEU-4 {mean(model, 'Bleu_4'):.1f} and CIDEr {mean(model):.1f}"
-    paper.say(
-        "Results",
-        f"{summary} ({table}).",
-        "The published scores are there for scale, and the contest is not a fair one. Our model had "
-        "further Arabic captions to learn from, and Alsayed et al. split words into segments before scoring."
-        * evidence.real,
-        "Our model also started from the English one." * bool(model.facts["settings"].get("after")),
-    )
-    against = "".join(f", where attention alone reaches CIDEr {mean(system):.1f}" for system in earlier)
-    paper.say("Conclusion", f"{summary}{against}.")
-    if leads:
-        paper.abstract.append(f"{summary}.")
-    paper.say(
-        APPENDIX,
-        f"The Arabic transformer is as follows. {method(model)}",
-        exhibits.trials(paper, "arabic_best", evidence.data(f"tuning-{ARABIC_BEST}"), model),
-    )
-
-
-def _samples(paper: Paper, evidence: Evidence) -> None:
-    """The figures are of the captioners that come with caplib, whichever models were trained here."""
-    if BEST not in evidence.systems:
-        return
-    caption = "Captions by the two transformers that come with caplib. In brackets, each Arabic word in English."
-    samples = paper.picture(evidence.picture("pretrained_samples"), caption, width=0.92)
-    caption = "Where those two look for each word. Pale regions have little weight, and a line marks those with most. "
-    caption += "Arabic runs from right to left."
-    attention = paper.picture(evidence.picture("attention_pretrained"), caption, width=0.8)
-    paper.say(
-        "Results",
-        samples
-        and f"Scores do not show what a caption is like, so {samples} has some, of six photos from outside the data "
-        "sets. Read each beside its photo: a captioner writes a fluent sentence whether or not it knows the subject, "
-        "and it guesses gender. The English glosses of Arabic words come from a model-written list.",
-        attention
-        and f"{attention} shows the attention behind two captions. A marked region is where the decoder fetched its "
-        "information, which need not be where the thing is.",
-    )
+    >>> from caplib.evaluation.scoring import evaluate
+    >>> references = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, references, meteor=False)
+    >>> run.summary["diagnostics"] = {"vocabulary": 8, "distinct": 1.0, "copied": 0.5, "unfinished": 0.0}
+    >>> "use 8 against 8 different words" in not_human_text(System("model", (run,)), System("human", (run,)))
+    True
+    """
+    return macro_text("macros/lessons.jinja", "model_against_person", model, human)

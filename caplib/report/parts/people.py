@@ -1,123 +1,301 @@
-"""The people study: its question and method, and the order of its other parts."""
+"""The numbers, verdicts and tables of the people study, by encoder."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import permutations
+from typing import Any
 
-from caplib.plots import diagrams
-from caplib.report.evidence import Evidence, with_encoders
-from caplib.report.methods import method
-from caplib.report.paper import Paper, cite
-from caplib.report.parts import people_appendix, people_discussion, people_results, people_verdict
-from caplib.report.parts.people_appendix import probes_table
-from caplib.report.parts.people_models import ELSEWHERE, Group, arm_size, groups_in, share_of_people
-from caplib.report.prose import counted, listed
+import numpy as np
+import pandas as pd
+
+from caplib.encoders.specs import encoder_title
+from caplib.evaluation import gallery, tables
+from caplib.evaluation.results import PREDICTIONS, System
+from caplib.report.answers import Answer, answered, diagnostic, mean
+from caplib.report.evidence import Evidence, baseline, titled, with_encoders
 from caplib.studies import people, thesis
 
 __all__ = ["probes_table"]
 
-NAMES, BESIDE = (*people.NAMES, *thesis.NAMES), tuple(name + ELSEWHERE for name in thesis.NAMES)
+_ELSEWHERE = f"-{thesis.WITHOUT_PEOPLE}"
+NAMES = (*people.NAMES, *thesis.NAMES)
+BESIDE = tuple(name + _ELSEWHERE for name in thesis.NAMES)
+THESIS_PHOTOS = people.SIZES["full"].split.train  # in each training set
+GALLERY_RULE = gallery.RULE
+# What starts each group's names, and its label unless that is the encoder's title. The first that was run leads.
+_GROUPS = {"vgg16-": "VGG16", "": "", "siglip-": "SigLIP"}
+_NOTICEABLE = 0.03  # a change in a share of captions that is worth a remark
 
 
-def write(paper: Paper, evidence: Evidence) -> None:
-    if not (groups := groups_in(evidence)):
-        return
-    paper.title = "Does training on photos of people give better captions of people?"
-    simple = [system for system in evidence.take(NAMES) if "baseline" in system.facts]
-    if len(groups) > 1:
-        simple = with_encoders(simple)
-    where = evidence.test_set("People", groups[0].first)
-    # The course's own four models have files of their own, and the paper shows all the encoders together.
-    name = "thesis" if evidence.take(thesis.NAMES) else "people"
-    if name == "thesis":
-        people_appendix.course_files(paper, evidence, where)
-    _introduce(paper, groups)
-    _method(paper, evidence, groups)
-    compared = people_results.scores(paper, groups, simple, name, where)
-    compared_elsewhere = people_results.cost(paper, evidence, groups)
-    people_results.fine_tuning(paper, evidence, groups)
-    people_results.captions(paper, groups, simple, name, where)
-    people_verdict.write(paper, evidence, groups)
-    people_discussion.write(paper, evidence, groups, simple)
-    people_appendix.write(paper, evidence, groups, [compared, compared_elsewhere])
+@dataclass(frozen=True)
+class Change:
+    """A share of captions before and after fine-tuning."""
+
+    before: float
+    after: float
+
+    @property
+    def rises(self) -> bool:
+        return self.after - self.before > _NOTICEABLE
+
+    @property
+    def falls(self) -> bool:
+        return self.before - self.after > _NOTICEABLE
 
 
-def _introduce(paper: Paper, groups: Sequence[Group]) -> None:
-    paper.say(
-        "Introduction",
-        "Many of the photos that need a caption show people. It is natural to hope that a captioner will describe them "
-        f"better if it studies nothing else. In a bachelor's thesis, Aracil Muñoz {cite('aracil')} tried two ways to "
-        "specialise. One is to train the decoder only on photos with a person. The other is to fine-tune the encoder, "
-        "that is, to train it further to tell babies, boys, girls, men and women apart. Model 1 does neither, Model 2 "
-        "has the fine-tuned encoder, Model 3 trains on people, and Model 4 does both. The thesis found Model 3 "
-        "slightly ahead of Model 1, and Models 2 and 4 poor.",
+@dataclass(frozen=True)
+class TradeOff:
+    """What specialising gains in CIDEr on people with one encoder, and what it loses on other photos."""
+
+    encoder: str
+    gain: float
+    loss: float
+
+    @property
+    def loss_over_gain(self) -> float:
+        return self.loss / self.gain
+
+    @property
+    def break_even(self) -> float:
+        """The share of photos with a person at which the two cancel, to the nearest 5%."""
+        return round(20 * self.loss / (self.gain + self.loss)) / 20
+
+
+@dataclass(frozen=True)
+class Group:
+    """Those of Models 1 to 4 that were run on one encoder, by number: on people, and `elsewhere`."""
+
+    label: str
+    models: dict[int, System]
+    elsewhere: dict[int, System]
+
+    @property
+    def first(self) -> System:
+        return next(iter(self.models.values()))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.first.facts["settings"]
+
+    @property
+    def is_tuned(self) -> bool:
+        return 2 in self.models or 4 in self.models
+
+    @property
+    def tuning_epochs(self) -> int:
+        return self.settings["finetune"]["epochs"]
+
+    def answer(self, first: int, second: int, *, elsewhere: bool = False) -> Answer | None:
+        return self._answers.get((first, second, elsewhere))
+
+    @cached_property
+    def _answers(self) -> dict[tuple[int, int, bool], Answer | None]:
+        """One for each pair, so that a comparison is resampled once however many sentences use it."""
+        return {
+            (first, second, elsewhere): Answer.of(models[first], models[second])
+            for elsewhere, models in ((False, self.models), (True, self.elsewhere))
+            for first, second in permutations(models, 2)
+        }
+
+    def specialising(self, *, elsewhere: bool = False) -> dict[str, Answer]:
+        """The people arm minus the general arm, by encoder."""
+        pairs = {self.label: (3, 1), f"fine-tuned {self.label}": (4, 2)}
+        return {name: answer for name, pair in pairs.items() if (answer := self.answer(*pair, elsewhere=elsewhere))}
+
+    def tuning(self) -> dict[str, Answer]:
+        """The fine-tuned encoder minus the plain one, by arm."""
+        pairs = {"general arm": (2, 1), "people arm": (4, 3)}
+        return {name: answer for name, pair in pairs.items() if (answer := self.answer(*pair))}
+
+    def tuning_harms(self) -> bool:
+        return all(answer.direction < 0 for answer in self.tuning().values())
+
+    def change_from_tuning(self, fault: str) -> Change | None:
+        """The share of captions with a fault, as the mean over the arms. None if it was not counted."""
+        pairs = [[diagnostic(each.second, fault), diagnostic(each.first, fault)] for each in self.tuning().values()]
+        if not pairs or any(None in pair for pair in pairs):
+            return None
+        before, after = np.array(pairs, float).mean(axis=0)
+        return Change(before, after)
+
+
+def _models(evidence: Evidence, start: str, end: str = "") -> dict[int, System]:
+    return {n: evidence.systems[name] for n in (1, 2, 3, 4) if (name := f"{start}model{n}{end}") in evidence.systems}
+
+
+def _groups_in(evidence: Evidence) -> list[Group]:
+    """With several groups, a model's title names its encoder."""
+    present = {start: label for start, label in _GROUPS.items() if _models(evidence, start)}
+    groups = []
+    for start, label in present.items():
+        models, elsewhere = _models(evidence, start), _models(evidence, start, _ELSEWHERE)
+        name = label or encoder_title(next(iter(models.values())).facts["settings"]["encoder"])
+        if not label and name in present.values():
+            name += " (course)"
+        if label or len(present) > 1:
+            models = {n: titled(model, f"Model {n} on {name}") for n, model in models.items()}
+            elsewhere = {n: titled(model, f"Model {n} on {name}") for n, model in elsewhere.items()}
+        groups.append(Group(name, models, elsewhere))
+    return sorted(groups, key=lambda group: (not group.answer(3, 1), group.settings["encoder"] != "vgg16"))
+
+
+class PeopleStudy:
+    """All that was run of the study. `lead` is the group on which its answer rests."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.groups = _groups_in(evidence)
+        self.lead = self.groups[0]
+        self.tuned = [group for group in self.groups if group.is_tuned]
+        self.tuning_compared = [group for group in self.groups if group.tuning()]
+        self.models = [model for group in self.groups for model in group.models.values()]
+        self.elsewhere = [model for group in self.groups for model in group.elsewhere.values()]
+        self.seeds = [len(model.runs) for model in self.models]
+        self.baselines = [system for system in evidence.take(NAMES) if "baseline" in system.facts]
+        if len(self.groups) > 1:
+            self.baselines = with_encoders(self.baselines)
+        self.corpora = evidence.data("coco").get("corpora")
+        self.repeats_thesis = bool(evidence.take(thesis.NAMES))
+        # The course's own four models: their group, and all their systems with their own titles.
+        self.course = next((group for group in self.groups if group.first.name in people.NAMES), None)
+        self.course_systems = evidence.take(people.NAMES)
+
+    def arm_size(self, split: str) -> int:
+        """The photos in "train" or "validation". A small data folder gives fewer than the settings ask for."""
+        if self.corpora:
+            return self.corpora["coco-people"]["splits"][split]["photos"]
+        return self.lead.settings["split"][split]
+
+    @property
+    def share_of_people(self) -> float | None:
+        """In the general arm's training photos."""
+        return self.corpora["coco-all"]["splits"]["train"]["people"] if self.corpora else None
+
+    def specialising(self, *, elsewhere: bool = False) -> dict[str, Answer]:
+        """The people arm minus the general arm, with every plain and fine-tuned encoder."""
+        answers: dict[str, Answer] = {}
+        for group in self.groups:
+            answers |= group.specialising(elsewhere=elsewhere)
+        return answers
+
+    def model_3_against_1(self, groups: Sequence[Group] | None = None, *, elsewhere: bool = False) -> dict[str, Answer]:
+        """The same with the plain encoders alone, of these groups or of all."""
+        groups = self.groups if groups is None else groups
+        return answered({group.label: group.answer(3, 1, elsewhere=elsewhere) for group in groups})
+
+    @property
+    def directions(self) -> set[int]:
+        return {answer.direction for answer in self.specialising().values()}
+
+    @property
+    def trade_off(self) -> TradeOff | None:
+        """The first encoder with which specialising clearly gains on people and loses elsewhere."""
+        for group in self.groups:
+            gain, loss = group.answer(3, 1), group.answer(3, 1, elsewhere=True)
+            if gain and loss and (gain.direction, loss.direction) == (1, -1):
+                return TradeOff(group.label, gain.difference, -loss.difference)
+        return None
+
+    @property
+    def share_kept_elsewhere(self) -> float | None:
+        """Where the specialist clearly loses, its score as a share of the general model's."""
+        losses = [answer for answer in self.specialising(elsewhere=True).values() if answer.direction < 0]
+        return float(np.mean([mean(loss.first) / mean(loss.second) for loss in losses])) if losses else None
+
+    def questions(self, *, elsewhere: bool = False) -> dict[str, Answer]:
+        """The comparisons with every encoder, by their rows in a table."""
+        gains = self.specialising(elsewhere=elsewhere)
+        rows = {f"People against general photos, {encoder}": answer for encoder, answer in gains.items()}
+        if not elsewhere:
+            for group in self.groups:
+                for arm, answer in group.tuning().items():
+                    rows[f"Fine-tuned against plain {group.label}, {arm}"] = answer
+        return rows
+
+    @property
+    def model_with_baselines(self) -> System | None:
+        if not self.baselines:
+            return None
+        return next((model for model in self.models if model.name == self.baselines[0].facts["baseline_of"]), None)
+
+    @property
+    def below_baselines(self) -> list[System]:
+        """The models whose mean is below that of a baseline that needs no labels."""
+        scores = [mean(rival) for kind in ("fixed", "nearest") if (rival := baseline(self.baselines, kind))]
+        return [model for model in self.models if any(mean(model) < score for score in scores)]
+
+    def comparable_with(self, other: System | None) -> list[System]:
+        return [model for model in self.models if Answer.of(model, other)]
+
+    @property
+    def encoders_by_score(self) -> list[Group]:
+        """The groups that have Model 1, the weakest first."""
+        return sorted((group for group in self.groups if 1 in group.models), key=lambda group: mean(group.models[1]))
+
+    @property
+    def harm_from_longer_tuning(self) -> tuple[Group, Group] | None:
+        """The encoders that were fine-tuned for the most and the fewest epochs, if only the first was harmed."""
+        groups = sorted(self.tuning_compared, key=lambda group: group.tuning_epochs)
+        if len(groups) < 2 or groups[0].tuning_epochs == groups[-1].tuning_epochs:
+            return None
+        short, long = groups[0], groups[-1]
+        return (long, short) if long.tuning_harms() and not short.tuning_harms() else None
+
+    def change_from_tuning(self, fault: str) -> dict[str, Change]:
+        """By encoder, for those where the fault was counted."""
+        return {group.label: change for group in self.groups if (change := group.change_from_tuning(fault))}
+
+    @property
+    def tuned_part(self) -> Any:
+        """Which layers of the first fine-tuned encoder were trained, if that was recorded."""
+        return next(filter(None, (model.facts.get("tuned_part") for model in self.tuned[0].models.values())), None)
+
+
+def course_questions(systems: Sequence[System]) -> dict[str, Answer | None]:
+    """The comparisons of the course's own four models."""
+    by_name = {system.name: system for system in systems}
+    return {question: Answer.of(by_name.get(a), by_name.get(b)) for question, (a, b) in people.QUESTIONS.items()}
+
+
+class FineTuning:
+    """How well an encoder learned the classes of people, from the record that its fine-tuning left."""
+
+    def __init__(self, record: Mapping[str, Any]) -> None:
+        confusion = np.array(record["confusion"])
+        self.accuracy = np.trace(confusion) / confusion.sum()
+        self.guessing_accuracy = 1 / len(confusion)
+        self.guessing_loss = np.log(len(confusion))
+        self.last_epoch = record["history"][-1]
+        self.best_epoch = min(record["history"], key=lambda epoch: epoch["val_loss"])
+        self.overfits = self.last_epoch["val_loss"] >= 1.1 * self.best_epoch["val_loss"]
+        self.share_of_loss_left = self.last_epoch["loss"] / self.guessing_loss
+        mistakes = np.triu(confusion + confusion.T, 1)
+        worst_pair = np.unravel_index(mistakes.argmax(), mistakes.shape)
+        self.most_confused = [record["classes"][index] for index in worst_pair] if mistakes.any() else []
+
+
+def gallery_table(first: System, second: System) -> tables.Table | None:
+    """None unless the captions of both were kept."""
+    if all((model.folders[0] / PREDICTIONS).exists() for model in (first, second)):
+        return gallery.as_table(first, second)
+    return None
+
+
+def probes_table(probes: Mapping[str, Any]) -> tables.Table:
+    """From lesson 30's `probe_features` of each encoder.
+
+    >>> plain = {"width": 2048, "directions": 300, "objects_found": 0.45}
+    >>> tuned = {"width": 1024, "directions": 12, "objects_found": 0.2}
+    >>> probes_table({"plain": plain, "fine_tuned": tuned, "profile": "mini"}).cells["Objects found %"].tolist()
+    ['45', '20']
+    """
+    rows = [
+        (title, str(found["width"]), str(found["directions"]), f"{100 * found['objects_found']:.0f}")
+        for title, found in (("Plain", probes["plain"]), ("Fine-tuned", probes["fine_tuned"]))
+    ]
+    note = (
+        "Directions: the principal components that hold 90% of the variance. Objects found: the share of a validation "
+        "photo's objects, people apart, that the nearest training photo has too."
     )
-    further = ["whether the answer depends on the encoder"] * (len(groups) > 1)
-    further += ["what a specialist loses on other photos"] * any(group.elsewhere for group in groups)
-    paper.say(
-        "Introduction",
-        "A single training can mislead. The same model, trained again from other random numbers, gets another score, "
-        'so "slightly ahead" may be luck.',
-        "We repeat the experiment to see whether it is."
-        if groups[0].answer(3, 1)
-        else f"We train only {listed(model.title for group in groups for model in group.models.values())}.",
-        f"We also ask {listed(further)}." if further else "",
-    )
-    paper.say(
-        "Related work",
-        f"People are a known weakness of captioners, which often guess gender from the setting {cite('hendricks')}.",
-        "Fine-tuning has a known risk too: it can distort features, so that they serve less well on data unlike the "
-        f"fine-tuning set {cite('kumar')}." * any(group.is_tuned for group in groups),
-    )
-
-
-def _method(paper: Paper, evidence: Evidence, groups: Sequence[Group]) -> None:
-    lead, pool = groups[0], evidence.data("coco").get("training_pool")
-    train, validation = (arm_size(evidence, lead, split) for split in ("train", "validation"))
-    paper.heading("Method", "The people study")
-    paper.say(
-        "Method",
-        f"The study has two training sets, or arms, of {train:,} photos each from COCO {cite('coco')}.",
-        f"The general arm is drawn at random from {f'a pool of {pool:,} photos' if pool else 'all the photos'}, and "
-        "the people arm from those with a labelled person.",
-        f"The arms overlap: {share:.0%} of the general arm's photos show a person, and are in the people arm too."
-        if (share := share_of_people(evidence))
-        else "",
-        f"Each arm has {validation:,} further photos of its own kind for validation, and both are tested on "
-        "the same photos of people. No photo that is validated or tested on is trained on.",
-        "A second test set has the held-out photos with no person, less those that an arm validates on."
-        * any(group.elsewhere for group in groups),
-    )
-    merge = paper.chart("architecture_merge", diagrams.merge_model(lead.settings), "The merge decoder.")
-    paper.say(
-        "Method",
-        f"Every model has the thesis's decoder ({merge}), in which the photo joins the words only just before the next "
-        "word is chosen.",
-        f"Its word vectors come from GloVe {cite('glove')}." * lead.settings["text"]["vectors"].startswith("glove"),
-        method(lead.first),
-        _other_encoders(groups),
-    )
-    if tuned := [group for group in groups if group.is_tuned]:
-        part = next(filter(None, (model.facts.get("tuned_part") for model in tuned[0].models.values())), None)
-        drawing = diagrams.encoders(tuned[0].settings, part)
-        figure = paper.chart("architecture_encoders", drawing, "The plain and the fine-tuned encoder.")
-        paper.say(
-            "Method",
-            f"{figure} shows the fine-tuning. The encoder's first layers stay frozen. The rest, with two new layers, "
-            f"learn the five classes of people in CIFAR-100 {cite('cifar')}, whose pictures are 32 pixels wide and are "
-            "enlarged. The last epoch is kept, and the second new layer gives the photo's features.",
-            *(
-                f"{group.label} trains for {counted(group.settings['finetune']['epochs'], 'epoch')}, with new layers "
-                f"{group.settings['finetune']['width']:,} wide."
-                for group in tuned
-            ),
-        )
-
-
-def _other_encoders(groups: Sequence[Group]) -> str:
-    lead, *others = groups
-    if not others:
-        return ""
-    which = (f"Model{'s' * (len(g.models) > 1)} {listed(map(str, g.models))} on {g.label}" for g in others)
-    patience = max(group.settings["training"]["patience"] for group in others)
-    stops = patience and patience != lead.settings["training"]["patience"]
-    stop = f" Those stop early, after {counted(patience, 'epoch')} without progress." if stops else ""
-    return f"We also train {', and '.join(which)}.{stop}"
+    cells = pd.DataFrame(rows, columns=["Encoder", "Width", "Directions", "Objects found %"])
+    return tables.Table(cells, (note, *tables.demo_notes(probes["profile"])))
