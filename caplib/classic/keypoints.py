@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from skimage.color import rgb2gray
 from skimage.util import img_as_float
 
-from caplib.classic.gradients import checked
+from caplib.classic.edges import check_grey
 from caplib.util.arrays import Floats, Pixels
 
 
@@ -56,7 +56,7 @@ def sift(image: Floats) -> Keypoints:
     >>> keypoints.points.shape[1], keypoints.descriptors.shape[1]
     (2, 128)
     """
-    found, descriptors = cv2.SIFT.create().detectAndCompute(np.round(255 * checked(image)).astype(np.uint8), None)
+    found, descriptors = cv2.SIFT.create().detectAndCompute(np.round(255 * check_grey(image)).astype(np.uint8), None)
     order = np.argsort([-point.response for point in found], kind="stable")
     return Keypoints(
         np.array([point.pt for point in found]).reshape(-1, 2)[order],
@@ -74,7 +74,7 @@ def surf(image: Floats) -> Keypoints:
     >>> surf(image).descriptors.shape[1]
     64
     """
-    found = mahotas_surf(255 * checked(image), nr_octaves=4, nr_scales=6, initial_step_size=1, max_points=100_000)
+    found = mahotas_surf(255 * check_grey(image), nr_octaves=4, nr_scales=6, initial_step_size=1, max_points=100_000)
     sizes, angles = 2 * found[:, 2], np.degrees(found[:, 5]) % 360  # a row starts with y, x, scale, score, sign, angle
     return Keypoints(found[:, 1::-1], sizes, angles, found[:, 6:].astype("float32"))
 
@@ -100,22 +100,29 @@ def repeatability(
     >>> 0.5 < repeatability(sift, image, angle=30) < 1
     True
     """
-    moved, motion = _moved(image, angle, scale)
+    moved, affine = _transform(image, angle, scale)
     moved = np.clip(moved + np.random.default_rng(0).normal(0, noise, moved.shape), 0, 1)
-    centre, radius = (np.array(image.shape[::-1]) - 1) / 2, 0.45 * min(image.shape) / max(1, scale)
-    back = np.linalg.solve(motion[:, :2], (detect(moved).points - motion[:, 2]).T).T
+    centre = (np.array(image.shape[::-1]) - 1) / 2
+    radius = 0.45 * min(image.shape) / max(1, scale)
+    mapped_back = np.linalg.solve(affine[:, :2], (detect(moved).points - affine[:, 2]).T).T
     kept = []
-    for points in (detect(image).points, back):
-        places = points[np.sort(np.unique(points, axis=0, return_index=True)[1])]  # SIFT repeats one for each angle
-        kept.append(places[np.linalg.norm(places - centre, axis=1) < radius][:count])
+    for points in (detect(image).points, mapped_back):
+        _, first_occurrences = np.unique(points, axis=0, return_index=True)  # SIFT repeats a point for each angle
+        distinct = points[np.sort(first_occurrences)]
+        in_disc = np.linalg.norm(distinct - centre, axis=1) < radius
+        kept.append(distinct[in_disc][:count])
     before, after = kept
-    return float(np.mean(KDTree(after).query(before)[0] <= tolerance)) if len(before) and len(after) else 0.0
+    if len(before) == 0 or len(after) == 0:
+        return 0.0
+    distances, _ = KDTree(after).query(before)
+    return float(np.mean(distances <= tolerance))
 
 
-def _moved(image: Floats, angle: float, scale: float) -> tuple[Floats, Floats]:
-    height, width = checked(image).shape
-    motion = np.asarray(cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), angle, scale), float)
-    return np.asarray(cv2.warpAffine(checked(image), motion, (width, height)), float), motion
+def _transform(image: Floats, angle: float, scale: float) -> tuple[Floats, Floats]:
+    """The image rotated and scaled about its centre, and the affine matrix (2, 3) that does that."""
+    height, width = check_grey(image).shape
+    affine = np.asarray(cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), angle, scale), float)
+    return np.asarray(cv2.warpAffine(check_grey(image), affine, (width, height)), float), affine
 
 
 def match_under(
@@ -131,11 +138,11 @@ def match_under(
     >>> bool(match_under(image, angle=30).correct.mean() > 0.9)
     True
     """
-    moved, motion = _moved(image, angle, scale)
+    moved, affine = _transform(image, angle, scale)
     first, second = sift(image), sift(moved)
     enough = len(first.points) > 0 and len(second.points) > 1
     nearest = cv2.BFMatcher().knnMatch(first.descriptors, second.descriptors, k=2) if enough else []
     kept = [best for best, runner_up in nearest if best.distance < ratio * runner_up.distance]
     before, after = first.points[[m.queryIdx for m in kept]], second.points[[m.trainIdx for m in kept]]
-    expected = before @ motion[:, :2].T + motion[:, 2]
+    expected = before @ affine[:, :2].T + affine[:, 2]
     return Matches(moved, before, after, np.linalg.norm(after - expected, axis=1) <= tolerance)

@@ -70,8 +70,8 @@ def aggregate(boxes: Sequence[Box]) -> list[Group]:
     >>> [(group.box.label, group.count) for group in aggregate([person, horse, horse])]
     [('person', 1), ('horse', 2)]
     """
-    kinds = (list(some) for _, some in groupby(boxes, key=lambda box: box.label))
-    return [Group(some[0], len(some)) for some in kinds]
+    by_kind = [list(same_kind) for _, same_kind in groupby(boxes, key=lambda box: box.label)]
+    return [Group(same_kind[0], len(same_kind)) for same_kind in by_kind]
 
 
 def relation(first: Box, second: Box) -> str:
@@ -80,14 +80,14 @@ def relation(first: Box, second: Box) -> str:
     >>> relation(Box("kite", 0, 0, 10, 10), Box("car", 0, 50, 10, 10))
     'above'
     """
-    across = min(first.x + first.width, second.x + second.width) - max(first.x, second.x)
-    down = min(first.y + first.height, second.y + second.height) - max(first.y, second.y)
+    overlap_x = min(first.x + first.width, second.x + second.width) - max(first.x, second.x)
+    overlap_y = min(first.y + first.height, second.y + second.height) - max(first.y, second.y)
     higher = first.y + first.height / 2 < second.y + second.height / 2  # y grows downwards
-    if across < min(first.width, second.width) / 3:
+    if overlap_x < min(first.width, second.width) / 3:
         return "beside"
-    if down <= 0:
+    if overlap_y <= 0:
         return "above" if higher else "below"
-    if across * down > second.area / 2 and second.area < first.area / 2:
+    if overlap_x * overlap_y > second.area / 2 and second.area < first.area / 2:
         return "around"
     return "on" if higher else "under"
 
@@ -101,7 +101,9 @@ def lexicalise(groups: Sequence[Group]) -> str:
     """
     first = groups[0].box
     if len(groups) == 1:
-        return ("standing" if first.height > first.width else "lying down") if first.label == "person" else ""
+        if first.label != "person":
+            return ""
+        return "standing" if first.height > first.width else "lying down"
     second, where = groups[1].box, relation(first, groups[1].box)
     if first.label != "person":
         return {"around": "with", "beside": "next to"}.get(where, where)

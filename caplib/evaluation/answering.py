@@ -17,7 +17,7 @@ __all__ = ["answer_accuracy", "answers_table", "blind_guesses"]
 _DIGITS = {word: str(n) for n, word in enumerate("zero one two three four five six seven eight nine ten".split())}
 _DIGITS["none"] = "0"
 _KINDS = {"yes/no": "Yes or no", "number": "Number", "other": "Other"}
-_FIRST_WORDS, _LEAST_EXAMPLES = 3, 5
+_FIRST_WORDS, _MIN_EXAMPLES = 3, 5
 
 
 def answer_accuracy(answer: str, people: Sequence[str]) -> float:
@@ -28,11 +28,11 @@ def answer_accuracy(answer: str, people: Sequence[str]) -> float:
     >>> answer_accuracy("Two.", ["2"] * 4 + ["3"] * 6), round(answer_accuracy("a cat", ["cat"] + ["dog"] * 9), 2)
     (1.0, 0.3)
     """
-    agree = np.array([_plain(answer) == _plain(theirs) for theirs in people])
+    agree = np.array([_normalised(answer) == _normalised(given) for given in people])
     return float(np.minimum((agree.sum() - agree) / 3, 1).mean())
 
 
-def _plain(answer: str) -> str:
+def _normalised(answer: str) -> str:
     words = re.findall(r"\d+(?:[.:]\d+)+|\w+", re.sub(r"['’]|(?<=\d),(?=\d)", "", answer.lower()))
     return " ".join(_DIGITS.get(word, word) for word in words if word not in ("a", "an", "the"))
 
@@ -49,36 +49,46 @@ def blind_guesses(asked: Sequence[Question], known: Sequence[Question]) -> list[
     """
     groups: defaultdict[tuple[str, ...], list[Question]] = defaultdict(list)
     for question in known:
-        for beginning in _beginnings(question):
-            groups[beginning].append(question)
-    commonest = {
-        beginning: Counter(_plain(answer) for each in group for answer in each.answers).most_common(1)[0][0]
-        for beginning, group in groups.items()
-        if len(group) >= _LEAST_EXAMPLES or not beginning
-    }
-    return [next((commonest[words] for words in _beginnings(each) if words in commonest), "") for each in asked]
+        for prefix in _prefixes(question):
+            groups[prefix].append(question)
+    commonest = {}
+    for prefix, group in groups.items():
+        if len(group) >= _MIN_EXAMPLES or not prefix:
+            answers = Counter(_normalised(answer) for question in group for answer in question.answers)
+            commonest[prefix] = answers.most_common(1)[0][0]
+    guesses = []
+    for question in asked:
+        candidates = [commonest[prefix] for prefix in _prefixes(question) if prefix in commonest]
+        guesses.append(candidates[0] if candidates else "")
+    return guesses
 
 
-def _beginnings(question: Question) -> list[tuple[str, ...]]:
+def _prefixes(question: Question) -> list[tuple[str, ...]]:
     """The longest first, and last the empty one."""
     words = re.findall(r"\w+", question.text.lower())[:_FIRST_WORDS]
     return [tuple(words[:count]) for count in range(len(words), -1, -1)]
 
 
 def answers_table(facts: Mapping[str, Any]) -> Table:
-    """From each question's "kinds", and each system's "accuracies" by its title. The first system is the yardstick.
+    """From each question's "kinds", and each system's "accuracies" by its title. The first system is the baseline.
 
     >>> facts = {"kinds": ["yes/no"] * 4, "accuracies": {"Guess": [1, 0, 0, 0], "Model": [1, 1, 1, 0]}}
     >>> answers_table(facts).cells.loc[1, ["System", "All", "Gain"]].tolist()
     ['Model', '75.0', '50.0']
     """
-    scores, kinds, rows = 100 * pd.DataFrame(facts["accuracies"]), pd.Series(facts["kinds"]), []
-    for place, (title, column) in enumerate(scores.items()):
-        means, gains = column.groupby(kinds).mean(), column - scores.iloc[:, 0]
-        margin = stats.t.ppf(0.975, len(gains) - 1) * gains.sem()
-        row = {"System": title} | {name: f"{means[kind]:.1f}" for kind, name in _KINDS.items() if kind in means}
-        row |= {"All": f"{column.mean():.1f}", "Gain": f"{gains.mean():z.1f}" if place else ABSENT}
-        row["95% interval"] = f"[{gains.mean() - margin:z.1f}, {gains.mean() + margin:z.1f}]" if place else ABSENT
+    accuracies = 100 * pd.DataFrame(facts["accuracies"])  # (questions, systems)
+    kinds = pd.Series(facts["kinds"])
+    baseline = accuracies.columns[0]
+    rows = []
+    for title, accuracy in accuracies.items():
+        by_kind = accuracy.groupby(kinds).mean()
+        row = {"System": title} | {name: f"{by_kind[kind]:.1f}" for kind, name in _KINDS.items() if kind in by_kind}
+        row |= {"All": f"{accuracy.mean():.1f}", "Gain": ABSENT, "95% interval": ABSENT}
+        if title != baseline:
+            gains = accuracy - accuracies[baseline]
+            margin = stats.t.ppf(0.975, len(gains) - 1) * gains.sem()
+            row["Gain"] = f"{gains.mean():z.1f}"
+            row["95% interval"] = f"[{gains.mean() - margin:z.1f}, {gains.mean() + margin:z.1f}]"
         rows.append(row)
     note = (
         f"Accuracy in % on {len(kinds):,} questions of VQA v2, by the kind of answer. An answer is fully right if "

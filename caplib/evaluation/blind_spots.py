@@ -31,7 +31,8 @@ def blind_spots(pairs: Sequence[CaptionPair]) -> dict[str, Any]:
     >>> blind_spots([CaptionPair(sample_photos()["cat"], "replace_obj", "a cat", "a rocket")])
     {'kinds': {'replace_obj': {'pairs': 1, 'right': 1}}}
     """
-    photos, captions = [pair.photo for pair in pairs], [*(p.true for p in pairs), *(p.false for p in pairs)]
+    photos = [pair.photo for pair in pairs]
+    captions = [pair.true for pair in pairs] + [pair.false for pair in pairs]
     true, false = siglip_scores(2 * photos, captions).reshape(2, -1)
     by_kind = pd.Series(true > false).groupby(pd.Series([pair.kind for pair in pairs]))
     return {"kinds": {kind: {"pairs": len(right), "right": int(right.sum())} for kind, right in by_kind}}

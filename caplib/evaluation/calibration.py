@@ -42,7 +42,8 @@ def alarm_rates(
     alarms = dict.fromkeys(METHODS, 0)
     for _ in range(trials):
         difficulty = rng.gamma(2.0, 0.25, photos)
-        a, b = (_runs(difficulty, seeds, seed_noise, rng) @ weights + lead for lead in (gap, 0.0))
+        a = _runs(difficulty, seeds, seed_noise, rng) @ weights + gap  # (seeds, 1 + resamples)
+        b = _runs(difficulty, seeds, seed_noise, rng) @ weights
         found = interval(a, b)
         low, high = np.quantile(_resampling_seeds(a, rng) - _resampling_seeds(b, rng), [0.025, 0.975])
         alarms["combined"] += abs(found.value) > found.margin
@@ -53,8 +54,9 @@ def alarm_rates(
 
 
 def _runs(difficulty: Floats, seeds: int, seed_noise: float, rng: np.random.Generator) -> Floats:
-    suits_system, suits_run = rng.gamma(10, 1 / 10, len(difficulty)), rng.gamma(4, 1 / 4, (seeds, len(difficulty)))
-    return difficulty * suits_system * suits_run + rng.normal(0, seed_noise, (seeds, 1))
+    system_effect = rng.gamma(10, 1 / 10, len(difficulty))
+    run_effect = rng.gamma(4, 1 / 4, (seeds, len(difficulty)))
+    return difficulty * system_effect * run_effect + rng.normal(0, seed_noise, (seeds, 1))
 
 
 def _resampling_seeds(scores: Floats, rng: np.random.Generator) -> Floats:

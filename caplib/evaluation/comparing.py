@@ -29,7 +29,7 @@ from caplib.evaluation.metrics import (
     with_custom,
 )
 from caplib.evaluation.results import PREDICTIONS, SCORES, System, custom_metrics_of, load_system, resampled
-from caplib.evaluation.scoring import Scores, describe, evaluate, reference_set, title_width
+from caplib.evaluation.scoring import Scores, check_no_metrics, describe, evaluate, reference_set, title_width
 from caplib.evaluation.system_faults import fault_notes, faults_of
 from caplib.text.languages import language
 from caplib.util.arrays import Floats
@@ -62,11 +62,11 @@ def compare(
 
     >>> import tempfile
     >>> from caplib import store
-    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> references = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     store.write_json(a := Path(folder, "a.json"), {1: "a dog runs on grass", 2: "the red bus stops here"})
     ...     store.write_json(b := Path(folder, "b.json"), {1: "a cat", 2: "two cars"})
-    ...     found = compare(a, b, known)
+    ...     found = compare(a, b, references)
     >>> found["difference"] > 0, found["better"], list(found["no_verdict"])
     (True, None, ['too few photos'])
     """
@@ -77,25 +77,25 @@ def compare(
     fields = Fields(photo_field, caption_field, lang or "en")
     results_fields = Fields(results_photo_field, results_caption_field, results=True)
     if references is None and images is None:
-        if metrics:
-            raise CaplibError("`metrics` are computed from references, and none were given. Pass the references too.")
-        first, second = (_stored(path, lang, cleaning) for path in paths)
+        check_no_metrics(metrics)
+        first, second = (_load_scored(path, lang, cleaning) for path in paths)
         for unused in (fields, results_fields):
             for role in unused.named:
                 raise CaplibError(f"{unused.option(role)} applies only with --references. Pass that, or leave it out.")
     else:
-        language(fields.lang).cleaning(cleaning := cleaning or "standard")  # refused before any file is read
-        known = reference_set(references, fields)
+        cleaning = cleaning or "standard"
+        language(fields.lang).cleaning(cleaning)  # refused before any file is read
+        annotated = reference_set(references, fields)
         measure = partial(
             evaluate,
-            references=known,
+            references=annotated,
             images=images,
             lang=fields.lang,
             cleaning=cleaning,
             meteor=False,
             metrics=metrics,
         )
-        first, second = _scored(paths, measure, results_fields)
+        first, second = _score_both(paths, measure, results_fields)
     names = (str(a), str(b)) if first.name == second.name else (first.name, second.name)
     return compare_systems(first, second, names)
 
@@ -105,24 +105,28 @@ def compare_systems(
 ) -> dict[str, Any]:
     """As `compare`, for systems that are loaded. The verdict calls them by `names`, or else by their titles.
 
-    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
-    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, known, meteor=False)
+    >>> references = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, references, meteor=False)
     >>> found = compare_systems(System("mine", (run,)), System("twin", (run,)))
     >>> found["difference"], found["better"]
     (0.0, None)
     """
     a, b = names or (first.title, second.title)
     _check_comparable(first, second, a, b)
-    ours, theirs = resampled(first.runs), resampled(second.runs)
+    scores_a, scores_b = resampled(first.runs), resampled(second.runs)
     photos = first.protocol["photos"]
     custom = custom_metrics_of([*first.runs, *second.runs])
     records = with_custom(custom)
-    metrics = {key: _row(ours[key], theirs[key], records[key], photos, confidence) for key in ours if key in theirs}
+    metrics = {
+        key: _difference(scores_a[key], scores_b[key], records[key], photos, confidence)
+        for key in scores_a
+        if key in scores_b
+    }
     decider = DECIDING if DECIDING in metrics else WITHOUT_REFERENCES
     no_verdict = verdicts.obstacles((first, second), (a, b), decider, metrics[decider], confidence)
     if no_verdict:
         metrics = {key: row | {"better": None} for key, row in metrics.items()}
-    found = {
+    comparison = {
         "a": {"name": a, "seeds": len(first.runs), "faults": dict(faults_of(first))},
         "b": {"name": b, "seeds": len(second.runs), "faults": dict(faults_of(second))},
         "metric": decider,
@@ -136,47 +140,58 @@ def compare_systems(
         "protocol": first.protocol,
     }
     if described := {key: describe_metric(metric) for key, metric in custom.items() if key in metrics}:
-        found[CUSTOM] = described
-    return found | {"verdict": verdicts.verdict_text(found)}
+        comparison[CUSTOM] = described
+    return comparison | {"verdict": verdicts.verdict_text(comparison)}
 
 
-def comparison_text(found: dict[str, Any]) -> str:
-    lines = [f"{side.upper()}: {found[side]['name']}, {found[side]['seeds']} run(s)" for side in "ab"]
-    records = with_custom(recorded_metrics(found))
-    width = title_width(records[key] for key in found["metrics"])
-    lines += ["", f"{'x100':{width}}{'A':>8}{'B':>8}{'A - B':>8}   {confidence_text(found['confidence'])} interval"]
-    for metric, row in found["metrics"].items():
+def comparison_text(comparison: dict[str, Any]) -> str:
+    lines = [f"{side.upper()}: {comparison[side]['name']}, {comparison[side]['seeds']} run(s)" for side in "ab"]
+    records = with_custom(recorded_metrics(comparison))
+    width = title_width(records[key] for key in comparison["metrics"])
+    lines += [
+        "",
+        f"{'x100':{width}}{'A':>8}{'B':>8}{'A - B':>8}   {confidence_text(comparison['confidence'])} interval",
+    ]
+    for metric, row in comparison["metrics"].items():
         if not (ends := verdicts.unusable_interval(row, records[metric])):
             ends = " to ".join(f"{100 * end:+z.1f}" for end in row["interval"])
         a, b, difference = (100 * row[key] for key in ("a", "b", "difference"))
         lines.append(f"{records[metric].title:{width}}{a:8.1f}{b:8.1f}{difference:+z8.1f}   {ends}")
-    lines += ["", found["verdict"], f"Protocol: {describe(found['protocol'])}."]
-    return "\n".join([*lines, learned.CAVEAT] if WITHOUT_REFERENCES in found["metrics"] else lines)
+    lines += ["", comparison["verdict"], f"Protocol: {describe(comparison['protocol'])}."]
+    if WITHOUT_REFERENCES in comparison["metrics"]:
+        lines.append(learned.CAVEAT)
+    return "\n".join(lines)
 
 
-def _row(ours: Floats, theirs: Floats, metric: Metric, photos: int, confidence: float) -> dict[str, Any]:
+def _difference(scores_a: Floats, scores_b: Floats, metric: Metric, photos: int, confidence: float) -> dict[str, Any]:
     """The difference on one metric, from each side's resampled scores. JSON has no infinity, so such an end is None."""
-    difference = interval(ours, theirs, confidence=confidence, photos=photos, limits=metric.limits)
+    difference = interval(scores_a, scores_b, confidence=confidence, photos=photos, limits=metric.limits)
+    better = None
+    if difference.low > ROUNDING:
+        better = "a"
+    elif difference.high < -ROUNDING:
+        better = "b"
     return {
-        "a": float(ours[:, 0].mean()),
-        "b": float(theirs[:, 0].mean()),
+        "a": float(scores_a[:, 0].mean()),
+        "b": float(scores_b[:, 0].mean()),
         "difference": difference.value,
         "interval": [end if math.isfinite(end) else None for end in (difference.low, difference.high)],
         "from_seeds": difference.from_seeds,
         "from_photos": difference.from_photos,
         "too_few_photos": difference.too_few_photos,
-        "better": "a" if difference.low > ROUNDING else "b" if difference.high < -ROUNDING else None,
+        "better": better,
     }
 
 
-def _stored(path: Path, lang: str | None, cleaning: str | None) -> System:
+def _load_scored(path: Path, lang: str | None, cleaning: str | None) -> System:
     """A folder with the scores that it holds, which must be of the language and cleaning if those are given."""
-    if not path.is_dir() or (not any(path.glob(f"**/{SCORES}")) and any(path.glob(f"seed*/{PREDICTIONS}"))):
+    only_captions = any(path.glob(f"seed*/{PREDICTIONS}")) and not any(path.glob(f"**/{SCORES}"))
+    if not path.is_dir() or only_captions:
         raise CaplibError(f"{path} holds captions that are not scored yet. Pass --references FILE.")
     system = load_system(path)
     rules = language(lang or system.lang)
-    fitting = [rules.protocol(name) for name in rules.cleanings if cleaning in (None, name)]
-    if (lang or cleaning) and not any(each.items() <= system.protocol.items() for each in fitting):
+    allowed = [rules.protocol(name) for name in rules.cleanings if cleaning in (None, name)]
+    if (lang or cleaning) and not any(each.items() <= system.protocol.items() for each in allowed):
         asked = " ".join(f"--{name} {value}" for name, value in (("lang", lang), ("cleaning", cleaning)) if value)
         raise CaplibError(
             f"{path} holds scores in {language(system.lang).name} from the {system.protocol['tokenizer']} tokenizer, "
@@ -185,23 +200,24 @@ def _stored(path: Path, lang: str | None, cleaning: str | None) -> System:
     return system
 
 
-def _scored(paths: list[Path], measure: Callable[..., Scores], fields: Fields) -> list[System]:
-    systems, lacking = [], []
+def _score_both(paths: list[Path], measure: Callable[..., Scores], fields: Fields) -> list[System]:
+    """The named fields apply to each side that has them, and at least one side must."""
+    systems, missing_fields = [], []
     for path in paths:
         try:
-            systems.append(_system(path, measure, fields))
+            systems.append(_score_system(path, measure, fields))
         except FieldNotFoundError as error:
-            lacking.append(error)
-            if len(lacking) == len(paths):
+            missing_fields.append(error)
+            if len(missing_fields) == len(paths):
                 raise
             try:
-                systems.append(_system(path, measure, Fields()))
+                systems.append(_score_system(path, measure, Fields()))
             except CaplibError:
                 raise error from None
     return systems
 
 
-def _system(path: Path, measure: Callable[..., Scores], fields: Fields) -> System:
+def _score_system(path: Path, measure: Callable[..., Scores], fields: Fields) -> System:
     files = [*path.glob(PREDICTIONS), *sorted(path.glob(f"seed*/{PREDICTIONS}"))] if path.is_dir() else [path]
     if not files:
         raise CaplibError(

@@ -31,43 +31,48 @@ def diagnose(
     (0.5, 1.0)
     """
     rules = language(lang)
-    said = [clean(captions[example.id], cleaning, lang) for example in test]
-    seen = {tuple(clean(caption, cleaning, lang)) for example in train for caption in example.captions}
-    hallucinated = [
-        [kind not in example.objects for kind in set(named_objects(words))]
-        for words, example in zip(said, test, strict=True)
-        if example.objects is not None and rules.names_objects
-    ]
-    genders = [
-        (
-            _gender(set(words) & {"man", "men", "woman", "women"}),
-            _gender({w for c in example.captions for w in clean(c)}),
-        )
-        for words, example in zip(said, test, strict=True)
-        if rules.names_objects
-    ]
-    contradicted = [ours != theirs for ours, theirs in genders if ours and theirs]
+    cleaned = [clean(captions[example.id], cleaning, lang) for example in test]
+    training_captions = {tuple(clean(caption, cleaning, lang)) for example in train for caption in example.captions}
+
+    hallucinated = []  # for each caption, whether each object that it names is absent from the photo
+    wrong_gender, no_gender = [], []
+    for words, example in zip(cleaned, test, strict=True):
+        if not rules.names_objects:
+            break
+        named = set(named_objects(words))
+        if example.objects is not None:
+            hallucinated.append([kind not in example.objects for kind in named])
+        if "person" in named:
+            no_gender.append(set(words).isdisjoint(MALE | FEMALE))
+        caption_gender = _gender(set(words) & {"man", "men", "woman", "women"})
+        reference_gender = _gender({word for reference in example.captions for word in clean(reference)})
+        if caption_gender and reference_gender:
+            wrong_gender.append(caption_gender != reference_gender)
+
     cannot_end = clean(rules.cannot_end, cleaning, lang)
-    of_people = [set(words) for words in said if rules.names_objects and "person" in named_objects(words)]
-    contents = [rules.content_words(words) for words in said if rules.function_words]
+    unfinished = [not words or words[-1] in cannot_end for words in cleaned] if cannot_end else []
+    content_words = [rules.content_words(words) for words in cleaned] if rules.function_words else []
     return {
-        "copied": _share([tuple(words) in seen for words in said]),
-        "vocabulary": len({word for words in said for word in words}),
-        "distinct": len({tuple(words) for words in said}) / len(said),
-        "mean_length": sum(map(len, said)) / len(said),
-        "unfinished": _share([not words or words[-1] in cannot_end for words in said]) if cannot_end else None,
+        "copied": _share([tuple(words) in training_captions for words in cleaned]),
+        "vocabulary": len({word for words in cleaned for word in words}),
+        "distinct": len({tuple(words) for words in cleaned}) / len(cleaned),
+        "mean_length": sum(map(len, cleaned)) / len(cleaned),
+        "unfinished": _share(unfinished),
         "chair_captions": _share([any(flags) for flags in hallucinated]),
         "chair_objects": _share([flag for flags in hallucinated for flag in flags]),
-        "wrong_gender": _share(contradicted),
-        "gendered": len(contradicted),
-        "no_gender": _share([words.isdisjoint(MALE | FEMALE) for words in of_people]),
-        "repeating": _share([len(set(words)) < len(words) for words in contents]),
+        "wrong_gender": _share(wrong_gender),
+        "gendered": len(wrong_gender),
+        "no_gender": _share(no_gender),
+        "repeating": _share([len(set(words)) < len(words) for words in content_words]),
     }
 
 
 def _gender(words: set[str]) -> str | None:
     """None if the words name neither or both."""
-    return {(True, False): "male", (False, True): "female"}.get((bool(words & MALE), bool(words & FEMALE)))
+    male, female = bool(words & MALE), bool(words & FEMALE)
+    if male == female:
+        return None
+    return "male" if male else "female"
 
 
 def _share(flags: Sequence[bool]) -> float | None:

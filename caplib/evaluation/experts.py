@@ -31,17 +31,12 @@ def rank_correlations(ratings: Sequence[Rating], images: Path | None = None) -> 
         texts = Texts(list(captions.values()), [list(rating.references) for rating in ratings], "en", photos)
         table = table.assign(**{key: metric.per_photo(texts) for key, metric in PHOTO_METRICS.items()})
     grades = np.array([rating.grades for rating in ratings])  # (captions, experts)
-    return {
-        "captions": len(ratings),
-        "photos": len({rating.photo for rating in ratings}),
-        "metrics": {
-            metric: {
-                "kendall": stats.kendalltau(
-                    np.repeat(table[metric], grades.shape[1]), grades.ravel(), variant="c"
-                ).statistic,
+    correlations = {}
+    for metric in ALL_METRICS:
+        if metric in table:
+            score_of_each_grade = np.repeat(table[metric], grades.shape[1])
+            correlations[metric] = {
+                "kendall": stats.kendalltau(score_of_each_grade, grades.ravel(), variant="c").statistic,
                 "spearman": stats.spearmanr(table[metric], grades.mean(axis=1)).statistic,
             }
-            for metric in ALL_METRICS
-            if metric in table
-        },
-    }
+    return {"captions": len(ratings), "photos": len({rating.photo for rating in ratings}), "metrics": correlations}

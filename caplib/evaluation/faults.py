@@ -13,10 +13,10 @@ _CONSEQUENCES = {
     "repetitive": ", with a word or a phrase that comes again and again",
     "too_long": " beside the references, and CIDEr's length penalty leaves such a caption almost no score",
 }
-_LONGEST_PHRASE = 10  # words; the loops of longer phrases are found by their runs of three words
-_FEW_NEW_RUNS = 0.6  # a caption loops if no more than this share of its runs of three words are distinct
+_LONGEST_PHRASE = 10  # words; the loops of longer phrases are found by their trigrams
+_MAX_DISTINCT_TRIGRAMS = 0.6  # a caption loops if no more than this share of its trigrams are distinct
 _EXTRA_WORDS = 10  # beyond these, CIDEr's length penalty leaves less than a quarter of a caption's score
-_LONGER = 1.5  # times the length of the closest reference
+_MAX_LENGTH_RATIO = 1.5  # times the length of the closest reference
 
 
 def fault_of(words: Sequence[str], reference_length: float | None, rules: Language) -> str | None:
@@ -28,14 +28,14 @@ def fault_of(words: Sequence[str], reference_length: float | None, rules: Langua
         return "empty"
     if _is_repetitive(list(words), rules):
         return "repetitive"
-    if reference_length and len(words) > max(reference_length + _EXTRA_WORDS, _LONGER * reference_length):
+    if reference_length and len(words) > max(reference_length + _EXTRA_WORDS, _MAX_LENGTH_RATIO * reference_length):
         return "too_long"
     return None
 
 
-def count_faults(found: Sequence[str | None]) -> dict[str, int]:
+def count_faults(faults: Sequence[str | None]) -> dict[str, int]:
     """From each caption's `fault_of`: the number of "captions", and the number with each fault."""
-    return {"captions": len(found)} | {fault: found.count(fault) for fault in FAULTS}
+    return {"captions": len(faults)} | {fault: faults.count(fault) for fault in FAULTS}
 
 
 def fault_sentences(counts: Mapping[str, int]) -> list[str]:
@@ -59,18 +59,19 @@ def _is_repetitive(words: list[str], rules: Language) -> bool:
         return True
     if rules.function_words and rules.content_words([word for word, after in pairwise(words) if word == after]):
         return True
-    sentence_part = 3 if rules.spaced else 6  # without spaces, each character counts as a word
-    runs = [tuple(words[start : start + sentence_part]) for start in range(len(words) - sentence_part + 1)]
-    if runs and len(set(runs)) <= _FEW_NEW_RUNS * len(runs):
+    order = 3 if rules.spaced else 6  # without spaces, each character counts as a word
+    ngrams = [tuple(words[start : start + order]) for start in range(len(words) - order + 1)]
+    if ngrams and len(set(ngrams)) <= _MAX_DISTINCT_TRIGRAMS * len(ngrams):
         return True
-    return any(_comes_in_a_row(words, size, 3 if size < sentence_part else 2) for size in range(1, _LONGEST_PHRASE + 1))
+    sizes = range(1, _LONGEST_PHRASE + 1)
+    return any(_comes_in_a_row(words, size, times=3 if size < order else 2) for size in sizes)
 
 
 def _comes_in_a_row(words: Sequence[str], size: int, times: int) -> bool:
     """Whether some phrase of `size` words comes so many `times` with nothing between."""
-    echoed = 0
+    repeated = 0
     for word, later in zip(words, words[size:], strict=False):
-        echoed = echoed + 1 if word == later else 0
-        if echoed == size * (times - 1):
+        repeated = repeated + 1 if word == later else 0
+        if repeated == size * (times - 1):
             return True
     return False

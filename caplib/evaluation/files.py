@@ -1,18 +1,22 @@
-"""Reading results and references, and pairing them by photo."""
+"""The files of scoring: results and references, which are paired by photo, the photos, and the scores by photo."""
 
+import functools
 import warnings
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
+
+import pandas as pd
 
 from caplib import store
 from caplib.data.own.annotation import Annotation, Rejected, make_annotation
 from caplib.data.own.columns import Fields
 from caplib.data.own.formats import check_varied, read_annotations
-from caplib.data.own.photos import Names, number_of
+from caplib.data.own.photos import Names, PhotoFolder, number_of
 from caplib.errors import CaplibError, InputWarning, first_of
+from caplib.util.escaping import for_spreadsheet
 
 _ORDER = "Results come first, then references."
 _AS_WRITTEN = Fields()
@@ -33,7 +37,8 @@ def result_annotations(results: Results, fields: Fields = _AS_WRITTEN) -> list[A
         raise CaplibError(
             f'{name}: no captions. Wanted a list such as [{{"image_id": 42, "caption": "a dog"}}]. {_ORDER}'
         )
-    seen, repeated = set(), dict[str, None]()
+    seen = set()
+    repeated: dict[str, None] = {}  # in the order of the file
     for each in annotations:
         if (each.id, each.photo) in seen:
             repeated[each.id] = None
@@ -69,7 +74,8 @@ class ReferenceSet:
     @classmethod
     def of(cls, annotations: Sequence[Annotation], name: str) -> "ReferenceSet":
         """Of a file that has been read."""
-        (references := cls.__new__(cls))._index(annotations, name)
+        references = cls.__new__(cls)
+        references._index(annotations, name)
         return references
 
     def _index(self, annotations: Sequence[Annotation], name: str) -> None:
@@ -96,11 +102,15 @@ class ReferenceSet:
         """The results' captions, by the keys of their photos."""
         self._check_named(results[0], name)
         by_id = any(each.id in self._by_id for each in results)
-        paired, absent = dict[str, Annotation](), []
+        paired: dict[str, Annotation] = {}
+        absent = []
         for each in results:
-            if (key := self._key_of(each, by_id, f"{name}, {each.place}")) is None:
+            key = self._key_of(each, by_id, f"{name}, {each.place}")
+            if key is None:
                 absent.append(each.id)
-            elif (first := paired.setdefault(key, each)) is not each:
+                continue
+            first = paired.setdefault(key, each)
+            if first is not each:
                 raise CaplibError(
                     f'{name}, {each.place}: "{each.photo}" is the same photo as "{first.photo}" at {first.place}. '
                     "Keep one caption for each photo."
@@ -132,10 +142,10 @@ class ReferenceSet:
             return named
         if named is None and numbered is not None and self._could_be_named(numbered, result.photo):
             return numbered
-        known = f'is "{self.annotations[numbered][0].photo}" in' if numbered else "is not in"
+        relation = f'is "{self.annotations[numbered][0].photo}" in' if numbered else "is not in"
         raise CaplibError(
-            f'{where}: image_id and file_name disagree. The id "{result.id}" {known} {self.name}, and the result names '
-            f'"{result.photo}". Name the field that is right with --results-photo-field.'
+            f'{where}: image_id and file_name disagree. The id "{result.id}" {relation} {self.name}, and the result '
+            f'names "{result.photo}". Name the field that is right with --results-photo-field.'
         )
 
     def _find(self, name: str, by_id: bool, where: str) -> str | None:
@@ -153,16 +163,19 @@ class ReferenceSet:
 
     def _could_be_named(self, key: str, name: str) -> bool:
         """COCO's releases put different prefixes before the same file name."""
-        known = self.annotations[key][0]
-        ours, theirs = PurePosixPath(known.photo).stem, PurePosixPath(name).stem
-        unnamed = known.photo == known.id and "." not in known.photo
-        return unnamed or (min(len(ours), len(theirs)) > 8 and (ours.endswith(theirs) or theirs.endswith(ours)))
+        reference = self.annotations[key][0]
+        in_references, in_results = PurePosixPath(reference.photo).stem, PurePosixPath(name).stem
+        unnamed = reference.photo == reference.id and "." not in reference.photo
+        return unnamed or (
+            min(len(in_references), len(in_results)) > 8
+            and (in_references.endswith(in_results) or in_results.endswith(in_references))
+        )
 
 
 def read_references(references: References) -> dict[str, list[str]]:
-    """Each photo's captions, less the rejected ones."""
+    """Each photo's captions, without the rejected ones."""
     by_photo = ReferenceSet(references).annotations
-    return {key: [each.caption for each in some if not isinstance(each, Rejected)] for key, some in by_photo.items()}
+    return {key: [each.caption for each in group if not isinstance(each, Rejected)] for key, group in by_photo.items()}
 
 
 def note_left_out(source: str, annotations: Sequence[Annotation], why: str) -> None:
@@ -170,3 +183,39 @@ def note_left_out(source: str, annotations: Sequence[Annotation], why: str) -> N
     note = f'{source}, {first.place}: a reference of "{first.photo}" {why}. '
     note += f"Such references left out: {len(annotations):,}."
     warnings.warn(note, InputWarning, stacklevel=1)
+
+
+def photo_files(photos: Iterable[Sequence[str]], images: str | Path, source: str) -> list[Path]:
+    """The file in `images` of each photo, by the first of its names that fits. A number may be COCO's id."""
+    folder = PhotoFolder(Path(images).expanduser())
+    files_of = functools.cache(folder.matches)
+    names = [next(filter(files_of, candidates), candidates[0]) for candidates in photos]
+    matches = {name: files_of(name) for name in names}
+    if absent := [name for name, files in matches.items() if not files]:
+        raise CaplibError(f"{source}: the photo {first_of(absent)} is not in {images}. Check --images.")
+    for name, files in matches.items():
+        if len(files) > 1:
+            raise CaplibError(f'{source}: "{name}" could be {files[0]} or {files[1]}. Give its whole file name.')
+    found = {name: file for name, (file,) in matches.items()}
+    for name, other in folder.misled(found).items():
+        raise CaplibError(f'{source}: "{name}" and "{other}" cannot both be in {images}. Name the folder above it.')
+    return [found[name] for name in names]
+
+
+def check_replaceable(file: Path, metrics: Sequence[str]) -> None:
+    """Only an earlier file of this kind may be replaced: not the results, the references or anything else."""
+    if not file.exists():
+        return
+    header = [""]
+    if file.is_file():
+        with file.open(encoding="utf-8-sig", errors="replace") as opened:
+            header = opened.readline(1000).strip().split(",")
+    if header[0] != "image_id" or not header[1:] or not set(header[1:]) <= set(metrics):
+        raise CaplibError(f"--per-photo would replace {file}, which is not a file of scores. Choose another name.")
+
+
+def write_per_photo(file: Path, per_photo: pd.DataFrame, ids: dict[str, str], metrics: Sequence[str]) -> None:
+    """`ids` gives the results' own name of each photo."""
+    table = per_photo[[key for key in metrics if key in per_photo]]
+    table.insert(0, "image_id", [for_spreadsheet(ids[key]) for key in per_photo["image_id"]])
+    store.write_csv(file, table)

@@ -25,10 +25,11 @@ def choose(first: System, second: System, per_group: int = 3) -> pd.DataFrame:
     >>> from caplib.evaluation.results import load_system, write_result
     >>> import tempfile
     >>> from caplib.evaluation.scoring import evaluate
-    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
-    >>> said = {1: "a dog runs on grass", 2: "the red bus"}
+    >>> references = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> captions = {1: "a dog runs on grass", 2: "the red bus"}
+    >>> scores = evaluate(captions, references, meteor=False)
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     write_result(Path(folder, "mine", "seed0"), evaluate(said, known, meteor=False), {}, said, None)
+    ...     write_result(Path(folder, "mine", "seed0"), scores, {}, captions, None)
     ...     system = load_system(Path(folder, "mine"))
     ...     choose(system, system, per_group=1)[["group", "image_id"]].values.tolist()
     [['Good', '1'], ['Bad', '2']]

@@ -1,4 +1,4 @@
-"""Intervals that cover both the luck of training and the luck of the test set.
+"""Intervals that cover both the randomness of training and the sampling of the test set.
 
 Training: a t interval over the seeds' scores (Welch's, for a difference). Test set: a bootstrap over photos, the same
 resample for every run, of the mean over seeds. The two half-widths are added as squares.
@@ -21,7 +21,7 @@ CONFIDENCE = 0.95
 ROUNDING = 1e-9  # equal scores that are summed in another order are still equal
 _FEWEST_PHOTOS = 10
 _MANY_PHOTOS = 500  # from here on, the mean of skewed scores is close enough to a normal distribution
-_FOR_SKEW = 0.5  # on fewer, a t interval is widened by this share, divided by the root of the number of photos
+_SKEW_CORRECTION = 0.5  # on fewer, a t interval is widened by this share, divided by the root of the number of photos
 _CHUNK = 250  # resamples in memory at once
 
 
@@ -71,8 +71,9 @@ def interval(
     if second is not None:
         sides, means = [first, second], means - second.mean(axis=0)
         limits = (limits[0] - limits[1], limits[1] - limits[0])
-    runs, spread = [side[:, 0] for side in sides], means[1:].std(ddof=1)
-    from_photos = photo_margin(means[0], spread, photos, confidence, from_zero=limits[0] == 0)
+    runs = [side[:, 0] for side in sides]
+    standard_error = means[1:].std(ddof=1)
+    from_photos = photo_margin(means[0], standard_error, photos, confidence, from_zero=limits[0] == 0)
     return Interval(
         value=float(means[0]),
         from_seeds=float(seed_margin(runs, confidence)),
@@ -90,8 +91,8 @@ def seed_margin(sides: Sequence[Floats], confidence: float) -> Floats:
         return np.zeros(sides[0].shape[:-1])
     variances = np.stack([side.var(axis=-1, ddof=1) / side.shape[-1] for side in seeded], axis=-1)  # (..., sides)
     weights = variances + np.finfo(float).eps ** 2  # seeds may agree exactly
-    freedom = weights.sum(axis=-1) ** 2 / (weights**2 / [side.shape[-1] - 1 for side in seeded]).sum(axis=-1)
-    return stdtrit(freedom, (1 + confidence) / 2) * np.sqrt(variances.sum(axis=-1))
+    degrees_of_freedom = weights.sum(axis=-1) ** 2 / (weights**2 / [side.shape[-1] - 1 for side in seeded]).sum(axis=-1)
+    return stdtrit(degrees_of_freedom, (1 + confidence) / 2) * np.sqrt(variances.sum(axis=-1))
 
 
 def least_margin(sides: Sequence[Floats], from_photos: Floats | float, confidence: float) -> Floats:
@@ -106,21 +107,28 @@ def least_margin(sides: Sequence[Floats], from_photos: Floats | float, confidenc
     return np.where(from_photos < noisier / 3, noisier, 0)
 
 
-def photo_margin(value: Floats, spread: Floats, photos: int, confidence: float, *, from_zero: bool = False) -> Floats:
-    """The half-width for the luck of the test set, from an estimate and its standard deviation over resamples.
+def photo_margin(
+    value: Floats, standard_error: Floats, photos: int, confidence: float, *, from_zero: bool = False
+) -> Floats:
+    """The half-width for the sampling of the test set, from an estimate and its standard deviation over resamples.
 
     A small test set often lacks the rare photos that score very high, and so its interval is widened. That matters
     most for a score that runs `from_zero`, as CIDEr does, and less for a difference.
     """
-    share = (1 + confidence) / 2
+    quantile = (1 + confidence) / 2
     if photos >= _MANY_PHOTOS:
-        return ndtri(share) * spread
-    freedom = max(1, photos - 1)
-    margin = stdtrit(freedom, share) * np.sqrt(photos / freedom) * spread * (1 + _FOR_SKEW / np.sqrt(photos))
+        return ndtri(quantile) * standard_error
+    degrees_of_freedom = max(1, photos - 1)
+    margin = (
+        stdtrit(degrees_of_freedom, quantile)
+        * np.sqrt(photos / degrees_of_freedom)
+        * standard_error
+        * (1 + _SKEW_CORRECTION / np.sqrt(photos))
+    )
     if from_zero:  # the upper half of an interval on the score's logarithm
         margin = margin * exprel(np.minimum(3, margin / (value + ROUNDING)))
     # Even if all these photos score alike, this share of all photos may be of another kind (the rule of three).
-    unseen = 1 - (1 - share) ** (1 / photos)
+    unseen = 1 - (1 - quantile) ** (1 / photos)
     return np.maximum(margin, unseen * np.abs(value))
 
 
@@ -162,10 +170,14 @@ def resampled_scores(
         if pooling and all(set(pooling.columns) <= set(run.columns) for run in runs):
             poolings[key] = pooling
     terms = [np.stack([pooling.terms(run) for run in runs]) for pooling in poolings.values()]  # each (seeds, N, C)
-    joined, rng = np.concatenate(terms, axis=2), np.random.default_rng(0)
+
+    # All metrics' terms are summed in one matrix product, over the test set and then over each resample.
+    joined = np.concatenate(terms, axis=2)
+    rng = np.random.default_rng(0)
     sums = [joined.sum(axis=1, keepdims=True)]
     for done in range(0, resamples, _CHUNK):
         sums.append(photo_weights(len(runs[0]), min(_CHUNK, resamples - done), rng) @ joined)
+
     ends = np.cumsum([each.shape[2] for each in terms])
     parts = np.split(np.concatenate(sums, axis=1), ends[:-1], axis=2)
     return {key: pooling.from_sums(part) for (key, pooling), part in zip(poolings.items(), parts, strict=True)}

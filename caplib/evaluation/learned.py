@@ -20,7 +20,8 @@ CAVEAT = "SigLIPScore is no evidence for a captioner that uses SigLIP itself, as
 # best, on Flickr8k's validation set.
 _REFERENCE_WEIGHT = 0.15
 # All captions' vectors have much in common. The mean of these model-written ones stands for that, and is subtracted.
-_ANY_CAPTIONS = """A woman is reading in a park. Two dogs play in the snow. A train stops at a station. A plate of food
+_GENERIC_CAPTIONS = """
+A woman is reading in a park. Two dogs play in the snow. A train stops at a station. A plate of food
 sits on a table. A boy jumps into a lake. Several people wait in a street. A man rides a bicycle up a hill. A cat sleeps
 on a sofa. A girl in a blue dress is smiling. A small kitchen has white walls. A player kicks a ball. A bird flies over
 the sea. Three children sit on the grass. A red car is parked near a house. An old man holds a cup. Horses stand in a
@@ -52,16 +53,18 @@ def ref_siglip_scores(photos: Sequence[Path], captions: Sequence[str], reference
     """
     from caplib.encoders.siglip_text import CachedTexts
 
-    any_captions = " ".join(_ANY_CAPTIONS.split()).split(". ")
-    texts = [*captions, *(reference for some in references for reference in some), *any_captions]
+    generic_captions = " ".join(_GENERIC_CAPTIONS.split()).split(". ")
+    texts = [*captions, *(reference for group in references for reference in group), *generic_captions]
     cached = CachedTexts(texts)
-    common = cached.vectors(range(len(texts) - len(any_captions), len(texts))).mean(axis=0)
-    ends = len(captions) + np.cumsum([len(some) for some in references])
+    common = cached.vectors(range(len(texts) - len(generic_captions), len(texts))).mean(axis=0)
+    ends = len(captions) + np.cumsum([len(group) for group in references])
     agreement = np.zeros(len(captions))
-    for row, (caption, some, end) in enumerate(zip(captions, references, ends, strict=True)):
+    for row, (caption, group, end) in enumerate(zip(captions, references, ends, strict=True)):
         if has_words(caption):
-            said, *wanted = unit_rows(cached.vectors([row, *range(end - len(some), end)]) - common)
-            agreement[row] = np.max(wanted @ said)
+            caption_vector, *reference_vectors = unit_rows(
+                cached.vectors([row, *range(end - len(group), end)]) - common
+            )
+            agreement[row] = np.max(reference_vectors @ caption_vector)
     return siglip_scores(photos, captions) + _REFERENCE_WEIGHT * agreement
 
 

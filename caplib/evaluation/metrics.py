@@ -28,7 +28,7 @@ from caplib.versions.user import version_of
 
 __all__ = ["METRICS", "Metric", "Texts"]
 
-DECIDING = "CIDEr"  # named beforehand: picking the kindest of several metrics would raise the false alarms
+DECIDING = "CIDEr"  # the primary metric: choosing the best of several afterwards would give more false positives
 WITHOUT_REFERENCES = "SigLIPScore"  # decides where there are no references
 HEADLINE = ("Bleu_4", DECIDING)  # those that charts and short tables show, and that every stored result has
 UNLIMITED = (-math.inf, math.inf)
@@ -87,7 +87,7 @@ class Metric:
     `limits` are the lowest and the highest score that it can give, and its intervals stay within them.
 
     >>> def exact_matches(texts):
-    ...     return [caption in some for caption, some in zip(texts.captions, texts.references)]
+    ...     return [caption in group for caption, group in zip(texts.captions, texts.references)]
     >>> exact = Metric("Exact", "Exact match", exact_matches)
     >>> exact.measure(Texts(["a dog", "a cat"], [["a dog"], ["a bus"]], "en"))[0]
     0.5

@@ -36,7 +36,8 @@ def possible_words(texts: Iterable[str]) -> set[str]:
     """
     words = set()
     for token in {token for text in texts for token in text.lower().split()}:
-        words.add(letters := _NOT_LETTER.sub("", token))
+        letters = _NOT_LETTER.sub("", token)
+        words.add(letters)
         if letters != token:
             sizes = range(1, min(len(letters), _LONGEST_WORD) + 1)
             words.update(letters[start : start + size] for size in sizes for start in range(len(letters)))
@@ -72,7 +73,8 @@ def _index() -> _Index:
     """The table as numbers. It takes some seconds to make, so it is kept on the disk."""
     file = store.home() / "meteor" / f"paraphrases-{TABLE.stat().st_size}.npz"
     with suppress(BadZipFile, EOFError, KeyError, OSError, ValueError), file.open("rb") as opened:
-        return _Index(*map(np.load(opened).__getitem__, _Index._fields))
+        arrays = np.load(opened)
+        return _Index(*(arrays[name] for name in _Index._fields))
     index = _numbered(TABLE)
     with suppress(OSError), store.atomic(file) as scratch:  # scoring needs no folder that it can write to
         np.savez(scratch, **index._asdict())
@@ -81,14 +83,16 @@ def _index() -> _Index:
 
 @functools.cache
 def _numbered(table: Path) -> _Index:
-    phrases, words = (defaultdict[bytes, int](itertools.count().__next__) for _ in range(2))
+    """Give each phrase and each word a number, in the order in which they first occur."""
+    phrases: dict[bytes, int] = defaultdict(itertools.count().__next__)
+    words: dict[bytes, int] = defaultdict(itertools.count().__next__)
     pairs, rest = array("I"), b""
     with gzip.open(table) as file:
         while chunk := file.read(_BYTES_AT_ONCE):
             lines = (rest + chunk).split(b"\n")
             whole = (len(lines) - 1) // 3 * 3
             lines, rest = lines[:whole], b"\n".join(lines[whole:])
-            del lines[::3]
+            del lines[::3]  # the probabilities
             pairs.extend(map(phrases.__getitem__, lines))
     numbers = array("I", (words[word] for phrase in phrases for word in phrase.split(b" ")))
     starts = np.cumsum([0, *(phrase.count(b" ") + 1 for phrase in phrases)], dtype="uint32")

@@ -142,7 +142,8 @@ def _text_rows(file: Path) -> Iterator[_Row]:
     """The delimiter is the one that divides the header."""
     text = store.read_text(file)
     lines = text.splitlines()
-    delimiter = next((each for line in lines for each in _DELIMITERS if _is_header(line.split(each))), ",")
+    fitting = (delimiter for line in lines for delimiter in _DELIMITERS if _is_header(line.split(delimiter)))
+    delimiter = next(fitting, ",")
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:

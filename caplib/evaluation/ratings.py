@@ -67,11 +67,11 @@ class Tally:
 
 def items_of(first: System, second: System) -> list[Item]:
     """The test photos on which the two systems' first seeds write different words."""
-    ours, theirs = first.captions(), second.captions()
+    captions_a, captions_b = first.captions(), second.captions()
     items = []
     for photo in first.runs[0].per_photo["image_id"]:
-        if clean(ours[photo], lang=first.lang) != clean(theirs[photo], lang=first.lang):
-            code = _code(photo, {first.name: ours[photo], second.name: theirs[photo]})
+        if clean(captions_a[photo], lang=first.lang) != clean(captions_b[photo], lang=first.lang):
+            code = _code(photo, {first.name: captions_a[photo], second.name: captions_b[photo]})
             items.append(Item(code, photo, (first.name, second.name)))
     return items
 
@@ -175,13 +175,13 @@ def preferences(asked: Mapping[str, tuple[System, System]], choices: Sequence[Ch
     _warn_of_unused(by_code, {item.code for question in asked for item in rated[question]})
     questions = [question for question in asked if rated[question]]
     confidence = confidence_for(len(questions))
-    found = []
+    rows = []
     for question in questions:
         first, second = asked[question]
         votes = [_votes(item, by_code[item.code]) for item in rated[question]]
         wins = Counter(map(_winner, votes))
         tally = Tally(wins[first.name], wins[second.name], wins[TIE], confidence)
-        found.append(
+        rows.append(
             {
                 "question": question,
                 "a": tally.a,
@@ -195,7 +195,7 @@ def preferences(asked: Mapping[str, tuple[System, System]], choices: Sequence[Ch
                 "agreement": krippendorff_alpha(votes),
             }
         )
-    return found
+    return rows
 
 
 def krippendorff_alpha(votes: Sequence[Counter[Any]]) -> float | None:
@@ -209,4 +209,8 @@ def krippendorff_alpha(votes: Sequence[Counter[Any]]) -> float | None:
     def differing_pairs(count: Counter[Any]) -> float:
         return (count.total() ** 2 - sum(n * n for n in count.values())) / (count.total() - 1)
 
-    return 1 - sum(map(differing_pairs, shared)) / differing_pairs(overall) if len(overall) > 1 else None
+    if len(overall) < 2:
+        return None
+    observed = sum(differing_pairs(count) for count in shared)
+    expected = differing_pairs(overall)
+    return 1 - observed / expected

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +33,8 @@ class System:
     """The runs of one experiment, by seed. `folders` is empty for a system that was scored from a results file.
 
     >>> from caplib.evaluation.scoring import evaluate
-    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
-    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, known, meteor=False)
+    >>> references = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, references, meteor=False)
     >>> system = System("mine", (run,))
     >>> system.title, system.lang, system.protocol["photos"]
     ('mine', 'en', 2)
@@ -78,7 +77,7 @@ class System:
 
     def on(self, photos: Collection[str]) -> "System":
         """Its scores on some of its test photos. CIDEr still weighs a word by its rarity in the whole test set."""
-        return replace(self, runs=tuple(_part_of(run, photos) for run in self.runs))
+        return replace(self, runs=tuple(_subset(run, photos) for run in self.runs))
 
     def captions(self) -> dict[str, str]:
         """The first seed's captions."""
@@ -98,10 +97,11 @@ def resampled(runs: Sequence[Scores], resamples: int = RESAMPLES) -> dict[str, F
     return resampled_scores([run.per_photo for run in runs], resamples, with_custom(custom_metrics_of(runs)))
 
 
-def _part_of(run: Scores, photos: Collection[str]) -> Scores:
+def _subset(run: Scores, photos: Collection[str]) -> Scores:
     table = run.per_photo[run.per_photo["image_id"].isin(photos)]
     part = replace(run, per_photo=table)
-    summary = run.summary | dict.fromkeys(METRICS | run.custom_metrics)  # None for those that cannot be resampled
+    summary = dict(run.summary)
+    summary.update(dict.fromkeys(METRICS | run.custom_metrics))  # None for those that cannot be resampled
     for key, scores in resampled([part], resamples=0).items():
         summary[key] = float(scores[0, 0])
     fingerprint = store.fingerprint(summary["protocol"]["fingerprint"], sorted(table["image_id"]))
@@ -165,19 +165,21 @@ def _set_aside(seeds: list[Path], quiet: bool) -> None:
     for seed in sorted(seeds):
         fingerprint = str(store.cached_manifest(seed / SCORES).get("fingerprint", "damaged"))
         by_fingerprint.setdefault(re.sub(r"\W", "", fingerprint), []).append(seed)
-    for fingerprint, some in by_fingerprint.items():
-        experiment = some[0].parent
+    for fingerprint, group in by_fingerprint.items():
+        experiment = group[0].parent
         first = experiment.parent / EARLIER / f"{experiment.name}-{fingerprint}"
-        places = chain([first], (first.with_name(f"{first.name}-{n}") for n in count(2)))
-        place = next(place for place in places if not any((place / seed.name).exists() for seed in some))
-        place.mkdir(parents=True, exist_ok=True)
-        for seed in some:
-            seed.rename(place / seed.name)
+        target, number = first, 1
+        while any((target / seed.name).exists() for seed in group):
+            number += 1
+            target = first.with_name(f"{first.name}-{number}")
+        target.mkdir(parents=True, exist_ok=True)
+        for seed in group:
+            seed.rename(target / seed.name)
         if quiet:
             continue
         warnings.warn(
             f"{experiment.name} had results that are damaged, or have other settings, data, code or scores. They were "
-            f"moved to {place}: {', '.join(seed.name for seed in some)}.",
+            f"moved to {target}: {', '.join(seed.name for seed in group)}.",
             InputWarning,
             stacklevel=1,
         )
@@ -185,25 +187,25 @@ def _set_aside(seeds: list[Path], quiet: bool) -> None:
 
 def same_experiment(one: Path, other: Path) -> bool:
     """Whether two seeds' folders were made with the same settings and data."""
-    ours, theirs = (store.cached_manifest(seed / SCORES) for seed in (one, other))
-    return all(ours.get(key) == theirs.get(key) for key in ("fingerprint", "protocol", "settings"))
+    first, second = (store.cached_manifest(seed / SCORES) for seed in (one, other))
+    return all(first.get(key) == second.get(key) for key in ("fingerprint", "protocol", "settings"))
 
 
 def same_code(one: Path, other: Path) -> bool:
     """Whether two seeds' folders were scored by one version of caplib's code."""
-    ours, theirs = (store.cached_manifest(seed / SCORES).get("code", {}).get("score") for seed in (one, other))
-    return ours == theirs
+    first, second = (store.cached_manifest(seed / SCORES).get("code", {}).get("score") for seed in (one, other))
+    return first == second
 
 
 def repeats(new: Path, old: Path) -> bool:
     """Whether a seed's folder has the settings, captions and scores of an older one, so that it can stand for it."""
-    ours, theirs = (store.cached_manifest(seed / SCORES) for seed in (new, old))
+    new_summary, old_summary = (store.cached_manifest(seed / SCORES) for seed in (new, old))
     if not same_experiment(new, old):
         return False
-    for key in [*METRICS, *theirs.get(CUSTOM, ())]:
-        if theirs.get(key) is None:  # METEOR may have been skipped
+    for key in [*METRICS, *old_summary.get(CUSTOM, ())]:
+        if old_summary.get(key) is None:  # METEOR may have been skipped
             continue
-        if ours.get(key) is None or not math.isclose(ours[key], theirs[key], abs_tol=ROUNDING):
+        if new_summary.get(key) is None or not math.isclose(new_summary[key], old_summary[key], abs_tol=ROUNDING):
             return False
     return store.cached_json(old / PREDICTIONS) in (None, store.cached_json(new / PREDICTIONS))
 
@@ -235,10 +237,11 @@ def load_system(folder: str | Path, seeds: Collection[int] | None = None) -> Sys
 
     >>> import tempfile
     >>> from caplib.evaluation.scoring import evaluate
-    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
-    >>> said = {1: "a dog runs on grass", 2: "the red bus"}
+    >>> references = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> captions = {1: "a dog runs on grass", 2: "the red bus"}
+    >>> scores = evaluate(captions, references, meteor=False)
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     write_result(Path(folder, "mine", "seed0"), evaluate(said, known, meteor=False), {}, said, None)
+    ...     write_result(Path(folder, "mine", "seed0"), scores, {}, captions, None)
     ...     load_system(Path(folder, "mine")).captions()
     {'1': 'a dog runs on grass', '2': 'the red bus'}
     """
@@ -265,10 +268,11 @@ def load_results(folder: str | Path) -> dict[str, System]:
 
     >>> import tempfile
     >>> from caplib.evaluation.scoring import evaluate
-    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
-    >>> said = {1: "a dog runs on grass", 2: "the red bus"}
+    >>> references = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> captions = {1: "a dog runs on grass", 2: "the red bus"}
+    >>> scores = evaluate(captions, references, meteor=False)
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     write_result(Path(folder, "mine", "seed0"), evaluate(said, known, meteor=False), {}, said, None)
+    ...     write_result(Path(folder, "mine", "seed0"), scores, {}, captions, None)
     ...     list(load_results(Path(folder)))
     ['mine']
     """
@@ -290,11 +294,12 @@ def _load_run(folder: Path) -> Scores:
     if "decoder_kind" not in summary and "settings" in summary:
         summary["decoder_kind"] = _unrecorded_kind(summary["settings"])
     custom = recorded_metrics(summary)
-    poolings = [metric.resampling for key, metric in with_custom(custom).items() if summary.get(key) is not None]
-    numbers = list(dict.fromkeys(column for pooling in poolings if pooling for column in pooling.columns))
+    columns: dict[str, type] = {"image_id": str}
+    for key, metric in with_custom(custom).items():
+        if summary.get(key) is not None and metric.resampling:
+            columns |= dict.fromkeys(metric.resampling.columns, float)
     try:
-        types = {"image_id": str} | dict.fromkeys(numbers, float)
-        table = pd.read_csv(folder / PER_PHOTO, dtype=types, keep_default_na=False)[["image_id", *numbers]]
+        table = pd.read_csv(folder / PER_PHOTO, dtype=columns, keep_default_na=False)[list(columns)]
     except (OSError, ValueError, KeyError) as error:
         raise CaplibError(f"Cannot read {folder / PER_PHOTO} ({error}). Score that run again.") from error
     if not len(table) == table["image_id"].nunique() == summary["protocol"]["photos"]:
@@ -307,5 +312,5 @@ def _load_run(folder: Path) -> Scores:
 
 def _unrecorded_kind(settings: Mapping[str, Any]) -> str:
     """The first release did not record a decoder's kind. Each of its four kinds has a setting that the others lack."""
-    telling = {"source": "custom", "heads": "transformer", "convolutions": "attention"}
-    return next((kind for setting, kind in telling.items() if setting in settings.get("decoder", ())), "merge")
+    kind_by_setting = {"source": "custom", "heads": "transformer", "convolutions": "attention"}
+    return next((kind for setting, kind in kind_by_setting.items() if setting in settings.get("decoder", ())), "merge")

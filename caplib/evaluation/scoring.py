@@ -15,7 +15,17 @@ from caplib.data.own.columns import Fields
 from caplib.errors import CaplibError, InputWarning, first_of
 from caplib.evaluation import learned
 from caplib.evaluation.faults import count_faults, fault_of, fault_sentences
-from caplib.evaluation.files import References, ReferenceSet, Results, name_of, note_left_out, result_annotations
+from caplib.evaluation.files import (
+    References,
+    ReferenceSet,
+    Results,
+    check_replaceable,
+    name_of,
+    note_left_out,
+    photo_files,
+    result_annotations,
+    write_per_photo,
+)
 from caplib.evaluation.metrics import (
     CUSTOM,
     METRICS,
@@ -28,8 +38,6 @@ from caplib.evaluation.metrics import (
     recorded_metrics,
     with_custom,
 )
-from caplib.evaluation.per_photo import check_replaceable, write_per_photo
-from caplib.evaluation.photo_files import photo_files
 from caplib.text import clean
 from caplib.text.detection import check_language
 from caplib.text.languages import language
@@ -41,8 +49,8 @@ __all__ = ["Scores", "evaluate", "score"]
 class Scores:
     """A set's scores with their protocol, and for each photo what an interval needs.
 
-    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
-    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, known, meteor=False)
+    >>> references = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, references, meteor=False)
     >>> round(run.summary["Bleu_1"], 2), run.per_photo["length"].tolist()
     (0.78, [5, 3])
     """
@@ -77,8 +85,8 @@ def score(
     RefSigLIPScore. `per_photo` is a CSV file that gets each photo's scores. `metrics` are your own `Metric` records,
     which are computed beside caplib's.
 
-    >>> known = {1: ["Ein Hund läuft im Schnee."], 2: ["Der rote Bus hält an."]}
-    >>> scores = score({1: "ein hund läuft im schnee", 2: "der rote bus"}, known, lang="de", meteor=False)
+    >>> references = {1: ["Ein Hund läuft im Schnee."], 2: ["Der rote Bus hält an."]}
+    >>> scores = score({1: "ein hund läuft im schnee", 2: "der rote bus"}, references, lang="de", meteor=False)
     >>> round(100 * scores["Bleu_4"], 1), scores["protocol"]["photos"]
     (77.9, 2)
     """
@@ -87,10 +95,10 @@ def score(
     if per_photo is not None:
         per_photo = Path(per_photo).expanduser()
         check_replaceable(per_photo, keys)
-    known = reference_set(references, Fields(photo_field, caption_field, lang))
+    annotated = reference_set(references, Fields(photo_field, caption_field, lang))
     fields = Fields(results_photo_field, results_caption_field)
     scores = evaluate(
-        results, known, images=images, lang=lang, cleaning=cleaning, meteor=meteor, fields=fields, metrics=metrics
+        results, annotated, images=images, lang=lang, cleaning=cleaning, meteor=meteor, fields=fields, metrics=metrics
     )
     if per_photo is not None:
         write_per_photo(per_photo, scores.per_photo, scores.ids, keys)
@@ -99,8 +107,9 @@ def score(
 
 def reference_set(references: References | None, fields: Fields) -> ReferenceSet | None:
     if references is None:
-        for role in fields.named:
-            raise CaplibError(f"{fields.option(role)} applies only to references. Pass those, or leave it out.")
+        if fields.named:
+            option = fields.option(next(iter(fields.named)))
+            raise CaplibError(f"{option} applies only to references. Pass those, or leave it out.")
         return None
     return ReferenceSet(references, fields)
 
@@ -118,55 +127,72 @@ def evaluate(
 ) -> Scores:
     """As `score`, with each photo's scores too. `fields` are those of the results.
 
-    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
-    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, known, meteor=False)
+    >>> references = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, references, meteor=False)
     >>> run.per_photo["CIDEr"].round(1).tolist()
     [10.0, 4.9]
     """
     if images is not None:
         learned.check_english(lang)
-    ours = name_of(results, "The results")
     custom = custom_metrics(metrics)
+    source = name_of(results, "The results")
+    fields = replace(fields or Fields(), lang=lang)
     if references is None:
-        if metrics:
-            raise CaplibError("`metrics` are computed from references, and none were given. Pass the references too.")
+        check_no_metrics(metrics)
         if cleaning != "standard":
             raise CaplibError("SigLIP reads captions as they are written. Without references, leave out --cleaning.")
-        return _without_references(result_annotations(results, replace(fields or Fields(), lang=lang)), images, ours)
-    known = references if isinstance(references, ReferenceSet) else ReferenceSet(references, Fields(lang=lang))
-    annotations = result_annotations(results, replace(fields or Fields(), lang=lang))
-    captions = known.pair(annotations, ours)
+        return _without_references(result_annotations(results, fields), images, source)
+
+    # Pair each caption with its photo's references, and clean both.
+    annotated = references if isinstance(references, ReferenceSet) else ReferenceSet(references, Fields(lang=lang))
+    annotations = result_annotations(results, fields)
+    captions = annotated.pair(annotations, source)
     results_of = dict(zip(captions, annotations, strict=True))
-    check_language((each.caption for key in captions for each in known.annotations[key]), lang, known.name)
+    check_language((each.caption for key in captions for each in annotated.annotations[key]), lang, annotated.name)
     if isinstance(results, str | Path):  # a model that is being trained may still write its starting model's language
-        check_language(captions.values(), lang, ours)
-    wanted, left_out = _usable_references(known, captions, cleaning, lang)
-    if len(wanted) < 2:
+        check_language(captions.values(), lang, source)
+    cleaned_references, left_out = _usable_references(annotated, captions, cleaning, lang)
+    if len(cleaned_references) < 2:
+        how_many = "only one photo" if cleaned_references else "no photo"
         raise CaplibError(
-            f"{ours}: {'only one photo' if wanted else 'no photo'} to score. CIDEr weighs words by how few photos use "
+            f"{source}: {how_many} to score. CIDEr weighs words by how few photos use "
             "them, so it is undefined for a single photo. Score two or more."
         )
-    said = [" ".join(clean(captions[key], cleaning, lang)) for key in wanted]
-    names = (_names(known.annotations[key][0], results_of[key]) for key in wanted)
-    photos = () if images is None else tuple(photo_files(names, images, ours))
+    keys = list(cleaned_references)
+    cleaned_captions = [" ".join(clean(captions[key], cleaning, lang)) for key in keys]
+    photos: tuple[Path, ...] = ()
+    if images is not None:
+        names = [_photo_names(annotated.annotations[key][0], results_of[key]) for key in keys]
+        photos = tuple(photo_files(names, images, source))
 
-    scores = _measure(
-        Texts(said, list(wanted.values()), lang, photos), list(wanted), custom, skip=() if meteor else ("METEOR",)
-    )
-    scores.ids.update({key: results_of[key].id for key in wanted})
+    texts = Texts(cleaned_captions, list(cleaned_references.values()), lang, photos)
+    scores = _measure(texts, keys, custom, skip=() if meteor else ("METEOR",))
+    scores.ids.update({key: results_of[key].id for key in keys})
     if photos:
-        written = [[each.caption for each in known.annotations[key] if _is_usable(each)] for key in wanted]
-        _add_photo_metrics(scores, Texts([captions[key] for key in wanted], written, lang, photos), PHOTO_METRICS)
+        written = [_as_written(annotated.annotations[key]) for key in keys]
+        _add_photo_metrics(scores, Texts([captions[key] for key in keys], written, lang, photos), PHOTO_METRICS)
     if left_out:
         scores.summary["left_out"] = left_out
-    _note_faults(scores, said, lang)
-    scores.summary["protocol"] = {
-        **language(lang).protocol(cleaning),
-        "references_per_photo": round(sum(map(len, wanted.values())) / len(wanted), 2),
-        "photos": len(wanted),
-        "fingerprint": store.fingerprint({key: sorted(some) for key, some in wanted.items()}),
-    }
+    _record_faults(scores, cleaned_captions, lang)
+    scores.summary["protocol"] = _protocol(cleaned_references, cleaning, lang)
     return scores
+
+
+def check_no_metrics(metrics: Sequence[Metric]) -> None:
+    """Refuse custom metrics in a call that has no references."""
+    if metrics:
+        raise CaplibError("`metrics` are computed from references, and none were given. Pass the references too.")
+
+
+def _protocol(references: Mapping[str, list[str]], cleaning: str, lang: str) -> dict[str, Any]:
+    """All that must be equal before two scores can be compared."""
+    reference_count = sum(len(group) for group in references.values())
+    return {
+        **language(lang).protocol(cleaning),
+        "references_per_photo": round(reference_count / len(references), 2),
+        "photos": len(references),
+        "fingerprint": store.fingerprint({key: sorted(group) for key, group in references.items()}),
+    }
 
 
 def _without_references(results: Sequence[Annotation], images: str | Path | None, name: str) -> Scores:
@@ -174,14 +200,14 @@ def _without_references(results: Sequence[Annotation], images: str | Path | None
         raise CaplibError("There is nothing to score the captions against. Pass their references, or --images DIR.")
     captions = [each.caption for each in results]
     check_language(captions, "en", name)
-    photos = tuple(photo_files([_names(each) for each in results], images, name))
+    photos = tuple(photo_files([_photo_names(each) for each in results], images, name))
     keys = [photo.as_posix() for photo in photos]
     if repeated := [key for key, count in Counter(keys).items() if count > 1]:
         raise CaplibError(f"{name}: the photo {first_of(repeated)} has two captions. Keep one caption for each photo.")
     ids = {key: each.id for key, each in zip(keys, results, strict=True)}
     scores = Scores({}, pd.DataFrame({"image_id": keys}), ids)
     _add_photo_metrics(scores, Texts(captions, [], "en", photos), [WITHOUT_REFERENCES])
-    _note_faults(scores, [" ".join(clean(caption)) for caption in captions], "en")
+    _record_faults(scores, [" ".join(clean(caption)) for caption in captions], "en")
     fingerprint = store.fingerprint(sorted(map(store.digest, photos)))
     scores.summary["protocol"] = {"references_per_photo": 0, "photos": len(photos), "fingerprint": fingerprint}
     return scores
@@ -193,54 +219,60 @@ def _add_photo_metrics(scores: Scores, texts: Texts, keys: Iterable[str]) -> Non
         scores.per_photo[key] = columns[key]
 
 
-def _names(*annotations: Annotation) -> list[str]:
+def _photo_names(*annotations: Annotation) -> list[str]:
     """What a photo may be found by: the file names that its annotations give, and then their ids."""
     return [*(each.photo for each in annotations if each.photo != each.id), *(each.id for each in annotations)]
 
 
-def _note_faults(scores: Scores, said: Sequence[str], lang: str) -> None:
-    """`said` are the cleaned captions, in the order of the table of photos."""
-    lengths = scores.per_photo.get("reference_length", [None] * len(said))
+def _record_faults(scores: Scores, captions: Sequence[str], lang: str) -> None:
+    """The captions are cleaned, and in the order of the table of photos."""
+    lengths = scores.per_photo.get("reference_length", [None] * len(captions))
     rules = language(lang)
-    found = [fault_of(caption.split(), length, rules) for caption, length in zip(said, lengths, strict=True)]
-    scores.summary["faults"] = count_faults(found)
-    if len(said) > 1 and len(different := set(said)) == 1:
-        fault = "the same" if any(different) else "empty"
-        scores.summary["degenerate"] = f"All {len(said):,} captions are {fault}, so they say nothing about the photos."
+    faults = [fault_of(caption.split(), length, rules) for caption, length in zip(captions, lengths, strict=True)]
+    scores.summary["faults"] = count_faults(faults)
+    if len(captions) > 1 and len(set(captions)) == 1:
+        fault = "the same" if captions[0] else "empty"
+        scores.summary["degenerate"] = (
+            f"All {len(captions):,} captions are {fault}, so they say nothing about the photos."
+        )
 
 
-def _is_usable(reference: Annotation) -> bool:
-    return not isinstance(reference, Rejected) and has_words(reference.caption)
+def _as_written(references: Iterable[Annotation]) -> list[str]:
+    """The text of each usable reference, without cleaning."""
+    return [each.caption for each in references if not isinstance(each, Rejected) and has_words(each.caption)]
 
 
 def _usable_references(
-    known: ReferenceSet, photos: Iterable[str], cleaning: str, lang: str
+    annotated: ReferenceSet, photos: Iterable[str], cleaning: str, lang: str
 ) -> tuple[dict[str, list[str]], dict[str, int]]:
     """The photos' cleaned references, and the counts of what was left out.
 
     A photo whose references are all rejected is not scored: its data set says that it cannot be described.
     """
-    wanted, rejected, wordless, undescribed = dict[str, list[str]](), [], [], []
+    usable: dict[str, list[str]] = {}
+    rejected, wordless, all_rejected = [], [], []
     for key in photos:
-        accepted = [each for each in known.annotations[key] if not isinstance(each, Rejected)]
-        rejected += [each for each in known.annotations[key] if isinstance(each, Rejected)]
+        accepted = [each for each in annotated.annotations[key] if not isinstance(each, Rejected)]
+        rejected += [each for each in annotated.annotations[key] if isinstance(each, Rejected)]
         if not accepted:
-            undescribed.append(key)
+            all_rejected.append(key)
             continue
         cleaned = [" ".join(clean(each.caption, cleaning, lang)) for each in accepted]
-        wanted[key] = [text for text in cleaned if has_words(text)]
+        usable[key] = [text for text in cleaned if has_words(text)]
         wordless += [each for each, text in zip(accepted, cleaned, strict=True) if not has_words(text)]
-    if empty := [key for key, some in wanted.items() if not some]:
-        raise CaplibError(f"Photo {first_of(empty)} has no words in {known.name}. Give it a caption, or leave it out.")
+    if empty := [key for key, group in usable.items() if not group]:
+        raise CaplibError(
+            f"Photo {first_of(empty)} has no words in {annotated.name}. Give it a caption, or leave it out."
+        )
     if rejected:
-        note_left_out(known.name, rejected, "is flagged as rejected or canned")
+        note_left_out(annotated.name, rejected, "is flagged as rejected or canned")
     if wordless:
-        note_left_out(known.name, wordless, "has no words")
-    if undescribed:
-        note = f"Photo {first_of(undescribed)} has only rejected references in {known.name}, and is not scored."
+        note_left_out(annotated.name, wordless, "has no words")
+    if all_rejected:
+        note = f"Photo {first_of(all_rejected)} has only rejected references in {annotated.name}, and is not scored."
         warnings.warn(note, InputWarning, stacklevel=1)
-    counts = {"rejected_references": len(rejected), "wordless_references": len(wordless), "photos": len(undescribed)}
-    return wanted, {what: count for what, count in counts.items() if count}
+    counts = {"rejected_references": len(rejected), "wordless_references": len(wordless), "photos": len(all_rejected)}
+    return usable, {what: count for what, count in counts.items() if count}
 
 
 def _measure(texts: Texts, photos: list[str], custom: dict[str, Metric], skip: Collection[str]) -> Scores:
@@ -293,7 +325,8 @@ def summary_text(summary: Mapping[str, Any]) -> str:
     shown = {key: metric for key, metric in metrics.items() if key in METRICS or key in summary}
     if not summary["protocol"]["references_per_photo"]:
         shown = {WITHOUT_REFERENCES: shown[WITHOUT_REFERENCES]}
-    width, lines = title_width(shown.values()), []
+    width = title_width(shown.values())
+    lines = []
     for key, metric in shown.items():
         value = "n/a" if summary.get(key) is None else f"{100 * summary[key]:.1f}"
         lines.append(f"{metric.title:{width}}{value:>7}")

@@ -29,7 +29,9 @@ def describe_corpus(corpus: Corpus, experiment: Experiment, data: str | Path) ->
     """
     data = Path(data).expanduser()
     text = experiment.text
-    captions = [readable(c, text.cleaning, corpus.lang) for example in corpus.train for c in example.captions]
+    captions = [
+        readable(caption, text.cleaning, corpus.lang) for example in corpus.train for caption in example.captions
+    ]
     vocabulary = Vocabulary.fit(captions, text.min_count, corpus.lang)
     fold = vocabulary.language.fold
     counts = Counter(fold(word) for caption in captions for word in caption)

@@ -12,7 +12,7 @@ from caplib.evaluation.scoring import Scores
 from caplib.text import clean
 from caplib.text.languages import language
 
-_WORTH_NAMING = 0.01  # a share of the captions. Even one empty caption is named
+_MIN_SHARE = 0.01  # of the captions must have a fault before it is reported, but one empty caption is enough
 
 
 def faults_of(system: System) -> Counter[str]:
@@ -33,20 +33,19 @@ def fault_notes(systems: Mapping[str, System]) -> list[str]:
     counts = {title: faults_of(system) for title, system in systems.items()}
     notes = []
     for fault, name in FAULTS.items():
-        named = [
-            f"{title} ({_how_many(counts[title], fault, len(system.runs))})"
-            for title, system in systems.items()
-            if counts[title][fault]
-            and (fault == "empty" or counts[title][fault] >= _WORTH_NAMING * counts[title]["captions"])
-        ]
+        named = []
+        for title, system in systems.items():
+            count, captions = counts[title][fault], counts[title]["captions"]
+            if count and (fault == "empty" or count >= _MIN_SHARE * captions):
+                named.append(f"{title} ({_how_many(counts[title], fault, len(system.runs))})")
         if named:
             notes.append(f"Captions are {name} for {_joined(named)}.")
-    if alike := [title for title, system in systems.items() if _says_one_thing(system, counts[title])]:
+    if alike := [title for title, system in systems.items() if _is_degenerate(system, counts[title])]:
         notes.append(f"Every photo gets the same caption from {_joined(alike)}, in at least one run.")
     return notes
 
 
-def _says_one_thing(system: System, counts: Counter[str]) -> bool:
+def _is_degenerate(system: System, counts: Counter[str]) -> bool:
     if "baseline" in system.facts or counts["empty"] >= system.protocol["photos"]:
         return False
     return any("degenerate" in run.summary for run in system.runs)
@@ -66,16 +65,16 @@ def _joined(items: Sequence[str]) -> str:
 def _count_again(run: Scores, predictions: Path, lang: str) -> dict[str, int]:
     """Where a caption was not kept, its length still shows whether it was empty."""
     entries = store.read_json(predictions) if predictions.exists() else []
-    said = {str(entry["image_id"]): entry["caption"] for entry in entries}
+    captions = {str(entry["image_id"]): entry["caption"] for entry in entries}
     cleanings, tokenizer = language(lang).cleanings, run.summary["protocol"]["tokenizer"]
     cleaning = next((name for name, each in cleanings.items() if each.tokenizer == tokenizer), "standard")
-    found = []
+    faults = []
     for photo, length, reference_length in run.per_photo[["image_id", "length", "reference_length"]].to_numpy():
-        if photo in said:
-            found.append(_fault(said[photo], reference_length, cleaning, lang))
+        if photo in captions:
+            faults.append(_fault(captions[photo], reference_length, cleaning, lang))
         else:
-            found.append(None if length else "empty")
-    return count_faults(found)
+            faults.append(None if length else "empty")
+    return count_faults(faults)
 
 
 @functools.lru_cache(maxsize=2**18)  # a report asks about each system many times

@@ -39,7 +39,7 @@ class Table:
     text_columns: int = 1
 
     def without_empty_columns(self) -> "Table":
-        """Less any column of figures that no row has a value in."""
+        """The same table without the columns of figures in which no row has a value."""
         empty = [name for name in self.cells.columns[self.text_columns :] if set(self.cells[name]) == {ABSENT}]
         return replace(self, cells=self.cells.drop(columns=empty))
 
@@ -77,7 +77,9 @@ def row_titles(systems: Sequence[System]) -> list[str]:
 
 def distinct_titles(systems: Sequence[System]) -> list[str]:
     titles = [system.title for system in systems]
-    return [t if titles.count(t) == 1 else f"{t} ({s.name})" for t, s in zip(titles, systems, strict=True)]
+    return [
+        system.title if titles.count(system.title) == 1 else f"{system.title} ({system.name})" for system in systems
+    ]
 
 
 def _mark(number: int) -> str:
@@ -89,8 +91,8 @@ def score_table(systems: Sequence[System]) -> Table:
     """Every metric times 100, as the mean over seeds, and CIDEr's 95% interval.
 
     >>> from caplib.evaluation.scoring import evaluate
-    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
-    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, known, meteor=False)
+    >>> references = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, references, meteor=False)
     >>> score_table([System("mine", (run,))]).cells.loc[0, ["System", "BLEU-4"]].tolist()
     ['mine', '77.9']
     """
@@ -113,30 +115,31 @@ def score_table(systems: Sequence[System]) -> Table:
     return Table(pd.DataFrame(rows), tuple(notes))
 
 
-def _score_interval(found: Interval) -> str:
-    return FEW_PHOTOS if found.too_few_photos else f"[{100 * found.low:.1f}, {100 * found.high:.1f}]"
+def _score_interval(interval: Interval) -> str:
+    return FEW_PHOTOS if interval.too_few_photos else f"[{100 * interval.low:.1f}, {100 * interval.high:.1f}]"
 
 
-def difference_interval(found: Mapping[str, Any], metric: str) -> str:
+def difference_interval(comparison: Mapping[str, Any], metric: str) -> str:
     """A table's cell for the interval of one metric's difference, from `compare_systems`."""
-    row = found["metrics"][metric]
+    row = comparison["metrics"][metric]
     low, high = row["interval"]
     return (
-        unusable_interval(row, with_custom(recorded_metrics(found))[metric]) or f"[{100 * low:z.1f}, {100 * high:z.1f}]"
+        unusable_interval(row, with_custom(recorded_metrics(comparison))[metric])
+        or f"[{100 * low:z.1f}, {100 * high:z.1f}]"
     )
 
 
 def levels_text(comparisons: Mapping[str, Mapping[str, Any]]) -> str:
     """The confidence of these comparisons' intervals, such as "95%"."""
-    return " or ".join(dict.fromkeys(confidence_text(found["confidence"]) for found in comparisons.values()))
+    return " or ".join(dict.fromkeys(confidence_text(comparison["confidence"]) for comparison in comparisons.values()))
 
 
 def diagnostics_table(systems: Sequence[System]) -> Table:
     """What `diagnose` counted for each system, as the mean over seeds.
 
     >>> from caplib.evaluation.scoring import evaluate
-    >>> known = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
-    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, known, meteor=False)
+    >>> references = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
+    >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, references, meteor=False)
     >>> run.summary["diagnostics"] = {"copied": 0.5}
     >>> diagnostics_table([System("mine", (run,))]).cells.loc[0, "Copied %"]
     '50.0'
@@ -152,14 +155,13 @@ def diagnostics_table(systems: Sequence[System]) -> Table:
     later = {"No gender %": ("no_gender", 100, 1), "Repeats %": ("repeating", 100, 1)}  # older results lack them
     if has_later := any("repeating" in system.facts.get("diagnostics", ()) for system in systems):
         columns |= later
-    rows = [
-        {"System": title}
-        | {
-            name: mean_text([run.summary.get("diagnostics", {}).get(key) for run in system.runs], scale, digits)
-            for name, (key, scale, digits) in columns.items()
-        }
-        for title, system in zip(row_titles(systems), systems, strict=True)
-    ]
+    rows = []
+    for title, system in zip(row_titles(systems), systems, strict=True):
+        row = {"System": title}
+        by_seed = [run.summary.get("diagnostics", {}) for run in system.runs]
+        for name, (key, scale, digits) in columns.items():
+            row[name] = mean_text([diagnostics.get(key) for diagnostics in by_seed], scale, digits)
+        rows.append(row)
     legend = (
         "Means over seeds. Copied: captions found word for word in the training set. CHAIR-s: captions that name an "
         "object which the photo's labels lack; CHAIR-i: such objects among all named. Wrong gender: captions with "
@@ -173,38 +175,38 @@ def diagnostics_table(systems: Sequence[System]) -> Table:
 def comparison_table(comparisons: Mapping[str, Mapping[str, Any]], systems: Sequence[System]) -> Table:
     """`compare_systems`' results by question, with the notes of the systems compared."""
     shown = {key: METRICS[key] for key in HEADLINE}
-    for found in comparisons.values():
-        shown |= recorded_metrics(found)
+    for comparison in comparisons.values():
+        shown |= recorded_metrics(comparison)
     rows = []
-    for question, found in comparisons.items():
-        row = {"Question": question, "A minus B": f"{found['a']['name']} − {found['b']['name']}"}
-        row["Verdict"] = {"a": "A higher", "b": "B higher", None: "Unclear"}[found["better"]]
-        if found["no_verdict"]:
-            row["Verdict"] = f"None: {', '.join(found['no_verdict'])}"
-        elif found["better"] and not found["covers_training_noise"]:
+    for question, comparison in comparisons.items():
+        row = {"Question": question, "A minus B": f"{comparison['a']['name']} − {comparison['b']['name']}"}
+        row["Verdict"] = {"a": "A higher", "b": "B higher", None: "Unclear"}[comparison["better"]]
+        if comparison["no_verdict"]:
+            row["Verdict"] = f"None: {', '.join(comparison['no_verdict'])}"
+        elif comparison["better"] and not comparison["covers_training_noise"]:
             row["Verdict"] += ", one seed"
         for key, metric in shown.items():
             row[metric.title] = row[f"{metric.title} interval"] = ABSENT
-            if key in found["metrics"]:
-                row[metric.title] = f"{100 * found['metrics'][key]['difference']:z.1f}"
-                row[f"{metric.title} interval"] = difference_interval(found, key)
+            if key in comparison["metrics"]:
+                row[metric.title] = f"{100 * comparison['metrics'][key]['difference']:z.1f}"
+                row[f"{metric.title} interval"] = difference_interval(comparison, key)
         rows.append(row)
     levels = levels_text(comparisons)
     notes = [
         f"Differences ×100 with {levels} intervals over seeds and paired photos. The verdict is CIDEr's.",
         *context(systems),
     ]
-    if not all(found["covers_training_noise"] for found in comparisons.values()):
+    if not all(comparison["covers_training_noise"] for comparison in comparisons.values()):
         notes.append("Where a side has one run, training noise is not covered.")
     return Table(pd.DataFrame(rows), tuple(notes), text_columns=3)
 
 
 def context(systems: Sequence[System]) -> list[str]:
     """What must be said beside these systems' numbers: protocols, the encoder and vectors, the data, and faults."""
-    notes = [
-        f"{f'{_mark(number)} Another protocol' if number else 'Protocol'}: {describe(protocol)}."
-        for number, protocol in enumerate(_protocols(systems))
-    ]
+    notes = []
+    for number, protocol in enumerate(_protocols(systems)):
+        heading = "Protocol" if number == 0 else f"{_mark(number)} Another protocol"
+        notes.append(f"{heading}: {describe(protocol)}.")
     return notes + setting_notes(systems) + failed_captions(systems)
 
 
@@ -223,8 +225,8 @@ def setting_notes(systems: Sequence[System]) -> list[str]:
 
 def failed_captions(systems: Sequence[System]) -> list[str]:
     """Sentences that name the systems whose captions are empty, repetitive or far too long."""
-    once = list({system.name: system for system in systems}.values())
-    return fault_notes(dict(zip(distinct_titles(once), once, strict=True)))
+    distinct = list({system.name: system for system in systems}.values())
+    return fault_notes(dict(zip(distinct_titles(distinct), distinct, strict=True)))
 
 
 def kept_notes(systems: Sequence[System]) -> list[str]:

@@ -42,7 +42,7 @@ def english_captions(data: str | Path) -> list[str]:
         *data.glob(f"{flickr8k.TEXT.as_posix()}/Flickr8k.token.txt"),
         *data.glob("published/*.references.json"),
     ]:
-        captions += [caption for some in read_references(path).values() for caption in some]
+        captions += [caption for group in read_references(path).values() for caption in group]
     for path in data.glob("published/*.results.json"):
         captions += read_results(path).values()
     return captions

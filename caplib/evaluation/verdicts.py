@@ -23,30 +23,35 @@ def obstacles(
 
     `systems` are A and B, `names` are what to call them, and `row` is their difference on the deciding `metric`.
     """
-    found = {}
+    reasons = {}
     lower = 0 if row["a"] <= row["b"] else 1
-    if metric == DECIDING and _held_down_by_length(systems[lower], row):
-        found[LENGTH] = (
+    if metric == DECIDING and _decided_by_length_penalty(systems[lower], row):
+        reasons[LENGTH] = (
             f"the captions of {names[lower]} are far longer than the references, "
             "so CIDEr's length penalty decides the result"
         )
     scores = [_scores_by_photo(system, metric) for system in systems]
-    photos, differences = scores[0].shape[1], scores[0].mean(axis=0) - scores[1].mean(axis=0)
+    photos = scores[0].shape[1]
+    differences = scores[0].mean(axis=0) - scores[1].mean(axis=0)
     if photos < fewest_photos(confidence):
-        found[FEW_PHOTOS] = f"there are too few photos ({photos}, and a verdict needs {fewest_photos(confidence)})"
+        reasons[FEW_PHOTOS] = f"there are too few photos ({photos}, and a verdict needs {fewest_photos(confidence)})"
     elif too_few_differ(differences, confidence):
-        found[FEW_PHOTOS] = (
+        reasons[FEW_PHOTOS] = (
             f"their scores differ on too few photos ({_differing(differences)}, and a verdict needs "
             f"{fewest_agreeing(confidence)})"
         )
-    # A results file is judged as the captions that it is. A stored experiment stands for a way of training.
-    if single := [name for name, s in zip(names, systems, strict=True) if s.trained and s.folders and len(s.runs) == 1]:
-        found[ONE_SEED] = (
-            f"{'each side' if single[1:] else single[0]} has one seed, and another could reverse the result"
-        )
-    elif FEW_PHOTOS not in found and seeds_agree([side.mean(axis=1) for side in scores], confidence):
-        found[SAME_SEEDS] = "too many of the seeds give the very same score, so training noise cannot be measured"
-    return found
+    single = [name for name, system in zip(names, systems, strict=True) if _has_one_seed(system)]
+    if single:
+        subject = single[0] if len(single) == 1 else "each side"
+        reasons[ONE_SEED] = f"{subject} has one seed, and another could reverse the result"
+    elif FEW_PHOTOS not in reasons and seeds_agree([side.mean(axis=1) for side in scores], confidence):
+        reasons[SAME_SEEDS] = "too many of the seeds give the very same score, so training noise cannot be measured"
+    return reasons
+
+
+def _has_one_seed(system: System) -> bool:
+    """A stored experiment stands for a way of training. A results file is judged only as the captions that it holds."""
+    return system.trained and bool(system.folders) and len(system.runs) == 1
 
 
 def too_few_differ(differences: Floats, confidence: float) -> Any:
@@ -94,41 +99,44 @@ def unusable_interval(row: Mapping[str, Any], metric: Metric | str) -> str:
     return "too wide" if lowest == 0 and low <= 0 <= high and beyond_scores else ""
 
 
-def too_wide_text(found: Mapping[str, Any], metric: str) -> str:
+def too_wide_text(comparison: Mapping[str, Any], metric: str) -> str:
     """Says that a comparison's interval is too wide to be of use, and why."""
-    row = found["metrics"][metric]
+    row = comparison["metrics"][metric]
     cause = "seeds" if row["from_seeds"] > row["from_photos"] else "photos"
-    return f"with so few {cause}, the {confidence_text(found['confidence'])} interval is wider than the scores"
+    return f"with so few {cause}, the {confidence_text(comparison['confidence'])} interval is wider than the scores"
 
 
-def verdict_text(found: Mapping[str, Any]) -> str:
+def verdict_text(comparison: Mapping[str, Any]) -> str:
     """The verdict of what `compare_systems` has found."""
-    a, b, metric = found["a"]["name"], found["b"]["name"], found["metric"]
-    row, level = found["metrics"][metric], confidence_text(found["confidence"])
-    difference, (low, high) = 100 * row["difference"], (100 * end for end in row["interval"])
+    a, b, metric = comparison["a"]["name"], comparison["b"]["name"], comparison["metric"]
+    row, level = comparison["metrics"][metric], confidence_text(comparison["confidence"])
+    difference = 100 * row["difference"]
+    low, high = (100 * end for end in row["interval"])
     gap = f"{a} minus {b} is {difference:+z.1f} {metric} points"
     ends = f"{level} interval {low:+z.1f} to {high:+z.1f}"
-    if list(found["no_verdict"]) == [ONE_SEED] and not unusable_interval(row, metric):
-        text = f"No verdict on {metric}: {reasons_text(found)}. In these runs, {gap} ({ends}), but training noise is "
+    if list(comparison["no_verdict"]) == [ONE_SEED] and not unusable_interval(row, metric):
+        text = (
+            f"No verdict on {metric}: {reasons_text(comparison)}. In these runs, {gap} ({ends}), but training noise is "
+        )
         text += "not covered. Train with three seeds or more."
-    elif found["no_verdict"]:
-        text = f"No verdict on {metric}: {reasons_text(found)}. Here, {gap}."
+    elif comparison["no_verdict"]:
+        text = f"No verdict on {metric}: {reasons_text(comparison)}. Here, {gap}."
     elif unusable_interval(row, metric):
-        text = f"No clear difference: {gap}, and {too_wide_text(found, metric)}."
-    elif found["better"] is None:
+        text = f"No clear difference: {gap}, and {too_wide_text(comparison, metric)}."
+    elif comparison["better"] is None:
         text = f"No clear difference: {gap} ({ends})."
     else:
-        if found["better"] == "b":
+        if comparison["better"] == "b":
             a, b, difference, low, high = b, a, -difference, -high, -low
         text = f"{a} scores higher than {b}, by {difference:.1f} {metric} points "
         text += f"({level} interval {low:.1f} to {high:.1f})."
-    if not found["no_verdict"] and not found["covers_training_noise"]:
+    if not comparison["no_verdict"] and not comparison["covers_training_noise"]:
         text += " That is about these captions alone: training noise is not covered, and another seed could change it."
-    return " ".join([text, *found["notes"]])
+    return " ".join([text, *comparison["notes"]])
 
 
-def reasons_text(found: Mapping[str, Any]) -> str:
-    return "; ".join(found["no_verdict"].values())
+def reasons_text(comparison: Mapping[str, Any]) -> str:
+    return "; ".join(comparison["no_verdict"].values())
 
 
 def _differing(differences: Floats) -> Any:
@@ -140,7 +148,7 @@ def _scores_by_photo(system: System, metric: str) -> Floats:
     return np.stack([run.per_photo.sort_values("image_id")[metric].to_numpy() for run in system.runs])
 
 
-def _held_down_by_length(lower: System, row: Mapping[str, Any]) -> bool:
+def _decided_by_length_penalty(lower: System, row: Mapping[str, Any]) -> bool:
     """Whether the overlong captions of the side that scores lower may account for half of the gap, or more."""
     counts = faults_of(lower)
     share = counts["too_long"] / max(1, counts["captions"])

@@ -11,7 +11,7 @@ import numpy as np
 from caplib.errors import unknown
 from caplib.exercises import decoding, image_text, networks, photos, scores, words
 from caplib.exercises.exercise import Arguments, Exercise
-from caplib.exercises.values import like, other_form, same, shown
+from caplib.exercises.values import answers_match, as_code, convert_like, swap_list_and_array
 
 EXERCISES = {
     each.name: each
@@ -19,7 +19,7 @@ EXERCISES = {
     for each in vars(module).values()
     if isinstance(each, Exercise)
 }
-_MOST_CHARACTERS = 300  # of one value in a verdict
+_MAX_CHARACTERS = 300  # of one value in a verdict
 
 Function = Callable[..., Any]
 Form = tuple[bool, ...]  # for each argument, whether a list is given as an array, or an array as a list
@@ -47,7 +47,7 @@ class _Attempt:
     error: Exception | None = None
 
     @property
-    def merit(self) -> tuple[int, bool, bool]:
+    def rank(self) -> tuple[int, bool, bool]:
         """Highest for the form that the function was written for. The other forms tend to fail on a type."""
         return self.right, self.error is None, not isinstance(self.error, TypeError | AttributeError)
 
@@ -86,7 +86,7 @@ def solved(function: Function) -> Function | None:
         print(f"This cell runs when your function {function.__name__} is right.")
         return None
     answer = _exercise_of(function).cases[-1].answer
-    return lambda *arguments: like(function(*_in_form(arguments, attempt.form)), answer)
+    return lambda *arguments: convert_like(function(*_in_form(arguments, attempt.form)), answer)
 
 
 def _exercise_of(function: Function) -> Exercise:
@@ -97,46 +97,52 @@ def _exercise_of(function: Function) -> Exercise:
 
 
 def _best_attempt(function: Function) -> _Attempt:
-    exercise, attempts = _exercise_of(function), []
+    exercise = _exercise_of(function)
+    attempts = []
     for form in _forms(exercise.cases[-1].arguments):
         with np.errstate(all="ignore"):  # a verdict says more than a warning for every case
             attempts.append(_attempt(function, exercise, form))
         if attempts[-1].verdict:
             break
-    return max(attempts, key=lambda attempt: attempt.merit)
+    return max(attempts, key=lambda attempt: attempt.rank)
 
 
 def _forms(arguments: Arguments) -> Iterator[Form]:
-    return product(*((False,) if other_form(argument) is argument else (False, True) for argument in arguments))
+    """Every combination of giving each list or array as it is, or as the other type."""
+    options = []
+    for argument in arguments:
+        can_swap = swap_list_and_array(argument) is not argument
+        options.append((False, True) if can_swap else (False,))
+    return product(*options)
 
 
 def _in_form(arguments: Sequence[Any], form: Form) -> list[Any]:
     """Copies, since the function may change them."""
     given = (argument if callable(argument) else copy.deepcopy(argument) for argument in arguments)
-    return [other_form(argument) if other else argument for argument, other in zip(given, form, strict=True)]
+    return [swap_list_and_array(argument) if other else argument for argument, other in zip(given, form, strict=True)]
 
 
 def _attempt(function: Function, exercise: Exercise, form: Form) -> _Attempt:
     for right, case in enumerate(exercise.cases):
         try:
-            found = function(*_in_form(case.arguments, form))
+            answer = function(*_in_form(case.arguments, form))
         except Exception as error:  # whatever a student's code raises is a finding
-            fault = f"raised {type(error).__name__}: {error}\nIt should give {_cut(shown(case.answer))}."
-            return _Attempt(form, _not_yet(exercise.call(case), fault, exercise.hint), right, error)
-        if found is None and not right:
+            problem = f"raised {type(error).__name__}: {error}\nIt should give {_truncate(as_code(case.answer))}."
+            return _Attempt(form, _not_yet(exercise.call(case), problem, exercise.hint), right, error)
+        if answer is None and not right:
             text = f"Not answered yet: {exercise.name} returns nothing. Write it, and run this cell again."
             return _Attempt(form, Verdict(False, text), right)
-        if not same(found, case.answer):
-            fault = f"gives {_cut(shown(found))}, and should give {_cut(shown(case.answer))}."
-            return _Attempt(form, _not_yet(exercise.call(case), fault, exercise.hint), right)
+        if not answers_match(answer, case.answer):
+            problem = f"gives {_truncate(as_code(answer))}, and should give {_truncate(as_code(case.answer))}."
+            return _Attempt(form, _not_yet(exercise.call(case), problem, exercise.hint), right)
     return _Attempt(form, Verdict(True, f"Right, in all {len(exercise.cases)} cases."), len(exercise.cases))
 
 
 def _not_yet(call: str, fault: str, hint: str) -> Verdict:
-    if len(call) > _MOST_CHARACTERS:
+    if len(call) > _MAX_CHARACTERS:
         hint = f"It is right in all the smaller cases, so look for a fixed size or a limit on the steps. {hint}"
-    return Verdict(False, f"Not yet. {_cut(call)} {fault}\nHint: {hint}")
+    return Verdict(False, f"Not yet. {_truncate(call)} {fault}\nHint: {hint}")
 
 
-def _cut(text: str) -> str:
-    return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]} ..."
+def _truncate(text: str) -> str:
+    return text if len(text) <= _MAX_CHARACTERS else f"{text[:_MAX_CHARACTERS]} ..."

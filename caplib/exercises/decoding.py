@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import softmax
 
-from caplib.exercises.exercise import Arguments, apart, exercise, numbers, ranked, shares, some
+from caplib.exercises.exercise import Arguments, check_no_tie, choose, distributions, exercise, top_keys, whole_numbers
 from caplib.util.arrays import Floats, Ints
 
 Probabilities = Mapping[str, float]
@@ -15,8 +15,8 @@ Probabilities = Mapping[str, float]
 
 def _beams(rng: Generator, size: int) -> Arguments:
     texts, words = ("dog", "cat", "man")[: 2 + size // 4], ("runs", "sits", "eats")[: 2 + size // 3]
-    following = {text: dict(zip(words, shares(rng, len(words)).tolist(), strict=True)) for text in texts}
-    return dict(zip(texts, shares(rng, len(texts)).tolist(), strict=True)), following, int(rng.integers(1, 4))
+    following = {text: dict(zip(words, distributions(rng, len(words)).tolist(), strict=True)) for text in texts}
+    return dict(zip(texts, distributions(rng, len(texts)).tolist(), strict=True)), following, int(rng.integers(1, 4))
 
 
 @exercise(
@@ -27,14 +27,14 @@ def _beams(rng: Generator, size: int) -> Arguments:
 )
 def extend(beams: Probabilities, following: Mapping[str, Probabilities], k: int) -> list[str]:
     totals = {(text, word): beams[text] * p for text in beams for word, p in following[text].items()}
-    return [" ".join(pair) for pair in ranked(totals, k)]
+    return [" ".join(pair) for pair in top_keys(totals, k)]
 
 
 def _finished(rng: Generator, size: int) -> Arguments:
     words = "a dog runs on wet grass".split()
     lengths = rng.permutation(6)[: 2 + size // 2] + 1
     finished = {" ".join(words[:n]): -round((n + 1) ** 0.5 * rng.uniform(1, 1.5), 1) for n in lengths.tolist()}
-    return finished, *some(rng, (0.0, 0.5, 0.7, 1.0), 1)
+    return finished, *choose(rng, (0.0, 0.5, 0.7, 1.0), 1)
 
 
 @exercise(
@@ -44,12 +44,12 @@ def _finished(rng: Generator, size: int) -> Arguments:
     ({"dog": -2.0, "a dog": -3.5}, 1.0),
 )
 def best_caption(finished: Probabilities, alpha: float) -> str:
-    return ranked({text: log_p * (text.count(" ") + 2) ** -alpha for text, log_p in finished.items()})[0]
+    return top_keys({text: log_p * (text.count(" ") + 2) ** -alpha for text, log_p in finished.items()})[0]
 
 
 def _logits(rng: Generator, size: int) -> Arguments:
     logits = rng.permutation(max(9, size + 1))[: size + 1] / max(2, size // 2)
-    return logits, *some(rng, (0.5, 1.0, 2.0), 1), *some(rng, (0.5, 0.8, 0.9), 1)
+    return logits, *choose(rng, (0.5, 1.0, 2.0), 1), *choose(rng, (0.5, 0.8, 0.9), 1)
 
 
 @exercise(
@@ -62,13 +62,13 @@ def nucleus(logits: Floats, temperature: float, share: float) -> Floats:
     probabilities = softmax(logits / temperature)
     likelier = np.array([probabilities[probabilities > p].sum() for p in probabilities])
     for total in likelier:
-        apart(total, share)
+        check_no_tie(total, share)
     return softmax(np.where(likelier < share, logits / temperature, -np.inf))
 
 
 @exercise(
     "Take the last n - 1 words. Wherever they came before, the word that followed them is banned.",
-    lambda rng, size: (some(rng, ("a", "dog", "in"), 2 * size), int(rng.integers(2, 5))),
+    lambda rng, size: (choose(rng, ("a", "dog", "in"), 2 * size), int(rng.integers(2, 5))),
     (["a", "a"], 2),
     (["a", "man", "in", "a"], 2),
     (["a", "man", "in", "a"], 3),
@@ -87,9 +87,11 @@ def running_total(tokens: Ints, state: float) -> tuple[Floats, float]:
 
 @exercise(
     "Give each call the state that the call before it returned. Each call gives one row of logits.",
-    lambda rng, size: (running_total, rng.integers(1, 10, size), float(numbers(rng, 1)[0])),
+    lambda rng, size: (running_total, rng.integers(1, 10, size), float(whole_numbers(rng, 1)[0])),
     (running_total, np.array([1, 2]), 0.0),
 )
 def word_by_word(advance: Callable[..., Any], tokens: Ints, state: Any) -> Floats:
     logits, state = advance(tokens[:1], state)
-    return np.vstack([logits, word_by_word.reference(advance, tokens[1:], state)]) if len(tokens) > 1 else logits
+    if len(tokens) == 1:
+        return logits
+    return np.vstack([logits, word_by_word.reference(advance, tokens[1:], state)])

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.random import Generator
 
-from caplib.exercises.values import shown
+from caplib.exercises.values import as_code
 from caplib.util.arrays import Floats
 
 Arguments = tuple[Any, ...]
@@ -55,7 +55,7 @@ class Exercise:
 
     def call(self, case: Case) -> str:
         """A case as a student would type it."""
-        return f"{self.name}({', '.join(map(shown, case.arguments))})"
+        return f"{self.name}({', '.join(map(as_code, case.arguments))})"
 
 
 def exercise(hint: str, draw: Draw, *examples: Arguments) -> Callable[[Callable[..., Any]], Exercise]:
@@ -63,30 +63,30 @@ def exercise(hint: str, draw: Draw, *examples: Arguments) -> Callable[[Callable[
     return lambda reference: Exercise(reference, hint, draw, examples)
 
 
-def ranked(scores: Mapping[_Key, float], count: int = 1) -> list[_Key]:
+def top_keys(scores: Mapping[_Key, float], count: int = 1) -> list[_Key]:
     """The keys of the `count` highest scores, best first. Raises `TieError` if rounding could change them."""
     order = sorted(scores, key=scores.__getitem__, reverse=True)
     for higher, lower in pairwise(order[: count + 1]):
-        apart(scores[higher], scores[lower])
+        check_no_tie(scores[higher], scores[lower])
     return order[:count]
 
 
-def apart(first: float, second: float) -> None:
+def check_no_tie(first: float, second: float) -> None:
     """Raise `TieError` if two numbers that decide an answer are nearly equal."""
     if abs(first - second) < 1e-6:
         raise TieError
 
 
-def numbers(rng: Generator, *shape: int, low: int = -4, high: int = 4) -> Floats:
+def whole_numbers(rng: Generator, *shape: int, low: int = -4, high: int = 4) -> Floats:
     """Whole numbers from `low` to `high`, as floats. They keep a case easy to work by hand."""
     return rng.integers(low, high + 1, shape).astype(float)
 
 
-def shares(rng: Generator, *shape: int) -> Floats:
+def distributions(rng: Generator, *shape: int) -> Floats:
     """Probabilities in steps of 0.05 that add up to one along the last axis. Some are zero."""
     return rng.multinomial(20, rng.dirichlet(np.ones(shape[-1]), shape[:-1])) / 20
 
 
-def some(rng: Generator, choices: Sequence[Any], count: int) -> list[Any]:
+def choose(rng: Generator, choices: Sequence[Any], count: int) -> list[Any]:
     """Items drawn with repeats."""
     return [choices[place] for place in rng.integers(len(choices), size=count)]

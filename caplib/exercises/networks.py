@@ -9,13 +9,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 from scipy import special
 
-from caplib.exercises.exercise import Arguments, exercise, numbers, shares, some
+from caplib.exercises.exercise import Arguments, choose, distributions, exercise, whole_numbers
 from caplib.util.arrays import Floats, Ints
 
 
 def _image_and_kernel(rng: Generator, size: int) -> Arguments:
     side = 2 + size // 4
-    return numbers(rng, size + 1, size + 2, low=0), numbers(rng, side, side, low=-1, high=2), int(rng.integers(1, 4))
+    return (
+        whole_numbers(rng, size + 1, size + 2, low=0),
+        whole_numbers(rng, side, side, low=-1, high=2),
+        int(rng.integers(1, 4)),
+    )
 
 
 @exercise(
@@ -29,8 +33,8 @@ def feature_map(image: Floats, kernel: Floats, stride: int) -> Floats:
 
 
 def _examples(rng: Generator, size: int) -> Arguments:
-    inputs = numbers(rng, size + 1, 1 + size // 2, low=-2, high=2)
-    return inputs, numbers(rng, size + 1, low=0, high=1), *some(rng, (0.5, 2.0), 1), size
+    inputs = whole_numbers(rng, size + 1, 1 + size // 2, low=-2, high=2)
+    return inputs, whole_numbers(rng, size + 1, low=0, high=1), *choose(rng, (0.5, 2.0), 1), size
 
 
 @exercise(
@@ -52,7 +56,7 @@ def _captions(rng: Generator, count: int, size: int) -> list[list[int]]:
 
 @exercise(
     "A row is the token that was read, and a column is the next one. No pair runs from one caption into another.",
-    lambda rng, size: (_captions(rng, size, 2 + size // 2), 2 + size // 2, *some(rng, (0.5, 1.0, 2.0), 1)),
+    lambda rng, size: (_captions(rng, size, 2 + size // 2), 2 + size // 2, *choose(rng, (0.5, 1.0, 2.0), 1)),
     ([[0, 1]], 2, 1.0),
     ([[0, 0, 0, 1]], 2, 1.0),
 )
@@ -65,7 +69,7 @@ def next_token_table(captions: Sequence[Sequence[int]], size: int, extra: float)
 def _table_and_batch(rng: Generator, size: int) -> Arguments:
     lengths = rng.integers(2, size + 3, 1 + size // 2)
     batch = rng.integers(1, 3, (len(lengths), lengths.max())) * (np.arange(lengths.max()) < lengths[:, None])
-    return (0.1 + 0.7 * shares(rng, 3, 3)).round(3), batch
+    return (0.1 + 0.7 * distributions(rng, 3, 3)).round(3), batch
 
 
 @exercise(
@@ -80,7 +84,7 @@ def mean_loss(table: Floats, batch: Ints) -> float:
 
 @exercise(
     "The squares do not overlap, and each gives its largest value. That value may be negative.",
-    lambda rng, size: (numbers(rng, *((1 + size // 2) * rng.integers(1, 4, 2)), low=-9), 1 + size // 2),
+    lambda rng, size: (whole_numbers(rng, *((1 + size // 2) * rng.integers(1, 4, 2)), low=-9), 1 + size // 2),
     (np.array([[1.0, 0, 0, 2], [3, 0, 0, 0]]), 2),
 )
 def pooled(values: Floats, side: int) -> Floats:
@@ -89,18 +93,18 @@ def pooled(values: Floats, side: int) -> Floats:
 
 @exercise(
     "A vote is a part's place minus its offset. Measure the straight distance from each vote to the mean vote.",
-    lambda rng, size: tuple(numbers(rng, 2, size + 1, 2, low=0, high=9)),
+    lambda rng, size: tuple(whole_numbers(rng, 2, size + 1, 2, low=0, high=9)),
     (np.array([[5.0, 5], [9, 5]]), np.array([[0.0, 0], [4, 0]])),
 )
 def disagreement(places: Floats, offsets: Floats) -> float:
-    votes = (places - offsets) @ np.array([1, 1j])
-    return float(np.abs(votes - votes.mean()).mean())
+    votes = places - offsets
+    return float(np.linalg.norm(votes - votes.mean(axis=0), axis=1).mean())
 
 
 def _attention(rng: Generator, size: int) -> Arguments:
     depth, width = 1 + size // 2, 1 + size // 3
     shapes = ((size + 1, depth), (2,), (width, depth), (width, 2), (width,))
-    return tuple(numbers(rng, *shape, low=-2, high=2) / 2 for shape in shapes)
+    return tuple(whole_numbers(rng, *shape, low=-2, high=2) / 2 for shape in shapes)
 
 
 @exercise(
@@ -115,7 +119,7 @@ def context(regions: Floats, query: Floats, w: Floats, u: Floats, v: Floats) -> 
 
 @exercise(
     "Give one number for each word. Use the natural logarithm, and leave out weights of zero.",
-    lambda rng, size: (shares(rng, 1 + size // 2, 2 * size).reshape(-1, size, 2),),
+    lambda rng, size: (distributions(rng, 1 + size // 2, 2 * size).reshape(-1, size, 2),),
     (np.array([[[1.0, 0]]]),),
     (np.full((1, 2, 2), 0.25),),
 )

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from caplib.exercises.exercise import Arguments, TieError, apart, exercise, numbers, ranked, some
+from caplib.exercises.exercise import Arguments, TieError, check_no_tie, choose, exercise, top_keys, whole_numbers
 from caplib.util.arrays import Floats, Ints
 
 Box = Sequence[int]  # x, y, width, height
@@ -38,7 +38,7 @@ def linked(strengths: Floats, low: float, high: float) -> NDArray[np.bool_]:
 
 @exercise(
     "Multiply the slopes pixel by pixel first, and take the means afterwards. The trace is the sum of the diagonal.",
-    lambda rng, size: (*numbers(rng, 2, size, size), *some(rng, (0.05, 0.1), 1)),
+    lambda rng, size: (*whole_numbers(rng, 2, size, size), *choose(rng, (0.05, 0.1), 1)),
     (np.array([[2.0, 0]]), np.array([[0.0, 2]]), 0.05),
 )
 def corner_response(slopes_x: Floats, slopes_y: Floats, k: float) -> float:
@@ -49,7 +49,10 @@ def corner_response(slopes_x: Floats, slopes_y: Floats, k: float) -> float:
 
 @exercise(
     "First find each point's nearest centre by the straight distance. A centre that gets no point does not move.",
-    lambda rng, size: (numbers(rng, size + 2, 2, low=0, high=9), numbers(rng, 2 + size // 3, 2, low=0, high=9)),
+    lambda rng, size: (
+        whole_numbers(rng, size + 2, 2, low=0, high=9),
+        whole_numbers(rng, 2 + size // 3, 2, low=0, high=9),
+    ),
     (np.array([[0.0], [1], [8], [20]]), np.array([[1.0], [19]])),
     (np.array([[2.0]]), np.array([[1.0], [9]])),
 )
@@ -59,12 +62,12 @@ def moved_centres(points: Floats, centres: Floats) -> Floats:
 
 
 def _closest(known: Floats, query: Floats, count: int) -> list[int]:
-    return ranked(dict(enumerate(-np.linalg.norm(known - query, axis=1))), count)
+    return top_keys(dict(enumerate(-np.linalg.norm(known - query, axis=1))), count)
 
 
 def _labelled_points(rng: Generator, size: int) -> Arguments:
-    known, labels = numbers(rng, size + 3, 2, low=-9, high=9), rng.integers(3, size=size + 3)
-    return known, labels, numbers(rng, 2), int(rng.integers(1, size + 2))
+    known, labels = whole_numbers(rng, size + 3, 2, low=-9, high=9), rng.integers(3, size=size + 3)
+    return known, labels, whole_numbers(rng, 2), int(rng.integers(1, size + 2))
 
 
 @exercise(
@@ -81,7 +84,7 @@ def voted_class(known: Floats, labels: Ints, query: Floats, k: int) -> int:
 
 @exercise(
     "A cosine depends on direction alone, so divide by the length of each known vector. Give one number a query.",
-    lambda rng, size: (numbers(rng, size + 1, 3), numbers(rng, 1 + size // 2, 3)),
+    lambda rng, size: (whole_numbers(rng, size + 1, 3), whole_numbers(rng, 1 + size // 2, 3)),
     (np.array([[9.0, 9], [1, 0]]), np.array([[2.0, 0]])),
     (np.array([[1.0, 1], [0, 9]]), np.array([[0.0, 1]])),
 )
@@ -89,19 +92,19 @@ def nearest(known: Floats, queries: Floats) -> Ints:
     lengths = np.linalg.norm(known, axis=1)
     if not lengths.all():
         raise TieError
-    return np.array([ranked(dict(enumerate(known @ query / lengths)))[0] for query in queries])
+    return np.array([top_keys(dict(enumerate(known @ query / lengths)))[0] for query in queries])
 
 
 @exercise(
     "Subtract each column's mean first. A component's variance goes with the square of its singular value.",
-    lambda rng, size: (numbers(rng, size + 3, size + 1, low=0, high=9), *some(rng, (0.5, 0.7, 0.9), 1)),
+    lambda rng, size: (whole_numbers(rng, size + 3, size + 1, low=0, high=9), *choose(rng, (0.5, 0.7, 0.9), 1)),
     (np.array([[9.0, 0], [9, 2], [9, 4]]), 0.99),
 )
 def directions(features: Floats, share: float) -> int:
     variances = np.linalg.eigvalsh(np.cov(features.T))[::-1]
     held = np.cumsum(variances) / variances.sum()
     for total in held:
-        apart(total, share)
+        check_no_tie(total, share)
     return int((held < share).sum()) + 1
 
 
@@ -121,7 +124,7 @@ def _boxes(rng: Generator, count: int) -> list[Box]:
 )
 def side_of(first: Box, second: Box) -> str:
     across, down = ((second[n] + second[n + 2] / 2) - (first[n] + first[n + 2] / 2) for n in (0, 1))
-    return ranked({"left of": across, "right of": -across, "above": down, "below": -down})[0]
+    return top_keys({"left of": across, "right of": -across, "above": down, "below": -down})[0]
 
 
 @exercise(
@@ -133,7 +136,7 @@ def side_of(first: Box, second: Box) -> str:
 )
 def partner(subject: Box, others: Sequence[Box]) -> int:
     areas = {place: len(_pixels(subject) & _pixels(box)) for place, box in enumerate(others)}
-    return ranked(areas)[0] if any(areas.values()) else -1
+    return top_keys(areas)[0] if any(areas.values()) else -1
 
 
 def _pixels(box: Box) -> set[tuple[int, int]]:
@@ -153,7 +156,7 @@ def patches(image: Floats, side: int) -> Floats:
 
 def _grid(rng: Generator, size: int) -> Arguments:
     side, block, depth = 1 + size // 3, int(rng.integers(1, 4)), int(rng.integers(1, 3))
-    return numbers(rng, depth), numbers(rng, side * block, side * block, depth), side
+    return whole_numbers(rng, depth), whole_numbers(rng, side * block, side * block, depth), side
 
 
 @exercise(

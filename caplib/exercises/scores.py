@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from caplib.exercises.exercise import Arguments, apart, exercise, numbers, ranked, some
+from caplib.exercises.exercise import Arguments, check_no_tie, choose, exercise, top_keys, whole_numbers
 from caplib.util.arrays import Floats, Ints
 
 
 @exercise(
     "The words must keep their order, and may have gaps between them. Taking the first match is not always best.",
     # The size is limited, since a plain recursion is a right answer too.
-    lambda rng, size: tuple(some(rng, ("a", "dog", "in", "snow"), min(size, 12) + n) for n in (1, 2)),
+    lambda rng, size: tuple(choose(rng, ("a", "dog", "in", "snow"), min(size, 12) + n) for n in (1, 2)),
     (["a", "dog"], ["dog", "a"]),
     (["a", "a"], ["a"]),
     (["a", "big", "dog"], ["a", "dog"]),
@@ -33,7 +33,7 @@ def common_length(first: Sequence[str], second: Sequence[str]) -> int:
 
 
 def _resamples(rng: Generator, size: int) -> Arguments:
-    return *numbers(rng, 2, size + 1, low=0, high=9), *rng.integers(size + 1, size=(2, size + 2, size + 1))
+    return *whole_numbers(rng, 2, size + 1, low=0, high=9), *rng.integers(size + 1, size=(2, size + 2, size + 1))
 
 
 @exercise(
@@ -49,8 +49,9 @@ def gap_interval(a: Floats, b: Floats, draws_a: Ints, draws_b: Ints) -> tuple[fl
 
 def _near_the_margin(rng: Generator, size: int) -> Arguments:
     """The gap is near the margin, where a small mistake in the margin changes the verdict."""
-    a, b = numbers(rng, 2, 2 + size // 2, low=30, high=38)
-    photos_margin, t = float(rng.integers(2, 7)), *some(rng, (2.0, 3.0), 1)
+    a, b = whole_numbers(rng, 2, 2 + size // 2, low=30, high=38)
+    photos_margin = float(rng.integers(2, 7))
+    (t,) = choose(rng, (2.0, 3.0), 1)
     gap = _margin(a, b, photos_margin, t) * rng.choice([-1.08, -0.92, 0.92, 1.08])
     return a + round(gap - a.mean() + b.mean(), 1), b, photos_margin, t
 
@@ -66,7 +67,7 @@ def _margin(a: Floats, b: Floats, photos_margin: float, t: float) -> float:
 )
 def verdict(a: Floats, b: Floats, photos_margin: float, t: float) -> str:
     gap = a.mean() - b.mean()
-    return ranked({"A": gap, "B": -gap, "unclear": _margin(a, b, photos_margin, t)})[0]
+    return top_keys({"A": gap, "B": -gap, "unclear": _margin(a, b, photos_margin, t)})[0]
 
 
 @exercise(
@@ -87,13 +88,16 @@ def typical(scores: Floats) -> int:
 )
 def good_and_bad(first: Floats, second: Floats, number: int) -> tuple[list[int], list[int]]:
     pairs = dict(enumerate(zip(first, second, strict=True)))
-    good = ranked({photo: min(pair) for photo, pair in pairs.items()}, number)
-    return good, ranked({photo: -max(pair) for photo, pair in pairs.items() if photo not in good}, number)
+    good = top_keys({photo: min(pair) for photo, pair in pairs.items()}, number)
+    return good, top_keys({photo: -max(pair) for photo, pair in pairs.items() if photo not in good}, number)
 
 
 def _experiments(rng: Generator, size: int) -> Arguments:
     keys = ("words", "tasks", "layers")[: 2 + size // 3]
-    return ({name: dict(zip(keys, some(rng, (0, 1, 2), len(keys)), strict=True)) for name in "dbeac"[: 2 + size // 2]},)
+    experiments = {}
+    for name in "dbeac"[: 2 + size // 2]:
+        experiments[name] = dict(zip(keys, choose(rng, (0, 1, 2), len(keys)), strict=True))
+    return (experiments,)
 
 
 @exercise(
@@ -109,11 +113,11 @@ def controls(experiments: Mapping[str, Mapping[str, Any]]) -> set[tuple[str, str
 
 @exercise(
     "In each row, choose by the validation score. Take that same candidate's test score, and not the best one.",
-    lambda rng, size: tuple(numbers(rng, 2, 1 + size // 2, 2 + size // 3, low=40, high=60)),
+    lambda rng, size: tuple(whole_numbers(rng, 2, 1 + size // 2, 2 + size // 3, low=40, high=60)),
     (np.array([[48.0, 47]]), np.array([[45.0, 53]])),
 )
 def winners_luck(validation: Floats, test: Floats) -> float:
-    winners = [ranked(dict(enumerate(row)))[0] for row in validation]
+    winners = [top_keys(dict(enumerate(row)))[0] for row in validation]
     return statistics.fmean(validation[row, winner] - test[row, winner] for row, winner in enumerate(winners))
 
 
@@ -128,15 +132,16 @@ def _counts(rng: Generator, size: int) -> Arguments:
     (np.array([1, 6]), np.array([2, 6]), np.array([2, 6])),
 )
 def bleu_1(matches: Ints, lengths: Ints, reference_lengths: Ints) -> float:
-    said = lengths.sum()
-    return float(matches.sum() / said * math.exp(min(0, said - reference_lengths.sum()) / said))
+    length = lengths.sum()
+    brevity_penalty = math.exp(min(0, length - reference_lengths.sum()) / length)
+    return float(matches.sum() / length * brevity_penalty)
 
 
 def _systems(rng: Generator, size: int) -> Arguments:
     """Some photos are hard for all the systems."""
     systems, photos = 2 + size // 2, 3 + size // 4
-    levels = np.arange(systems)[:, None] + numbers(rng, photos, low=0, high=6)
-    return (rng.permutation(levels + numbers(rng, systems, photos, low=0, high=3)),)
+    levels = np.arange(systems)[:, None] + whole_numbers(rng, photos, low=0, high=6)
+    return (rng.permutation(levels + whole_numbers(rng, systems, photos, low=0, high=3)),)
 
 
 @exercise(
@@ -146,19 +151,20 @@ def _systems(rng: Generator, size: int) -> Arguments:
     (np.array([[5.0, 5], [3, 7.5]]),),
 )
 def leaders(scores: Floats) -> set[int]:
-    (best,) = ranked(dict(enumerate(scores.mean(axis=1))))
+    (best,) = top_keys(dict(enumerate(scores.mean(axis=1))))
     found = {best}
     for system in set(range(len(scores))) - found:
         gaps = scores[best] - scores[system]
         margin = 2 * math.sqrt(statistics.variance(gaps) / len(gaps))
-        apart(gaps.mean(), margin)
-        found |= {system} if gaps.mean() < margin else set()
+        check_no_tie(gaps.mean(), margin)
+        if gaps.mean() < margin:
+            found.add(system)
     return found
 
 
 @exercise(
     "A variance needs ddof=1. Subtract the square of the photos' margin from the square of the gain, and round up.",
-    lambda rng, size: (numbers(rng, size + 1, low=40, high=48), *(float(rng.integers(1, top)) for top in (4, 7))),
+    lambda rng, size: (whole_numbers(rng, size + 1, low=40, high=48), *(float(rng.integers(1, top)) for top in (4, 7))),
     (np.array([40.0, 41]), 1.0, 9.0),
     (np.array([40.0, 41]), 2.0, 2.0),
 )
@@ -167,7 +173,7 @@ def seeds_needed(scores: Floats, photos_margin: float, gain: float) -> int:
         return 0
     for seeds in count(3):
         margin = math.hypot(2 * statistics.stdev(scores) * math.sqrt(2 / seeds), photos_margin)
-        apart(margin, gain)
+        check_no_tie(margin, gain)
         if margin < gain:
             break
     return seeds

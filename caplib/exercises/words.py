@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby
 
 import numpy as np
 from numpy.random import Generator
 
-from caplib.exercises.exercise import Arguments, exercise, some
+from caplib.exercises.exercise import Arguments, choose, exercise
 from caplib.text.arabic import arabic_words, folded
 from caplib.util.arrays import Ints
 
@@ -18,7 +17,7 @@ _LETTERS, _SIGNS = "كلبأإآاةهىي", "\u0640\u064b\u064e\u0650\u0651\u06
 
 
 def _captions(rng: Generator, count: int, length: int) -> list[list[str]]:
-    return [some(rng, _WORDS, int(rng.integers(1, length + 1))) for _ in range(count)]
+    return [choose(rng, _WORDS, int(rng.integers(1, length + 1))) for _ in range(count)]
 
 
 @exercise(
@@ -36,7 +35,7 @@ def sure_words(captions: Sequence[str]) -> set[str]:
 
 @exercise(
     "Compare whole words, and not runs of letters. There are four words to look for.",
-    lambda rng, size: (" ".join(some(rng, (*_PEOPLE, *_WORDS, "snowman", "cowboy", "mango", "person"), size)),),
+    lambda rng, size: (" ".join(choose(rng, (*_PEOPLE, *_WORDS, "snowman", "cowboy", "mango", "person"), size)),),
     *((word,) for word in _PEOPLE),
     ("a snowman",),
     ("a dog and a boy",),
@@ -53,8 +52,9 @@ def names_gender(caption: str) -> bool:
     (["two small boys in red hats throw an old ball to a wet dog".split()], 1),
 )
 def kept_words(captions: Sequence[Sequence[str]], min_count: int) -> list[str]:
-    runs = groupby(sorted(word for caption in captions for word in caption))
-    return [word for count, word in sorted((-len(list(run)), word) for word, run in runs) if -count >= min_count]
+    counts = Counter(word for caption in captions for word in caption)
+    frequent = [word for word in counts if counts[word] >= min_count]
+    return sorted(frequent, key=lambda word: (-counts[word], word))
 
 
 @exercise(
@@ -69,7 +69,11 @@ def padding_share(lengths: Ints, batch_size: int) -> float:
 
 
 def _arabic_word(rng: Generator, size: int) -> Arguments:
-    return ("".join(letter + "".join(some(rng, _SIGNS, int(rng.integers(2)))) for letter in some(rng, _LETTERS, size)),)
+    word = ""
+    for letter in choose(rng, _LETTERS, size):
+        signs = choose(rng, _SIGNS, int(rng.integers(2)))
+        word += letter + "".join(signs)
+    return (word,)
 
 
 @exercise(
@@ -84,7 +88,7 @@ def folded_word(word: str) -> str:
 
 
 def _spellings(rng: Generator, size: int) -> Arguments:
-    written = some(rng, ("dog", "Dog", "DOG", "red", "Red"), 2 * size)
+    written = choose(rng, ("dog", "Dog", "DOG", "red", "Red"), 2 * size)
     return written, [word.lower() for word in written]
 
 
@@ -101,9 +105,11 @@ def usual_spellings(written: Sequence[str], keys: Sequence[str]) -> dict[str, st
 
 def _word_and_merges(rng: Generator, size: int) -> Arguments:
     """Each merge joins pieces that exist by then, and makes a new one, as in training."""
-    word, pieces, merges = "".join(some(rng, "abc", size + 3)), list("abc"), list[tuple[str, str]]()
+    word = "".join(choose(rng, "abc", size + 3))
+    pieces = list("abc")
+    merges: list[tuple[str, str]] = []
     while len(merges) < size + 1:
-        left, right = some(rng, pieces, 2)
+        left, right = choose(rng, pieces, 2)
         if left + right not in pieces and (left + right in word or rng.random() < 0.1):
             merges.append((left, right))
             pieces.append(left + right)
@@ -126,7 +132,7 @@ def spelled(word: str, merges: Sequence[tuple[str, str]]) -> list[str]:
 
 
 def _word_and_pieces(rng: Generator, size: int) -> Arguments:
-    word = "".join(some(rng, "abc", size + 2))
+    word = "".join(choose(rng, "abc", size + 2))
     return word, sorted({word[start : start + rng.integers(2, 5)] for start in rng.integers(len(word), size=size)})
 
 
@@ -143,7 +149,7 @@ def longest_first(word: str, pieces: Sequence[str]) -> list[str]:
 
 
 def _rows(rng: Generator, count: int, captions: Sequence[str]) -> list[Row]:
-    return list(zip(some(rng, "abcde", count), some(rng, captions, count), strict=True))
+    return list(zip(choose(rng, "abcde", count), choose(rng, captions, count), strict=True))
 
 
 @exercise(
@@ -168,4 +174,5 @@ def row_faults(rows: Sequence[Row], photos: Sequence[str]) -> list[str]:
 )
 def held_out(rows: Sequence[Row], step: int) -> tuple[list[Row], list[Row]]:
     names = sorted(dict(rows))
-    return [row for row in rows if names.index(row[0]) % step], [row for row in rows if not names.index(row[0]) % step]
+    test_photos = set(names[::step])
+    return [row for row in rows if row[0] not in test_photos], [row for row in rows if row[0] in test_photos]

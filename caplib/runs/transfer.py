@@ -7,7 +7,7 @@ from caplib.config import Experiment
 from caplib.data import Example, coco, karpathy
 from caplib.data.questions import labelled_objects
 from caplib.data.union import unseen_people, unseen_test_photos
-from caplib.evaluation.naming import count_named, naming_table
+from caplib.evaluation.objects import count_named, naming_table
 from caplib.evaluation.tables import Table
 from caplib.runs.results import score_system
 from caplib.runs.run import model_of_run

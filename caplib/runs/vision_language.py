@@ -13,7 +13,7 @@ from caplib.data.questions import Question, labelled_objects
 from caplib.data.union import unseen_people, unseen_test_photos
 from caplib.evaluation import score
 from caplib.evaluation.answering import answer_accuracy, blind_guesses
-from caplib.evaluation.naming import count_named
+from caplib.evaluation.objects import count_named
 from caplib.evaluation.results import System, load_system
 from caplib.runs.results import score_system
 from caplib.runs.transfer import score_on, seeds_of

@@ -39,13 +39,15 @@ class CaptionFile:
     """
 
     def __init__(self, path: Path) -> None:
-        self.path, self._content = path, store.read_json(path) if _is_json(path) else None
+        self.path = path
+        self._content: Any = None
         self._entries: Any
         if _is_json(path):
+            self._content = store.read_json(path)
             self._entries = self._content.get("annotations") if isinstance(self._content, dict) else self._content
         else:
             tokens = read_tokens(path).items()
-            self._entries = [{"image_id": photo, "caption": text} for photo, some in tokens for text in some.values()]
+            self._entries = [{"image_id": photo, "caption": text} for photo, texts in tokens for text in texts.values()]
         _check_entries(self._entries, path)
         self._entries, reading = _english(self._entries, path)
         self._captions = [each.caption for each in reading.annotations]
@@ -56,7 +58,8 @@ class CaptionFile:
         if broken := HALF_A_PAIR.search(text):  # the output could not be written, after all the work
             before = text[max(0, broken.start() - 40) : broken.start()]
             raise CaplibError(f"{path} holds half an emoji, as a \\u escape, after {before!r}. Delete that.")
-        if 2 * sum(not re.search("[A-Za-z]", sentence) for sentence in self.sentences) > len(self.sentences):
+        not_latin = [sentence for sentence in self.sentences if not re.search("[A-Za-z]", sentence)]
+        if len(not_latin) > len(self.sentences) / 2:
             raise CaplibError(f"{path}: most captions have no Latin letter. Pass a file of English captions.")
         announce(path, reading)
 
@@ -72,8 +75,8 @@ class CaptionFile:
     def write(self, out: Path, translations: Translations) -> None:
         """Each caption once for each translator, in the translators' order. An empty caption stays empty."""
         entries = [
-            entry | {"caption": found.get(sentence, ""), "english": entry["caption"], "translator": name}
-            for name, found in translations
+            entry | {"caption": translated.get(sentence, ""), "english": entry["caption"], "translator": name}
+            for name, translated in translations
             for entry, sentence in zip(self._entries, self._captions, strict=True)
         ]
         if not _is_json(out):
@@ -114,7 +117,7 @@ def _token_lines(entries: Iterable[Mapping[str, Any]]) -> Iterable[str]:
     by_photo: dict[str, list[str]] = {}
     for entry in entries:
         by_photo.setdefault(entry["image_id"], []).append(entry["caption"])
-    return (f"{photo}#{n}\t{caption}\n" for photo, some in by_photo.items() for n, caption in enumerate(some))
+    return (f"{photo}#{n}\t{caption}\n" for photo, texts in by_photo.items() for n, caption in enumerate(texts))
 
 
 def _is_json(path: Path) -> bool:

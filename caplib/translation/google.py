@@ -11,7 +11,7 @@ from caplib.errors import CaplibError
 from caplib.translation.translator import TryLaterError
 
 KEY = "GOOGLE_TRANSLATE_API_KEY"
-_URL = "https://translation.googleapis.com/language/translate/v2"
+URL = "https://translation.googleapis.com/language/translate/v2"
 _TIMEOUTS = (10, 120)  # seconds to connect, and to be answered
 
 
@@ -25,7 +25,7 @@ class Google:
         self._session = requests.Session()
 
     def check(self) -> None:
-        _key()
+        _api_key()
 
     def translate(self, sentences: Sequence[str]) -> list[str]:
         # The default format is HTML, which would escape quotes and swallow "<b>".
@@ -33,7 +33,7 @@ class Google:
         try:
             # The key travels in a header and follows no redirect, so that no URL, log or other host gets it.
             response = self._session.post(
-                _URL, json=body, headers={"X-goog-api-key": _key()}, timeout=_TIMEOUTS, allow_redirects=False
+                URL, json=body, headers={"X-goog-api-key": _api_key()}, timeout=_TIMEOUTS, allow_redirects=False
             )
         except requests.RequestException as error:
             # A request that was taken and never answered may be billed, so only the user sends it again.
@@ -48,7 +48,7 @@ class Google:
         raise CaplibError(f"Google's answer is not {len(sentences)} translations. Is a proxy or login page in between?")
 
 
-def _key() -> str:
+def _api_key() -> str:
     key = os.environ.get(KEY, "").strip()
     if not key:
         raise CaplibError(
@@ -66,7 +66,7 @@ def _refusal(response: requests.Response) -> CaplibError:
     status, message = response.status_code, response.reason
     with suppress(ValueError, KeyError, TypeError):
         message = response.json()["error"]["message"]
-    message = " ".join(str(message).replace(_key(), "[key]").split()).rstrip(".")  # a suspension quotes the key
+    message = " ".join(str(message).replace(_api_key(), "[key]").split()).rstrip(".")  # a suspension quotes the key
     refusal = f'Google refused with {status}, "{message}".'
     if re.search("daily limit|per day", message, re.IGNORECASE):
         return CaplibError(f"{refusal} The day's quota is spent: raise it, or wait until midnight Pacific Time.")

@@ -21,7 +21,7 @@ from caplib.util.progress import progress
 __all__ = ["translate", "translator"]
 
 _MODELS = {"facebook": "facebook/m2m100_418M", "helsinki": "Helsinki-NLP/opus-mt-en-{language}"}
-_WAIT = tenacity.wait_exponential(max=64) + tenacity.wait_random(0, 1)
+BACKOFF = tenacity.wait_exponential(max=64) + tenacity.wait_random(0, 1)
 _ATTEMPTS = 8  # two minutes of waiting in all, which outlasts a quota for one minute
 
 
@@ -32,16 +32,17 @@ def translate_file(
     file = CaptionFile(captions)
     file.check_target(out)
     destination = Destination(out.parent, advice="Move that file away, or name another with --out.")
-    translators = list({each.identity: each for each in (translator(name, language) for name in names)}.values())
+    requested = [translator(name, language) for name in names]
+    translators = list({each.identity: each for each in requested}.values())  # two names may mean one translator
     for each in sorted(translators, key=lambda each: each.paid):  # the question comes after every other check
-        with cache.opened(each.identity) as known:
-            left = _left(file.sentences, known)
-        if not left:
+        with cache.opened(each.identity) as cached:
+            missing = _untranslated(file.sentences, cached)
+        if not missing:
             continue
         destination.check([out.name])
         each.check()
-        bill = f"{each.name} bills by the character, and would be sent {sum(map(len, left)):,} of them"
-        if each.paid and not approve(f"{bill} in {len(left):,} sentences."):
+        bill = f"{each.name} bills by the character, and would be sent {sum(map(len, missing)):,} of them"
+        if each.paid and not approve(f"{bill} in {len(missing):,} sentences."):
             raise CaplibError(f"Nothing was sent to {each.name}. Pass --yes to pay for it.")
     translations = [(each.name, translate(each, file.sentences)) for each in translators]
     with destination.staged() as stage:
@@ -82,31 +83,31 @@ def translate(translator: Translator, sentences: Sequence[str]) -> dict[str, str
     >>> translate(Capitals(), ["a dog runs"])
     {'a dog runs': 'A DOG RUNS'}
     """
-    patiently = tenacity.Retrying(
+    with_retries = tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(TryLaterError),
-        wait=_WAIT,
+        wait=BACKOFF,
         stop=tenacity.stop_after_attempt(_ATTEMPTS),
         before_sleep=lambda _: warnings.warn(f"{translator.name} is busy or out of reach; waiting.", stacklevel=1),
         reraise=True,
     )
-    with cache.opened(translator.identity) as known:
-        left = _left(sentences, known)
-        with progress(translator.name, len(sentences), "sentence", done=len(sentences) - len(left)) as bar:
-            for batch in _batches(left, translator):
+    with cache.opened(translator.identity) as cached:
+        missing = _untranslated(sentences, cached)
+        with progress(translator.name, len(sentences), "sentence", done=len(sentences) - len(missing)) as bar:
+            for batch in _batches(missing, translator):
                 try:
-                    patiently(_translate_and_keep, translator, batch, known)
+                    with_retries(_translate_and_cache, translator, batch, cached)
                 except CaplibError as error:
-                    kept = f"{len(known.find(sentences)):,} of {len(sentences):,} sentences are kept"
+                    kept = f"{len(cached.find(sentences)):,} of {len(sentences):,} sentences are kept"
                     raise CaplibError(f"{error} {kept}, and the same command goes on from them.") from None
                 bar.update(len(batch))
-        found = known.find(sentences)
+        found = cached.find(sentences)
     if empty := [sentence for sentence in sentences if not found[sentence]]:
         warnings.warn(f"{translator.name} gave nothing for {first_of(empty)}; the caption is empty.", stacklevel=2)
     return found
 
 
-def _left(sentences: Sequence[str], known: cache.Cache) -> list[str]:
-    found = known.find(sentences)
+def _untranslated(sentences: Sequence[str], cached: cache.Cache) -> list[str]:
+    found = cached.find(sentences)
     return [sentence for sentence in dict.fromkeys(sentences) if sentence not in found]
 
 
@@ -123,21 +124,21 @@ def _batches(sentences: Sequence[str], translator: Translator) -> Iterator[list[
         yield batch
 
 
-def _translate_and_keep(translator: Translator, batch: Sequence[str], known: cache.Cache) -> None:
-    with _signals_held(translator.paid and threading.current_thread() is threading.main_thread()):
-        known.add(dict(zip(batch, map(one_line, translator.translate(batch)), strict=True)))
+def _translate_and_cache(translator: Translator, batch: Sequence[str], cached: cache.Cache) -> None:
+    with _deferred_signals(translator.paid and threading.current_thread() is threading.main_thread()):
+        cached.add(dict(zip(batch, map(one_line, translator.translate(batch)), strict=True)))
 
 
 @contextmanager
-def _signals_held(wanted: bool) -> Iterator[None]:
-    """Put off Ctrl-C, a plain kill and a closed terminal until the block ends, so that what is paid for is kept."""
-    came: list[int] = []
-    held = [number for number in signal.Signals if wanted and number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
-    before = {number: signal.signal(number, lambda number, _: came.append(number)) for number in held}
+def _deferred_signals(enabled: bool) -> Iterator[None]:
+    """Defer Ctrl-C, a plain kill and a closed terminal until the block ends, so that what is paid for is kept."""
+    received: list[int] = []
+    deferred = [number for number in signal.Signals if enabled and number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+    handlers = {number: signal.signal(number, lambda number, _: received.append(number)) for number in deferred}
     try:
         yield
     finally:
-        for number, handler in before.items():
+        for number, handler in handlers.items():
             signal.signal(number, handler)
-        for each in came:
+        for each in received:
             signal.raise_signal(each)

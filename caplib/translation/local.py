@@ -11,7 +11,7 @@ from caplib.util import extras
 
 _THREE_LETTERS = {"ar": "ara", "de": "deu"}  # Marian's
 _FLORES = {"ar": "arb_Arab", "de": "deu_Latn"}  # NLLB's
-_BEAMS, _MOST_TOKENS = 4, 512  # the shortest context among the families
+_BEAMS, _MAX_TOKENS = 4, 512  # the shortest context among the families
 
 
 class LocalModel:
@@ -35,28 +35,29 @@ class LocalModel:
             return self._generate(sentences)
 
     def _generate(self, sentences: Sequence[str]) -> list[str]:
+        prefix, forced_start = self._language_prompt
         tokens = self._tokenizer(
-            [self._language_prompt[0] + sentence for sentence in sentences],
+            [prefix + sentence for sentence in sentences],
             padding=True,
             split_special_tokens=True,  # a caption that spells out "</s>" does not end there
             return_tensors="pt",
         )
         lengths = tokens["attention_mask"].sum(dim=1)
-        if lengths.max() > _MOST_TOKENS:
+        if lengths.max() > _MAX_TOKENS:
             raise CaplibError(
                 f'The caption "{sentences[lengths.argmax()][:40]}..." has {lengths.max()} tokens, and {self.name} '
-                f"reads {_MOST_TOKENS}. Shorten it."
+                f"reads {_MAX_TOKENS}. Shorten it."
             )
-        longest = min(_MOST_TOKENS, 3 * int(lengths.max()) + 16)  # a bound for a model that repeats itself
-        found = self._model.generate(
+        max_length = min(_MAX_TOKENS, 3 * int(lengths.max()) + 16)  # a bound for a model that repeats itself
+        generated = self._model.generate(
             **tokens.to(self._model.device),
-            **self._language_prompt[1],
+            **forced_start,
             num_beams=_BEAMS,
             do_sample=False,
-            max_length=longest,
+            max_length=max_length,
         )
-        skipped = 1 + len(self._language_prompt[1])  # the decoder's start, and the language token if one was forced
-        return list(self._tokenizer.batch_decode(found[:, skipped:], skip_special_tokens=True))
+        skipped = 1 + len(forced_start)  # the decoder's start, and the language token if one was forced
+        return list(self._tokenizer.batch_decode(generated[:, skipped:], skip_special_tokens=True))
 
     @functools.cached_property
     def _language_prompt(self) -> tuple[str, dict[str, int]]:

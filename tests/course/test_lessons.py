@@ -66,7 +66,7 @@ def test_stored_outputs_are_there_small_and_free_of_this_machine(number):
 @pytest.mark.parametrize(
     ("number", "checked", "file", "right", "wrong"),
     [
-        ("10", "strong and", "classic/canny.py", "thinned >= high,", "thinned >= 1.1 * high,"),
+        ("10", "strong and", "classic/edges.py", "thinned >= high,", "thinned >= 1.1 * high,"),
         ("50", "TableModel()", "search.py", "totals + scores.reshape", "totals + 0.9 * scores.reshape"),
     ],
 )

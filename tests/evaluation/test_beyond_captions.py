@@ -12,7 +12,7 @@ from caplib.data.questions import Question, labelled_objects, visual_questions
 from caplib.data.samples import sample_photos
 from caplib.errors import CaplibError
 from caplib.evaluation.answering import answer_accuracy, answers_table, blind_guesses
-from caplib.evaluation.naming import count_named, naming_table
+from caplib.evaluation.objects import count_named, naming_table
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,9 @@
 """METEOR with only the paraphrases that can match gives what it gives with all of them."""
 
 import gzip
+import os
+import subprocess
+import sys
 
 import pytest
 from pycocoevalcap.meteor.meteor import Meteor
@@ -29,14 +32,14 @@ def test_scores_are_those_of_the_whole_table_also_when_later_texts_bring_new_wor
 @pytest.mark.slow
 @pytest.mark.skipif(not meteor.available(), reason="needs Java")
 @pytest.mark.parametrize("name", ["with a space %41", "مؤقت"])
-def test_any_temporary_folder_will_do(name, tmp_path, monkeypatch):
+def test_any_temporary_folder_will_do(name, tmp_path):
     texts = {0: ["several people"]}, {0: ["a number of persons"]}, "en"
     wanted = meteor.meteor_scores(*texts)
     (tmp_path / name).mkdir()
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / name))
-    monkeypatch.setattr(meteor, "_running", {})
-    monkeypatch.setenv("LC_ALL", "C")
-    assert meteor.meteor_scores(*texts) == wanted and wanted[0] > 0
+    program = f"from caplib.evaluation import meteor; print(meteor.meteor_scores(*{texts}))"
+    variables = os.environ | {"TMPDIR": str(tmp_path / name), "LC_ALL": "C"}
+    printed = subprocess.check_output([sys.executable, "-c", program], env=variables, encoding="utf-8")
+    assert printed.strip() == str(wanted) and wanted[0] > 0
 
 
 @pytest.fixture

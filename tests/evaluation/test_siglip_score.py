@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from caplib import store
 from caplib.data.samples import sample_photos
 from caplib.encoders import siglip_text
 from caplib.errors import CaplibError
@@ -40,11 +41,11 @@ def test_it_needs_no_references_and_gives_each_photos_score(images, json_file, c
     assert text.startswith("SigLIPScore") and "no references" in text and "no evidence for a captioner" in text
 
 
-def test_references_add_a_second_score_and_nothing_is_encoded_twice(images, monkeypatch):
+def test_references_add_a_second_score_and_nothing_is_encoded_twice(images):
     right = score(RIGHT, REFERENCES, images=images, meteor=False)
-    monkeypatch.setattr(siglip_text, "load_encoder", None)
-    monkeypatch.setattr(siglip_text, "_text_tower", None)
+    cached = set(store.home().glob("features/*/*.npy"))
     wrong = score(WRONG, REFERENCES, images=images, meteor=False)
+    assert cached and set(store.home().glob("features/*/*.npy")) == cached
     assert right["RefSigLIPScore"] - wrong["RefSigLIPScore"] > right["SigLIPScore"] - wrong["SigLIPScore"] > 0.05
     assert right["CIDEr"] == score(RIGHT, REFERENCES, meteor=False)["CIDEr"]
 

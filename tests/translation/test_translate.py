@@ -57,8 +57,8 @@ def service(monkeypatch, home):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         state.url = f"http://127.0.0.1:{server.server_port}/language/translate/v2"
-        monkeypatch.setattr(google, "_URL", state.url)
-        monkeypatch.setattr(job, "_WAIT", tenacity.wait_none())
+        monkeypatch.setattr(google, "URL", state.url)
+        monkeypatch.setattr(job, "BACKOFF", tenacity.wait_none())
         monkeypatch.setenv(google.KEY, KEY)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield state
@@ -153,7 +153,7 @@ def test_a_kill_during_a_request_loses_nothing_unless_it_cannot_be_caught(servic
     program = (
         "import signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler); "
         "from caplib import cli; from caplib.translation import google; "
-        "google._URL = sys.argv[1]; sys.exit(cli.main(sys.argv[2:]))"
+        "google.URL = sys.argv[1]; sys.exit(cli.main(sys.argv[2:]))"
     )
     service.script = {2: lambda: os.kill(process.pid, getattr(signal, name))}
     process = subprocess.Popen([sys.executable, "-c", program, service.url, *command(), "--yes"])

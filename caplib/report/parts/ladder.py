@@ -8,7 +8,7 @@ import pandas as pd
 from caplib.evaluation import tables
 from caplib.evaluation.answering import answers_table
 from caplib.evaluation.comparing import compare_systems
-from caplib.evaluation.naming import naming_table
+from caplib.evaluation.objects import naming_table
 from caplib.evaluation.results import System
 from caplib.evaluation.scoring import Scores
 from caplib.evaluation.system_faults import fault_notes

@@ -11,7 +11,7 @@ from PIL import Image
 from caplib.data.own import inspect_captions, read_captions, read_corpus
 from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation import score
-from caplib.evaluation.photo_files import photo_files
+from caplib.evaluation.files import photo_files
 
 KNOWN = {"a.jpg": "An owl sits in a barn.", "b.jpg": "Three cyclists climb a hill.", "c.jpg": "Smoke rises, slowly."}
 SAID = {"a.jpg": "an owl in a barn", "b.jpg": "cyclists climb a road", "c.jpg": "smoke rises"}
