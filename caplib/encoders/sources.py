@@ -1,9 +1,12 @@
 """A pretrained model's files: at one commit of the Hugging Face hub, or in a folder. None of it needs Keras."""
 
+import json
 import logging
+import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +20,7 @@ HUB_NAME = re.compile(r"(\w[\w.-]{0,95}/\w[\w.-]{0,95})(?:@(\w[\w.-]*))?", re.AS
 CONFIG, TOKENIZER = "config.json", "tokenizer.json"
 PROCESSORS = ("preprocessor_config.json", "processor_config.json")
 WEIGHTS, SHARDS = "model.safetensors", "model.safetensors.index.json"
+_PINNED = "CAPLIB_HUB_COMMITS"  # in the environment, so that it reaches worker processes
 
 
 class Files:
@@ -78,10 +82,15 @@ class HubFiles(Files):
         A name that `check` refuses is not remembered.
         """
         repository, _, revision = name.partition("@")
-        if "commit" not in store.cached_manifest(_note_of(name)):
+        if commit := json.loads(os.environ.get(_PINNED, "{}")).get(name):
+            return cls(repository, commit)
+        note = store.home() / "encoders" / "commits" / f"{name.replace('/', '--')}.json"
+        if "commit" not in store.cached_manifest(note):
             check(files := cls.at(repository, revision or "main"))
-            _remember(name, files.commit)
-        return cls(repository, store.read_manifest(_note_of(name))["commit"])
+            with store.locked(note.parent):
+                if "commit" not in store.cached_manifest(note):  # another job may have been first
+                    store.write_manifest(note, name=name, commit=files.commit)
+        return cls(repository, store.read_manifest(note)["commit"])
 
     def __str__(self) -> str:
         return self.repository
@@ -118,21 +127,16 @@ class FolderFiles(Files):
         return store.fingerprint([store.digest(file) for file in files if file])
 
 
-def pin(name: str, commit: str) -> None:
-    """Let a hub name stand for this commit, unless this `$CAPLIB_HOME` has used the name before."""
-    if HUB_NAME.fullmatch(name) and re.fullmatch("[0-9a-f]{40}", commit):
-        _remember(name, commit)
-
-
-def _remember(name: str, commit: str) -> None:
-    note = _note_of(name)
-    with store.locked(note.parent):
-        if "commit" not in store.cached_manifest(note):  # another job may have been first
-            store.write_manifest(note, name=name, commit=commit)
-
-
-def _note_of(name: str) -> Path:
-    return store.home() / "encoders" / "commits" / f"{name.replace('/', '--')}.json"
+@contextmanager
+def pinning(commits: Mapping[str, str]) -> Iterator[None]:
+    """Within the block, these hub names stand for these commits, whatever this `$CAPLIB_HOME` has noted."""
+    before = os.environ.get(_PINNED, "{}")
+    valid = {name: commit for name, commit in commits.items() if re.fullmatch("[0-9a-f]{40}", commit)}
+    os.environ[_PINNED] = json.dumps(valid)
+    try:
+        yield
+    finally:
+        os.environ[_PINNED] = before
 
 
 def _fetch(repository: str, revision: str, name: str) -> Path | None:

@@ -107,6 +107,11 @@ def rated_systems(choices: Iterable[Choice], captions: Captions) -> set[str]:
     return rated
 
 
+def are_rated(choices: Iterable[Choice], pair: Captions) -> bool:
+    """Whether some of the choices judge these very captions of two systems."""
+    return not _codes(list(pair), pair).isdisjoint(choice.code for choice in choices)
+
+
 def _current_choices(pairs: Collection[tuple[System, System]], choices: Sequence[Choice]) -> dict[str, list[Choice]]:
     """By their items' codes. Those on a pair that no question compares are left out, and outdated ones refused."""
     systems = {system.name: system for pair in pairs for system in pair}

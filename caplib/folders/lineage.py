@@ -51,7 +51,11 @@ def _began_as_ours(model: ModelFolder, lang: str) -> bool:
 def _split_beside(model: ModelFolder) -> dict[str, list[Any]]:
     """The ids in each set. `caplib train` leaves them in the model's folder, and a study above it."""
     folder = model.path.resolve()
-    places = [folder, *folder.parents[1:2]] if folder.parent.name == "models" else [folder]
+    places = [folder]
+    if folder.parent.name == "models":
+        places.append(folder.parents[1])
+    elif folder.name == "model":  # within a study's earlier/
+        places.append(folder.parent)
     return next((store.read_json(place / "split.json") for place in places if (place / "split.json").exists()), {})
 
 

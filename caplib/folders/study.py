@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from caplib import store
-from caplib.evaluation.results import EARLIER, HISTORY, SCORES
-from caplib.folders.model import WEIGHTS
+from caplib.evaluation.results import EARLIER, HISTORY, PREDICTIONS, SCORES
 from caplib.store.staging import scratch_folder
 
 SPLIT, NOTE = "split.json", "note.txt"
@@ -18,25 +17,37 @@ SPLIT, NOTE = "split.json", "note.txt"
 
 @dataclass(frozen=True)
 class SavedStudy:
-    """Each search gives the current work first, and then the earlier work, newest first."""
+    """Each search gives the current work first, and then the earlier work, newest first.
+
+    The `preferred` folders of earlier/ come before all others.
+    """
 
     folder: Path
+    preferred: frozenset[Path] = frozenset()
 
     def results(self, seed: int) -> list[Path]:
         """The folders of every system's results with this seed."""
         current = sorted(self.folder.glob(f"results/*/seed{seed}/{SCORES}"))
-        return [file.parent for file in (*current, *self._earlier(f"seed{seed}/{SCORES}"))]
+        return [file.parent for file in self._in_order(current, f"seed{seed}/{SCORES}")]
 
     def models(self) -> list[tuple[Path, Path]]:
         """Each model's folder, with the file of its training history."""
-        current = [file.parent for file in sorted(self.folder.glob(f"models/*/{store.MANIFEST}"))]
-        found = [(model, self.folder / "results" / model.name / "seed0" / HISTORY) for model in current]
-        earlier = [file.parent for file in self._earlier(f"model/{store.MANIFEST}")]
-        return found + [(model, model.parent / "seed0" / HISTORY) for model in earlier]
+        found = []
+        for file in self._in_order(sorted(self.folder.glob(f"models/*/{store.MANIFEST}")), f"model/{store.MANIFEST}"):
+            model = file.parent
+            results = self.folder / "results" / model.name if model.parent.name == "models" else model.parent
+            found.append((model, results / "seed0" / HISTORY))
+        return found
 
     def tunings(self) -> list[Path]:
         """The records of the settings that were tried on the validation set."""
-        return [*sorted(self.folder.glob("results/data/tuning-*.json")), *self._earlier("tuning-*.json")]
+        return self._in_order(sorted(self.folder.glob("results/data/tuning-*.json")), "tuning-*.json")
+
+    def versions(self, system: str) -> list[Path]:
+        """The folders that hold a first seed's captions under this system's name."""
+        current = list(self.folder.glob(f"results/{system}/seed0/{PREDICTIONS}"))
+        earlier = [file for file in self._in_order([], f"seed0/{PREDICTIONS}") if _system_of(file.parents[1]) == system]
+        return [file.parent for file in (*current, *earlier)]
 
     def hub_commits(self) -> dict[str, str]:
         """The commit of each model of the Hugging Face hub that its results rest on, by the model's name."""
@@ -59,8 +70,7 @@ class SavedStudy:
             by_system.setdefault(system, {})[name] = new_name
         places = []
         for system, names in by_system.items():
-            weights = f"models/{system}/{WEIGHTS}"
-            if weights in names and self._stays(weights, stage):  # its manifest and card may still change
+            if self._model_stays(system, stage):
                 names = {name: new_name for name, new_name in names.items() if not name.startswith("models/")}
             if not all(self._stays(name, stage) for name in names):
                 removed = not (stage / "results" / system).exists()
@@ -79,6 +89,11 @@ class SavedStudy:
                     yield system, name, f"{seed}/{file}"
                 case ["models", system, file]:
                     yield system, name, f"model/{file}"
+
+    def _model_stays(self, system: str, stage: Path) -> bool:
+        """Whether it is the very same model. Its search, its title and its card may still change."""
+        old, new = (store.cached_manifest(top / "models" / system / store.MANIFEST) for top in (self.folder, stage))
+        return bool(old) and all(old.get(key) == new.get(key) for key in ("fingerprint", "code", "training", "digests"))
 
     def _stays(self, name: str, stage: Path) -> bool:
         return (stage / name).is_file() and store.digest(stage / name) == store.digest(self.folder / name)
@@ -99,5 +114,11 @@ class SavedStudy:
             new.rename(place)
         return place
 
-    def _earlier(self, pattern: str) -> list[Path]:
-        return sorted(self.folder.glob(f"{EARLIER}/[!.]*/{pattern}"), key=lambda file: -file.stat().st_mtime_ns)
+    def _in_order(self, current: list[Path], pattern: str) -> list[Path]:
+        """The current files, with those in the folders of earlier/ that match the pattern."""
+        earlier = sorted(self.folder.glob(f"{EARLIER}/[!.]*/{pattern}"), key=lambda file: -file.stat().st_mtime_ns)
+        return sorted([*current, *earlier], key=lambda file: self.preferred.isdisjoint(file.parents))
+
+
+def _system_of(earlier: Path) -> str:
+    return earlier.name.rpartition("-")[0]

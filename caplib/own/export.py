@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from caplib import store
 from caplib.data import Corpus
 from caplib.data.seen import SEEN
+from caplib.encoders.specs import manifest_entry
 from caplib.folders.model import model_files
 from caplib.folders.model_card import model_card
 
@@ -19,6 +20,7 @@ PAGE = "browse.html"
 def export_model(recipe: "Recipe", source: Path, scores: Mapping[str, Any], folder: Path) -> None:
     """The model in `source`, as it was scored. Experiments that differ only in name or search share its weights."""
     manifest = store.read_manifest(source / store.MANIFEST)
+    manifest["encoder"] = manifest_entry(recipe.experiment.encoder, recipe.encoder_key)  # an old one may hold a path
     for name in (*model_files(recipe.experiment.decoder), SEEN):
         store.write_bytes(folder / name, (source / name).read_bytes())
     store.write_json(

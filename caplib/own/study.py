@@ -8,7 +8,7 @@ from typing import Any
 from caplib import store
 from caplib.browse import browse_page, rating_page
 from caplib.data.corpora import OWN
-from caplib.encoders.sources import pin
+from caplib.encoders.sources import pinning
 from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation.ratings import Choice, preferences, read_choices
 from caplib.evaluation.results import FILES, SCORES
@@ -55,22 +55,26 @@ def write_study(
     """
     out = Path(out).expanduser()
     _destination(out)  # before the photos are read, which can take minutes
-    for name, commit in SavedStudy(out).hub_commits().items():  # the hub may have newer ones by now
-        pin(name, commit)
-    study = study if isinstance(study, Study) else read_study(study)
+    with pinning(SavedStudy(out).hub_commits()), keeping(keep):  # the hub may have newer models by now
+        _write_study(study if isinstance(study, Study) else read_study(study), out, check, say)
+
+
+def _write_study(study: Study, out: Path, check: bool, say: Callable[[str], object]) -> None:
     if study.data is None:
         raise CaplibError(f"{study.title} has no data of its own. Carry it out with run_study, or `caplib reproduce`.")
     corpus, choices = study.data.corpus, read_choices(study.ratings)
     own_writing(out)
     _check_inputs_stay(study, out)
     fonts.fonts_for([study.title, *(c for example in corpus.test for c in example.captions)]).warn()
-    with store.locked(out), keeping(keep):  # also shows, before any training, that it can be written
-        from caplib.own.outdated import check_outdated  # these load Keras
+    with store.locked(out):  # also shows, before any training, that it can be written
+        from caplib.own.outdated import check_outdated, with_rated_work_first  # these load Keras
         from caplib.runs.planning import plan_study
         from caplib.runs.studies import carry_out
 
         destination, workspace = _destination(out), Workspace.for_output(out)
-        check_outdated(workspace, study, out, choices)
+        _check_names([*study.select(workspace), *study.untrained], out)
+        workspace.outputs = with_rated_work_first(workspace.outputs, study, choices)
+        check_outdated(workspace, study, choices)
         plan = plan_study(workspace, study)
         in_out = MODEL_BYTES * len(study.select(workspace)) + _SHOWN_PHOTO_BYTES * len(corpus.test)
         plan.check_room()
@@ -114,6 +118,17 @@ def _destination(out: Path) -> Destination:
     return destination
 
 
+def _check_names(systems: Sequence[str], out: Path) -> None:
+    """On Windows and macOS, two names that differ only in case are one folder."""
+    names = {name.casefold(): name for name in systems}
+    for folder in out.glob("results/*/"):
+        if (name := names.get(folder.name.casefold(), folder.name)) != folder.name:
+            raise CaplibError(
+                f'{out} holds results of "{folder.name}", and the study now has "{name}", which differs only in case. '
+                "Go back to the old name, or choose another."
+            )
+
+
 def _check_inputs_stay(study: Study, out: Path) -> None:
     """A run replaces all that the last one left, and so would change or delete its own input."""
     inputs = [model.path / store.MANIFEST for model in study.starts.values()]
@@ -128,7 +143,7 @@ def _check_inputs_stay(study: Study, out: Path) -> None:
 
 def _copy_results(workspace: Workspace, study: Study, results: Mapping[str, range], stage: Path) -> None:
     """The study as it now stands. `results` gives each result's seeds."""
-    from caplib.runs.choosing import expected, models_of, trials_of
+    from caplib.runs.choosing import expected, first_model_of, trials_of
     from caplib.systems.trained.saved import model_of
 
     trained = list(study.select(workspace))
@@ -139,7 +154,7 @@ def _copy_results(workspace: Workspace, study: Study, results: Mapping[str, rang
         if (workspace.results / file).exists():
             store.write_bytes(stage / "results" / file, (workspace.results / file).read_bytes())
     for name in trained:
-        recipe = models_of(workspace, study, expected(workspace, study, name)[0])[0].recipe
+        recipe = first_model_of(workspace, study, expected(workspace, study, name)[0]).recipe
         scores = store.read_manifest(workspace.results / name / "seed0" / SCORES)
         if source := model_of(recipe, workspace.outputs, scores["training"]):
             export_model(recipe, source, scores, stage / "models" / name)

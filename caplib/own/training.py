@@ -95,7 +95,7 @@ def train_captioner(
     with store.locked(out), keeping(keep):  # also shows, before any training, that it can be written
         destination = _destination(out, overwrite, captions)
         from caplib.runs import run_study  # these load Keras
-        from caplib.runs.choosing import expected, models_of
+        from caplib.runs.choosing import expected, first_model_of
 
         study = Study(
             experiment.title,
@@ -109,7 +109,7 @@ def train_captioner(
         workspace = Workspace.for_output(out, "own")
         systems = list(run_study(workspace, study, [experiment.name, *study.untrained]).values())
         (chosen,) = expected(workspace, study, experiment.name)
-        recipe = models_of(workspace, study, chosen)[0].recipe
+        recipe = first_model_of(workspace, study, chosen).recipe
         _write(recipe, systems, destination)
     scores = store.read_manifest(systems[0].folders[0] / SCORES) | _comparisons(recipe, *systems)
     return scores if study.given_searches else scores | {"chosen_search": scores["settings"]["search"]}

@@ -28,7 +28,7 @@ def choose(workspace: Workspace, study: Study, name: str) -> tuple[Experiment, p
     trials = trials_of(workspace, study, name)
     if trials is None:
         return _untuned(workspace, study, name), pd.DataFrame()
-    if not trials.recorded() and (earlier := _kept_from_earlier_release(workspace, study, trials)):
+    if earlier := _kept_from_earlier_release(workspace, study, trials):
         _bring_earlier_trials(workspace, earlier.name)
         return _as_experiment(workspace, study, name, earlier), pd.DataFrame()
     best, table = trials.choose()
@@ -40,12 +40,23 @@ def expected(workspace: Workspace, study: Study, name: str) -> list[Experiment]:
     trials = trials_of(workspace, study, name)
     if trials is None:
         return [_untuned(workspace, study, name)]
-    if record := trials.recorded() or trials.recorded(any_code=True):
-        options = [trials.best_in(record)]
-    elif earlier := _kept_from_earlier_release(workspace, study, trials):
+    if earlier := _kept_from_earlier_release(workspace, study, trials):
         options = [earlier]
+    elif record := trials.recorded() or trials.recorded(any_code=True):
+        options = [trials.best_in(record)]
     else:
         options = list(trials.tuning.candidates.values())
+    return [_as_experiment(workspace, study, name, option) for option in options]
+
+
+def possible(workspace: Workspace, study: Study, name: str) -> list[Experiment]:
+    """All that `choose` may give: each candidate with each search."""
+    trials = open_trials(workspace, study, name)
+    if trials is None:
+        return expected(workspace, study, name)
+    options = []
+    for label, candidate in trials.tuning.candidates.items():
+        options += [replace(candidate, search=search) for search in trials.tuning.searches_of(label)]
     return [_as_experiment(workspace, study, name, option) for option in options]
 
 
@@ -88,9 +99,12 @@ def _as_experiment(workspace: Workspace, study: Study, name: str, chosen: Experi
 def _kept_from_earlier_release(workspace: Workspace, study: Study, trials: Trials) -> Experiment | None:
     """Earlier releases did not record what their trials depended on. With `--keep`, the one that they scored stays."""
     for candidate in trials.tuning.candidates.values() if keeps() else ():
-        model = models_of(workspace, study, candidate)[0]
-        if any(saved.provenance().code["search"] is None for saved in saved_versions(model, model.test, model.outputs)):
-            return candidate
+        model = first_model_of(workspace, study, candidate)
+        for saved in saved_versions(model, model.test, model.outputs):
+            assert model.outputs.saved is not None
+            is_preferred = saved.folder.parent in model.outputs.saved.preferred
+            if saved.provenance().code["search"] is None and (is_preferred or not trials.recorded()):
+                return candidate
     return None
 
 
@@ -98,16 +112,23 @@ def _bring_earlier_trials(workspace: Workspace, name: str) -> None:
     """The paper reads the table of trials from the run's results."""
     assert workspace.outputs.saved is not None
     file = workspace.outputs.facts_file(f"tuning-{name}")
-    saved = workspace.outputs.saved.folder / file.relative_to(workspace.folder)
     file.unlink(missing_ok=True)
-    if saved.exists():
-        store.write_bytes(file, saved.read_bytes())
+    for saved in workspace.outputs.saved.tunings():
+        if saved.name == file.name and "fingerprint" not in store.cached_manifest(saved):
+            store.write_bytes(file, saved.read_bytes())
+            return
 
 
 def models_of(workspace: Workspace, study: Study, experiment: Experiment) -> list[TrainedModel]:
     """Each seed of one of a study's experiments or candidates, on its photos and from its starting model."""
     given = _given(study, experiment.name)
     return [model_of_run(workspace, experiment, seed, **given) for seed in study.seeds(workspace, experiment.name)]
+
+
+def first_model_of(workspace: Workspace, study: Study, experiment: Experiment) -> TrainedModel:
+    """The first of `models_of`, which is the one that is shared and rated."""
+    seed = study.seeds(workspace, experiment.name)[0]
+    return model_of_run(workspace, experiment, seed, **_given(study, experiment.name))
 
 
 def _given(study: Study, name: str) -> dict[str, Any]:

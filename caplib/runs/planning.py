@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from caplib.config import Experiment
+from caplib.evaluation.metrics import custom_metrics
 from caplib.runs.baselines import baselines_of_study
 from caplib.runs.choosing import expected, models_of, open_trials
 from caplib.runs.results import is_scored
@@ -19,6 +20,7 @@ from caplib.workspace import Workspace
 
 def plan_study(workspace: Workspace, study: Study, names: Sequence[str] | None = None) -> Plan:
     """For the named systems, or else for all of them and the baselines."""
+    custom_metrics(study.metrics)  # refuses a faulty one now, and not after the training
     jobs, to_encode = list[Job](), list[TrainedModel]()
     for name in study.select(workspace, names):
         trials = open_trials(workspace, study, name)

@@ -10,8 +10,8 @@ from caplib import __version__, store
 from caplib.data.demo.layouts import are_drawn
 from caplib.data.examples import references_of
 from caplib.evaluation.diagnostics import diagnose
-from caplib.evaluation.metrics import Metric, lacking
-from caplib.evaluation.results import SCORES, copy_result, kept_result, write_result
+from caplib.evaluation.metrics import Metric, lacking, metrics_version
+from caplib.evaluation.results import METRICS_VERSION, SCORES, copy_result, kept_result, write_result
 from caplib.evaluation.scoring import evaluate, score
 from caplib.folders.outputs import Outputs
 from caplib.store import provenance
@@ -35,7 +35,7 @@ def score_system(
 
     captions, examples = system.captions(test), system.references(test)
     references, lang = references_of(examples), test.corpus.lang
-    scores = evaluate(captions, references, lang=lang, cleaning=system.cleaning)
+    scores = evaluate(captions, references, lang=lang, cleaning=system.cleaning, metrics=metrics)
     facts = identity | {
         "diagnostics": diagnose(captions, examples, test.corpus.train, system.cleaning, lang),
         "version": __version__,
@@ -69,6 +69,7 @@ def _identity(system: CaptionSystem, test: TestData, profile: str, metrics: Sequ
         identity["model"] = store.fingerprint(made_by.training)
     identity |= {
         "lang": test.corpus.lang,
+        METRICS_VERSION: metrics_version(metrics),
         "captions_key": system.key(test),
         "code": {**made_by.code, "score": code_of("score")},
         "kept": [stage for stage in current if made_by.code[stage] != current[stage]],

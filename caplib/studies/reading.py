@@ -11,6 +11,7 @@ from typing import Any
 from caplib.config import Experiment, override
 from caplib.config.decoders import DECODERS
 from caplib.config.settings import settings_in_use
+from caplib.config.sharing import without_path
 from caplib.data.examples import SplitConfig
 from caplib.data.own.groups import groups_of
 from caplib.data.own.inspection import Inspection, inspect
@@ -168,9 +169,11 @@ def _trained(name: str, system: Table) -> _Trained:
     candidates = {}
     for chosen in itertools.product(*choices.values()):
         given = dict(zip(choices, chosen, strict=True))
-        label = ", ".join(f"{key} = {value}" for key, value in given.items() if len(choices[key]) > 1)
         if str(encoder := given.get("encoder", "")) not in ("", *SHORT_NAMES) and system.located(str(encoder)).is_dir():
             given["encoder"] = str(system.located(encoder))
+        label = ", ".join(f"{key} = {without_path(value)}" for key, value in given.items() if len(choices[key]) > 1)
+        if label in candidates:
+            raise table.error("", f"Two of these folders have one name, which the paper cannot tell apart: {label}.")
         with system.blaming("settings" if given else "from" if start else ""):
             experiment = own.with_settings(decoder, start, given)
         candidates[label] = replace(experiment, name=name, title=title), given

@@ -108,4 +108,5 @@ def _constants(source: bytes) -> dict[str, Any]:
         if isinstance(name, ast.Name) and name.id.isupper():
             with suppress(ValueError):  # it is computed
                 found[name.id] = ast.literal_eval(value)
-    return found
+    # A dictionary, a list or a set is often filled in afterwards.
+    return {name: value for name, value in found.items() if not isinstance(value, dict | list | set)}

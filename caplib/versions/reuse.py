@@ -11,6 +11,7 @@ from caplib.errors import InputWarning
 from caplib.versions.library import Code
 
 KEEP = "CAPLIB_KEEP"  # in the environment, so that it reaches the lessons' kernels and other child processes
+_KEPT_PART = "kept"  # a key in the code of work that builds on kept work
 
 
 @contextmanager
@@ -59,6 +60,8 @@ def what_changed(stored: Mapping[str, str] | None, current: Code) -> str:
     """A clause for a message."""
     if not stored:
         return "it comes from an earlier version of caplib"
+    if _KEPT_PART in stored:
+        return "it builds on work that was kept from other code"
     changed = sorted(name for name in {*stored, *current} if stored.get(name) != current.get(name))
     return f"the code of {', '.join(f'caplib.{name}' for name in changed)} has changed"
 

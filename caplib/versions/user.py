@@ -159,7 +159,8 @@ def _module_of(thing: FunctionType | type | ModuleType) -> str:
     if isinstance(thing, ModuleType):
         return thing.__name__
     if isinstance(thing, FunctionType):  # its own `__module__` may be that of a function which it wraps
-        return thing.__globals__.get("__name__") or "builtins"
+        module = thing.__globals__.get("__name__") or "builtins"
+        return "collections" if module.startswith("namedtuple_") else module  # which writes a named tuple's methods
     return thing.__module__
 
 

@@ -1,6 +1,7 @@
 """A study's folder is complete: it is used on any machine, and nothing in it is lost."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 from made_up_study import TOP, lay_out, study_file
@@ -11,9 +12,14 @@ from caplib.captioner import Captioner
 from caplib.cli import main
 from caplib.decoders import MergeDecoder
 from caplib.evaluation import meteor
+from caplib.evaluation.metrics import Metric
 from caplib.evaluation.ratings import items_of
 from caplib.evaluation.results import load_results
+from caplib.runs import run_study
+from caplib.studies import read_study
 from caplib.systems import baselines
+from caplib.text import Vocabulary
+from caplib.workspace import Workspace
 
 PAPER = "out/report/report.pdf"
 HEAD = TOP + "seeds = 2\n"
@@ -123,3 +129,40 @@ def test_changed_code_stops_before_it_outdates_rated_captions(finished, moved, r
     assert load_results(moved / "out" / "results")["mine"].facts["kept"] == ["train", "search"]
     paper = " ".join(word for page in PdfReader(moved / PAPER).pages for word in page.extract_text().split())
     assert "they were kept: Mine" in printed and "were kept" in paper
+
+
+@pytest.mark.parametrize(("epochs", "new_metric_code", "advice"), [(3, False, "Undo that change"), (2, True, "--keep")])
+def test_other_settings_or_metrics_stop_a_rated_study_too(
+    rerun, monkeypatch, forbid_training, epochs, new_metric_code, advice
+):
+    forbid_training()
+    if new_metric_code:
+        monkeypatch.setattr(meteor, "added", lambda: None, raising=False)
+    body = MINE.replace("epochs = 2", f"epochs = {epochs}") + RIGHT
+    code, printed, error = rerun(body, head=HEAD + 'ratings = "rated"\n')
+    assert (code, printed) == (2, "") and "People have rated the captions of mine" in error and advice in error
+
+
+def test_ratings_that_arrive_after_a_retraining_bring_their_work_back(finished, moved, rerun, monkeypatch):
+    monkeypatch.setattr(Vocabulary, "decode", lambda self, tokens: "other words")
+    one_seed = TOP + "seeds = 1\n"
+    assert rerun(head=one_seed)[0] == 0
+    code, printed, _ = rerun(MINE + RIGHT, "--keep", head=one_seed + 'ratings = "rated"\n')
+    assert code == 0 and "prefers “Right”" in printed
+    before, after = (store.read_json(top / "out/models/mine/manifest.json") for top in (finished, moved))
+    assert before == after and len(list(moved.glob("out/earlier/mine-*/model"))) == 2
+
+
+def test_a_name_that_changes_only_in_case_is_refused(rerun):
+    assert "differs only in case" in rerun(MINE + RIGHT.replace("systems.right", "systems.Right"))[2]
+
+
+def test_a_mended_metric_of_ones_own_gives_new_scores_and_trains_nothing(moved, forbid_training):
+    forbid_training()
+    study, scores = read_study(study_file(moved, MINE + RIGHT, HEAD)), []
+    for measure in (lambda texts: [0] * len(texts.captions), lambda texts: [1] * len(texts.captions)):
+        results = run_study(
+            Workspace.for_output(moved / "out"), replace(study, metrics=[Metric("Own", "Own", measure)])
+        )
+        scores.append([results[name].facts["Own"] for name in ("mine", "right")])
+    assert scores == [[0, 0], [1, 1]]

@@ -70,6 +70,11 @@ def test_comments_docstrings_line_endings_and_editors_copies_outdate_nothing(tmp
     assert versions(package) == unedited
 
 
+def test_importing_the_modules_changes_no_version(tmp_path, unedited):
+    everything = "import caplib.runs, caplib.own, caplib.translation.job, caplib.encoders.siglip"
+    assert versions(copy_of_caplib(tmp_path), everything) == unedited
+
+
 def test_an_edit_that_python_has_not_loaded_is_not_taken_for_the_running_code(tmp_path):
     edit = "with open('caplib/search.py', 'a') as file: file.write('added = 1')"
     assert "restart the kernel" in versions(copy_of_caplib(tmp_path), edit)

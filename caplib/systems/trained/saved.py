@@ -15,19 +15,24 @@ def is_trained(recipe: Recipe, outputs: Outputs) -> bool:
     """Whether the model is in the recipe's folder. If only the saved study has it, it is copied there now."""
     for model, history in outputs.saved.models() if outputs.saved else ():
         manifest = store.cached_manifest(model / store.MANIFEST)
-        if manifest.get("fingerprint") == recipe.fingerprint and accepts(manifest.get("code"), recipe.code):
-            _restore(recipe, model, history, manifest)
+        fits = manifest.get("fingerprint") == recipe.fingerprint and accepts(manifest.get("code"), recipe.code)
+        if fits and _restore(recipe, model, history, manifest):
+            break
     return recipe.is_in(recipe.folder)
 
 
-def _restore(recipe: Recipe, model: Path, history: Path, manifest: Mapping[str, Any]) -> None:
+def _restore(recipe: Recipe, model: Path, history: Path, manifest: dict[str, Any]) -> bool:
+    """Whether the saved model is now in its folder under `$CAPLIB_HOME`."""
     folder = versioned(recipe.base_folder, manifest.get("code"))
-    files = [history if name == HISTORY else model / Path(name).name for name in manifest.get("digests", ())]
-    if recipe.is_in(folder) or not all(store.is_whole(file, dict(manifest)) for file in files):
-        return
-    with store.locked(folder):
-        for file in (*files, model / store.MANIFEST):
-            store.write_bytes(folder / file.name, file.read_bytes())
+    if not recipe.is_in(folder):
+        files = [history if name == HISTORY else model / Path(name).name for name in manifest.get("digests", ())]
+        if not all(store.is_whole(file, manifest) for file in files):
+            return False
+        with store.locked(folder):
+            for file in (*files, model / store.MANIFEST):
+                store.write_bytes(folder / file.name, file.read_bytes())
+    folder.touch()  # of several versions, `--keep` takes the newest
+    return True
 
 
 def model_of(recipe: Recipe, outputs: Outputs, training: Mapping[str, Any]) -> Path | None:
