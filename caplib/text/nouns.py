@@ -18,7 +18,8 @@ from caplib.util.arrays import Floats, Ints, unit_rows
 __all__ = ["Nouns"]
 
 NOUNS = "nouns.npz"
-SHIPPED = Path(__file__).parents[1] / "pretrained" / NOUNS
+SHIPPED_WORDS = Path(__file__).parents[1] / "pretrained" / "nouns.txt"
+SHIPPED = SHIPPED_WORDS.parent / "en" / NOUNS  # the English captioner's list is also the one that new models get
 NO_TOKEN = -1
 MOST_OWN_WORDS = 10_000
 _MOST_CHARACTERS = 80

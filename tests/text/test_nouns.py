@@ -7,12 +7,12 @@ import pytest
 
 from caplib.errors import CaplibError
 from caplib.evaluation.objects import FEMALE, MALE
-from caplib.text.nouns import SHIPPED, Nouns, read_words
+from caplib.text.nouns import SHIPPED_WORDS, Nouns, read_words
 
 
 def test_the_shipped_vectors_are_those_of_the_readable_list_which_names_no_person():
     nouns = Nouns.shipped()
-    assert list(nouns.words) == read_words(SHIPPED.with_suffix(".txt"))
+    assert list(nouns.words) == read_words(SHIPPED_WORDS)
     np.testing.assert_allclose(np.linalg.norm(nouns.vectors, axis=1), 1, atol=1e-5)
     lines = (Path(__file__).parents[2] / "tools" / "nouns_left_out.txt").read_text("utf-8").splitlines()
     left_out = {word for line in lines if not line.startswith("#") for word in line.split()}
