@@ -50,7 +50,9 @@ def test_training_goes_on_from_the_shipped_weights(caplib, tmp_path, monkeypatch
     monkeypatch.setattr(meteor, "available", lambda: False)
     monkeypatch.chdir(tmp_path)
     names = [Path(shutil.copy(photo, tmp_path)).name for photo in sample_photos().values()]
-    store.write_text(Path("mine.csv"), "\n".join(["photo,caption", *(f"{name},a wombat" for name in names)]))
+    places = ("field", "park", "street", "garden", "room", "forest")
+    rows = [f"{name},a wombat in a {place}" for name, place in zip(names, places, strict=True)]
+    store.write_text(Path("mine.csv"), "\n".join(["photo,caption", *rows]))
     still = ["training.epochs=1", "training.learning_rate=1e-8"]
     assert caplib("train", "mine.csv", "--images", ".", "--out", "model", "--from", "en", "--set", *still)[0] == 0
     assert ModelFolder("model").vocabulary.words == (*ModelFolder(pretrained_folder("en")).vocabulary.words, "wombat")
