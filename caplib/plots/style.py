@@ -10,11 +10,13 @@ from typing import Any, ParamSpec
 
 import matplotlib.pyplot as plt
 import seaborn as sns
+import typst
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatterMathtext, NullFormatter
 
 from caplib import store
 from caplib.plots import fonts
+from caplib.plots.compression import compress_pdf, compress_png
 
 __all__ = ["DASHES", "MARKERS", "subplots", "use_style"]
 
@@ -152,11 +154,28 @@ def remove_footnote(figure: Figure) -> None:
 @_in_style()
 def save(figure: Figure, *stems: Path) -> None:
     """Write each stem's .png and .pdf."""
-    for kind, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
-        content = io.BytesIO()
-        figure.savefig(content, format=kind, dpi=_DPI, metadata=metadata)
-        for stem in stems:
-            store.write_bytes(stem.with_name(f"{stem.name}.{kind}"), content.getvalue())
+    png, pdf = io.BytesIO(), io.BytesIO()
+    figure.savefig(png, format="png", dpi=_DPI)
+    figure.savefig(pdf, format="pdf", dpi=_DPI, metadata={"CreationDate": None})
+    files = {"png": compress_png(png.getvalue(), _DPI), "pdf": compress_pdf(pdf.getvalue())}
+    for stem in stems:
+        for suffix, content in files.items():
+            store.write_bytes(stem.with_name(f"{stem.name}.{suffix}"), content)
+
+
+def copy_saved(source: Path, target: Path) -> None:
+    """Copy a figure's .pdf and .png from one stem to another. Where only the PDF was kept, the PNG is made from it."""
+    pdf, png = source.with_suffix(".pdf"), source.with_suffix(".png")
+    store.write_bytes(target.with_suffix(".pdf"), pdf.read_bytes())
+    store.write_bytes(target.with_suffix(".png"), png.read_bytes() if png.exists() else _rasterized(pdf))
+
+
+def _rasterized(pdf: Path) -> bytes:
+    page = b"#set page(width: auto, height: auto, margin: 0pt)\n#image(sys.inputs.figure)"
+    inputs = {"figure": pdf.name}
+    png = typst.compile(page, root=pdf.parent, sys_inputs=inputs, format="png", ppi=_DPI, ignore_system_fonts=True)
+    assert isinstance(png, bytes)  # and not a list of pages
+    return compress_png(png, _DPI)
 
 
 def looks_saved(file: Path) -> bool:
@@ -165,7 +184,10 @@ def looks_saved(file: Path) -> bool:
     if file.suffix == ".pdf":
         return b"/Creator (Matplotlib" in content and b"/CreationDate" not in content
     dots_per_metre = round(_DPI / 0.0254).to_bytes(4)
-    return content[37:49] == b"pHYs" + 2 * dots_per_metre  # straight after the header, where "Software" would be
+    chunks = content[33:]  # after the header, where "Software" would be. A chunk starts with its length and its name
+    if chunks[4:8] == b"PLTE":
+        chunks = chunks[12 + int.from_bytes(chunks[:4]) :]
+    return chunks[4:16] == b"pHYs" + 2 * dots_per_metre
 
 
 def display(figure: Figure) -> None:

@@ -77,8 +77,8 @@ class Evidence:
 
     def pictures(self) -> list[Path]:
         """The stems of the figures that lessons drew, since they need photos."""
-        return [pdf.with_suffix("") for pdf in sorted(self.folder.glob("figures/*.pdf")) if self.picture(pdf.stem)]
+        return [pdf.with_suffix("") for pdf in sorted(self.folder.glob("figures/*.pdf"))]
 
     def picture(self, name: str) -> Path | None:
         stem = self.folder / "figures" / name
-        return stem if all(stem.with_suffix(suffix).exists() for suffix in (".pdf", ".png")) else None
+        return stem if stem.with_suffix(".pdf").exists() else None

@@ -112,8 +112,7 @@ class Paper:
         """A figure that a lesson drew, at a share of the text's width. Without one, the reference is empty."""
         if stem is None:
             return ""
-        for source in (stem.with_suffix(".pdf"), stem.with_suffix(".png")):
-            store.write_bytes(self.out / "figures" / source.name, source.read_bytes())
+        style.copy_saved(stem, self.out / "figures" / stem.name)
         self._drawings[f"figure-{stem.name}"] = stem.with_suffix(".pdf").read_bytes
         return self._offer("figure", stem.name, caption, width=width)
 

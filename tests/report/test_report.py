@@ -106,7 +106,9 @@ def test_the_committed_report_rebuilds_twice_alike_without_keras(tmp_path):
     built = files_in(tmp_path / "a")
     assert built == files_in(tmp_path / "b")
     assert files_in(tmp_path / "a" / "report" / "tables") == files_in(PROJECT / "report" / "tables")
-    assert set(files_in(tmp_path / "a" / "figures")) == set(files_in(PROJECT / "figures"))
+    committed = [*PROJECT.glob("figures/*.pdf"), *PROJECT.glob("report/results/figures/*.pdf")]
+    wanted = {Path(pdf.stem + suffix) for pdf in committed for suffix in (".pdf", ".png")}
+    assert set(files_in(tmp_path / "a" / "figures")) == wanted
     assert text_of(tmp_path / "a" / "report" / "report.pdf") == text_of(PROJECT / "report" / "report.pdf")
 
 
