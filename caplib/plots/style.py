@@ -172,9 +172,8 @@ def copy_saved(source: Path, target: Path) -> None:
 
 def _rasterized(pdf: Path) -> bytes:
     page = b"#set page(width: auto, height: auto, margin: 0pt)\n#image(sys.inputs.figure)"
-    inputs = {"figure": pdf.name}
-    png = typst.compile(page, root=pdf.parent, sys_inputs=inputs, format="png", ppi=_DPI, ignore_system_fonts=True)
-    assert isinstance(png, bytes)  # and not a list of pages
+    options: dict[str, Any] = {"root": pdf.parent, "sys_inputs": {"figure": pdf.name}, "ignore_system_fonts": True}
+    png = typst.compile(page, format="png", ppi=_DPI, **options)
     return compress_png(png, _DPI)
 
 
