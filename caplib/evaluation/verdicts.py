@@ -71,17 +71,22 @@ def seeds_agree(sides: list[Floats], confidence: float) -> Any:
 
 
 def _two_scores_by_chance(sides: list[Floats], confidence: float) -> Any:
-    """Whether a side's seeds give only two scores, on either side of a fixed system's, as often as a coin might.
+    """Whether the seeds give only two scores between them, and favour one side no more often than a coin might.
 
     A t interval is too narrow for such scores, so the exact sign test must agree with it.
     """
-    fixed, seeded = sorted(sides, key=lambda side: side.shape[-1])
-    if fixed.shape[-1] > 1:
-        return False
-    low, high = seeded.min(axis=-1, keepdims=True), seeded.max(axis=-1, keepdims=True)
-    two_scores = ((seeded < low + ROUNDING) | (seeded > high - ROUNDING)).all(axis=-1)
-    above, seeds = (seeded > fixed).sum(axis=-1), seeded.shape[-1]
-    chance = 2 * bdtr(np.minimum(above, seeds - above), seeds, 0.5)
+    fewer, more = sorted(sides, key=lambda side: side.shape[-1])
+    is_fixed = fewer.shape[-1] == 1
+    seeds = more if is_fixed else np.concatenate([more, fewer], axis=-1)
+    low, high = seeds.min(axis=-1, keepdims=True), seeds.max(axis=-1, keepdims=True)
+    two_scores = ((seeds < low + ROUNDING) | (seeds > high - ROUNDING)).all(axis=-1)
+    if is_fixed:
+        in_favour = (more > fewer).sum(axis=-1)
+    else:
+        middle = (low + high) / 2
+        in_favour = (more > middle).sum(axis=-1) + (fewer < middle).sum(axis=-1)
+    count = seeds.shape[-1]
+    chance = 2 * bdtr(np.minimum(in_favour, count - in_favour), count, 0.5)
     return two_scores & (chance > 1 - confidence)
 
 

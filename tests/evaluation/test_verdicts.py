@@ -120,3 +120,4 @@ def test_a_part_of_the_test_set_keeps_the_words_weights(tmp_path):
 def test_seeds_that_are_all_right_or_all_wrong_must_also_pass_a_sign_test(right, withheld):
     seeds = np.array([4.0] * right + [0.0] * (8 - right))
     assert seeds_agree([seeds, np.array([2.0])], 0.95) == withheld
+    assert seeds_agree([seeds[:4], 4 - seeds[4:]], 0.95) == withheld
