@@ -7,7 +7,8 @@ import numpy as np
 from keras import layers, ops
 
 from caplib.config import AttentionConfig
-from caplib.decoders._fast import FastLSTM, HashedDropout, MixedConv, MixedDense
+from caplib.decoders.dropout import HashedDropout
+from caplib.training.devices import policy_of
 from caplib.util.arrays import Floats, rescaled
 
 __all__ = ["AttentionDecoder"]
@@ -25,8 +26,8 @@ class AttentionDecoder(keras.Model):
         config: The sizes and the dropout rates. A photo has R regions, the square of `config.side`.
         word_vectors: The first values (V, E) of the word embeddings, one row for each token. They are rescaled.
         feature_width: The width D of the encoder's features.
-        products: The number format of the large matrix multiplications in training: "float32", "bfloat16" or
-            "float16". Outside training they always use float32.
+        products: The number format of the large matrix multiplications: "float32", or "bfloat16" or "float16" for
+            Keras's mixed precision. The weights are always float32, and a saved model is loaded in float32.
 
     Example:
         >>> config = AttentionConfig(side=4, convolutions=1, filters=8, width=16, attention_width=8)
@@ -48,13 +49,13 @@ class AttentionDecoder(keras.Model):
         self.first_state = layers.Dense(config.width, activation="tanh", name="first_state")
         self.words = layers.Embedding(vocabulary_size, word_width, name="words")
         self.word_dropout = HashedDropout(config.dropout, name="word_dropout")
-        self.query_lstm = FastLSTM(config.width, return_sequences=True, return_state=True, name="query_lstm")
+        self.query_lstm = layers.LSTM(config.width, return_sequences=True, return_state=True, name="query_lstm")
         self.keys = layers.Dense(config.attention_width, name="keys")
         self.query = layers.Dense(config.attention_width, use_bias=False, name="query")
         self.score = layers.Dense(1, use_bias=False, name="score")
-        self.output_lstm = FastLSTM(config.width, return_sequences=True, return_state=True, name="output_lstm")
+        self.output_lstm = layers.LSTM(config.width, return_sequences=True, return_state=True, name="output_lstm")
         self.output_dropout = HashedDropout(config.dropout, name="output_dropout")
-        self.next_word = MixedDense(vocabulary_size, products, name="next_word")
+        self.next_word = layers.Dense(vocabulary_size, dtype=policy_of(products), name="next_word")
 
         features = np.zeros((1, config.side, config.side, feature_width), "float32")
         self((features, np.ones((1, 1), "int32")))  # the first call makes the weights
@@ -103,7 +104,7 @@ class AttentionDecoder(keras.Model):
         both = ops.concatenate([read, context], axis=-1)  # (B, T, width + filters)
         output, *output_state = self.output_lstm(both, initial_state=output_state)  # output is (B, T, width)
         output = self.output_dropout(output + read, training=training)  # a residual connection
-        logits = self.next_word(output, training=training)  # (B, T, V)
+        logits = self.next_word(output)  # (B, T, V)
         attention = ops.reshape(weights, (*ops.shape(tokens), self.config.side, self.config.side))  # (B, T, H, W)
         return logits, (query_state, output_state), attention
 
@@ -131,7 +132,10 @@ def shared_encoder(config: AttentionConfig, feature_width: int, precision: str =
     """
     features = keras.Input((config.side, config.side, feature_width))
     maps = HashedDropout(config.photo_dropout)(features)  # (B, H, W, D)
-    first = MixedConv(config.filters, precision) if config.convolutions else layers.Dense(config.filters)
+    if config.convolutions:
+        first = layers.Conv2D(config.filters, 3, padding="same", dtype=policy_of(precision))
+    else:
+        first = layers.Dense(config.filters)
     later = [layers.Conv2D(config.filters, 3, padding="same") for _ in range(config.convolutions - 1)]
 
     maps = layers.ReLU()(layers.LayerNormalization()(first(maps)))  # (B, H, W, filters)

@@ -10,7 +10,7 @@ import keras
 from keras import layers, ops
 
 from caplib.config import CopyingConfig
-from caplib.decoders._fast import HashedDropout, top_k
+from caplib.decoders.dropout import HashedDropout
 from caplib.decoders.transformer import TransformerDecoder
 from caplib.text.nouns import Nouns
 from caplib.text.vocabulary import Vocabulary
@@ -70,8 +70,9 @@ class CopyingDecoder(keras.Model):
         """
         summary = ops.normalize(ops.convert_to_tensor(features)[:, 0, 0])  # (B, D)
         scores = ops.einsum("bd,nd->bn", summary, self.noun_vectors) - self.deductions
-        boosts = self._boosts(scores, count := min(self.config.nouns, len(self.noun_tokens)))
-        scores, chosen = top_k(scores, count)  # (B, K), best first
+        count = min(self.config.nouns, len(self.noun_tokens))
+        boosts = self._boosts(scores, count)
+        scores, chosen = ops.top_k(scores, count)  # (B, K), best first
 
         vectors = (ops.take(self.noun_vectors, chosen, axis=0) - self.mean_noun) * self.feature_width**0.5  # (B, K, D)
         standing = _SCORE_SCALE * ops.stack([scores, scores - scores[:, :1]], axis=-1)  # alone, and against the best
@@ -87,8 +88,8 @@ class CopyingDecoder(keras.Model):
     def _boosts(self, scores: Tensor, count: int) -> Tensor:
         """From all the nouns' scores (B, N), what is added to the logits of the best ones (B, K).
 
-        A decoder is shy of a noun that it has never met, even where that is plainly the best. So a new noun that comes
-        first gains in proportion to its lead over the familiar ones.
+        The decoder gives low probability to a noun that was not in its training data, even where that noun is clearly
+        the best. So a new noun that comes first gains in proportion to its lead over the familiar ones.
         """
         familiar = ops.max(ops.where(self.noun_tokens < self.trained_tokens, scores, -1.0), axis=1)
         boost = ops.minimum(self.config.boost * (ops.max(scores, axis=1) - familiar), _LARGEST_BOOST)

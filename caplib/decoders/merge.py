@@ -7,7 +7,8 @@ import numpy as np
 from keras import layers, ops
 
 from caplib.config import MergeConfig
-from caplib.decoders._fast import FastLSTM, HashedDropout, MixedDense
+from caplib.decoders.dropout import HashedDropout
+from caplib.training.devices import policy_of
 from caplib.util.arrays import Floats
 
 __all__ = ["MergeDecoder"]
@@ -22,8 +23,8 @@ class MergeDecoder(keras.Model):
         config: The sizes and the dropout rates.
         word_vectors: The first values (V, E) of the word embeddings, one row for each token.
         feature_width: The width D of the encoder's features.
-        products: The number format of the large matrix multiplications in training: "float32", "bfloat16" or
-            "float16". Outside training they always use float32.
+        products: The number format of the large matrix multiplications: "float32", or "bfloat16" or "float16" for
+            Keras's mixed precision. The weights are always float32, and a saved model is loaded in float32.
 
     Example:
         >>> decoder = MergeDecoder(MergeConfig(width=16), word_vectors=np.ones((30, 8)), feature_width=12)
@@ -44,9 +45,11 @@ class MergeDecoder(keras.Model):
         self.photo = layers.Dense(config.width, activation="relu", kernel_regularizer=l2, name="photo")
         self.words = layers.Embedding(vocabulary_size, word_width, trainable=config.train_words, name="words")
         self.word_dropout = HashedDropout(config.word_dropout, name="word_dropout")
-        self.lstm = FastLSTM(config.width, return_sequences=True, return_state=True, name="lstm")
+        self.lstm = layers.LSTM(config.width, return_sequences=True, return_state=True, name="lstm")
         self.mix = layers.Dense(config.width, activation="relu", name="mix")
-        self.next_word = MixedDense(vocabulary_size, products, kernel_regularizer=l2, name="next_word")
+        self.next_word = layers.Dense(
+            vocabulary_size, kernel_regularizer=l2, dtype=policy_of(products), name="next_word"
+        )
 
         self((np.zeros((1, 1, 1, feature_width), "float32"), np.ones((1, 1), "int32")))  # the first call makes weights
         self.words.embeddings.assign(word_vectors)
@@ -83,7 +86,7 @@ class MergeDecoder(keras.Model):
         words = self.word_dropout(self.words(tokens), training=training)  # (B, T, E)
         read, hidden, cell = self.lstm(words, initial_state=list(state))  # read is (B, T, width)
         merged = self.mix(read + memory[:, None, :])  # (B, T, width)
-        logits = self.next_word(merged, training=training)  # (B, T, V)
+        logits = self.next_word(merged)  # (B, T, V)
         return logits, (hidden, cell), None
 
     def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:

@@ -10,7 +10,8 @@ import numpy as np
 from keras import layers, ops
 
 from caplib.config import TransformerConfig
-from caplib.decoders._fast import HashedDropout, MixedDense, affine
+from caplib.decoders.dropout import HashedDropout
+from caplib.training.devices import policy_of
 from caplib.util.arrays import Floats, rescaled
 
 __all__ = ["TransformerDecoder", "attend", "position_encodings"]
@@ -26,8 +27,8 @@ class TransformerDecoder(keras.Model):
         config: The sizes and the dropout rates. A photo has R = 1 + side² vectors: a summary, then regions.
         word_vectors: The first values (V, E) of the word embeddings, one row for each token. They are rescaled.
         feature_width: The width D of the encoder's features.
-        products: The number format of the large matrix multiplications in training: "float32", "bfloat16" or
-            "float16". Outside training they always use float32.
+        products: The number format of the large matrix multiplications: "float32", or "bfloat16" or "float16" for
+            Keras's mixed precision. The weights are always float32, and a saved model is loaded in float32.
 
     Example:
         >>> config = TransformerConfig(side=4, layers=1, width=16, inner_width=32)
@@ -45,20 +46,21 @@ class TransformerDecoder(keras.Model):
     ) -> None:
         super().__init__(name="transformer")
         vocabulary_size, word_width = word_vectors.shape
-        self.config, self.feature_width, self.word_width, self.precision = config, feature_width, word_width, products
+        self.config, self.feature_width, self.word_width = config, feature_width, word_width
         width, regions = config.width, 1 + config.side**2
+        policy = policy_of(products)
 
         self.photo_dropout = HashedDropout(config.photo_dropout, name="photo_dropout")
-        self.photo = MixedDense(width, products, name="photo")
+        self.photo = layers.Dense(width, dtype=policy, name="photo")
         self.region_seeds = keras.random.SeedGenerator()
         small = keras.initializers.RandomNormal(stddev=0.02)
         self.region_positions = self.add_weight((regions, width), small, name="region_positions")
         self.photo_norm = layers.LayerNormalization(epsilon=1e-5, name="photo_norm")
 
-        self.words = layers.Embedding(vocabulary_size, word_width, name="words")
+        self.words = layers.ReversibleEmbedding(vocabulary_size, word_width, reverse_dtype=products, name="words")
         self.widen = layers.Identity() if word_width == width else layers.Dense(width, name="widen")
         self.word_dropout = HashedDropout(config.dropout, name="word_dropout")
-        self.blocks = [Block(config, products, name=f"block{n}") for n in range(config.layers)]
+        self.blocks = [Block(config, policy, name=f"block{n}") for n in range(config.layers)]
         self.last_norm = layers.LayerNormalization(epsilon=1e-5, name="last_norm")
         self.narrow = layers.Identity() if word_width == width else layers.Dense(word_width, name="narrow")
         self.word_bias = self.add_weight((vocabulary_size,), "zeros", name="word_bias")
@@ -112,11 +114,11 @@ class TransformerDecoder(keras.Model):
         if training and self.config.region_dropout:
             regions, positions = self._drop_regions(regions, positions)
         regions = self.photo_dropout(regions, training=training)
-        return self.photo_norm(self.photo(regions, training=training) + positions)
+        return self.photo_norm(ops.add(self.photo(regions), positions))
 
     def remember(self, photo: Tensor, training: bool) -> tuple[Tensor, Tensor]:
         """The memory of a photo's vectors (B, R, width), and the state before the first word."""
-        memory = [block.cross_attention.keys_and_values(photo, training) for block in self.blocks]
+        memory = [block.cross_attention.keys_and_values(photo) for block in self.blocks]
         return memory, self.first_state(ops.shape(photo)[0], self.config.window)
 
     def embed_words(self, tokens: Tensor) -> Tensor:
@@ -146,8 +148,7 @@ class TransformerDecoder(keras.Model):
 
     def score_words(self, outputs: Tensor, training: bool) -> Tensor:
         """From outputs (B, T, E) to logits (B, T, V): each output's product with each word's embedding."""
-        table = ops.transpose(self.words.embeddings)  # (E, V)
-        return affine(outputs, table, self.word_bias, self.precision if training else "float32")
+        return ops.add(self.words(outputs, reverse=True), self.word_bias)
 
     def first_state(self, batch: int, cached: int) -> tuple[Tensor, list[KeysAndValues]]:
         """No tokens read, and empty caches with room for `cached` of them."""
@@ -166,14 +167,14 @@ class TransformerDecoder(keras.Model):
 class Block(keras.Layer):
     """Three sublayers. Each reads the normalised words, and its output is added to them: a residual connection."""
 
-    def __init__(self, config: TransformerConfig, precision: str, name: str) -> None:
+    def __init__(self, config: TransformerConfig, policy: str, name: str) -> None:
         super().__init__(name=name)
         self.self_norm = layers.LayerNormalization(epsilon=1e-5, name="self_norm")
-        self.self_attention = SelfAttention(config, precision, name="self_attention")
+        self.self_attention = SelfAttention(config, policy, name="self_attention")
         self.cross_norm = layers.LayerNormalization(epsilon=1e-5, name="cross_norm")
-        self.cross_attention = CrossAttention(config, precision, name="cross_attention")
+        self.cross_attention = CrossAttention(config, policy, name="cross_attention")
         self.feed_norm = layers.LayerNormalization(epsilon=1e-5, name="feed_norm")
-        self.feed_forward = FeedForward(config, precision, name="feed_forward")
+        self.feed_forward = FeedForward(config, policy, name="feed_forward")
         self.dropout = HashedDropout(config.dropout, name="dropout")
         self.built = True  # it has no weights but its layers', and they make their own
 
@@ -192,13 +193,13 @@ class Block(keras.Layer):
 class SelfAttention(keras.Layer):
     """Each word attends to itself and to the words before it."""
 
-    def __init__(self, config: TransformerConfig, precision: str, name: str) -> None:
+    def __init__(self, config: TransformerConfig, policy: str, name: str) -> None:
         super().__init__(name=name)
         for_query, for_key, for_value = JointGlorot.parts(3)
-        self.query = MixedDense(config.width, precision, kernel_initializer=for_query, name="query")
-        self.key = MixedDense(config.width, precision, kernel_initializer=for_key, name="key")
-        self.value = MixedDense(config.width, precision, kernel_initializer=for_value, name="value")
-        self.projection = MixedDense(config.width, precision, name="projection")
+        self.query = layers.Dense(config.width, kernel_initializer=for_query, dtype=policy, name="query")
+        self.key = layers.Dense(config.width, kernel_initializer=for_key, dtype=policy, name="key")
+        self.value = layers.Dense(config.width, kernel_initializer=for_value, dtype=policy, name="value")
+        self.projection = layers.Dense(config.width, dtype=policy, name="projection")
         self.heads, self.built = config.heads, True
 
     def call(self, words: Tensor, cache: KeysAndValues, mask: Tensor) -> tuple[Tensor, KeysAndValues]:
@@ -214,18 +215,18 @@ class SelfAttention(keras.Layer):
 class CrossAttention(keras.Layer):
     """Each word attends to the photo."""
 
-    def __init__(self, config: TransformerConfig, precision: str, name: str) -> None:
+    def __init__(self, config: TransformerConfig, policy: str, name: str) -> None:
         super().__init__(name=name)
-        self.query = MixedDense(config.width, precision, name="query")
-        self.projection = MixedDense(config.width, precision, name="projection")
+        self.query = layers.Dense(config.width, dtype=policy, name="query")
+        self.projection = layers.Dense(config.width, dtype=policy, name="projection")
         for_key, for_value = JointGlorot.parts(2)
-        self.key = MixedDense(config.width, precision, kernel_initializer=for_key, name="key")
-        self.value = MixedDense(config.width, precision, kernel_initializer=for_value, name="value")
+        self.key = layers.Dense(config.width, kernel_initializer=for_key, dtype=policy, name="key")
+        self.value = layers.Dense(config.width, kernel_initializer=for_value, dtype=policy, name="value")
         self.heads, self.built = config.heads, True
 
-    def keys_and_values(self, photo: Tensor, training: bool) -> KeysAndValues:
+    def keys_and_values(self, photo: Tensor) -> KeysAndValues:
         """Both are (B, R, width). They do not depend on the words, so a photo's are computed only once."""
-        return self.key(photo, training=training), self.value(photo, training=training)
+        return self.key(photo), self.value(photo)
 
     def call(self, words: Tensor, photo: KeysAndValues) -> tuple[Tensor, Tensor]:
         """Gives what the words (B*K, T, width) of each photo's K captions found, and weights (B, heads, K*T, R)."""
@@ -239,10 +240,10 @@ class CrossAttention(keras.Layer):
 class FeedForward(keras.Layer):
     """Two dense layers, which work on each word alone."""
 
-    def __init__(self, config: TransformerConfig, precision: str, name: str) -> None:
+    def __init__(self, config: TransformerConfig, policy: str, name: str) -> None:
         super().__init__(name=name)
-        self.up = MixedDense(config.inner_width, precision, activation="relu", name="up")
-        self.down = MixedDense(config.width, precision, name="down")
+        self.up = layers.Dense(config.inner_width, activation="relu", dtype=policy, name="up")
+        self.down = layers.Dense(config.width, dtype=policy, name="down")
         self.built = True
 
     def call(self, words: Tensor) -> Tensor:

@@ -65,14 +65,14 @@ class CaptionBatches:
         order = order[np.argsort(self.buckets[order], kind="stable")]
         for batch in rng.permutation(len(self)):
             span, padded_rows = self._spans[batch]
-            everyones = order[span]
-            rows, size = distribution.my_rows(everyones, padded_rows)
-            tokens = np.full((size, self.buckets[everyones].max() + 1), PAD, "int32")
+            global_batch = order[span]
+            rows, size = distribution.my_rows(global_batch, padded_rows)
+            tokens = np.full((size, self.buckets[global_batch].max() + 1), PAD, "int32")
             for place, row in enumerate(rows):
                 tokens[place, : len(self.captions[row])] = self.captions[row]
             features = pad_rows(self.features[self.photos[rows]], size)
             if self.mirrored is not None:
-                flipped = np.flatnonzero(np.isin(rows, everyones[::2]))
+                flipped = np.flatnonzero(np.isin(rows, global_batch[::2]))
                 features[flipped] = self.mirrored[self.photos[rows[flipped]]]
             weights = ((tokens[:, 1:] != PAD) * self.token_weight).astype("float32")
             yield (features, tokens[:, :-1]), tokens[:, 1:], weights
@@ -90,7 +90,7 @@ class PhotoBatches:
     def epoch(self, rng: np.random.Generator) -> Iterator[Batch]:
         order = rng.permutation(len(self.labels))
         for start in range(0, len(order), self.batch_size):
-            everyones = order[start : start + self.batch_size]
-            rows, size = distribution.my_rows(everyones, len(everyones))
+            global_batch = order[start : start + self.batch_size]
+            rows, size = distribution.my_rows(global_batch, len(global_batch))
             weights = np.full(len(rows), len(self) / len(order), "float32")
             yield pad_rows(self.features[rows], size), pad_rows(self.labels[rows], size), pad_rows(weights, size)

@@ -1,11 +1,55 @@
-"""A decoder compiled for search."""
+"""Compiling: an objective's steps for training, and a decoder's two methods for search."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import keras
 
-from caplib.search import shares_memory
+from caplib.search import shares_memory, special_tokens_of
+from caplib.training import distribution
+from caplib.training.batches import Batch
 from caplib.util.arrays import Floats, Ints
+
+Logs = dict[str, float]  # a batch's "loss" and "accuracy"
+
+
+def run_step(objective: keras.Model, batch: Batch, training: bool) -> Logs:
+    """Run the objective's `train_step` on a batch, or its `test_step`, which changes no weight."""
+    if keras.backend.backend() != "tensorflow" or distribution.replicas() > 1 or objective.run_eagerly:
+        on_batch = objective.train_on_batch if training else objective.test_on_batch
+        return on_batch(*distribution.place(batch), return_dict=True)
+    if not hasattr(objective, "traced_step"):
+        objective.traced_step = functools.cache(functools.partial(_trace, objective))
+    step = objective.traced_step(_signature(batch), training)
+    return {name: float(value) for name, value in step(batch).items()}
+
+
+def _trace(objective: keras.Model, signature: Any, training: bool) -> Callable[[Batch], Any]:
+    """The step as one TensorFlow graph. `train_on_batch` would trace it again for other shapes, which takes seconds."""
+    import tensorflow as tf
+
+    def step(batch: Batch) -> Any:
+        objective.reset_metrics()
+        return objective.train_step(batch) if training else objective.test_step(batch)
+
+    use_xla = training and objective.jit_compile  # validation has too few steps to repay it
+    return tf.function(step, input_signature=[signature], autograph=False, jit_compile=use_xla)
+
+
+def _signature(batch: Batch) -> Any:
+    """A batch's shapes, with the captions' length left open, or else a classifier's batch size."""
+    import tensorflow as tf
+
+    def spec(array: Any, open_axis: int | None) -> Any:
+        shape = [None if axis == open_axis else size for axis, size in enumerate(array.shape)]
+        return tf.TensorSpec(shape, array.dtype)
+
+    inputs, targets, weights = batch
+    if isinstance(inputs, tuple):
+        features, tokens = inputs
+        return (spec(features, None), spec(tokens, 1)), spec(targets, 1), spec(weights, 1)
+    return spec(inputs, 0), spec(targets, 0), spec(weights, 0)
 
 
 class Compiled:
@@ -13,6 +57,7 @@ class Compiled:
 
     def __init__(self, decoder: keras.Model) -> None:
         self.shares_memory = shares_memory(decoder)
+        self.special_tokens = special_tokens_of(decoder)
         self._start = _Method(decoder, lambda features: decoder.start(features))
         self._advance = _Method(decoder, lambda inputs: decoder.advance(*inputs)[:2])
 

@@ -85,6 +85,10 @@ def number_format(precision: str) -> str:
 
 
 def policy(precision: str) -> str:
-    """The Keras policy for training: matrix multiplications in that format, weights always in float32."""
-    chosen = number_format(precision)
-    return chosen if chosen == "float32" else f"mixed_{chosen}"
+    """The Keras policy for the setting `precision`."""
+    return policy_of(number_format(precision))
+
+
+def policy_of(dtype: str) -> str:
+    """The Keras policy that computes in a number format, and keeps the weights in float32."""
+    return dtype if dtype == "float32" else f"mixed_{dtype}"

@@ -1,4 +1,7 @@
-"""The training loop. A checkpoint after every epoch makes a killed run end exactly as an unbroken one."""
+"""The training loop, which repeats the step in step.py.
+
+It writes a checkpoint after every epoch, so that a run that is killed and resumed ends exactly as an unbroken one.
+"""
 
 import io
 import json
@@ -21,8 +24,8 @@ from caplib import store
 from caplib.errors import DivergedError, InputWarning
 from caplib.store import CHECKPOINT
 from caplib.training import distribution
-from caplib.training.batches import Batch, CaptionBatches
-from caplib.training.steps import Logs, step_of, steps_ahead
+from caplib.training.batches import Batch
+from caplib.training.compiled import Logs, run_step
 from caplib.util.progress import progress
 
 History = list[dict[str, float]]
@@ -93,14 +96,21 @@ def train_epoch(
     tick: Callable[[], object] = lambda: None,
 ) -> dict[str, float]:
     """Take a step on each batch. Gives the mean loss and accuracy."""
-    if isinstance(train, CaptionBatches) and not beside:  # no batch depends on the steps before it
-        return _means(steps_ahead(objective, train.epoch(rng)), tick)
-    return _means(map(step_of(objective, training=True), _alternating(train, beside, rng)), tick)
+    others = [(other, len(batches), batches.epoch(rng)) for other, batches in beside]
+    logs = []
+    for number, batch in enumerate(train.epoch(rng)):
+        for other, count, batches in others:  # their steps are spread evenly over the epoch
+            for _ in range(number * count // len(train), (number + 1) * count // len(train)):
+                run_step(other, next(batches), training=True)
+        logs.append(run_step(objective, batch, training=True))
+        tick()
+    return _means(logs)
 
 
 def evaluate(objective: keras.Model, batches: _Batches) -> dict[str, float]:
     """Loss and accuracy, without training."""
-    return _means(map(step_of(objective, training=False), batches.epoch(np.random.default_rng(0))), lambda: None)
+    rng = np.random.default_rng(0)
+    return _means([run_step(objective, batch, training=False) for batch in batches.epoch(rng)])
 
 
 def _validate(objective: keras.Model, validation: _Batches | Callable[[], dict[str, float]]) -> dict[str, float]:
@@ -109,28 +119,14 @@ def _validate(objective: keras.Model, validation: _Batches | Callable[[], dict[s
     return {f"val_{name}": value for name, value in evaluate(objective, validation).items()}
 
 
-def _alternating(
-    train: _Batches, beside: Sequence[tuple[keras.Model, _Batches]], rng: np.random.Generator
-) -> Iterator[Batch]:
-    """Yields `train`'s batches, and takes the other objectives' steps between them, evenly spread."""
-    others = [(other, len(batches), batches.epoch(rng)) for other, batches in beside]
-    for step, batch in enumerate(train.epoch(rng)):
-        for other, count, batches in others:
-            for _ in range(step * count // len(train), (step + 1) * count // len(train)):
-                step_of(other, training=True)(next(batches))
-        yield batch
-
-
 def _distinct(variables: Iterable[Any]) -> list[Any]:
     return list({id(variable): variable for variable in variables}.values())
 
 
-def _means(steps: Iterable[Logs], tick: Callable[[], object]) -> dict[str, float]:
-    logs = []
-    for log in steps:
-        logs.append(log)
-        tick()
-    return {name: float(np.mean([log[name] for log in logs])) for name in ("loss", "accuracy")}
+def _means(logs: Sequence[Logs]) -> dict[str, float]:
+    names = ["loss", "accuracy"]
+    names += [name for name in logs[0] if name not in names]
+    return {name: float(np.mean([log[name] for log in logs])) for name in names}
 
 
 def _best_epoch(history: History) -> int:

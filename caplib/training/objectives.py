@@ -7,13 +7,14 @@ from keras import ops
 
 from caplib.config import TrainingConfig
 from caplib.training import devices, distribution
+from caplib.training.step import Objective
 
 __all__ = ["CrossEntropy"]
 
 STEPS_TO_REPAY_XLA = 3000  # on TensorFlow it takes seconds to compile each bucket, and saves milliseconds a step
 
 
-class CrossEntropy(keras.Model):
+class CrossEntropy(Objective):
     """Wraps a model that gives logits. Loss and accuracy are sums over targets, under the batch's own weights.
 
     Keras's weighted loss divides by the number of positions, padding included, and so understates the loss.
@@ -31,63 +32,66 @@ class CrossEntropy(keras.Model):
     def __init__(self, model: keras.Model, policy: str = "float32", smoothing: float = 0) -> None:
         super().__init__(dtype=policy, autocast=False)
         self.model, self.smoothing, self.built = model, smoothing, True
+        self.mean_loss = keras.metrics.Mean(name="cross_entropy")
         self.accuracy = keras.metrics.Mean(name="accuracy")
 
     def call(self, inputs: Any, training: bool = False) -> Any:
-        if isinstance(inputs, tuple):  # features may come as the cache keeps them
-            inputs = ops.cast(inputs[0], "float32"), inputs[1]
+        if isinstance(inputs, tuple):  # the cache keeps features in float16
+            features, tokens = inputs
+            inputs = ops.cast(features, "float32"), tokens
         logits = self.model(inputs, training=training)
-        return ops.reshape(logits, (-1, logits.shape[-1]))  # (B*T, V)
+        return ops.reshape(ops.cast(logits, "float32"), (-1, logits.shape[-1]))  # (B*T, V)
 
     def compute_loss(self, x: Any, y: Any, y_pred: Any, sample_weight: Any, training: bool = True) -> Any:
-        targets, weights = ops.reshape(y, (-1, 1)), ops.reshape(sample_weight, (-1,))
-        right = ops.take_along_axis(y_pred, targets, axis=1)[:, 0] >= ops.max(y_pred, axis=1)
-        # Over mirrored devices, losses are added up and metrics are averaged.
-        self.accuracy.update_state(distribution.mirrors() * ops.sum(weights * ops.cast(right, weights.dtype)))
-        losses = cross_entropy(y_pred, targets, self.smoothing * training)
-        return ops.sum(weights * losses) + sum(self.losses) / distribution.mirrors()
+        """Keras names the arguments: x are the inputs, y the targets, and y_pred what `call` gave."""
+        logits, targets, weights = y_pred, ops.reshape(y, (-1,)), ops.reshape(sample_weight, (-1,))
+        smoothing = self.smoothing if training else 0
+        loss = ops.sum(weights * cross_entropy(logits, targets, smoothing))
+        loss += sum(self.losses) / distribution.mirrors()  # the layers' regularisers, which each device adds once
+
+        target_logits = ops.take_along_axis(logits, targets[:, None], axis=1)[:, 0]
+        is_right = ops.cast(target_logits >= ops.max(logits, axis=1), weights.dtype)
+        _record(self.accuracy, ops.sum(weights * is_right))
+        _record(self.mean_loss, loss)
+        return loss
 
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> dict[str, Any]:
-        return self.get_metrics_result()
+        return {"loss": self.mean_loss.result(), "accuracy": self.accuracy.result()}
+
+
+def cross_entropy(logits: Any, targets: Any, smoothing: float = 0) -> Any:
+    """The losses (N,) of logits (N, V) for targets (N,): minus the log-probability of each target."""
+    losses = ops.sparse_categorical_crossentropy(targets, logits, from_logits=True)
+    if smoothing:
+        mean_over_classes = ops.logsumexp(logits, axis=1) - ops.mean(logits, axis=1)
+        losses = (1 - smoothing) * losses + smoothing * mean_over_classes
+    return losses
+
+
+def _record(metric: keras.Metric, share: Any) -> None:
+    """Each device has a share of the batch's sum, and Keras averages a metric over the devices."""
+    metric.update_state(distribution.mirrors() * share)
 
 
 def caption_objective(decoder: keras.Model, config: TrainingConfig, steps: int, precision: str) -> CrossEntropy:
     """Cross-entropy under Adam, compiled for epochs of `steps` batches."""
-    rate, total = config.learning_rate, config.epochs * steps
-    if config.anneal:
-        rising = int(config.warmup * total)
-        start, peak = (rate / 25, rate) if rising else (rate, None)
-        rate = keras.optimizers.schedules.CosineDecay(start, total - rising, warmup_target=peak, warmup_steps=rising)
-    optimizer = keras.optimizers.Adam(rate, weight_decay=config.weight_decay or None)
+    total_steps = config.epochs * steps
+    optimizer = keras.optimizers.Adam(_learning_rate(config, total_steps), weight_decay=config.weight_decay or None)
     optimizer.exclude_from_weight_decay([each for each in decoder.trainable_variables if each.ndim < 2])
     objective = CrossEntropy(decoder, devices.policy(precision), config.label_smoothing)
-    xla = devices.on_jax() or (total >= STEPS_TO_REPAY_XLA and distribution.mirrors() == 1)  # XLA cannot span mirrors
-    objective.compile(optimizer=optimizer, jit_compile=xla)
+    repays_xla = total_steps >= STEPS_TO_REPAY_XLA and distribution.mirrors() == 1  # XLA cannot span mirrored devices
+    objective.compile(optimizer=optimizer, jit_compile=devices.on_jax() or repays_xla)
     return objective
 
 
-def cross_entropy(logits: Any, targets: Any, smoothing: float = 0) -> Any:
-    """The losses (N,) of logits (N, V) for targets (N, 1).
-
-    The logits are by far a step's largest array. With the gradient written out, it takes fewer passes over them.
-    """
-    classes = logits.shape[1]
-
-    @ops.custom_gradient
-    def losses(logits: Any) -> Any:
-        largest = ops.max(logits, axis=1, keepdims=True)
-        odds = ops.exp(logits - largest)
-        total = ops.sum(odds, axis=1, keepdims=True)
-        wanted = (1 - smoothing) * ops.take_along_axis(logits, targets, axis=1)
-        if smoothing:
-            wanted += smoothing * ops.mean(logits, axis=1, keepdims=True)
-
-        def gradient(upstream: Any) -> Any:
-            """The probabilities, less the smoothed one-hot targets."""
-            up = upstream[:, None]
-            spread = odds * (up / total) - up * smoothing / classes
-            return ops.where(ops.arange(classes) == targets, spread - up * (1 - smoothing), spread)
-
-        return (ops.log(total) + (largest - wanted))[:, 0], gradient
-
-    return losses(logits)
+def _learning_rate(config: TrainingConfig, total_steps: int) -> Any:
+    """A constant, or a schedule that rises in a straight line and then falls along a cosine."""
+    peak = config.learning_rate
+    if not config.anneal:
+        return peak
+    warmup_steps = int(config.warmup * total_steps)
+    if not warmup_steps:
+        return keras.optimizers.schedules.CosineDecay(peak, total_steps)
+    return keras.optimizers.schedules.CosineDecay(
+        peak / 25, total_steps - warmup_steps, warmup_target=peak, warmup_steps=warmup_steps
+    )

@@ -57,7 +57,7 @@ def test_a_batch_can_be_learned_by_heart_and_frozen_words_stay(precision):
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.02), ("float16", 0.005)])
-def test_written_out_gradients_equal_those_of_keras(precision, tolerance):
+def test_the_step_changes_the_weights_as_that_of_keras_does(precision, tolerance):
     (ours, objective), (theirs, _) = make(precision), make()
     before = ours.get_weights()
     objective.compile(optimizer=keras.optimizers.SGD(1.0), auto_scale_loss=False)

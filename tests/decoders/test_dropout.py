@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from caplib.decoders._fast import HashedDropout
+from caplib.decoders.dropout import HashedDropout
 
 ONES = np.ones((32, 12, 100), "float32")
 

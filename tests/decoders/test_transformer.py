@@ -59,7 +59,7 @@ def test_label_smoothing_has_the_textbook_loss_and_gradient_and_leaves_validatio
     logits, targets = RNG.normal(size=(4, 5)).astype("float32"), np.arange(4, dtype="int32")
     wanted = 0.9 * np.eye(5)[targets] + 0.02
     textbook = -(wanted * log_softmax(logits, axis=1)).sum(axis=1)
-    np.testing.assert_allclose(cross_entropy(keras.ops.array(logits), targets[:, None], 0.1), textbook, rtol=1e-5)
+    np.testing.assert_allclose(cross_entropy(keras.ops.array(logits), targets, 0.1), textbook, rtol=1e-5)
     table = keras.layers.Embedding(4, 5, weights=logits)
     objective, batch = CrossEntropy(keras.Sequential([table]), smoothing=0.1), (targets, targets, np.ones(4, "float32"))
     objective.compile(optimizer=keras.optimizers.SGD(1.0))
