@@ -27,7 +27,7 @@ from caplib.inference.captioning import Captioning, output_vocabulary
 from caplib.inference.captions import ScoredCaption, listed_photos
 from caplib.store.staging import Destination
 from caplib.text.nouns import NOUNS, Nouns, check_takes_words, own_words, prompt
-from caplib.text.vocabulary import END, START, SubwordVocabulary, Vocabulary
+from caplib.text.vocabulary import SubwordVocabulary, TokenizerVocabulary, Vocabulary
 from caplib.training.compiled import Compiled
 from caplib.util.arrays import Floats, Pixels
 from caplib.util.progress import progress
@@ -75,6 +75,7 @@ class Captioner:
         self._encoder_id = encoder
         self._output_vocabulary = output_vocabulary(vocabulary, nouns)
         self._seen = b""  # the file of its training photos, which `save` passes on
+        decoder.special_tokens = vocabulary.special_tokens
         if nouns:
             decoder.offer(nouns, vocabulary)
 
@@ -196,10 +197,11 @@ class Captioner:
         """
         features = self._captioning.checked(cache.encode([self._encoder], [photo])[0], self._encoder)
         ((best,),) = self._captioning.hypotheses(features, 1, self.search)
-        tokens = best.tokens.tolist()
-        tokens = tokens[: tokens.index(END)]
+        special, tokens = self.vocabulary.special_tokens, best.tokens.tolist()
+        tokens = tokens[: tokens.index(special.end)]
         # The weights at place t are those with which token t was chosen, after reading the token before it.
-        _, _, weights = self.decoder.advance(np.array([[START, *tokens]], "int32"), *self.decoder.start(features))
+        memory, state = self.decoder.start(features)
+        _, _, weights = self.decoder.advance(np.array([[special.start, *tokens]], "int32"), memory, state)
         if weights is None or len(weights.shape) != 4:
             raise CaplibError(
                 f"This model's {self.decoder.config.kind} decoder has no attention maps: its `advance` gives no "
@@ -262,7 +264,7 @@ def _places_of_words(vocabulary: Vocabulary, tokens: Sequence[int]) -> list[list
     A token belongs to the words that it adds or lengthens: to several in a language without spaces. A token that is
     only a space belongs to the next word.
     """
-    if not isinstance(vocabulary, SubwordVocabulary) and vocabulary.language.spaced:
+    if not isinstance(vocabulary, SubwordVocabulary | TokenizerVocabulary) and vocabulary.language.spaced:
         return [[place] for place in range(len(tokens))]
     places: defaultdict[int, list[int]] = defaultdict(list)
     words: list[str] = []

@@ -11,6 +11,8 @@ from dataclasses import InitVar, dataclass, field
 from typing import Any, ClassVar, get_args
 
 from caplib.errors import CaplibError
+from caplib.text.languages import language
+from caplib.text.vocabulary import Vocabulary
 from caplib.util.fields import Checked, number, size
 from caplib.versions.user import version_of
 
@@ -19,8 +21,16 @@ MOST_CAPTIONS = 100  # that a decoder is asked for at once, of one photo. Each t
 _MOST_WEIGHTS = 500_000_000  # 8 GB, with their gradients and Adam's two moments
 
 
+class DecoderSettings(Checked):
+    """What the configs of all decoders have in common."""
+
+    def make_vocabulary(self, lang: str) -> Vocabulary | None:
+        """A pretrained decoder's own vocabulary. With None, a vocabulary is made from the training captions."""
+        return None
+
+
 @dataclass(frozen=True, kw_only=True)
-class MergeConfig(Checked):
+class MergeConfig(DecoderSettings):
     """The merge decoder. The defaults are the thesis's.
 
     >>> MergeConfig(width=256).word_dropout
@@ -39,7 +49,7 @@ class MergeConfig(Checked):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AttentionConfig(Checked):
+class AttentionConfig(DecoderSettings):
     """The attention decoder, on `side` by `side` regions. The default sizes are Za'ter and Talafha's.
 
     With `shortcuts`, each convolution after the first adds its output to its input: a residual connection.
@@ -66,7 +76,7 @@ class AttentionConfig(Checked):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TransformerConfig(Checked):
+class TransformerConfig(DecoderSettings):
     """The transformer decoder, on a summary of the photo and `side` by `side` regions. A word sees `window` others.
 
     In training, each caption is denied the share `region_dropout` of the regions, drawn at random.
@@ -116,11 +126,14 @@ class CopyingConfig(TransformerConfig):
 
 
 @dataclass(frozen=True)
-class CustomConfig(Checked):
+class CustomConfig(DecoderSettings):
     """A decoder of your own: a `keras.Layer` with `start` and `advance`, made by `model(word_vectors, feature_width)`.
 
     It gets `side` by `side` regions of a photo, or with 0 one vector. Changing the class, or any code or value
     that it uses, makes a new model. If it reads files or the environment, each `CustomConfig` makes a new one.
+
+    A pretrained decoder has two more methods. The static method `make_vocabulary(lang)` gives its own vocabulary, and
+    `load_pretrained()` sets its starting weights. Both are called only for training: a saved model needs neither.
 
     >>> class Mine:
     ...     def start(self, features, training=False): ...
@@ -154,6 +167,24 @@ class CustomConfig(Checked):
         current = copy.copy(self)
         vars(current).update(source=self._source_now())
         return current
+
+    def make_vocabulary(self, lang: str) -> Vocabulary | None:
+        """The vocabulary that the class brings, if it does."""
+        model = vars(self)["model"]
+        if not hasattr(model, "make_vocabulary"):
+            return None
+        vocabulary = model.make_vocabulary(lang)
+        if not isinstance(vocabulary, Vocabulary):
+            raise CaplibError(
+                f"{self.name}.make_vocabulary gave a {type(vocabulary).__name__}, and must give a Vocabulary. "
+                "For a tokenizer, return TokenizerVocabulary(tokenizer, start=..., end=..., lang=lang)."
+            )
+        if vocabulary.language.code != language(lang).code:
+            raise CaplibError(
+                f"{self.name}.make_vocabulary gave a vocabulary for {vocabulary.language.name}, and the captions are "
+                f"in {language(lang).name}. Pass lang=lang to the vocabulary."
+            )
+        return vocabulary
 
 
 def check_caption_count(n: int, name: str = "n") -> None:

@@ -7,6 +7,9 @@ Memory and state are trees of batch-first arrays of fixed size. Training advance
 
 To add a decoder, add its config to caplib/config/decoders.py, and write the class KindDecoder in KIND.py here. It takes
 the arguments of `MergeDecoder`, and keeps `config`, `word_width` and `feature_width` as attributes.
+
+A pretrained decoder brings two more things: its config's `make_vocabulary` gives its tokens, among them the special
+ones, and the network's `load_pretrained` sets its starting weights. Batching, search and saving use that vocabulary.
 """
 
 from importlib import import_module

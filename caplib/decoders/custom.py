@@ -27,6 +27,10 @@ class CustomDecoder(keras.Model):
         self.advance(_tokens(len(word_vectors)), *self.start(_features(config, feature_width)))  # makes the weights
         self.built = True
 
+    def load_pretrained(self) -> None:
+        if hasattr(self.layer, "load_pretrained"):
+            self.layer.load_pretrained()
+
     def start(self, features: Tensor, training: bool = False) -> tuple[Tensor, Tensor]:
         return self.layer.start(ops.convert_to_tensor(features), training=training)
 

@@ -14,7 +14,7 @@ from caplib.images import Photo
 from caplib.inference.captions import ScoredCaption, unreadable
 from caplib.search import Hypothesis, TokenRules, beam_hypotheses, sampled_hypotheses
 from caplib.text.nouns import Nouns, VocabularyWithNouns
-from caplib.text.vocabulary import WORD_START, Vocabulary
+from caplib.text.vocabulary import Vocabulary
 from caplib.util.arrays import Floats, Pixels, pad_rows
 from caplib.util.progress import progress
 
@@ -69,8 +69,7 @@ class Captioning:
     def hypotheses(self, features: Any, n: int, search: SearchConfig, first: int = 0) -> Iterator[list[Hypothesis]]:
         """Each photo's best n. `first` is the number of the first photo, so that every batch has its own draws."""
         size = max(1, min(_SEARCH_ROWS // max(search.beams, n), max(len(features), 8)))
-        spaces = [number for number, token in enumerate(self.vocabulary.tokens) if not token.strip(WORD_START)]
-        rules = TokenRules(self.vocabulary.special_tokens, spaces, self.vocabulary.decode)
+        rules = TokenRules(self.vocabulary.special_tokens, self.vocabulary.spaces, self.vocabulary.decode)
         for start in range(0, len(features), size):
             batch = features[start : start + size]
             padded = pad_rows(batch, size)

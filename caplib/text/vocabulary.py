@@ -1,9 +1,10 @@
-"""Captions to token numbers and back, by whole words or by subwords."""
+"""Captions to token numbers and back, by whole words, by subwords, or with a decoder's own tokenizer."""
 
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,11 @@ from tokenizers.trainers import BpeTrainer
 
 from caplib import store
 from caplib.errors import CaplibError
-from caplib.text.cleaning import TextConfig
+from caplib.text.cleaning import TextConfig, readable
 from caplib.text.detection import language_by_script
 from caplib.text.languages import language
 
-__all__ = ["END", "START", "Vocabulary"]
+__all__ = ["END", "START", "TokenizerVocabulary", "Vocabulary"]
 
 PAD = 0
 #: The token that every caption begins with.
@@ -97,6 +98,14 @@ class Vocabulary:
         """
         return [START, *(n for n in self._encode(words) if n != UNKNOWN or not drop_unknown), END]
 
+    def encode_caption(self, caption: str, cleaning: str = "standard") -> list[int]:
+        """The token numbers that a model learns for a caption as it was written. The thesis drops unknown words.
+
+        >>> Vocabulary(["a", "dog"]).encode_caption("A dog!")
+        [1, 4, 5, 2]
+        """
+        return self.encode(readable(caption, cleaning, self.language.code), drop_unknown=cleaning == "thesis")
+
     def decode(self, numbers: Iterable[int]) -> str:
         """The caption up to the first end token, as its language writes it.
 
@@ -123,6 +132,11 @@ class Vocabulary:
     def content(self) -> Any:
         """All that defines it, as JSON values."""
         return self.words
+
+    @cached_property
+    def spaces(self) -> list[int]:
+        """The tokens that spell only a space."""
+        return [number for number, token in enumerate(self.tokens) if not token.strip(WORD_START)]
 
     def _encode(self, words: Sequence[str]) -> list[int]:
         return [self._numbers.get(self.language.fold(word), UNKNOWN) for word in words]
@@ -158,6 +172,87 @@ class SubwordVocabulary(Vocabulary):
         return text.split() if self.language.spaced else self.language.split(text)
 
 
+class TokenizerVocabulary(Vocabulary):
+    """A pretrained decoder's tokens, with the numbers that its tokenizer gives them.
+
+    Captions are not cleaned, so the model learns their capital letters and punctuation.
+
+    Args:
+        tokenizer: A `tokenizers.Tokenizer`, such as `Tokenizer.from_file("tokenizer.json")`.
+        start: The token that a caption begins with.
+        end: The token that ends a caption.
+        pad: The token that fills the positions after a caption. By default it is `end`.
+        lang: The captions' language.
+
+    Example:
+        >>> from tokenizers import Tokenizer, models, pre_tokenizers
+        >>> tokenizer = Tokenizer(models.WordLevel({"A": 0, "dog": 1, "</s>": 2, "<s>": 3}))
+        >>> tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+        >>> vocabulary = TokenizerVocabulary(tokenizer, start="<s>", end="</s>")
+        >>> vocabulary.encode_caption("A dog"), vocabulary.decode([0, 1, 2])
+        ([3, 0, 1, 2], 'A dog')
+    """
+
+    def __init__(self, tokenizer: Tokenizer, *, start: str, end: str, pad: str | None = None, lang: str = "en") -> None:
+        self._tokenizer = Tokenizer.from_str(tokenizer.to_str())  # a copy, whose settings may change
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
+        self._tokenizer.encode_special_tokens = True  # so that a caption which spells one out stays text
+        self._names = {"start": start, "end": end, "pad": pad or end}
+
+        numbers = self._tokenizer.get_vocab()
+        for role, name in self._names.items():
+            if name not in numbers:
+                raise CaplibError(f"{role} is {name!r}, but the tokenizer has no such token. Name one that it has.")
+        roles = {role: numbers[name] for role, name in self._names.items()}
+        others = [number for number, token in self._tokenizer.get_added_tokens_decoder().items() if token.special]
+        self._unknown = numbers.get(getattr(self._tokenizer.model, "unk_token", None))
+        if self._unknown is not None:
+            others.append(self._unknown)
+
+        self.language = language(lang)
+        self.special_tokens = SpecialTokens(**roles, others=tuple(sorted(others)))
+        self.tokens = tuple(self._tokenizer.id_to_token(number) or "" for number in range(max(numbers.values()) + 1))
+        special = {*roles.values(), *others}
+        self.words = tuple(token for number, token in enumerate(self.tokens) if number not in special)
+
+    def __contains__(self, word: object) -> bool:
+        return isinstance(word, str) and self._unknown not in self._encode([word])
+
+    def encode(self, words: Sequence[str], *, drop_unknown: bool = False) -> list[int]:
+        numbers = self._encode(words)
+        if drop_unknown:
+            numbers = [number for number in numbers if number != self._unknown]
+        return [self.special_tokens.start, *numbers, self.special_tokens.end]
+
+    def encode_caption(self, caption: str, cleaning: str = "standard") -> list[int]:
+        return self.encode(caption.split())
+
+    def decode(self, numbers: Iterable[int]) -> str:
+        special, tokens = self.special_tokens, [int(number) for number in numbers]
+        if tokens[:1] == [special.start]:
+            del tokens[0]
+        if special.end in tokens:
+            del tokens[tokens.index(special.end) :]
+        text = self._tokenizer.decode([number for number in tokens if number != special.pad])
+        return " ".join(text.split())
+
+    def decode_words(self, numbers: Iterable[int]) -> list[str]:
+        return self.language.split(self.decode(numbers))
+
+    @property
+    def content(self) -> Any:
+        return {"tokenizer": json.loads(self._tokenizer.to_str()), "special_tokens": self._names}
+
+    @cached_property
+    def spaces(self) -> list[int]:
+        texts = self._tokenizer.decode_batch([[number] for number in range(len(self))], skip_special_tokens=False)
+        return [number for number, text in enumerate(texts) if not text.strip()]
+
+    def _encode(self, words: Sequence[str]) -> list[int]:
+        return self._tokenizer.encode(" ".join(words), add_special_tokens=False).ids
+
+
 def fit_vocabulary(
     captions: Iterable[Sequence[str]], config: TextConfig, lang: str, start: Vocabulary | None = None
 ) -> Vocabulary:
@@ -180,8 +275,14 @@ def fit_vocabulary(
 
 
 def load_vocabulary(path: Path, lang: str) -> Vocabulary:
-    """What `Vocabulary.save` wrote: a list of words, or subwords with their merges."""
+    """What `Vocabulary.save` wrote: a list of words, subwords with their merges, or a tokenizer."""
     content = store.read_json(path)
+    if isinstance(content, dict) and "tokenizer" in content:
+        try:
+            tokenizer = Tokenizer.from_str(json.dumps(content["tokenizer"]))
+        except Exception as error:  # the library has no class of its own for errors
+            raise ValueError(f"{path} holds no valid tokenizer.") from error
+        return TokenizerVocabulary(tokenizer, **content["special_tokens"], lang=lang)
     if isinstance(content, dict):
         return SubwordVocabulary(content["subwords"], content["merges"], lang)
     return Vocabulary(content, lang)

@@ -39,6 +39,7 @@ class CaptionBatches:
     `captions[n]` holds photo n's encoded captions. Every real token has the same weight, whichever batch it is in,
     and padding has none, so the mean of an epoch's batch losses is the loss per token. With `mirrored` features of
     the same photos, each batch takes half its rows from those. Very long captions go in batches of fewer rows.
+    `pad` is the token that fills the positions after a caption.
 
     >>> batches = CaptionBatches(np.ones((1, 1, 1, 4)), [[[1, 7, 9, 2]]], batch_size=1)
     >>> (_, tokens), targets, _ = next(batches.epoch(np.random.default_rng(0)))
@@ -47,9 +48,14 @@ class CaptionBatches:
     """
 
     def __init__(
-        self, features: Any, captions: Sequence[Sequence[Sequence[int]]], batch_size: int, mirrored: Any = None
+        self,
+        features: Any,
+        captions: Sequence[Sequence[Sequence[int]]],
+        batch_size: int,
+        mirrored: Any = None,
+        pad: int = PAD,
     ) -> None:
-        self.features, self.batch_size, self.mirrored = features, batch_size, mirrored
+        self.features, self.batch_size, self.mirrored, self.pad = features, batch_size, mirrored, pad
         self.photos = np.array([photo for photo, some in enumerate(captions) for _ in some])
         self.captions = [np.array(caption, "int32") for some in captions for caption in some]
         lengths = [len(caption) - 1 for caption in self.captions]
@@ -67,14 +73,16 @@ class CaptionBatches:
             span, padded_rows = self._spans[batch]
             global_batch = order[span]
             rows, size = distribution.my_rows(global_batch, padded_rows)
-            tokens = np.full((size, self.buckets[global_batch].max() + 1), PAD, "int32")
-            for place, row in enumerate(rows):
-                tokens[place, : len(self.captions[row])] = self.captions[row]
+            tokens = np.full((size, self.buckets[global_batch].max() + 1), self.pad, "int32")
+            weights = np.zeros(tokens[:, 1:].shape, "float32")
+            for position, row in enumerate(rows):
+                caption = self.captions[row]
+                tokens[position, : len(caption)] = caption
+                weights[position, : len(caption) - 1] = self.token_weight
             features = pad_rows(self.features[self.photos[rows]], size)
             if self.mirrored is not None:
                 flipped = np.flatnonzero(np.isin(rows, global_batch[::2]))
                 features[flipped] = self.mirrored[self.photos[rows[flipped]]]
-            weights = ((tokens[:, 1:] != PAD) * self.token_weight).astype("float32")
             yield (features, tokens[:, :-1]), tokens[:, 1:], weights
 
 

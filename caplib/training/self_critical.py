@@ -15,7 +15,7 @@ import pandas as pd
 
 from caplib.config import SearchConfig, SelfCriticalConfig, TrainingConfig
 from caplib.search import sample_search, special_tokens_of
-from caplib.text.vocabulary import END, PAD, START, Vocabulary
+from caplib.text.vocabulary import Vocabulary
 from caplib.training.batches import Batch, bucket
 from caplib.training.compiled import Compiled
 from caplib.training.loop import fit
@@ -82,13 +82,19 @@ class SampledBatches:
             said = sample_search(self._decoder, features, search, rng, copies=config.samples)  # (B*S, max_words + 1)
             rewards = self.scored(photos, said)
             self.rewards += rewards.mean(axis=1).tolist()
-            width = bucket(int((said != PAD).sum(axis=1).max()))
-            tokens = np.pad(said, ((0, 0), (1, width)), constant_values=((0, 0), (START, PAD)))[:, : width + 1]
-            real = tokens[:, 1:] != PAD
-            real[:, config.max_words :] = False  # an end token there was forced, not drawn
-            weights = pad_rows(advantages(rewards).reshape(-1, 1), len(said)) * real / real.sum()
+            tokens, is_drawn = self._padded(said)
+            weights = pad_rows(advantages(rewards).reshape(-1, 1), len(said)) * is_drawn / is_drawn.sum()
             features = features if self._decoder.shares_memory else features.repeat(config.samples, axis=0)
             yield (features, tokens[:, :-1]), tokens[:, 1:], weights.astype("float32")
+
+    def _padded(self, said: Ints) -> tuple[Ints, Any]:
+        """The samples (N, T + 1) after a start token and padded to a bucket, and which targets (N, T) were drawn."""
+        special = self._vocabulary.special_tokens
+        lengths = np.argmax(said == special.end, axis=1) + 1  # with the end token
+        width = bucket(int(lengths.max()))
+        tokens = np.pad(said, ((0, 0), (1, width)), constant_values=((0, 0), (special.start, special.pad)))
+        drawn = np.minimum(lengths, self.config.max_words)  # an end token after the last allowed word was forced
+        return tokens[:, : width + 1], np.arange(width) < drawn[:, None]
 
     def scored(self, photos: Ints, said: Ints) -> Floats:
         """The rewards (B, S) of tokens (B*S, T). They are for whole words, also where the tokens are subwords."""
@@ -106,7 +112,7 @@ class SampledBatches:
 
     def _words(self, tokens: list[int]) -> list[str]:
         words = self._vocabulary.language.folded(self._vocabulary.decode_words(tokens))
-        return [*words, _STOP] if END in tokens else words
+        return [*words, _STOP] if self._vocabulary.special_tokens.end in tokens else words
 
 
 def advantages(rewards: Floats) -> Floats:

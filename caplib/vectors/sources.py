@@ -135,6 +135,12 @@ def word_vectors(source: str | Path | Source, vocabulary: Vocabulary) -> WordVec
     return WordVectors(matrix, missing, 1 - len(missing) / len(vocabulary.words))
 
 
+def random_vectors(vocabulary: Vocabulary, width: int) -> WordVectors:
+    """A random row for every token, for a decoder that brings its own vocabulary."""
+    matrix = np.random.default_rng(0).standard_normal((len(vocabulary), width), "float32")
+    return WordVectors(matrix, missing=(), coverage=1.0)
+
+
 def neighbours(matrix: Floats, vocabulary: Vocabulary, word: str, count: int = 5) -> list[str]:
     """The words whose vectors have the highest cosine with this one's.
 

@@ -36,7 +36,7 @@ from caplib.versions.reuse import say_why_again
 
 _VALIDATION_BATCH = 128
 
-# A decoder, its history by epoch, and the facts about its training that results keep.
+# A decoder, its history by epoch, and the metadata about its training that results keep.
 _Fitted = tuple[Decoder, pd.DataFrame, dict[str, Any]]
 
 
@@ -104,7 +104,9 @@ def _cross_entropy(recipe: Recipe, outputs: Outputs) -> _Fitted:
     options: dict[str, Any] = {"label": _label(recipe), "logs": _logs(recipe, outputs), "seed": recipe.seed}
 
     with jobs.training():
-        decoder = _untrained(recipe, train.features)
+        decoder = _untrained(recipe, train.features, devices.number_format(experiment.precision))
+        if hasattr(decoder, "load_pretrained"):
+            decoder.load_pretrained()
         _copy_all_but_words(from_earlier, decoder)
         _copy_with_room_for_new_words(from_start, decoder)
         side = SideTasks(experiment, decoder, tasks, lambda photos: _features(recipe, outputs, photos))
@@ -119,14 +121,14 @@ def _cross_entropy(recipe: Recipe, outputs: Outputs) -> _Fitted:
         history = fit(objective, train, validation, recipe.folder, **options)
         side.after_captions()
 
-    facts = {
+    metadata = {
         "best_epoch": int(history["epoch"][history["val_loss"].idxmin()]),
         "seconds": round(float(history["seconds"].sum()), 1),
         "vector_coverage": recipe.vectors.coverage,
         "side_tasks": side.accuracies,
         "commit": commit,
     }
-    return objective.model, history, facts
+    return objective.model, history, metadata
 
 
 def _self_critical(recipe: Recipe, outputs: Outputs) -> _Fitted:
@@ -135,7 +137,7 @@ def _self_critical(recipe: Recipe, outputs: Outputs) -> _Fitted:
     config, commit = experiment.self_critical, provenance.commit()
     features, held_out = (_features(recipe, outputs, photos_of(split)) for split in (corpus.train, corpus.validation))
     weights = trained_model(before, outputs).decoder.get_weights()
-    decoder = _untrained(recipe, features)
+    decoder = _untrained(recipe, features)  # in float32, since it must sample as the saved model does
     decoder.set_weights(weights)
     captioner = _captioner(recipe, decoder)
     greedy = SearchConfig(beams=1, max_words=config.max_words)
@@ -157,10 +159,10 @@ def _self_critical(recipe: Recipe, outputs: Outputs) -> _Fitted:
     cider_before = validation_cider()
     rewards = fit_self_critical(decoder, batches, validation_cider, recipe.folder, experiment.precision, **options)
 
-    facts = store.read_manifest(before.folder / store.MANIFEST)["training"]
-    facts |= {"seconds": round(facts["seconds"] + float(rewards["seconds"].sum()), 1), "commit": commit}
-    facts["self_critical"] = {"val_score_before": cider_before, "history": rewards.to_dict("records")}
-    return decoder, training_history(before, outputs), facts
+    metadata = store.read_manifest(before.folder / store.MANIFEST)["training"]
+    metadata |= {"seconds": round(metadata["seconds"] + float(rewards["seconds"].sum()), 1), "commit": commit}
+    metadata["self_critical"] = {"val_score_before": cider_before, "history": rewards.to_dict("records")}
+    return decoder, training_history(before, outputs), metadata
 
 
 def _with_new_nouns(recipe: Recipe, outputs: Outputs) -> _Fitted:
@@ -201,11 +203,11 @@ def _copy_with_room_for_new_words(weights: Sequence[Any], decoder: Decoder) -> N
 
 
 def _batches(recipe: Recipe, outputs: Outputs, split: str, size: int) -> CaptionBatches:
-    examples, drop = recipe.corpus.splits[split], recipe.experiment.text.cleaning == "thesis"
-    captions = [[recipe.vocabulary.encode(recipe.words(c), drop_unknown=drop) for c in e.captions] for e in examples]
+    examples, vocabulary, cleaning = recipe.corpus.splits[split], recipe.vocabulary, recipe.experiment.text.cleaning
+    captions = [[vocabulary.encode_caption(caption, cleaning) for caption in each.captions] for each in examples]
     mirrored = _mirrored(recipe, outputs) if split == "train" else None
     features = _features(recipe, outputs, photos_of(examples)).as_stored()
-    return CaptionBatches(features, captions, size, mirrored and mirrored.as_stored())
+    return CaptionBatches(features, captions, size, mirrored and mirrored.as_stored(), vocabulary.special_tokens.pad)
 
 
 def _features(recipe: Recipe, outputs: Outputs, photos: Sequence[Path]) -> Features:
@@ -226,10 +228,10 @@ def _logs(recipe: Recipe, outputs: Outputs) -> Path:
     return outputs.logs / recipe.experiment.name / f"seed{recipe.seed}"
 
 
-def _untrained(recipe: Recipe, features: Any) -> Decoder:
+def _untrained(recipe: Recipe, features: Any, number_format: str = "float32") -> Decoder:
     keras.utils.set_random_seed(recipe.seed)
-    number_format = devices.number_format(recipe.experiment.precision)
     decoder = new_decoder(recipe.experiment.decoder, recipe.vectors.matrix, features.shape[-1], number_format)
+    decoder.special_tokens = recipe.vocabulary.special_tokens
     if recipe.nouns:
         decoder.offer(recipe.nouns, recipe.vocabulary)
     return decoder
@@ -240,19 +242,19 @@ def _captioner(recipe: Recipe, decoder: Decoder) -> Captioner:
     return Captioner(decoder, recipe.vocabulary, encoder, recipe.experiment.search, recipe.nouns)
 
 
-def _save(recipe: Recipe, decoder: Decoder, history: pd.DataFrame, facts: dict[str, Any]) -> None:
+def _save(recipe: Recipe, decoder: Decoder, history: pd.DataFrame, metadata: dict[str, Any]) -> None:
     where = {
         "device": devices.device(),
         "precision": devices.number_format(recipe.experiment.precision),
         "hardware": provenance.hardware(),
         "finished": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
     }
-    facts = where | facts if recipe.before_new_nouns else facts | where  # adding nouns is not training
+    metadata = where | metadata if recipe.before_new_nouns else metadata | where  # adding nouns is not training
     folder = recipe.folder
     shutil.rmtree(folder / "captions", ignore_errors=True)  # those of a model that was damaged
     recipe.seen.write(folder / SEEN)
     store.write_csv(folder / HISTORY, history)
-    details = {"code": recipe.code_to_record, "text": recipe.experiment.text, "training": facts}
+    details = {"code": recipe.code_to_record, "text": recipe.experiment.text, "training": metadata}
     details["made_from"] = recipe.made_from
     write_model(_captioner(recipe, decoder), folder, fingerprint=recipe.fingerprint, **details)
     recipe.write_card()

@@ -26,7 +26,7 @@ from caplib.text.detection import check_language
 from caplib.text.nouns import Nouns
 from caplib.text.vocabulary import fit_vocabulary
 from caplib.vectors import WordVectors, word_vectors
-from caplib.vectors.sources import source_of
+from caplib.vectors.sources import random_vectors, source_of
 from caplib.versions.library import Code, code_of
 from caplib.versions.reuse import folder_for, keeps
 
@@ -62,6 +62,8 @@ class Recipe:
             parts += [pictures, experiment.tasks, experiment.alternate]
         if experiment.self_critical.epochs:
             parts.append(experiment.self_critical)
+        if self.decoders_vocabulary is not None:
+            parts.append(self.decoders_vocabulary.content)
         if self.start:
             parts += [store.digest(self.start.path / name) for name in (WEIGHTS, WORDS)]
         if self.earlier:
@@ -115,7 +117,14 @@ class Recipe:
         return encoder_key(self.experiment, self.data)
 
     @cached_property
+    def decoders_vocabulary(self) -> Vocabulary | None:
+        """The vocabulary that the decoder brings, if it does."""
+        return self.experiment.decoder.make_vocabulary(self.corpus.lang)
+
+    @cached_property
     def vocabulary(self) -> Vocabulary:
+        if self.decoders_vocabulary is not None:
+            return self.decoders_vocabulary
         captions = [self.words(caption) for example in self.corpus.train for caption in example.captions]
         return fit_vocabulary(
             captions, self.experiment.text, self.corpus.lang, self.start.vocabulary if self.start else None
@@ -123,6 +132,8 @@ class Recipe:
 
     @cached_property
     def vectors(self) -> WordVectors:
+        if self.decoders_vocabulary is not None:
+            return random_vectors(self.vocabulary, self.experiment.vectors.width)
         return word_vectors(source_of(self.experiment, self.data.path), self.vocabulary)
 
     @cached_property
@@ -223,6 +234,8 @@ def make_recipe(
         corpus = data.corpus(experiment.corpus, experiment.split)
     if experiment.self_critical.epochs and experiment.self_critical.unsupported_penalty and corpus.lang != "en":
         raise CaplibError("self_critical.unsupported_penalty knows English words alone. Leave it out.")
+    if experiment.decoder.make_vocabulary(corpus.lang) is not None:  # no file of word vectors has its tokens
+        experiment = replace(experiment, text=replace(experiment.text, vectors="learned"))
     if start or earlier:
         corpus = held_out_from(corpus, _inherited(start, earlier), "The starting model was")
     return Recipe(experiment, corpus, seed, data, start, earlier, _training_code(experiment))
