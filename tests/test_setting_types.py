@@ -11,7 +11,7 @@ from caplib.config import AttentionConfig, Experiment, MergeConfig, SearchConfig
 from caplib.errors import CaplibError
 from caplib.workspace import Workspace
 
-CONFIGS = [getattr(config, name) for name in config.__all__ if name not in ("CustomConfig", "override")]
+CONFIGS = [getattr(config, name) for name in config.__all__ if name not in ("CustomConfig", "LossTerm", "override")]
 WRONG = {
     int: [2.5, "2.5", np.float32(2.5), True, np.True_, float("nan"), float("inf"), None, [3], "many", ""],
     float: [True, np.False_, float("nan"), "nan", float("inf"), None, [0.5], "0,5", 1j],

@@ -5,6 +5,7 @@ from caplib.config.decoders import DecoderConfig as DecoderConfig
 from caplib.config.experiment import Experiment, VectorsConfig
 from caplib.config.settings import override
 from caplib.config.training import FinetuneConfig, SearchConfig, SelfCriticalConfig, TasksConfig, TrainingConfig
+from caplib.config.user_code import LossTerm
 from caplib.data.examples import SplitConfig
 from caplib.text.cleaning import TextConfig
 
@@ -14,6 +15,7 @@ __all__ = [
     "CustomConfig",
     "Experiment",
     "FinetuneConfig",
+    "LossTerm",
     "MergeConfig",
     "SearchConfig",
     "SelfCriticalConfig",

@@ -4,17 +4,15 @@
 `layout` is how it takes a photo's regions, and `side` how many there are a side. Add a new config to `DecoderConfig`.
 """
 
-import copy
 import numbers
-import uuid
 from dataclasses import InitVar, dataclass, field
 from typing import Any, ClassVar, get_args
 
+from caplib.config.user_code import UserCode
 from caplib.errors import CaplibError
 from caplib.text.languages import language
 from caplib.text.vocabulary import Vocabulary
 from caplib.util.fields import Checked, number, size
-from caplib.versions.user import version_of
 
 MOST_WINDOW = 200
 MOST_CAPTIONS = 100  # that a decoder is asked for at once, of one photo. Each takes a beam
@@ -126,7 +124,7 @@ class CopyingConfig(TransformerConfig):
 
 
 @dataclass(frozen=True)
-class CustomConfig(DecoderSettings):
+class CustomConfig(UserCode, DecoderSettings):
     """A decoder of your own: a `keras.Layer` with `start` and `advance`, made by `model(word_vectors, feature_width)`.
 
     It gets `side` by `side` regions of a photo, or with 0 one vector. Changing the class, or any code or value
@@ -155,18 +153,13 @@ class CustomConfig(DecoderSettings):
             raise CaplibError(
                 "CustomConfig takes a class that has the methods start and advance. Lesson 95 writes one."
             )
-        vars(self).update(model=model, name=model.__name__, _identity=uuid.uuid4().hex)
-        vars(self).update(source=self._source_now())
+        vars(self).update(model=model, name=model.__name__)
+        self._hold(model)
         super().__post_init__()
 
-    def _source_now(self) -> str:
-        return version_of(vars(self)["model"]) or vars(self)["_identity"]
-
     def current(self) -> "CustomConfig":
-        """A copy that answers to the class as it is now: a value that it reads may have changed meanwhile."""
-        current = copy.copy(self)
-        vars(current).update(source=self._source_now())
-        return current
+        """A copy for the class as it is now: a value that it reads may have changed since the config was made."""
+        return super().current()
 
     def make_vocabulary(self, lang: str) -> Vocabulary | None:
         """The vocabulary that the class brings, if it does."""

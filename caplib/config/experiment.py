@@ -1,12 +1,14 @@
 """An experiment: all the settings of one captioner."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from caplib.config.decoders import AttentionConfig, DecoderConfig, MergeConfig
 from caplib.config.encoders import Function, FunctionEncoder
 from caplib.config.training import FinetuneConfig, SearchConfig, SelfCriticalConfig, TasksConfig, TrainingConfig
+from caplib.config.user_code import LossTerm
 from caplib.data.corpora import corpus_spec
 from caplib.data.examples import SplitConfig
 from caplib.data.tasks import SIDE_TASKS
@@ -41,7 +43,7 @@ class Experiment(Checked):
     `precision` is that of the matrix multiplications in encoding and training; "auto" is the fastest on the hardware.
     `side_tasks`, of "actions" and "objects", train before the captions in that order, or with `alternate` between their
     batches. `after` is an experiment with the same decoder, whose model of the same seed gives the first weights of all
-    but the words.
+    but the words. `losses` are extra terms that training adds to the cross-entropy.
 
     >>> def mean_colour(pixels):
     ...     return pixels.mean(axis=(1, 2)) / 255
@@ -67,6 +69,7 @@ class Experiment(Checked):
     self_critical: SelfCriticalConfig = SelfCriticalConfig()
     search: SearchConfig = SearchConfig()
     after: "Experiment | None" = None
+    losses: Sequence[LossTerm] = field(default=(), metadata={"omit_default": True})
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -76,6 +79,7 @@ class Experiment(Checked):
                 'or "figures". Any text can go in `title`.'
             )
         corpus_spec(self.corpus)
+        vars(self).update(losses=_checked_terms(self.losses))
         if not isinstance(self.encoder, FunctionEncoder):
             vars(self).update(encoder=FunctionEncoder(self.encoder) if callable(self.encoder) else str(self.encoder))
         for task in self.side_tasks:
@@ -90,3 +94,18 @@ class Experiment(Checked):
     def lang(self) -> str:
         """That of its built-in corpus. A corpus of your own has its own `lang`."""
         return corpus_spec(self.corpus).lang
+
+
+def _checked_terms(terms: Sequence[LossTerm]) -> tuple[LossTerm, ...]:
+    names = set()
+    for term in terms:
+        if not isinstance(term, LossTerm):
+            raise CaplibError(
+                f"losses holds {term!r:.60}, and takes only LossTerms. Write losses=[LossTerm(function)]."
+            )
+        if term.name in names:
+            raise CaplibError(
+                f'Two loss terms are called "{term.name}". Give one another name: LossTerm(..., name=...).'
+            )
+        names.add(term.name)
+    return tuple(terms)

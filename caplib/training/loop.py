@@ -21,6 +21,7 @@ from tensorboard.plugins.scalar.summary_v2 import scalar_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from caplib import store
+from caplib.config.user_code import TERM_PREFIX
 from caplib.errors import DivergedError, InputWarning
 from caplib.store import CHECKPOINT
 from caplib.training import distribution
@@ -72,7 +73,7 @@ def fit(
             # Seeding by the epoch gives a resumed run the same order with nothing to store.
             row = train_epoch(objective, train, np.random.default_rng([seed, epoch]), beside, bar.update)
             row |= _validate(objective, validation)
-            if not math.isfinite(row["loss"] + row["val_loss"]):
+            if not math.isfinite(sum(row.values())):
                 raise DivergedError(f"{label}: the loss is no longer finite in epoch {epoch}. Lower the learning rate.")
             history.append({"epoch": epoch, **row, "seconds": round(time.monotonic() - began, 1)})
             if keep_best and _best_epoch(history) == epoch:
@@ -165,7 +166,8 @@ def log_to_tensorboard(folder: Path, history: History) -> None:
         log, now = RecordWriter(content), time.time()
         log.write(Event(wall_time=now, file_version="brain.Event:2").SerializeToString())
         for row in history:
-            for name in ("loss", "accuracy", "reward"):
+            terms = [name for name in row if name.startswith(TERM_PREFIX)]
+            for name in ("loss", "accuracy", "reward", *terms):
                 if prefix + name in row:
                     summary = scalar_pb(name, row[prefix + name])
                     log.write(Event(wall_time=now, step=int(row["epoch"]), summary=summary).SerializeToString())

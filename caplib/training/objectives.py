@@ -1,11 +1,14 @@
 """What training minimises."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 from keras import ops
 
-from caplib.config import TrainingConfig
+from caplib.config import LossTerm, TrainingConfig
+from caplib.config.user_code import TERM_PREFIX, Prediction
+from caplib.errors import CaplibError
 from caplib.training import devices, distribution
 from caplib.training.step import Objective
 
@@ -59,6 +62,50 @@ class CrossEntropy(Objective):
         return {"loss": self.mean_loss.result(), "accuracy": self.accuracy.result()}
 
 
+class WithLossTerms(CrossEntropy):
+    """A decoder's cross-entropy plus a user's terms. Each term is logged by itself, and "loss" leaves them out."""
+
+    def __init__(self, decoder: keras.Model, policy: str, smoothing: float, terms: Sequence[LossTerm]) -> None:
+        super().__init__(decoder, policy, smoothing)
+        self.terms = terms
+        self.term_means = [keras.metrics.Mean(name=TERM_PREFIX + term.name) for term in terms]
+
+    def call(self, inputs: Any, training: bool = False) -> Any:
+        features, tokens = inputs
+        memory, state = self.model.start(ops.cast(features, "float32"), training=training)
+        logits, _, attention = self.model.advance(tokens, memory, state, training=training)
+        outputs = {"logits": ops.cast(logits, "float32")}
+        if attention is not None:
+            outputs["attention"] = ops.cast(attention, "float32")
+        return outputs
+
+    def compute_loss(self, x: Any, y: Any, y_pred: Any, sample_weight: Any, training: bool = True) -> Any:
+        logits, weights = y_pred["logits"], sample_weight
+        loss = super().compute_loss(x, y, ops.reshape(logits, (-1, logits.shape[-1])), weights, training)
+        prediction = Prediction(logits, y, ops.cast(weights != 0, "float32"), y_pred.get("attention"))
+        for term, mean in zip(self.terms, self.term_means, strict=True):
+            value = ops.sum(weights * _values_by_token(term, prediction))
+            _record(mean, value)
+            loss += term.weight * value
+        return loss
+
+    def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> dict[str, Any]:
+        return super().compute_metrics(x, y, y_pred) | {mean.name: mean.result() for mean in self.term_means}
+
+
+def _values_by_token(term: LossTerm, prediction: Prediction) -> Any:
+    """A term's values (B, T), which are zero on padding."""
+    values = ops.cast(vars(term)["function"](prediction), "float32")
+    if len(values.shape) not in (1, 2) or values.shape[0] not in (None, prediction.targets.shape[0]):
+        raise CaplibError(
+            f"The loss term {term.name} gives the shape {tuple(values.shape)}. It must give a value for each token "
+            "(B, T) or for each caption (B,). caplib takes the mean."
+        )
+    if len(values.shape) == 1:
+        values = values[:, None]
+    return ops.where(prediction.mask > 0, values, 0.0)
+
+
 def cross_entropy(logits: Any, targets: Any, smoothing: float = 0) -> Any:
     """The losses (N,) of logits (N, V) for targets (N,): minus the log-probability of each target."""
     losses = ops.sparse_categorical_crossentropy(targets, logits, from_logits=True)
@@ -73,12 +120,15 @@ def _record(metric: keras.Metric, share: Any) -> None:
     metric.update_state(distribution.mirrors() * share)
 
 
-def caption_objective(decoder: keras.Model, config: TrainingConfig, steps: int, precision: str) -> CrossEntropy:
-    """Cross-entropy under Adam, compiled for epochs of `steps` batches."""
+def caption_objective(
+    decoder: keras.Model, config: TrainingConfig, steps: int, precision: str, terms: Sequence[LossTerm] = ()
+) -> CrossEntropy:
+    """Cross-entropy and any extra terms under Adam, compiled for epochs of `steps` batches."""
     total_steps = config.epochs * steps
     optimizer = keras.optimizers.Adam(_learning_rate(config, total_steps), weight_decay=config.weight_decay or None)
     optimizer.exclude_from_weight_decay([each for each in decoder.trainable_variables if each.ndim < 2])
-    objective = CrossEntropy(decoder, devices.policy(precision), config.label_smoothing)
+    policy, smoothing = devices.policy(precision), config.label_smoothing
+    objective = WithLossTerms(decoder, policy, smoothing, terms) if terms else CrossEntropy(decoder, policy, smoothing)
     repays_xla = total_steps >= STEPS_TO_REPAY_XLA and distribution.mirrors() == 1  # XLA cannot span mirrored devices
     objective.compile(optimizer=optimizer, jit_compile=devices.on_jax() or repays_xla)
     return objective

@@ -11,7 +11,7 @@ class Objective(keras.Model):
     """A model together with the loss that training minimises. objectives.py has its `call` and its `compute_loss`."""
 
     def train_step(self, *arguments: Any) -> Any:
-        """Keras calls this for each batch, on each device. On other backends, its own step does the same four things."""
+        """Keras calls this for each batch, on each device. Other backends use its own step, which does the same."""
         if keras.backend.backend() == "tensorflow":
             return self._tensorflow_step(*arguments)
         return super().train_step(*arguments)

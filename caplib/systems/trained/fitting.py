@@ -111,9 +111,9 @@ def _cross_entropy(recipe: Recipe, outputs: Outputs) -> _Fitted:
         _copy_with_room_for_new_words(from_start, decoder)
         side = SideTasks(experiment, decoder, tasks, lambda photos: _features(recipe, outputs, photos))
         side.before_captions(recipe.folder / "tasks", **options)
-        objective = caption_objective(decoder, config, len(train), experiment.precision)
-        # A user's decoder may draw a constant from the seed, and side tasks hold layers of this very decoder.
-        if isinstance(experiment.decoder, CustomConfig) or tasks:
+        objective = caption_objective(decoder, config, len(train), experiment.precision, experiment.losses)
+        # A user's code may draw a constant from the seed, and side tasks hold layers of this very decoder.
+        if isinstance(experiment.decoder, CustomConfig) or experiment.losses or tasks:
             reuse.release()
         else:
             objective = reuse.reused(objective, store.fingerprint(recipe.inputs, recipe.code))

@@ -62,6 +62,8 @@ class Recipe:
             parts += [pictures, experiment.tasks, experiment.alternate]
         if experiment.self_critical.epochs:
             parts.append(experiment.self_critical)
+        if experiment.losses:
+            parts.append(experiment.losses)
         if self.decoders_vocabulary is not None:
             parts.append(self.decoders_vocabulary.content)
         if self.start:
@@ -251,7 +253,7 @@ def _current(experiment: Experiment) -> Experiment:
     """A value that the user's own code reads may have changed since the experiment was made."""
     if isinstance(experiment.decoder, CustomConfig):
         experiment = replace(experiment, decoder=experiment.decoder.current())
-    return experiment
+    return replace(experiment, losses=[term.current() for term in experiment.losses])
 
 
 def _inherited(start: ModelFolder | None, earlier: Recipe | None) -> SeenPhotos:
