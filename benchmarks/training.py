@@ -31,6 +31,8 @@ def train(model: str, precision: str, scale: float) -> dict[str, float]:
     from caplib import host
 
     host.configure()
+    import keras
+
     from benchmarks import generated
     from caplib.config import MergeConfig, TrainingConfig, TransformerConfig
     from caplib.decoders import new_decoder
@@ -58,6 +60,7 @@ def train(model: str, precision: str, scale: float) -> dict[str, float]:
 
     batches = TimedBatches(features, captions, config.batch_size)
     validation = CaptionBatches(features, captions[: photos // 10], 128)
+    keras.utils.set_random_seed(0)
     start = clocks()
     decoder = new_decoder(decoder_config, vectors, features.shape[-1], precision)
     objective = caption_objective(decoder, config, STEPS_TO_REPAY_XLA, precision)
