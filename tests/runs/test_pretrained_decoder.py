@@ -91,7 +91,7 @@ def test_it_is_trained_searched_scored_saved_and_loaded(corpus, tmp_path, monkey
 
 
 def test_self_critical_training_rewards_its_captions(corpus):
-    experiment = replace(EXPERIMENT, self_critical=SelfCriticalConfig(epochs=1, max_words=7))
+    experiment = replace(EXPERIMENT, name="rewarded", self_critical=SelfCriticalConfig(epochs=1, max_words=7))
     run = Run(Workspace(name="pretrained"), experiment, corpus=corpus)
     (epoch,) = run.score()["training"]["self_critical"]["history"]
     assert epoch["reward"] > 8  # of 10, which a caption gets if it equals its reference
