@@ -134,7 +134,8 @@ class TrainedModel(CaptionSystem):
         captions = sum(len(example.captions) for example in recipe.corpus.train)
         steps = experiment.training.epochs * -(-captions // experiment.training.batch_size)
         # Another process has none of the user's own code.
-        portable = isinstance(experiment.encoder, str) and not isinstance(experiment.decoder, CustomConfig)
+        has_users_code = isinstance(experiment.decoder, CustomConfig) or bool(experiment.losses)
+        portable = isinstance(experiment.encoder, str) and not has_users_code
         job = Job(
             "train",
             recipe.fingerprint,
