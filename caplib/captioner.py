@@ -199,7 +199,7 @@ class Captioner:
         ((best,),) = self._captioning.hypotheses(features, 1, self.search)
         special, tokens = self.vocabulary.special_tokens, best.tokens.tolist()
         tokens = tokens[: tokens.index(special.end)]
-        # The weights at place t are those with which token t was chosen, after reading the token before it.
+        # The weights at position t are those with which token t was chosen, after reading the token before it.
         memory, state = self.decoder.start(features)
         _, _, weights = self.decoder.advance(np.array([[special.start, *tokens]], "int32"), memory, state)
         if weights is None or len(weights.shape) != 4:
@@ -208,7 +208,7 @@ class Captioner:
                 "weights (B, T, H, W). Use a model with the attention or the transformer decoder."
             )
         weights = np.asarray(weights, "float32")[0]  # (T, H, W)
-        maps = [weights[places].mean(axis=0) for places in _places_of_words(self._output_vocabulary, tokens)]
+        maps = [weights[positions].mean(axis=0) for positions in _positions_of_words(self._output_vocabulary, tokens)]
         return self._output_vocabulary.decode_words(tokens), np.array(maps, "float32").reshape(-1, *weights.shape[1:])
 
     def as_seen(self, photo: Photo) -> Pixels:
@@ -258,23 +258,23 @@ def write_model(captioner: Captioner, folder: Path, **details: Any) -> None:
     )
 
 
-def _places_of_words(vocabulary: Vocabulary, tokens: Sequence[int]) -> list[list[int]]:
-    """For each word of a caption, the places of the tokens that spell it.
+def _positions_of_words(vocabulary: Vocabulary, tokens: Sequence[int]) -> list[list[int]]:
+    """For each word of a caption, the positions of the tokens that spell it.
 
     A token belongs to the words that it adds or lengthens: to several in a language without spaces. A token that is
     only a space belongs to the next word.
     """
     if not isinstance(vocabulary, SubwordVocabulary | TokenizerVocabulary) and vocabulary.language.spaced:
-        return [[place] for place in range(len(tokens))]
-    places: defaultdict[int, list[int]] = defaultdict(list)
+        return [[position] for position in range(len(tokens))]
+    positions: defaultdict[int, list[int]] = defaultdict(list)
     words: list[str] = []
-    unplaced = []
-    for place in range(len(tokens)):
-        unplaced.append(place)
-        before, words = words, vocabulary.decode_words(tokens[: place + 1])
+    unassigned = []
+    for position in range(len(tokens)):
+        unassigned.append(position)
+        before, words = words, vocabulary.decode_words(tokens[: position + 1])
         changed = [number for number, word in enumerate(words) if before[number : number + 1] != [word]]
         for number in changed:
-            places[number] += unplaced
+            positions[number] += unassigned
         if changed:
-            unplaced = []
-    return [places[number] for number in range(len(words))]
+            unassigned = []
+    return [positions[number] for number in range(len(words))]

@@ -71,11 +71,10 @@ def beam_hypotheses(
         logits, state = _advance(decoder, words.ravel(), memory, state)
         logits = logits.reshape(batch, beams, -1)  # (B, K, V)
         is_open = np.isfinite(totals)  # (B, K)
-        log_probs = np.full_like(logits, -np.inf)
-        log_probs[is_open] = _allowed_log_probs(logits[is_open], tokens[is_open, :step], config, rules)
+        log_probs = _allowed_log_probs(logits[is_open], tokens[is_open, :step], config, rules)  # (N, V)
 
         # 2. Keep each photo's K likeliest extensions.
-        totals, parents, words = _best_extensions(totals, log_probs)
+        totals, parents, words = _best_extensions(totals, is_open, log_probs)
 
         # 3. Each new beam takes its parent's state and tokens, and adds its word.
         state = _gather(state, (photos * beams + parents).ravel())
@@ -99,13 +98,30 @@ def beam_hypotheses(
     return [captions.best for captions in finished]
 
 
-def _best_extensions(totals: Floats, log_probs: Floats) -> tuple[Floats, Ints, Ints]:
-    """From totals (B, K) and log_probs (B, K, V), the K best new totals, their parent beams and words, each (B, K)."""
-    batch, beams, vocabulary_size = log_probs.shape
-    candidates = (totals[:, :, None] + log_probs).reshape(batch, -1)  # (B, K*V)
-    best = np.argpartition(candidates, -beams, axis=1)[:, -beams:]  # (B, K)
-    parents, words = np.divmod(best.astype("int32"), vocabulary_size)
-    return np.take_along_axis(candidates, best, axis=1), parents, words
+def _best_extensions(totals: Floats, is_open: Any, log_probs: Floats) -> tuple[Floats, Ints, Ints]:
+    """Keep each photo's K likeliest ways of adding one word to a beam.
+
+    Takes all beams' totals (B, K) and the open beams' log_probs (N, V). Gives totals, parent beams and words (B, K).
+    """
+    batch, beams = totals.shape
+    count = min(beams, log_probs.shape[1])  # only a beam's K best words can be among its photo's K best
+    best_log_probs, best_words = _top_k(log_probs, count)  # (N, count)
+
+    candidate_words = np.zeros((batch, beams, count), "int32")
+    candidate_words[is_open] = best_words
+    candidate_totals = np.full((batch, beams, count), -np.inf, "float32")
+    candidate_totals[is_open] = totals[is_open][:, None] + best_log_probs
+
+    new_totals, chosen = _top_k(candidate_totals.reshape(batch, -1), beams)  # (B, K)
+    parents = chosen // count
+    words = np.take_along_axis(candidate_words.reshape(batch, -1), chosen, axis=1)
+    return new_totals, parents, words
+
+
+def _top_k(values: Floats, k: int) -> tuple[Floats, Ints]:
+    """The k largest values of each row, in any order, and their indices."""
+    indices = np.argpartition(values, -k, axis=1)[:, -k:]
+    return np.take_along_axis(values, indices, axis=1), indices
 
 
 class BestHypotheses:

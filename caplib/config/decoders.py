@@ -1,4 +1,4 @@
-"""Each decoder's settings. They stand apart from the networks so that the command line and the report need no Keras.
+"""Each decoder's settings. They are separate from the networks so that the command line and the report need no Keras.
 
 `kind` names a decoder in files and on the command line, and caplib/decoders/KIND.py holds its network, KindDecoder.
 `layout` is how it takes a photo's regions, and `side` how many there are a side. Add a new config to `DecoderConfig`.

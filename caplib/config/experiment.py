@@ -35,7 +35,7 @@ class VectorsConfig(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class Experiment(Checked):
-    """All that defines a captioner, its seed apart.
+    """All that defines a captioner, except its seed.
 
     `name` names its results folder, and `title`, if given, its row in tables. `corpus` is "coco-all", "coco-people",
     "flickr8k", "flickr8k-coco", "flickr8k-coco-more", "flickr8k-arabic" or "combined-arabic". `encoder` is a short name

@@ -120,8 +120,8 @@ class CopyingDecoder(keras.Model):
         said = ops.reshape(said_new, ops.shape(pointed))  # (B, M, K)
         pointed = pointed + boosts[:, None] * ops.cast(ops.sum(said, axis=-1, keepdims=True) == 0, "float32")
         pointed = ops.where(said > 0, _IMPOSSIBLE, pointed)
-        places = ops.cast(noun_tokens[:, :, None] == ops.arange(self.all_tokens), "float32")  # (B, K, V)
-        logits = ops.where(ops.max(places, axis=1, keepdims=True) > 0, ops.matmul(pointed, places), logits)
+        one_hot = ops.cast(noun_tokens[:, :, None] == ops.arange(self.all_tokens), "float32")  # (B, K, V)
+        logits = ops.where(ops.max(one_hot, axis=1, keepdims=True) > 0, ops.matmul(pointed, one_hot), logits)
         return ops.reshape(logits, (captions, length, self.all_tokens)), (state, said_new[:, -1]), attention
 
     def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:

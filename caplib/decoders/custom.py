@@ -52,11 +52,11 @@ def check_decoder(config: CustomConfig, word_vectors: Floats, feature_width: int
     if whole.shape != wanted:
         raise CaplibError(f"{config.name}.advance gives logits of shape {whole.shape}, and not (B, T, V) = {wanted}.")
     memory, state = decoder.start(features)
-    for place in range(tokens.shape[1]):
-        logits, state, _ = decoder.advance(tokens[:, place : place + 1], memory, state)
-        if not np.allclose(np.array(logits)[:, 0], whole[:, place], atol=1e-3):
+    for position in range(tokens.shape[1]):
+        logits, state, _ = decoder.advance(tokens[:, position : position + 1], memory, state)
+        if not np.allclose(np.array(logits)[:, 0], whole[:, position], atol=1e-3):
             raise CaplibError(
-                f"{config.name} gives other logits word by word than for a whole caption, from word {place + 1}. "
+                f"{config.name} gives other logits word by word than for a whole caption, from word {position + 1}. "
                 "`advance` must go on from the state that it is given, return the new one, and never read ahead."
             )
     blank.set_weights(decoder.get_weights())

@@ -51,7 +51,7 @@ def load_encoder(encoder: AnyEncoder, key: str | None = None, precision: str = "
 
 
 def tunable_encoder(encoder: AnyEncoder, key: str, width: int, precision: str = "auto") -> Encoder:
-    """The encoder under two new ReLU layers of this width. All of its `top` can train, BatchNorm apart.
+    """The encoder under two new ReLU layers of this width. All of its `top` can train, except BatchNorm.
 
     >>> encoder = tunable_encoder(lambda pixels: pixels.mean(axis=(1, 2)), "untrained", width=8)
     >>> [layer.name for layer in encoder.top.layers[-2:]]

@@ -267,11 +267,11 @@ def fit_vocabulary(
             "The starting model writes subwords, and text.subwords is 0, which means whole words. "
             f"Pass --set text.subwords={len(start.words)}, or drop --from."
         )
-    own = Vocabulary.fit(captions, config.min_count, lang)
-    if not own.words:
+    fitted = Vocabulary.fit(captions, config.min_count, lang)
+    if not fitted.words:
         raise CaplibError(f"No word comes {config.min_count} times in the training captions. Lower text.min_count.")
     first = Vocabulary(start.words if start else (), lang)
-    return Vocabulary([*first.words, *(word for word in own.words if word not in first)], lang)
+    return Vocabulary([*first.words, *(word for word in fitted.words if word not in first)], lang)
 
 
 def load_vocabulary(path: Path, lang: str) -> Vocabulary:

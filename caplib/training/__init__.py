@@ -1,4 +1,4 @@
-"""One resumable training loop and its objectives, and the devices that it runs on.
+"""Training. Read step.py first, which has one step, then objectives.py for the loss, and loop.py for the epochs.
 
 All that distributes training over several GPUs or machines is in this package. Importing it does not load Keras.
 """

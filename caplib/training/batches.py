@@ -12,7 +12,7 @@ from caplib.util.arrays import Ints, pad_rows
 __all__ = ["CaptionBatches"]
 
 Batch = tuple[Any, Any, Any]  # inputs, targets, and each target's weight in the loss
-_LONG = 128  # tokens. No batch has more places than one of `batch_size` such captions, unless it is a single caption
+_LONG = 128  # tokens. No batch has more positions than one of `batch_size` such captions, unless it is a single caption
 
 
 def bucket(length: int) -> int:

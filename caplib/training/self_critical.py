@@ -79,27 +79,27 @@ class SampledBatches:
             features = pad_rows(self.features[photos], config.batch_size)
             if self.mirrored is not None:
                 features[: len(photos) : 2] = self.mirrored[photos[::2]]
-            said = sample_search(self._decoder, features, search, rng, copies=config.samples)  # (B*S, max_words + 1)
-            rewards = self.scored(photos, said)
+            samples = sample_search(self._decoder, features, search, rng, copies=config.samples)  # (B*S, max_words + 1)
+            rewards = self.scored(photos, samples)
             self.rewards += rewards.mean(axis=1).tolist()
-            tokens, is_drawn = self._padded(said)
-            weights = pad_rows(advantages(rewards).reshape(-1, 1), len(said)) * is_drawn / is_drawn.sum()
+            tokens, is_drawn = self._padded(samples)
+            weights = pad_rows(advantages(rewards).reshape(-1, 1), len(samples)) * is_drawn / is_drawn.sum()
             features = features if self._decoder.shares_memory else features.repeat(config.samples, axis=0)
             yield (features, tokens[:, :-1]), tokens[:, 1:], weights.astype("float32")
 
-    def _padded(self, said: Ints) -> tuple[Ints, Any]:
+    def _padded(self, samples: Ints) -> tuple[Ints, Any]:
         """The samples (N, T + 1) after a start token and padded to a bucket, and which targets (N, T) were drawn."""
         special = self._vocabulary.special_tokens
-        lengths = np.argmax(said == special.end, axis=1) + 1  # with the end token
+        lengths = np.argmax(samples == special.end, axis=1) + 1  # with the end token
         width = bucket(int(lengths.max()))
-        tokens = np.pad(said, ((0, 0), (1, width)), constant_values=((0, 0), (special.start, special.pad)))
+        tokens = np.pad(samples, ((0, 0), (1, width)), constant_values=((0, 0), (special.start, special.pad)))
         drawn = np.minimum(lengths, self.config.max_words)  # an end token after the last allowed word was forced
         return tokens[:, : width + 1], np.arange(width) < drawn[:, None]
 
-    def scored(self, photos: Ints, said: Ints) -> Floats:
+    def scored(self, photos: Ints, samples: Ints) -> Floats:
         """The rewards (B, S) of tokens (B*S, T). They are for whole words, also where the tokens are subwords."""
         size = self.config.samples
-        captions = [self._words(row) for row in said[: size * len(photos)].tolist()]  # a last batch is padded
+        captions = [self._words(row) for row in samples[: size * len(photos)].tolist()]  # a last batch is padded
         ciders = self._reward.score(captions, photos.repeat(size).tolist())
         penalties = [self._penalty(int(photos[row // size]), words) for row, words in enumerate(captions)]
         return (ciders - penalties).reshape(-1, size)

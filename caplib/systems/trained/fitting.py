@@ -144,8 +144,8 @@ def _self_critical(recipe: Recipe, outputs: Outputs) -> _Fitted:
 
     def validation_cider() -> float:
         wanted = references_of(corpus.validation)
-        said = dict(zip(wanted, captioner.caption_features(held_out, greedy), strict=True))
-        return score(said, wanted, lang=corpus.lang, cleaning=experiment.text.cleaning, meteor=False)["CIDEr"]
+        captions = dict(zip(wanted, captioner.caption_features(held_out, greedy), strict=True))
+        return score(captions, wanted, lang=corpus.lang, cleaning=experiment.text.cleaning, meteor=False)["CIDEr"]
 
     first = slice(config.references or None)
     references = [[recipe.words(caption) for caption in example.captions[first]] for example in corpus.train]

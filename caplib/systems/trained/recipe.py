@@ -158,8 +158,8 @@ class Recipe:
     def seen(self) -> SeenPhotos:
         """The photos that the model and its ancestors train and validate on."""
         side = [photo for task in self.experiment.side_tasks for photo in self.data.task_photos(task)[0].photos]
-        own = SeenPhotos.of(photos_of(self.corpus.train) + side, validation=photos_of(self.corpus.validation))
-        return _inherited(self.start, self.earlier) | own
+        used = SeenPhotos.of(photos_of(self.corpus.train) + side, validation=photos_of(self.corpus.validation))
+        return _inherited(self.start, self.earlier) | used
 
     @property
     def started_from(self) -> dict[str, str] | None:
@@ -230,8 +230,8 @@ def make_recipe(
     if corpus:
         experiment = replace(experiment, corpus=OWN)
         check_language((caption for e in corpus.train for caption in e.captions), corpus.lang, "the corpus")
-        own = SeenPhotos.of(photos_of(corpus.train), validation=photos_of(corpus.validation))
-        corpus = held_out_from(corpus, own, "The model would be")
+        used = SeenPhotos.of(photos_of(corpus.train), validation=photos_of(corpus.validation))
+        corpus = held_out_from(corpus, used, "The model would be")
     else:
         corpus = data.corpus(experiment.corpus, experiment.split)
     if experiment.self_critical.epochs and experiment.self_critical.unsupported_penalty and corpus.lang != "en":
