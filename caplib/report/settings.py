@@ -19,6 +19,7 @@ _GROUPS = {
     "after": "starting weights",
     "training": "training",
     "self_critical": "training",
+    "losses": "loss",
     "precision": "training",
     "search": "search",
 }

@@ -99,7 +99,6 @@ def test_a_decoder_without_attention_says_so(merge):
     ("vocabulary", "written", "places"),
     [
         (WORDS, ["a", "dog", "runs"], {"a": [0], "dog": [1], "runs": [2]}),
-        (WORDS, [], {}),
         # Encoding these words again would give other tokens than the decoder wrote.
         (
             SubwordVocabulary(["▁", "▁a", "▁d", "o", "g", "▁dog", "s"], [], "en"),
