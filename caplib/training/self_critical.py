@@ -12,6 +12,7 @@ from typing import Any
 import keras
 import numpy as np
 import pandas as pd
+from keras import ops
 
 from caplib.config import SearchConfig, SelfCriticalConfig, TrainingConfig
 from caplib.search import sample_search, special_tokens_of
@@ -29,8 +30,9 @@ _STOP = ""  # the end token as a word. Unscored, "a dog runs on a" would earn mo
 
 
 class AsSampled(keras.Model):
-    """A decoder's logits as sampling uses them: at its temperature, and without the special tokens that are never said.
+    """A decoder's logits as sampling uses them: at its temperature, and without the tokens that it never draws.
 
+    Those are the special tokens, and the end token in the first position, since no caption is empty.
     The decoder runs as it does outside training, so that no dropout of any kind is on.
     """
 
@@ -40,8 +42,11 @@ class AsSampled(keras.Model):
 
     def call(self, inputs: Any, training: bool = False) -> Any:
         logits = self.decoder(inputs, training=False)
-        barred = np.isin(np.arange(logits.shape[-1]), special_tokens_of(self.decoder).forbidden)
-        return logits / self.temperature - (1e4 * barred).astype("float32")
+        special, tokens = special_tokens_of(self.decoder), np.arange(logits.shape[-1])
+        is_first = ops.arange(ops.shape(logits)[1]) == 0  # (T,)
+        ends_at_once = ops.logical_and(is_first[:, None], tokens == special.end)  # (T, V)
+        forbidden = ops.logical_or(ends_at_once, np.isin(tokens, special.forbidden))
+        return logits / self.temperature - 1e4 * ops.cast(forbidden, "float32")
 
 
 class SampledBatches:
