@@ -161,7 +161,7 @@ def greedy_search(decoder: Any, features: Floats, max_words: int = 20) -> Ints:
         (2, 5)
     """
     config, rules = SearchConfig(max_words=max_words), TokenRules(special_tokens_of(decoder))
-    tokens, _ = _word_by_word(decoder, features, 1, config, rules, choose=partial(np.argmax, axis=1))
+    tokens, _ = _word_by_word(decoder, features, 1, config, rules, choose=lambda log_probs: log_probs.argmax(axis=1))
     return tokens
 
 
