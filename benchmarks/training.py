@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 
 HERE = Path(__file__).resolve().parent
-PHOTOS = {"merge": 1600, "transformer": 320}  # with five captions each
+PHOTOS = {"merge": 1280, "transformer": 320}  # with five captions each
 EPOCHS = 4
 _MOST_WORDS = 11  # so that there are two lengths of batch to compile
 
