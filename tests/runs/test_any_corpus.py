@@ -84,7 +84,7 @@ def test_a_value_that_the_function_reads_makes_another_model(corpus, demo, monke
 
 def test_a_photo_that_trains_cannot_also_test_under_another_name(corpus, demo, tmp_path):
     copies = [replace(e, id=f"copy of {e.id}", photo=shutil.copy(e.photo, tmp_path)) for e in corpus.train[:3]]
-    with pytest.raises(CaplibError, match="would train on 3 of the 3 test photos"):
+    with pytest.raises(CaplibError, match="would be trained or validated on 3 of the 3 test photos"):
         Run(demo, SPANISH, corpus=replace(corpus, test=copies))
 
 
@@ -104,7 +104,7 @@ def test_train_takes_a_folder_as_its_encoder_and_goes_on_from_that_model(corpus,
     again = train_captioner(
         captions, photos, tmp_path / "second", start_from=first, settings={"training.epochs": 1}, **options
     )
-    assert scores["settings"]["encoder"] == again["settings"]["encoder"] == str(encoder)
+    assert scores["settings"]["encoder"] == again["settings"]["encoder"] == "./siglip"
     assert store.read_json(first / "manifest.json")["decoder"]["feature_width"] == 16
     assert Captioner.load(first).as_seen(corpus.test[0].photo).shape == (32, 32, 3)
 

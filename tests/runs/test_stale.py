@@ -15,9 +15,9 @@ from caplib.config import CustomConfig, override
 from caplib.decoders import MergeDecoder
 from caplib.errors import CaplibError, InputWarning
 from caplib.folders.outputs import run_folder
+from caplib.metrics import cider
 from caplib.runs import Run
 from caplib.studies import modern, people
-from caplib.training import reward
 from caplib.training.self_critical import AsSampled
 from caplib.versions.reuse import keeping
 from caplib.workspace import Workspace
@@ -120,7 +120,7 @@ def test_code_that_is_changed_in_memory_makes_another_model(demo, monkeypatch):
         folders.append(Run(demo, model3).folder)
     monkeypatch.undo()
     assert len(set(folders)) == 3 and Run(demo, model3).folder == folders[0]
-    monkeypatch.setattr(reward, "_SIGMA", 3)
+    monkeypatch.setattr(cider, "SIGMA", 3)
     assert Run(demo, best).folder != untouched
 
 
