@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from caplib import store
-from caplib.captioner import Captioner
+from caplib.captioner import Captioner, write_model
 from caplib.errors import CaplibError
 from caplib.training.loop import log_to_tensorboard
 
@@ -34,7 +34,7 @@ def model(request, tmp_path):
     details = {"fingerprint": "abc", "training": {}}
     if request.param == "with digests":
         (folder / store.CHECKPOINT).touch()
-        Captioner.load(folder).save(folder, **details)
+        write_model(Captioner.load(folder), folder, **details)
         (folder / store.CHECKPOINT).unlink()
     else:
         store.write_json(folder / store.MANIFEST, store.read_manifest(folder / store.MANIFEST) | details)

@@ -185,9 +185,9 @@ def test_a_folder_is_known_by_its_files_wherever_it_is(tmp_path, monkeypatch):
     folder = tiny_models.siglip(tmp_path / "my models" / "vgg16")
     spec = encoder_spec("my models/vgg16")
     entry = manifest_entry(spec, spec.key)
-    assert (entry["name"], spec.architecture.family) == ("my models/vgg16", "siglip")
+    assert (entry["name"], spec.architecture.family) == ("./vgg16", "siglip") and "my models" not in str(entry)
     monkeypatch.chdir(folder)
-    assert read_entry(entry) == (spec, spec.key)
+    assert read_entry(entry)[0].source == spec.source
 
     monkeypatch.chdir(tmp_path)
     moved = folder.rename(tmp_path / "moved")

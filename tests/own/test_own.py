@@ -88,7 +88,7 @@ def test_a_model_of_subwords_has_room_for_its_captions_and_writes_whole_words(ca
     command, model = trained
     photos = [row.partition(";")[0] for row in model.with_name("en.csv").read_text().splitlines()[1:]]
     caption = "ein großer schlittenhund läuft über die verschneite straße"
-    rows = [f"{name};{caption.upper() if n % 2 else caption}" for n, name in enumerate(photos)]
+    rows = [f"{name};{caption}{'.' * (n % 2)}" for n, name in enumerate(photos)]
     store.write_text(tmp_path / "de.csv", "\n".join(["Photo;Caption", *rows]))
     settings = ["text.subwords=30", "training.epochs=60", "training.learning_rate=0.01", "self_critical.epochs=1"]
     out, options = tmp_path / "model", [*command[2:], *settings, "search.no_repeat=0", "--lang", "de"]

@@ -14,7 +14,7 @@ from caplib.errors import CaplibError
 from caplib.evaluation.tables import vectors_name
 from caplib.studies import arabic
 from caplib.text import Vocabulary
-from caplib.vectors import aravec, word_vectors
+from caplib.vectors import word_vectors
 from caplib.vectors.sources import SENTENCES, Source, aravec_stand_in, neighbours, source_of
 from caplib.workspace import Workspace
 
@@ -68,7 +68,7 @@ def test_the_stand_in_learns_from_the_sentences_and_is_trained_once(tmp_path, ho
     (tmp_path / SENTENCES).write_bytes(gzip.compress("امرأةٌ تمشي إلى البيت.\r\n".encode() * 20))
     first = vectors(tmp_path, "word2vec")
     assert first.missing == ("زرافة",)
-    monkeypatch.setattr(aravec, "train", lambda *_: pytest.fail("trained again"))
+    monkeypatch.setattr(Word2Vec, "train", lambda *_, **__: pytest.fail("trained again"))
     np.testing.assert_array_equal(vectors(tmp_path, "word2vec").matrix, first.matrix)
 
 
