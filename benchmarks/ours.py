@@ -148,9 +148,9 @@ def comparison(folder: Path, precision: str) -> Job:
 
 
 def _forget_tokens() -> None:
-    from caplib.text import ptb
+    from caplib.text import english
 
-    ptb._lex.cache_clear()
+    english._lex.cache_clear()
 
 
 def _trainer(precision: str, config: TrainingConfig) -> tuple[Any, Job]:
