@@ -67,7 +67,7 @@ def test_stored_outputs_are_there_small_and_free_of_this_machine(number):
     ("number", "checked", "file", "right", "wrong"),
     [
         ("10", "strong and", "classic/edges.py", "thinned >= high,", "thinned >= 1.1 * high,"),
-        ("50", "TableModel()", "search.py", "totals + scores.reshape", "totals + 0.9 * scores.reshape"),
+        ("50", "TableModel()", "search.py", "None] + best_log_probs", "None] + 0.9 * best_log_probs"),
     ],
 )
 def test_a_wrong_threshold_or_beam_score_fails_its_lesson(tmp_path, number, checked, file, right, wrong):
