@@ -10,7 +10,7 @@ import sys
 import time
 import warnings
 from contextlib import suppress
-from threading import Thread
+from threading import RLock, Thread
 from typing import Any
 
 from caplib.errors import InputWarning, in_notebook_terms
@@ -82,6 +82,7 @@ def free_memory() -> None:
 def start_worker(parent: int, quiet: bool) -> None:
     """Set up a worker process, which then ends with the process `parent`, however that ends."""
     import psutil
+    from tqdm import tqdm
 
     def end_with_parent() -> None:
         with suppress(psutil.Error):
@@ -92,6 +93,7 @@ def start_worker(parent: int, quiet: bool) -> None:
 
     Thread(target=end_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C, the parent stops it
+    tqdm.set_lock(RLock())  # its own lock is a semaphore, which would outlive a worker that is killed
     if quiet:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
     configure()
