@@ -29,10 +29,17 @@ def store_outputs(executed: Path, lesson: Path) -> None:
     """Copy the outputs of papermill's executed copy, less progress bars, timings and the home folder's path."""
     ran, notebook = {cell["id"]: cell for cell in store.read_json(executed)["cells"]}, store.read_json(lesson)
     for count, cell in enumerate((cell for cell in notebook["cells"] if cell["cell_type"] == "code"), 1):
-        outputs = [_slim(output, count) for output in ran[cell["id"]]["outputs"] if output.get("name") != "stderr"]
+        outputs = [_slim(output, count) for output in ran[cell["id"]]["outputs"] if not _is_progress(output)]
         text = json.dumps(outputs).replace(json.dumps(str(store.home()))[1:-1], "~/.caplib")
         cell.update(execution_count=count, outputs=json.loads(text))
     store.write_json(lesson, notebook)
+
+
+def _is_progress(output: dict[str, Any]) -> bool:
+    """caplib's bars go to standard error. Those of a download are widgets, and come without a picture."""
+    kinds = output.get("data", {})
+    is_bare_widget = "application/vnd.jupyter.widget-view+json" in kinds and "image/png" not in kinds
+    return output.get("name") == "stderr" or (is_bare_widget and "B/s" in "".join(kinds["text/plain"]))
 
 
 def _slim(output: dict[str, Any], count: int) -> dict[str, Any]:
