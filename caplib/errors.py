@@ -1,24 +1,119 @@
 """The one error that a user can cause and mend, and the one kind of warning."""
 
 import json
-import re
 import textwrap
 import traceback
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
 
 __all__ = ["CaplibError"]
 
 SHORT_TRACEBACK = "CaplibError: "  # how a notebook's account of such an error begins, whatever its subclass
-# The command line's options that Python code gives as a parameter of the same name.
-_PARAMETERS = r"data|profile|seeds|images|lang|references|skip-missing|overwrite|(?:results-)?(?:photo|caption)-field"
-# A command, a quotation, or a word with "--" in it that is no option: it has something before that, or it is a path.
-_VERBATIM = r"""(`[^`]*`|"[^"]*"|“[^”]*”|[^\s(]+--\S*|--[\w-]*(?:[/\\]|\.\w)\S*)"""
-_SETTING = r" ([a-z_.]+)=(\.\.\.|\S*?)(?=[.,]?(?:\s|$))"
+# Any other option is a parameter of the same name in Python.
+_WITHOUT_PARAMETER = {"from", "decoder"}
+_STUDY_KEYS = {"images", "from", "decoder", "lang", "photo-field", "caption-field", "skip-missing"}
+_PLACEHOLDERS = {"DIR": "a folder", "FILE": "a file"}
 _LONGEST_CAUSE = 400
 
 
-class CaplibError(Exception):
+@dataclass(frozen=True)
+class Option:
+    """An option that a message names. `str` spells it for the command line.
+
+    The `verb` in front of it, such as "pass", belongs here because Python and a study file need another verb.
+
+    >>> option = Option("lang", "de", verb="Pass")
+    >>> str(option), option.in_notebook()
+    ('Pass --lang de', 'Set lang = "de"')
+    """
+
+    name: str
+    value: str | None = None
+    verb: str = ""
+
+    def __str__(self) -> str:
+        return _phrase(self.verb, f"--{self.name}", self.value)
+
+    def in_notebook(self) -> str:
+        if self.name in _WITHOUT_PARAMETER:
+            return str(self)
+        if self.name == "keep":
+            return _phrase(_instead_of(self.verb, "run"), "`%env CAPLIB_KEEP=1`")
+        verb, parameter = _instead_of(self.verb, "set"), self.name.replace("-", "_")
+        if self.value is None:
+            return _phrase(verb, f"`{parameter}`")
+        if place := _PLACEHOLDERS.get(self.value):
+            return f"{verb} `{parameter}` to {place}" if verb else f"{place} as `{parameter}`"
+        return _phrase(verb, f"{parameter} = {_quoted(self.value)}")
+
+    def in_study_file(self) -> "str | Option":
+        """An option that is no key of a study file stays an option."""
+        name = self.name.removeprefix("results-")
+        if name not in _STUDY_KEYS:
+            return self
+        verb, key = _instead_of(self.verb, "set"), name.replace("-", "_")
+        if name == "skip-missing":
+            return _phrase(verb, f"{key} = true")
+        of_system = name != self.name
+        if self.value is None or self.value in _PLACEHOLDERS:
+            return _phrase(verb, "this system's key" if of_system else "the key", key)
+        return _phrase(verb, "this system's key" if of_system else None, f"{key} = {_quoted(self.value)}")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A setting that a message advises, by its dotted name. It is spelled in the same three ways as an `Option`."""
+
+    key: str
+    value: str | int
+    verb: str = ""
+
+    def __str__(self) -> str:
+        return _phrase(self.verb, "--set", f"{self.key}={self.value}")
+
+    def in_notebook(self) -> str:
+        return _phrase(_instead_of(self.verb, "set"), f"settings = {_quoted({self.key: self.value})}")
+
+    def in_study_file(self) -> str:
+        return _phrase(_instead_of(self.verb, "use"), f"the setting {self.key} = {_quoted(self.value)}")
+
+
+Part = str | Option | Setting
+
+
+def _phrase(*words: str | None) -> str:
+    return " ".join(filter(None, words))
+
+
+def _instead_of(verb: str, other: str) -> str:
+    """The other verb, with the same first letter's case. No verb stays no verb."""
+    if not verb:
+        return ""
+    return other.capitalize() if verb.istitle() else other
+
+
+def _quoted(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+class Message(Exception):
+    """An error or a note. Its `args` are its parts: text, which is never changed, and the options that it names.
+
+    An error that wraps another passes those on, as in `CaplibError("Line 3: ", *error.args)`.
+    """
+
+    def __str__(self) -> str:
+        return "".join(map(str, self.args))
+
+    def in_notebook(self) -> str:
+        return "".join(part.in_notebook() if isinstance(part, Option | Setting) else str(part) for part in self.args)
+
+    def parts_in_study_file(self) -> list[Part]:
+        return [part.in_study_file() if isinstance(part, Option | Setting) else part for part in self.args]
+
+
+class CaplibError(Message):
     """A user's mistake. The message says what was found, what was wanted and what to do.
 
     A notebook shows the message and the line of your own code that led to it. For the whole traceback, run
@@ -32,7 +127,7 @@ class CaplibError(Exception):
 
     def _render_traceback_(self) -> list[str]:
         """What IPython shows in place of the traceback. The error's own text stays as the command line needs it."""
-        lines = [SHORT_TRACEBACK + in_notebook_terms(str(self))]
+        lines = [SHORT_TRACEBACK + self.in_notebook()]
         frames = zip(traceback.walk_tb(self.__traceback__), traceback.extract_tb(self.__traceback__), strict=False)
         in_cells = [place for (frame, _), place in frames if frame.f_globals.get("__name__") == "__main__"]
         if in_cells and in_cells[-1].line:
@@ -44,44 +139,8 @@ class DivergedError(CaplibError):
     """A loss or a logit is no longer a finite number."""
 
 
-class InputWarning(UserWarning):
+class InputWarning(Message, UserWarning):
     """Something in a user's file was mended or left out."""
-
-
-def in_notebook_terms(message: str) -> str:
-    """A message that advises options of the command line, with parameters in their place. A `command` is left alone.
-
-    >>> in_notebook_terms("Run `caplib fetch --all`, or pass --set split.seed=2. Check --data.")
-    'Run `caplib fetch --all`, or set settings = {"split.seed": 2}. Check `data`.'
-    """
-    return reworded(message, _with_parameters)
-
-
-def reworded(message: str, reword: Callable[[str], str]) -> str:
-    """A message with `reword` applied to caplib's own words. Commands, quoted text and paths stay as they are."""
-    parts = re.split(_VERBATIM, message)
-    parts[::2] = map(reword, parts[::2])
-    return "".join(parts)
-
-
-def _with_parameters(text: str) -> str:
-    option = r"(?<!\S)--"
-    text = re.sub(r"\b([Pp])ass --keep\b", lambda m: ("Run" if m[1] == "P" else "run") + " `%env CAPLIB_KEEP=1`", text)
-    text = re.sub(
-        rf"\b(pass|add|Pass) (?=--(set|{_PARAMETERS})\b)", lambda m: "Set " if m[1] == "Pass" else "set ", text
-    )
-    text = re.sub(rf"{option}set((?:{_SETTING})+)", lambda m: _as_settings(m[1]), text)
-    text = re.sub(rf"{option}(profile) (demo|small|mini|full)\b", r'\1 = "\2"', text)
-    text = re.sub(rf"{option}(lang) (?!with\b)([a-z][\w-]*)", r'\1 = "\2"', text)
-    text = re.sub(rf"{option}(data) ((?:/|[A-Z]:\\).*?)(?=\.?$)", r'\1 = "\2"', text)  # a path ends its message
-    text = re.sub(rf"{option}({_PARAMETERS}) DIR\b", r"`\1` to a folder", text)
-    text = re.sub(rf"{option}({_PARAMETERS}) FILE\b", r"`\1` to a file", text)
-    return re.sub(rf"{option}({_PARAMETERS})(?![\w-])", lambda m: f"`{m[1].replace('-', '_')}`", text)
-
-
-def _as_settings(pairs: str) -> str:
-    settings = {key: int(value) if value.isdecimal() else value for key, value in re.findall(_SETTING, pairs)}
-    return f"settings = {json.dumps(settings, ensure_ascii=False)}"
 
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> CaplibError:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from threading import RLock, Thread
 from typing import Any
 
-from caplib.errors import InputWarning, in_notebook_terms
+from caplib.errors import InputWarning
 from caplib.util.alt_text import alt_text
 
 __all__ = ["configure"]
@@ -57,8 +57,8 @@ def configure() -> None:
     usual = warnings.formatwarning
 
     def formatted(message: Any, category: type[Warning], *place: Any, **options: Any) -> str:
-        if issubclass(category, InputWarning):
-            return f"Note: {in_notebook_terms(str(message))}\n"
+        if isinstance(message, InputWarning):
+            return f"Note: {message.in_notebook()}\n"
         return usual(message, category, *place, **options)
 
     warnings.formatwarning = formatted

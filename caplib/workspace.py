@@ -15,7 +15,7 @@ from caplib.data.corpora import OWN
 from caplib.data.examples import Labelled
 from caplib.data.folder import DataFolder
 from caplib.encoders.specs import check_name
-from caplib.errors import CaplibError, unknown
+from caplib.errors import CaplibError, Option, unknown
 from caplib.folders.outputs import OUT, Outputs, claim_run_folder
 
 if TYPE_CHECKING:
@@ -137,14 +137,19 @@ def _checked_data(profile: str, data: str | Path | None) -> Path | None:
         raise CaplibError(f"data is {data!r}, but it must be the path of a folder, in quotes, or None.")
     if profile == "demo":
         if data:
-            raise CaplibError("The demo profile draws its own data. To use the data folder, add --profile small.")
+            raise CaplibError(
+                "The demo profile draws its own data. To use the data folder, ",
+                Option("profile", "small", verb="add"),
+                ".",
+            )
         return None
     if not data and not store.data_home().is_dir():
         raise CaplibError(
-            f"The {profile} profile needs real data. Get some with `caplib fetch`, or pass --data DIR, laid out as "
-            "docs/data.md shows."
+            f"The {profile} profile needs real data. Get some with `caplib fetch`, or ",
+            Option("data", "DIR", verb="pass"),
+            ", laid out as docs/data.md shows.",
         )
     folder = Path(data or store.data_home()).expanduser().resolve()
     if not folder.is_dir():
-        raise CaplibError(f"The data folder {folder} does not exist or is not a folder. Check --data.")
+        raise CaplibError(f"The data folder {folder} does not exist or is not a folder. Check ", Option("data"), ".")
     return folder

@@ -2,12 +2,10 @@
 
 import nbformat
 import numpy as np
-import pytest
 from nbclient import NotebookClient
 
 from caplib import plots
 from caplib.data.samples import sample_photos
-from caplib.errors import in_notebook_terms
 from caplib.util.alt_text import alt_text
 
 MISTAKES = {
@@ -40,27 +38,6 @@ def test_a_kernel_shows_a_mistake_in_two_lines_and_describes_a_figure(home, monk
     assert "Check --data." in mistakes[0].evalue  # which is what `caplib run` reports
     assert len(other.traceback) > 2
     assert figure.data["text/plain"] == "A chart. loss against epoch." and "image/png" in figure.data
-
-
-@pytest.mark.parametrize(
-    ("message", "wanted"),
-    [
-        ("Pass --set vectors.width=300.", 'Set settings = {"vectors.width": 300}.'),
-        ("Use --set a.b=x.y c=1, or stop.", 'Use settings = {"a.b": "x.y", "c": 1}, or stop.'),
-        ("To go on, pass --set vectors.bert=", 'To go on, set settings = {"vectors.bert": ""}'),
-        ("Name it: --set vectors.elmo=...", 'Name it: settings = {"vectors.elmo": "..."}'),
-        ("Pass its parent, --data /my photos/a.b", 'Pass its parent, data = "/my photos/a.b"'),
-        ("Run `caplib fetch glove` with this --data.", "Run `caplib fetch glove` with this `data`."),
-        ("Check --images, or pass --skip-missing to train.", "Check `images`, or set `skip_missing` to train."),
-        ("Pass --lang de, or else --lang with a code.", 'Set lang = "de", or else `lang` with a code.'),
-        ("Pass --references FILE.", "Set `references` to a file."),
-        ("Train one with `caplib train --lang de`.", None),
-        ("Run: pip install --constraint requirements.txt --editable .", None),
-        ("There is no photo at my--data/a.jpg.", None),
-    ],
-)
-def test_options_become_parameters_but_commands_and_paths_stay(message, wanted):
-    assert in_notebook_terms(message) == (wanted or message)
 
 
 def test_alt_text_tells_what_a_figure_holds():

@@ -81,7 +81,7 @@ def override(experiment: Experiment, changes: Mapping[str, Any]) -> Experiment:
             experiment = replace(experiment, **change)
         except CaplibError as error:
             keys = ", ".join(f"{group}.{name}".lstrip(".") for name in values)
-            raise CaplibError(f"Setting {keys}: {error}") from error
+            raise CaplibError(f"Setting {keys}: ", *error.args) from error
     return experiment
 
 

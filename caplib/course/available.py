@@ -6,7 +6,7 @@ from pathlib import Path
 from caplib.course.lessons import Lesson
 from caplib.course.needs import needs_of
 from caplib.data.fetch.sources import DATASETS
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, Option, Part
 from caplib.util import extras
 from caplib.workspace import Workspace
 
@@ -40,6 +40,8 @@ def _with_data(workspace: Workspace, lessons: Sequence[Lesson]) -> tuple[list[Le
     numbers, cure = ", ".join(lesson.number for lesson in skipped), f"caplib fetch {' '.join(sorted(lacking))}"
     if not any(wanted[lesson] for lesson in kept):
         too_deep = (workspace.data / "annotations").is_dir()
-        hint = f", or pass its parent as --data {workspace.data.parent}" if too_deep else ""
-        raise CaplibError(f"{workspace.data} lacks the data of lessons {numbers}. Run `{cure}` with this --data{hint}.")
-    return kept, f"Skipped for lack of data: lessons {numbers}. For those, run `{cure}` with this --data."
+        hint: list[Part] = [", or pass its parent as ", Option("data", str(workspace.data.parent))] if too_deep else []
+        raise CaplibError(
+            f"{workspace.data} lacks the data of lessons {numbers}. Run `{cure}` with this ", Option("data"), *hint, "."
+        )
+    return kept, f"Skipped for lack of data: lessons {numbers}. For those, run `{cure}` with this {Option('data')}."

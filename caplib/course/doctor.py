@@ -21,6 +21,7 @@ from caplib.course.available import holds
 from caplib.data.fetch.sources import DATASETS
 from caplib.encoders.sources import CONFIG, WEIGHTS, HubFiles
 from caplib.encoders.specs import SHORT_NAMES
+from caplib.errors import Option
 from caplib.evaluation import meteor
 
 _DEMO_BYTES = 1e9
@@ -107,7 +108,7 @@ def _disk() -> Finding:
 
 def _data(data: Path | None) -> Iterator[Finding]:
     if data and not data.is_dir():
-        yield Finding("problem", "Data", f"{data} is not a folder. Check --data.")
+        yield Finding("problem", "Data", f"{data} is not a folder. Check {Option('data')}.")
         return
     data = data or store.data_home()
     wanted = [name for name in DATASETS if name not in ("coco2014", "coco2017", "flickr30k", "aravec")]

@@ -9,6 +9,7 @@ from caplib import store
 from caplib.config import Experiment
 from caplib.course.lessons import Lesson
 from caplib.encoders.specs import encoder_spec
+from caplib.errors import Setting
 from caplib.studies import STUDIES, Study
 from caplib.systems.plan import MODEL_BYTES, Job, Plan
 from caplib.systems.trained.encoding import encoding_jobs
@@ -57,7 +58,7 @@ class Needs:
         sources = {source_of(experiment, workspace.data): experiment for experiment in self.read}
         for source, experiment in sources.items():
             if source.kind in ("bert", "elmo"):
-                extras.require(f"The row {experiment.title}, unless you pass --set vectors.{source.kind}=,")
+                extras.require(f"The row {experiment.title}", unless=Setting(f"vectors.{source.kind}", "", verb="pass"))
                 extras.imported("torch")
         plan = self.plan(workspace)
         plan.check_room()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from caplib.config.settings import no_effect, settings_in_use
 from caplib.course.needs import Needs
-from caplib.errors import CaplibError, unknown
+from caplib.errors import CaplibError, Option, unknown
 from caplib.evaluation.results import System
 from caplib.studies import STUDIES
 from caplib.workspace import Workspace
@@ -20,7 +20,9 @@ def reproduce(workspace: Workspace, name: str, only: Sequence[str] = ()) -> dict
     study.check(workspace)
     trained = study.plan(workspace, only or None)
     if len(workspace.seeds) > 1 and workspace.seeds not in trained.values():
-        raise CaplibError(f"--seeds would change nothing, since {study.title} fixes these seeds. Leave it out.")
+        raise CaplibError(
+            Option("seeds"), f" would change nothing, since {study.title} fixes these seeds. Leave it out."
+        )
     in_use = {key for experiment in trained for key in settings_in_use(experiment)} | set(study.switches)
     if unused := [key for key in workspace.settings if key not in in_use]:
         raise no_effect(unused[0], ", ".join(only))

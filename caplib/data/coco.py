@@ -10,7 +10,7 @@ from pycocotools.coco import COCO
 
 from caplib import store
 from caplib.data.examples import Corpus, Example, SplitConfig, person_share
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, Option, Part, Setting
 
 __all__ = ["arms", "first_pool", "open_coco", "pools", "read_pool"]
 
@@ -28,12 +28,10 @@ def pools(data: str | Path) -> list[str]:
     folder = data / "coco"
     named = [path.stem.removeprefix("captions_") for path in sorted(folder.glob("annotations/captions_*.json"))]
     if not named:
-        hint = (
-            f"Pass its parent, --data {data.parent}"
-            if (data / "annotations").is_dir()
-            else "See docs/data.md for the layout"
-        )
-        raise CaplibError(f"{data} holds no COCO captions: wanted coco/annotations/captions_*.json in it. {hint}.")
+        hint: list[Part] = ["See docs/data.md for the layout"]
+        if (data / "annotations").is_dir():
+            hint = ["Pass its parent, ", Option("data", str(data.parent))]
+        raise CaplibError(f"{data} holds no COCO captions: wanted coco/annotations/captions_*.json in it. ", *hint, ".")
     found = [pool for pool in named if (folder / pool).is_dir()]
     if not found:
         raise CaplibError(f"{folder} has captions but no photos. Unpack them into {folder / named[-1]}.")
@@ -141,8 +139,9 @@ def arms(data: str | Path, sizes: SplitConfig) -> dict[str, Corpus]:
     if not least <= share <= most:
         raise CaplibError(
             f"People are in {share:.0%} of the general arm's {count} photos, and the study needs {least:.0%} to "
-            f"{most:.0%}. Draw again with --set split.seed={sizes.seed + 1}, raise split.train, or use an "
-            "unfiltered pool."
+            f"{most:.0%}. Draw again with ",
+            Setting("split.seed", sizes.seed + 1),
+            ", raise split.train, or use an unfiltered pool.",
         )
     files = tuple(dict.fromkeys(captions_file(data, kind) for kind in ("train", "val")))
     return {arm: Corpus(tuple(train[arm]), tuple(validation[arm]), tuple(test), files) for arm in train}

@@ -10,7 +10,7 @@ import numpy as np
 
 from caplib.encoders.preprocessing import Preprocessing, probe_photo
 from caplib.encoders.specs import MIRRORED, EncoderSpec, View, cache_key
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, Setting
 from caplib.util.arrays import Floats, Pixels
 
 if TYPE_CHECKING:
@@ -86,7 +86,9 @@ class Encoder:
         if not (largest := np.abs(features).max()) <= _LARGEST:
             raise CaplibError(
                 f"The encoder {self.name} gave a feature of {largest:g}, and the cache holds numbers up to "
-                f"{_LARGEST:,.0f}. Scale a function's features down; for a network, pass --set precision=float32."
+                f"{_LARGEST:,.0f}. Scale a function's features down; for a network, ",
+                Setting("precision", "float32", verb="pass"),
+                ".",
             )
         return features.astype("float16")
 

@@ -6,7 +6,7 @@ from caplib.encoders.convolutional import cut_in_two
 from caplib.encoders.encoder import Encoder
 from caplib.encoders.networks import inputs
 from caplib.encoders.specs import EncoderSpec
-from caplib.errors import CaplibError, cause_of
+from caplib.errors import CaplibError, Setting, cause_of
 
 
 def build(spec: EncoderSpec, precision: str) -> Encoder:
@@ -15,7 +15,9 @@ def build(spec: EncoderSpec, precision: str) -> Encoder:
     except Exception as error:  # Keras raises a bare Exception when a download fails
         raise CaplibError(
             f"Cannot download or read the vgg16 weights ({cause_of(error)}). Check the network, or put "
-            "vgg16_weights_tf_dim_ordering_tf_kernels.h5 in ~/.keras/models, or pass --set encoder=vgg16-torchvision."
+            "vgg16_weights_tf_dim_ordering_tf_kernels.h5 in ~/.keras/models, or ",
+            Setting("encoder", "vgg16-torchvision", verb="pass"),
+            ".",
         ) from error
     pixels, _ = inputs(spec)
     return cut_in_two(

@@ -8,7 +8,7 @@ from typing import Any
 
 from caplib import store
 from caplib.data.own.columns import FieldNotFoundError, Fields
-from caplib.errors import CaplibError, first_of
+from caplib.errors import CaplibError, Option, Part, first_of
 from caplib.evaluation import learned, verdicts
 from caplib.evaluation.files import References
 from caplib.evaluation.intervals import (
@@ -81,7 +81,9 @@ def compare(
         first, second = (_load_scored(path, lang, cleaning) for path in paths)
         for unused in (fields, results_fields):
             for role in unused.named:
-                raise CaplibError(f"{unused.option(role)} applies only with --references. Pass that, or leave it out.")
+                raise CaplibError(
+                    unused.option(role), " applies only with ", Option("references"), ". Pass that, or leave it out."
+                )
     else:
         cleaning = cleaning or "standard"
         language(fields.lang).cleaning(cleaning)  # refused before any file is read
@@ -187,15 +189,24 @@ def _load_scored(path: Path, lang: str | None, cleaning: str | None) -> System:
     """A folder with the scores that it holds, which must be of the language and cleaning if those are given."""
     only_captions = any(path.glob(f"seed*/{PREDICTIONS}")) and not any(path.glob(f"**/{SCORES}"))
     if not path.is_dir() or only_captions:
-        raise CaplibError(f"{path} holds captions that are not scored yet. Pass --references FILE.")
+        raise CaplibError(
+            f"{path} holds captions that are not scored yet. ", Option("references", "FILE", verb="Pass"), "."
+        )
     system = load_system(path)
     rules = language(lang or system.lang)
     allowed = [rules.protocol(name) for name in rules.cleanings if cleaning in (None, name)]
     if (lang or cleaning) and not any(each.items() <= system.protocol.items() for each in allowed):
-        asked = " ".join(f"--{name} {value}" for name, value in (("lang", lang), ("cleaning", cleaning)) if value)
+        asked: list[Part] = []
+        for name, value in (("lang", lang), ("cleaning", cleaning)):
+            if value:
+                asked += [Option(name, value), " "]
         raise CaplibError(
             f"{path} holds scores in {language(system.lang).name} from the {system.protocol['tokenizer']} tokenizer, "
-            f"which {asked} cannot change. Pass --references FILE to score its captions anew."
+            "which ",
+            *asked,
+            "cannot change. ",
+            Option("references", "FILE", verb="Pass"),
+            " to score its captions anew.",
         )
     return system
 
@@ -221,7 +232,11 @@ def _score_system(path: Path, measure: Callable[..., Scores], fields: Fields) ->
     files = [*path.glob(PREDICTIONS), *sorted(path.glob(f"seed*/{PREDICTIONS}"))] if path.is_dir() else [path]
     if not files:
         raise CaplibError(
-            f"{path} holds no seed0/{PREDICTIONS} to score. If it holds scores, leave out --references and --images."
+            f"{path} holds no seed0/{PREDICTIONS} to score. If it holds scores, leave out ",
+            Option("references"),
+            " and ",
+            Option("images"),
+            ".",
         )
     runs = tuple(measure(file, fields=fields) for file in files)
     for file, run in zip(files, runs, strict=True):
@@ -248,6 +263,7 @@ def _check_comparable(first: System, second: System, a: str, b: str) -> None:
         )
     if first.protocol != second.protocol:
         raise CaplibError(
-            f"{a} was scored on {describe(first.protocol)}, and {b} on {describe(second.protocol)}. "
-            "Pass --references FILE to score both alike."
+            f"{a} was scored on {describe(first.protocol)}, and {b} on {describe(second.protocol)}. ",
+            Option("references", "FILE", verb="Pass"),
+            " to score both alike.",
         )

@@ -15,7 +15,7 @@ from caplib.data.own.annotation import Annotation, Rejected, make_annotation
 from caplib.data.own.columns import Fields
 from caplib.data.own.formats import check_varied, read_annotations
 from caplib.data.own.photos import Names, PhotoFolder, number_of
-from caplib.errors import CaplibError, InputWarning, first_of
+from caplib.errors import CaplibError, InputWarning, Option, first_of
 from caplib.util.escaping import for_spreadsheet
 
 _ORDER = "Results come first, then references."
@@ -119,18 +119,22 @@ class ReferenceSet:
             raise CaplibError(
                 f"{name}: image_id {first_of(absent)} is not in {self.name}, whose ids look like "
                 f'"{next(iter(self.annotations))}". Pass the references of the same data set and split or, if '
-                "they have such ids in another field, name it, as in --photo-field id."
+                "they have such ids in another field, name it, as in ",
+                Option("photo-field", "id"),
+                ".",
             )
         return {key: each.caption for key, each in paired.items()}
 
     def _check_named(self, result: Annotation, name: str) -> None:
         """A row that names no photo goes by its place, which says nothing about another file's rows."""
         reference = next(iter(self.annotations.values()))[0]
-        for each, source, option in ((reference, self.name, "--photo-field"), (result, name, "--results-photo-field")):
+        for each, source, option in ((reference, self.name, "photo-field"), (result, name, "results-photo-field")):
             if each.photo == each.place and Path(name).expanduser().resolve() != Path(self.name).expanduser().resolve():
                 raise CaplibError(
                     f'{source}: no "image_id" or "image", so caplib cannot tell which column names the photo. Name it '
-                    f"with {option}. Rows without one can be paired only if one file holds results and references."
+                    "with ",
+                    Option(option),
+                    ". Rows without one can be paired only if one file holds results and references.",
                 )
 
     def _key_of(self, result: Annotation, by_id: bool, where: str) -> str | None:
@@ -145,7 +149,9 @@ class ReferenceSet:
         relation = f'is "{self.annotations[numbered][0].photo}" in' if numbered else "is not in"
         raise CaplibError(
             f'{where}: image_id and file_name disagree. The id "{result.id}" {relation} {self.name}, and the result '
-            f'names "{result.photo}". Name the field that is right with --results-photo-field.'
+            f'names "{result.photo}". Name the field that is right with ',
+            Option("results-photo-field"),
+            ".",
         )
 
     def _find(self, name: str, by_id: bool, where: str) -> str | None:
@@ -192,7 +198,7 @@ def photo_files(photos: Iterable[Sequence[str]], images: str | Path, source: str
     names = [next(filter(files_of, candidates), candidates[0]) for candidates in photos]
     matches = {name: files_of(name) for name in names}
     if absent := [name for name, files in matches.items() if not files]:
-        raise CaplibError(f"{source}: the photo {first_of(absent)} is not in {images}. Check --images.")
+        raise CaplibError(f"{source}: the photo {first_of(absent)} is not in {images}. Check ", Option("images"), ".")
     for name, files in matches.items():
         if len(files) > 1:
             raise CaplibError(f'{source}: "{name}" could be {files[0]} or {files[1]}. Give its whole file name.')

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from caplib.data.own.annotation import has_words
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, Option
 from caplib.text.languages import language
 from caplib.util.arrays import Floats, unit_rows
 
@@ -71,5 +71,7 @@ def ref_siglip_scores(photos: Sequence[Path], captions: Sequence[str], reference
 def check_english(lang: str) -> None:
     if lang != "en":
         raise CaplibError(
-            f"SigLIP reads English only, so it cannot score captions in {language(lang).name}. Leave out --images."
+            f"SigLIP reads English only, so it cannot score captions in {language(lang).name}. Leave out ",
+            Option("images"),
+            ".",
         )

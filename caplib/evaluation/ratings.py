@@ -10,7 +10,7 @@ from typing import Any
 from scipy.stats import binomtest
 
 from caplib import store
-from caplib.errors import CaplibError, InputWarning
+from caplib.errors import CaplibError, InputWarning, Option
 from caplib.evaluation.intervals import confidence_for
 from caplib.evaluation.rating_files import TIE, Choice, alias, read_choices
 from caplib.evaluation.results import System
@@ -128,7 +128,9 @@ def _current_choices(pairs: Collection[tuple[System, System]], choices: Sequence
                 raise CaplibError(
                     f"{choice.place}: this rates captions that the study does not have. The captions of "
                     f"{' or '.join(sorted(names))}, or the test photos, have changed since. Undo that change, or take "
-                    "the file out of the study's ratings and rate again. If caplib's code has changed, pass --keep."
+                    "the file out of the study's ratings and rate again. If caplib's code has changed, ",
+                    Option("keep", verb="pass"),
+                    ".",
                 )
             by_code[choice.code].append(choice)
     if unasked:

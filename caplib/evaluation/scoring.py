@@ -12,7 +12,7 @@ import pandas as pd
 from caplib import store
 from caplib.data.own.annotation import Annotation, Rejected, has_words
 from caplib.data.own.columns import Fields
-from caplib.errors import CaplibError, InputWarning, first_of
+from caplib.errors import CaplibError, InputWarning, Option, first_of
 from caplib.evaluation import learned
 from caplib.evaluation.faults import count_faults, fault_of, fault_sentences
 from caplib.evaluation.files import (
@@ -109,7 +109,7 @@ def reference_set(references: References | None, fields: Fields) -> ReferenceSet
     if references is None:
         if fields.named:
             option = fields.option(next(iter(fields.named)))
-            raise CaplibError(f"{option} applies only to references. Pass those, or leave it out.")
+            raise CaplibError(option, " applies only to references. Pass those, or leave it out.")
         return None
     return ReferenceSet(references, fields)
 
@@ -197,7 +197,9 @@ def _protocol(references: Mapping[str, list[str]], cleaning: str, lang: str) -> 
 
 def _without_references(results: Sequence[Annotation], images: str | Path | None, name: str) -> Scores:
     if images is None:
-        raise CaplibError("There is nothing to score the captions against. Pass their references, or --images DIR.")
+        raise CaplibError(
+            "There is nothing to score the captions against. Pass their references, or ", Option("images", "DIR"), "."
+        )
     captions = [each.caption for each in results]
     check_language(captions, "en", name)
     photos = tuple(photo_files([_photo_names(each) for each in results], images, name))

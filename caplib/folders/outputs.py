@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from caplib import store
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, Option
 from caplib.versions.library import code_of
 
 if TYPE_CHECKING:
@@ -70,7 +70,9 @@ def run_folder(profile: str, settings: Mapping[str, Any], data: str | Path | Non
     folders = [folder for folder in (first, *sorted(first.parent.glob(f"{first.name}-data-*"))) if folder.exists()]
     if len(folders) > 1:
         places = " and ".join(str(_data_of(folder)) for folder in folders)
-        raise CaplibError(f"The {profile} profile has been run on {places}. Say which, with --data DIR.")
+        raise CaplibError(
+            f"The {profile} profile has been run on {places}. Say which, with ", Option("data", "DIR"), "."
+        )
     return folders[0] if folders else first
 
 

@@ -9,20 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from caplib import store
-from caplib.errors import CaplibError, reworded, unknown
+from caplib.errors import CaplibError, Part, unknown
 
 MOST_SYSTEMS, MOST_QUESTIONS = 50, 100
 _MOST_BYTES, _LONGEST_TEXT = 1_000_000, 5000
 _KINDS = {str: "text in quotes", int: "a whole number", bool: "true or false", dict: "a table", list: "a list"}
-# The options that other messages advise, and the keys that stand for them here.
-_OPTIONS = {
-    r"pass --skip-missing": "set skip_missing = true",
-    r"(?:[Pp]ass )?--lang (\w+)": r'lang = "\1"',
-    r"--results-(photo|caption)-field": r"this system's key \1_field",
-    r"--(photo|caption)-field": r"the key \1_field",
-    r"--(images|from|decoder|lang)\b": r"the key \1",
-    r"--set ": "the setting ",
-}
 
 
 @dataclass(frozen=True)
@@ -46,16 +37,16 @@ class Table:
     def __contains__(self, key: str) -> bool:
         return key in self.values
 
-    def error(self, key: str, message: str) -> CaplibError:
-        return CaplibError(f"{self.file}, {self._dotted(key) or 'at the top'}: {message}")
+    def error(self, key: str, *message: Part) -> CaplibError:
+        return CaplibError(f"{self.file}, {self._dotted(key) or 'at the top'}: ", *message)
 
     @contextmanager
     def blaming(self, key: str) -> Iterator[None]:
-        """An error within the block names this key."""
+        """An error within the block names this key, and advises keys in place of options."""
         try:
             yield
         except CaplibError as error:
-            raise self.error(key, reworded(str(error), _with_keys)) from error
+            raise self.error(key, *error.parts_in_study_file()) from error
 
     def allow(self, *keys: str, top: tuple[str, ...] = ()) -> None:
         """Refuse any other key. One of those in `top` was most likely typed below a table's heading."""
@@ -125,12 +116,6 @@ class Table:
 
     def _dotted(self, key: str) -> str:
         return f"{self.key}.{key}".strip(".")
-
-
-def _with_keys(text: str) -> str:
-    for option, instead in _OPTIONS.items():
-        text = re.sub(option, instead, text)
-    return text
 
 
 def _advice(text: str, fault: str) -> str:

@@ -35,4 +35,6 @@ def listed_photos(photos: Any, method: str, arguments: str = "") -> list[Photo]:
 
 def unreadable(error: CaplibError, photo: Photo, number: int) -> CaplibError:
     """The error for one photo of a list. It has no traceback, which would hold the pixels."""
-    return CaplibError(str(error) if isinstance(photo, str | os.PathLike) else f"photos[{number}]: {error}")
+    if isinstance(photo, str | os.PathLike):
+        return CaplibError(*error.args)
+    return CaplibError(f"photos[{number}]: ", *error.args)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, Option
 from caplib.evaluation.ratings import Choice, are_rated, rated_systems
 from caplib.evaluation.results import EARLIER, PREDICTIONS
 from caplib.folders.outputs import Outputs
@@ -64,7 +64,9 @@ def check_outdated(workspace: Workspace, study: Study, choices: Sequence[Choice]
             raise CaplibError(
                 f"People have rated the captions of {name}. This run could replace them, because "
                 f"{what_changed(change.stored, change.current)}, and the ratings would no longer count. Nothing was "
-                f"changed. Pass --keep to keep the models, the captions and the ratings. {_AFRESH}"
+                "changed. ",
+                Option("keep", verb="Pass"),
+                f" to keep the models, the captions and the ratings. {_AFRESH}",
             )
     for name, change in changes.items():
         if change:

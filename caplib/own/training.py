@@ -15,7 +15,7 @@ from caplib.data.examples import references_of
 from caplib.data.own.inspection import inspect
 from caplib.data.own.splitting import own_corpus
 from caplib.data.seen import SeenPhotos
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, Option
 from caplib.evaluation import score
 from caplib.evaluation.comparing import compare_systems
 from caplib.evaluation.intervals import fewest_photos
@@ -176,7 +176,9 @@ def _destination(out: Path, overwrite: bool, captions: Path) -> Destination:
         raise CaplibError(f"{out} holds a study. Name another folder with --out.")
     destination.check([*_WRITTEN, *(name for name in destination.written() if name.startswith("seeds/"))])
     if (out / store.MANIFEST).exists() and not overwrite:
-        raise CaplibError(f"{out} already holds a model. Name another --out, or pass --overwrite to replace it.")
+        raise CaplibError(
+            f"{out} already holds a model. Name another --out, or ", Option("overwrite", verb="pass"), " to replace it."
+        )
     return destination
 
 

@@ -18,7 +18,7 @@ from IPython.display import display
 from matplotlib.figure import Figure
 
 from caplib.data.samples import sample_photos
-from caplib.errors import CaplibError, in_notebook_terms
+from caplib.errors import CaplibError
 from caplib.plots import style
 from caplib.util import jupyter
 from caplib.util.alt_text import alt_text
@@ -68,7 +68,8 @@ def with_upload(draw: Callable[[Path], Figure], photo: str | Path) -> os.PathLik
         try:
             figure = draw(path)
         except CaplibError as error:
-            raise CaplibError(str(error).replace(str(path), name)) from error
+            parts = [part.replace(str(path), name) if isinstance(part, str) else part for part in error.args]
+            raise CaplibError(*parts) from error
         shown.path = path
         return figure
 
@@ -112,7 +113,7 @@ def _show(
         try:
             picture.value, message.value = _png(drawn()), note
         except CaplibError as error:  # an error in a callback would only reach the log
-            message.value = html.escape(in_notebook_terms(str(error)))
+            message.value = html.escape(error.in_notebook())
         except Exception as error:
             message.value = html.escape(f"{type(error).__name__}: {error}")
             raise

@@ -23,7 +23,7 @@ from caplib.config.training import MOST_WORDS
 from caplib.data import Corpus
 from caplib.data.corpora import OWN
 from caplib.encoders.specs import SIGLIP, View, check_encoder
-from caplib.errors import CaplibError, unknown
+from caplib.errors import CaplibError, Option, unknown
 from caplib.folders.model import ModelFolder
 from caplib.studies import modern
 from caplib.studies.study import Study
@@ -98,8 +98,11 @@ def _check_fit(experiment: Experiment, start: ModelFolder) -> None:
     if not same or experiment.decoder.kind != start.decoder.kind or experiment.text.vectors != "learned":
         raise CaplibError(
             f"To go on from {start.path}, its decoder, its sizes, its word vectors and its frozen encoder must stay. "
-            "Drop --from, or drop --decoder and the settings that change those. A model on a fine-tuned encoder cannot "
-            "be used."
+            "Drop ",
+            Option("from"),
+            ", or drop ",
+            Option("decoder"),
+            " and the settings that change those. A model on a fine-tuned encoder cannot be used.",
         )
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from fontTools.unicodedata import script, script_name
 
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, Option, Part
 from caplib.text.languages import Language, language, likeliest_in, with_common_words
 
 _SAMPLE = 1000
@@ -38,10 +38,13 @@ def _check_script(captions: Sequence[str], given: Language, source: object) -> N
     if 10 * sum(letters[name] for name in _KANA) > letters.total():
         main = _KANA[0]  # Japanese may have more Chinese characters than kana
     likely = _by_words(captions, main) or likeliest_in(main)
-    advice = f"Pass --lang {likely.code} if they are {likely.name}, or else" if likely else "Pass --lang with"
+    advice: list[Part] = [Option("lang", verb="Pass"), " with"]
+    if likely:
+        advice = [Option("lang", likely.code, verb="Pass"), f" if they are {likely.name}, or else"]
     raise CaplibError(
-        f"The captions in {source} are in {script_name(main)} script, and the language is set to {given.name}. "
-        f"{advice} their language's code."
+        f"The captions in {source} are in {script_name(main)} script, and the language is set to {given.name}. ",
+        *advice,
+        " their language's code.",
     )
 
 
@@ -56,8 +59,9 @@ def _check_common_words(captions: Sequence[str], given: Language, source: object
     in_likely, _ = _uses(captions, likely)
     if _RATIO * in_given <= in_likely:
         raise CaplibError(
-            f"The captions in {source} look like {likely.name}, and the language is set to {given.name}. "
-            f"Pass --lang {likely.code}, or else their language's code."
+            f"The captions in {source} look like {likely.name}, and the language is set to {given.name}. ",
+            Option("lang", likely.code, verb="Pass"),
+            ", or else their language's code.",
         )
 
 

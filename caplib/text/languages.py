@@ -15,7 +15,7 @@ from babel import Locale, localedata
 from babel.core import get_global
 from fontTools.unicodedata import script_horizontal_direction
 
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, Option
 from caplib.text import arabic, unicode
 from caplib.text.english import ptb_tokens, thesis_words
 
@@ -152,8 +152,9 @@ class Language:
             if not owners:
                 raise CaplibError(f'Unknown cleaning "{name}". Choose from: {", ".join(self.cleanings)}.')
             raise CaplibError(
-                f"The {name} cleaning is for {owners[0].name}, and the language is set to {self.name}. "
-                f"Pass --lang {owners[0].code}, or use the standard cleaning."
+                f"The {name} cleaning is for {owners[0].name}, and the language is set to {self.name}. ",
+                Option("lang", owners[0].code, verb="Pass"),
+                ", or use the standard cleaning.",
             )
         return self.cleanings[name]
 

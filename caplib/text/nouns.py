@@ -11,7 +11,7 @@ import numpy as np
 import regex
 
 from caplib import store
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, Option
 from caplib.text.vocabulary import SubwordVocabulary, Vocabulary
 from caplib.util.arrays import Floats, Ints, unit_rows
 
@@ -132,7 +132,9 @@ def check_takes_words(nouns: Nouns | None, vocabulary: Vocabulary) -> None:
     if nouns is None or not nouns.can_be_said(vocabulary):
         raise CaplibError(
             "This model says only the words that it trained on. To add words, use caplib's English captioner, or an "
-            "English model of whole words that was trained with --decoder copying."
+            "English model of whole words that was trained with ",
+            Option("decoder", "copying"),
+            ".",
         )
 
 

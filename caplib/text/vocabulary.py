@@ -13,7 +13,7 @@ from tokenizers.models import BPE
 from tokenizers.trainers import BpeTrainer
 
 from caplib import store
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, Option, Setting
 from caplib.text.cleaning import TextConfig, readable
 from caplib.text.detection import language_by_script
 from caplib.text.languages import language
@@ -264,8 +264,11 @@ def fit_vocabulary(
         return _fit_subwords(captions, config, lang, start)
     if isinstance(start, SubwordVocabulary):
         raise CaplibError(
-            "The starting model writes subwords, and text.subwords is 0, which means whole words. "
-            f"Pass --set text.subwords={len(start.words)}, or drop --from."
+            "The starting model writes subwords, and text.subwords is 0, which means whole words. ",
+            Setting("text.subwords", len(start.words), verb="Pass"),
+            ", or drop ",
+            Option("from"),
+            ".",
         )
     fitted = Vocabulary.fit(captions, config.min_count, lang)
     if not fitted.words:

@@ -98,7 +98,7 @@ def translate(translator: Translator, sentences: Sequence[str]) -> dict[str, str
                     with_retries(_translate_and_cache, translator, batch, cached)
                 except CaplibError as error:
                     kept = f"{len(cached.find(sentences)):,} of {len(sentences):,} sentences are kept"
-                    raise CaplibError(f"{error} {kept}, and the same command goes on from them.") from None
+                    raise CaplibError(*error.args, f" {kept}, and the same command goes on from them.") from None
                 bar.update(len(batch))
         found = cached.find(sentences)
     if empty := [sentence for sentence in sentences if not found[sentence]]:

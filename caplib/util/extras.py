@@ -9,7 +9,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from caplib.errors import CaplibError, cause_of
+from caplib.errors import CaplibError, Part, Setting, cause_of
 
 _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"  # without it, transformers asks the hub to convert older weights
 _SETTINGS = threading.RLock()
@@ -23,12 +23,15 @@ def is_installed(extra: str) -> bool:
     return all(map(find_spec, _EXTRAS[extra]))
 
 
-def require(user: str, extra: str = "arabic") -> None:
+def require(user: str, extra: str = "arabic", unless: Setting | None = None) -> None:
     if not is_installed(extra):
+        exception: list[Part] = [", unless you ", unless, ","] if unless else []
         raise CaplibError(
-            f"{user} needs the {extra} extra. In caplib's folder, run: "
+            user,
+            *exception,
+            f" needs the {extra} extra. In caplib's folder, run: "
             f"pip install --constraint requirements.txt --editable '.[{extra}]' "
-            "(with the gpu extra, follow docs/install.md instead)"
+            "(with the gpu extra, follow docs/install.md instead)",
         )
 
 

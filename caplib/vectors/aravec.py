@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from caplib import store
-from caplib.errors import CaplibError, cause_of
+from caplib.errors import CaplibError, Setting, cause_of
 from caplib.text import clean
 from caplib.text.arabic import folded
 from caplib.util.arrays import Floats
@@ -53,8 +53,9 @@ def read(path: Path, words: Sequence[str], width: int) -> dict[str, Floats]:
         )
     if vectors.vector_size != width:
         raise CaplibError(
-            f"{path} is {vectors.vector_size} wide, and the learned vectors that it is compared with are {width}. "
-            f"Pass --set vectors.width={vectors.vector_size}."
+            f"{path} is {vectors.vector_size} wide, and the learned vectors that it is compared with are {width}. ",
+            Setting("vectors.width", vectors.vector_size, verb="Pass"),
+            ".",
         )
     return _rows(vectors, words)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, Setting
 from caplib.util import extras
 from caplib.util.arrays import Floats
 from caplib.util.progress import progress
@@ -17,7 +17,7 @@ def check(source: str) -> None:
     try:
         extras.load("AutoTokenizer", source, "BERT")
     except CaplibError as error:
-        raise CaplibError(f"{error} To go on without BERT, pass --set vectors.bert=") from error
+        raise CaplibError(*error.args, " To go on without BERT, ", Setting("vectors.bert", "", verb="pass")) from error
 
 
 def embed(source: str, words: Sequence[str]) -> dict[str, Floats]:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from caplib import store
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, Setting
 from caplib.text import Vocabulary
 from caplib.util.arrays import Floats
 
@@ -25,8 +25,10 @@ def vectors_file(data: str | Path, name: str) -> Path:
     files = sorted((data / "vectors").glob("[!.]*.txt"))
     found = [file for file in files if file.name.startswith(f"{name}.") or file.name == name]
     if not found:
-        other = f"pass --set text.vectors={files[0].stem}" if files else "see docs/data.md"
-        raise CaplibError(f"{data / 'vectors'} has no word vectors named {name}.txt. Put the file there, or {other}.")
+        other = Setting("text.vectors", files[0].stem, verb="pass") if files else "see docs/data.md"
+        raise CaplibError(
+            f"{data / 'vectors'} has no word vectors named {name}.txt. Put the file there, or ", other, "."
+        )
     return min(found, key=lambda file: len(file.name))
 
 

@@ -13,7 +13,7 @@ from caplib.config import Experiment
 from caplib.config.experiment import ARABIC_BERT
 from caplib.data.arabic import SENTENCES
 from caplib.data.flickr8k import TEXT as FLICKR8K_TEXT
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, Option, Setting
 from caplib.text.vocabulary import SPECIAL_TOKENS, Vocabulary
 from caplib.util.arrays import Floats
 from caplib.vectors import aravec, bert, elmo, glove, sentences
@@ -104,13 +104,15 @@ def source_of(experiment: Experiment, data: str | Path) -> Source:
         if not sentences.has_training_captions(data / FLICKR8K_TEXT):
             raise CaplibError(
                 f"{data} has no Arabic text to train word2vec on. Run `caplib fetch flickr8k flickr8k-arabic` with "
-                "this --data."
+                "this ",
+                Option("data"),
+                ".",
             )
         return Source("word2vec-captions", str(data / FLICKR8K_TEXT), config.width)
     if kind not in _WANTED:
         return Source("glove", str(glove.vectors_file(data, kind)))
     if not (named := getattr(config, kind)):
-        raise CaplibError(f"{_NAMES[kind]} is not set. Pass {_WANTED[kind]}: --set vectors.{kind}=...")
+        raise CaplibError(f"{_NAMES[kind]} is not set. Pass {_WANTED[kind]}: ", Setting(f"vectors.{kind}", "..."))
     if (place := Path(named).expanduser()).exists():
         return Source(kind, str(place), config.width if kind == "aravec" else 0)
     if kind != "bert":

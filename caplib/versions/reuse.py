@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from caplib import store
-from caplib.errors import InputWarning
+from caplib.errors import InputWarning, Option, Part
 from caplib.versions.library import Code
 
 KEEP = "CAPLIB_KEEP"  # in the environment, so that it reaches the lessons' kernels and other child processes
@@ -68,8 +68,8 @@ def what_changed(stored: Mapping[str, str] | None, current: Code) -> str:
 
 def say_why(doing: str, stored: Mapping[str, str] | None, current: Code, *, can_keep: bool = True) -> None:
     """Tell the user why work is done again. `doing` is a clause such as "Model 3 is trained again"."""
-    advice = " To use the stored work, pass --keep." if can_keep else ""
-    warnings.warn(f"{doing}, because {what_changed(stored, current)}.{advice}", InputWarning, stacklevel=1)
+    advice: list[Part] = [" To use the stored work, ", Option("keep", verb="pass"), "."] if can_keep else []
+    warnings.warn(InputWarning(f"{doing}, because {what_changed(stored, current)}.", *advice), stacklevel=1)
 
 
 def say_why_again(doing: str, base: Path, code: Code) -> None:

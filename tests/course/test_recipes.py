@@ -112,7 +112,7 @@ def follow(published, home, monkeypatch, caplib):
     # What comes from the hub or needs an extra has tests of its own.
     monkeypatch.setattr(EncoderSpec, "download", lambda _: None)
     for name in ("require", "imported", "load"):
-        monkeypatch.setattr(extras, name, lambda *_: None)
+        monkeypatch.setattr(extras, name, lambda *_, **__: None)
     monkeypatch.setattr(extras, "is_installed", lambda _: True)
     monkeypatch.setattr(bert, "embed", embed)
     with serving(published, monkeypatch):

@@ -11,7 +11,7 @@ import requests
 from caplib import store
 from caplib.data.fetch.sources import DATASETS, Download
 from caplib.data.fetch.unpacking import DamagedError, unpack
-from caplib.errors import CaplibError, cause_of, unknown
+from caplib.errors import CaplibError, Option, cause_of, unknown
 from caplib.util.progress import progress
 
 RETRIES = 3  # of a download whose connection breaks
@@ -59,7 +59,9 @@ def _check_disk_space(downloads: Sequence[Download], data: Path) -> None:
     free = shutil.disk_usage(data).free
     if wanted > free:
         raise CaplibError(
-            f"This needs {wanted / 1e9:.1f} GB in {data}, and {free / 1e9:.1f} GB is free. Make room, or pass --data."
+            f"This needs {wanted / 1e9:.1f} GB in {data}, and {free / 1e9:.1f} GB is free. Make room, or ",
+            Option("data", verb="pass"),
+            ".",
         )
 
 

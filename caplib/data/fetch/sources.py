@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from caplib.errors import Setting
+
 
 @dataclass(frozen=True)
 class Download:
@@ -113,7 +115,7 @@ DATASETS = {
         "Free to use, say its authors. Cite Soliman et al. 2017. It holds a pickle, and loading one can run any code.",
         "vectors/full_uni_*.zip",
         (Download("https://bakrianoo.ewr1.vultrobjects.com/aravec/full_uni_sg_300_twitter.zip", 3_000, "vectors"),),
-        "To use it, pass --set vectors.width=300 vectors.aravec={data}/vectors/full_uni_sg_300_twitter.zip",
+        f"To use it, pass {Setting('vectors.width', 300)} vectors.aravec={{data}}/vectors/full_uni_sg_300_twitter.zip",
     ),
     "flickr30k": Dataset(
         "For non-commercial research and teaching. Cite Young et al. 2014.",

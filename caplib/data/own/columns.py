@@ -12,7 +12,7 @@ from caplib.data.own.annotation import is_blank
 from caplib.data.own.cells import items_in
 from caplib.data.own.field_names import Header, Key, Row, label, matching, named_keys, plain
 from caplib.data.own.values import is_embedded_photo, is_instruction, is_photo_file, is_sentence, why_not_captions
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, Option, Part
 
 SAMPLE = 50  # rows whose values are looked at
 EXTRACT_PHOTOS = (
@@ -39,8 +39,8 @@ class Fields:
     group: str | None = None
     scoring: bool = False
 
-    def option(self, role: str) -> str:
-        return f"--results-{role}-field" if self.results else f"--{role}-field"
+    def option(self, role: str, value: str | None = None, verb: str = "") -> Option:
+        return Option(f"results-{role}-field" if self.results else f"{role}-field", value, verb)
 
     @property
     def named(self) -> dict[str, str]:
@@ -49,7 +49,9 @@ class Fields:
     def refuse_any(self, source: object) -> None:
         """For a source whose captions stand under no names."""
         for role, name in self.named.items():
-            raise FieldNotFoundError(f'{source} has no named fields, so no "{name}". Leave out {self.option(role)}.')
+            raise FieldNotFoundError(
+                f'{source} has no named fields, so no "{name}". Leave out ', self.option(role), "."
+            )
 
 
 @dataclass(frozen=True)
@@ -117,22 +119,28 @@ def no_columns(header: Header, rows: Sequence[Row], fields: Fields, where: str) 
     found = ", ".join(labels[:30]) + (f" and {len(labels) - 30:,} more" if labels[30:] else "") or "nothing"
     for role, name in fields.named.items():
         if not named_keys(header, name):
-            return FieldNotFoundError(f'{where}: no "{name}". Found {found}. Pass one with {fields.option(role)}.')
+            return FieldNotFoundError(f'{where}: no "{name}". Found {found}. Pass one with ', fields.option(role), ".")
     photo, caption = fields.option("photo"), fields.option("caption")
     has_photo, has_caption = any(photo_candidates(header, rows, fields)), caption_candidates(header, rows, fields)
     if has_caption and any(is_embedded_photo(value) for key in header for value in _values(rows[:1], key)):
         return CaplibError(f"{where}: no field names the photo. {EXTRACT_PHOTOS} Found {found}.")
-    if not has_caption and (fault := _unfit_caption(header, rows, fields)):
-        fault += f". Is it the right file? If so, name the captions with {caption}"
+    fault: list[Part]
+    if not has_caption and (unfit := _unfit_caption(header, rows, fields)):
+        fault = [f"{unfit}. Is it the right file? If so, name the captions with ", caption]
     elif has_photo and not has_caption:
-        fault = f'no "caption", so caplib cannot tell which column holds captions. Name it with {caption}'
+        fault = ['no "caption", so caplib cannot tell which column holds captions. Name it with ', caption]
     elif has_caption and not has_photo:
-        fault = f'no "image_id" or "image", so caplib cannot tell which column names the photo. Name it with {photo}'
+        fault = ['no "image_id" or "image", so caplib cannot tell which column names the photo. Name it with ', photo]
     else:
-        fault = f"cannot tell which column names the photo and which the caption. Name them with {photo} and {caption}"
+        fault = [
+            "cannot tell which column names the photo and which the caption. Name them with ",
+            photo,
+            " and ",
+            caption,
+        ]
     if not has_caption and (texts := sentence_fields(header, rows)):
         found += f", with sentences in {' and '.join(label(header, key) for key in texts[:5])}"
-    return CaplibError(f"{where}: {fault}. Found {found}.")
+    return CaplibError(f"{where}: ", *fault, f". Found {found}.")
 
 
 def caption_candidates(header: Header, rows: Sequence[Row], fields: Fields) -> list[Key]:
@@ -292,7 +300,9 @@ def _lists(row: Row, whole: Key, part: Key) -> bool:
 
 def _rivals(header: Header, keys: Iterable[Key], role: str, fields: Fields, where: str) -> CaplibError:
     rivals = " and ".join(label(header, key) for key in keys)
-    return CaplibError(f"{where}: {rivals} could each be the {role}. Name the right one with {fields.option(role)}.")
+    return CaplibError(
+        f"{where}: {rivals} could each be the {role}. Name the right one with ", fields.option(role), "."
+    )
 
 
 def _values(rows: Sequence[Row], key: Key | None) -> list[Any]:

@@ -17,7 +17,7 @@ from caplib.data.own.columns import Fields
 from caplib.data.own.reading import Reading, announce, counted
 from caplib.data.own.sidecars import metadata_files, read_sidecars
 from caplib.data.own.wrapping import unwrap_all
-from caplib.errors import CaplibError, InputWarning
+from caplib.errors import CaplibError, InputWarning, Option
 from caplib.images import SUFFIXES
 
 __all__ = ["read_captions"]
@@ -95,7 +95,9 @@ def check_varied(annotations: Sequence[Annotation], source: object) -> None:
     if len(captions) == 1 and len(photos := {each.photo for each in annotations if each.caption}) > 2:
         raise CaplibError(
             f'{source}: all {len(photos):,} photos have the same sentence, "{captions.pop():.80}", so it describes '
-            "none of them. Is it the right file? If so, name the captions with --caption-field."
+            "none of them. Is it the right file? If so, name the captions with ",
+            Option("caption-field"),
+            ".",
         )
 
 

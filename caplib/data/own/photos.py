@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, Option
 from caplib.images import SUFFIXES, find_files, load_photo
 
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # of the files that Label Studio stores
@@ -78,7 +78,9 @@ def number_of(name: str) -> str | None:
 class PhotoFolder:
     def __init__(self, folder: Path) -> None:
         if not folder.is_dir():
-            raise CaplibError(f"The photo folder {folder} does not exist or is not a folder. Check --images.")
+            raise CaplibError(
+                f"The photo folder {folder} does not exist or is not a folder. Check ", Option("images"), "."
+            )
         self.folder, photos = folder, find_files(folder, SUFFIXES)
         self._files = {unicodedata.normalize("NFC", photo.relative_to(folder).as_posix()): photo for photo in photos}
         self._names = Names(self._files)

@@ -89,7 +89,8 @@ def _photo(row: Row, columns: Columns, fields: Fields, where: str) -> Any:
     if len(photos) > 1:
         raise CaplibError(
             f"{where}: {label(columns.header, columns.photo)} lists {len(photos):,} photos, and a caption describes "
-            f"one. To take the first, pass {fields.option('photo')} {columns.header[columns.photo]}.1"
+            "one. To take the first, ",
+            fields.option("photo", f"{columns.header[columns.photo]}.1", verb="pass"),
         )
     photo = next(iter(photos), None)
     if is_embedded_photo(photo):
@@ -109,8 +110,11 @@ def _captions(row: Row, columns: Columns, fields: Fields, where: str) -> list[An
     is_conversation = names.is_answer(first) or names.is_named(columns.header[first], names.CONVERSATION)
     if len(captions) > 1 and is_conversation and fields.caption is None:
         raise CaplibError(
-            f"{where}: the assistant gives {len(captions):,} answers, and caplib cannot tell which are captions. Pass "
-            f"{fields.option('caption')} assistant.1 for the first, or {fields.option('caption')} assistant for all."
+            f"{where}: the assistant gives {len(captions):,} answers, and caplib cannot tell which are captions. ",
+            fields.option("caption", "assistant.1", verb="Pass"),
+            " for the first, or ",
+            fields.option("caption", "assistant"),
+            " for all.",
         )
     if fields.results and not is_conversation:  # a result must be there, though it may be empty
         return captions or [row.get(first)]

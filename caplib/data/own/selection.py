@@ -12,7 +12,7 @@ from caplib.data.own.annotation import is_blank, key_of, split_named
 from caplib.data.own.conversations import other_speakers
 from caplib.data.own.field_names import LANGUAGE, Header, Key, Row, is_named, label, leaf, plain, words_of
 from caplib.data.own.values import single
-from caplib.errors import CaplibError, InputWarning, first_of
+from caplib.errors import CaplibError, InputWarning, Option, Part, first_of
 from caplib.text.languages import code_of, language
 
 _TRUE, _FALSE = ("true", "1", "yes", "y", "x"), ("false", "0", "no", "n")
@@ -81,10 +81,10 @@ def in_language(header: Header, rows: Sequence[Row], key: Key, lang: str, source
         if not lang:
             raise CaplibError(f"{found}. Keep the rows of one language.")
         if codes := [code for value in values if (code := code_of(value))]:
-            advice = f"Choose the rows with --lang {codes[0]}, or correct that field"
+            advice: list[Part] = ["Choose the rows with ", Option("lang", codes[0]), ", or correct that field"]
         else:
-            advice = "Write the languages there as ISO 639-1 codes, such as en"
-        raise CaplibError(f"{found}, and the language is set to {language(lang).name}. {advice}.")
+            advice = ["Write the languages there as ISO 639-1 codes, such as en"]
+        raise CaplibError(f"{found}, and the language is set to {language(lang).name}. ", *advice, ".")
     if wanted and (unknown := [value for value in values if not code_of(value)]):
         note = f"{source}: {first_of(unknown)} in {label(header, key)} is not a language that caplib knows. "
         warnings.warn(f"{note}Such rows are left out.", InputWarning, stacklevel=1)

@@ -14,7 +14,7 @@ from caplib.data.own.columns import FieldNotFoundError, Fields
 from caplib.data.own.entries import read_mapping
 from caplib.data.own.reading import Reading
 from caplib.data.own.wrapping import LIST_ITEM
-from caplib.errors import CaplibError, InputWarning, first_of
+from caplib.errors import CaplibError, InputWarning, Part, first_of
 from caplib.images import SUFFIXES, find_files
 
 _METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")  # of Hugging Face's image folders
@@ -90,11 +90,15 @@ def _read_texts(folder: Path, texts: Mapping[Path, str], owner_of: Mapping[Path,
 
 def _layout(folder: Path, texts: Mapping[Path, str], fields: Fields) -> str:
     """Whether each line is a caption, or each file is one long description. A result is always a whole file."""
-    option = fields.option("caption")
-    advice = f"Pass {option} lines if each line is a caption, or {option} file if each file is one."
+    advice: list[Part] = [
+        fields.option("caption", "lines", verb="Pass"),
+        " if each line is a caption, or ",
+        fields.option("caption", "file"),
+        " if each file is one.",
+    ]
     if fields.caption is not None:
         if fields.caption not in _LAYOUTS:
-            raise FieldNotFoundError(f'{folder} holds text files, so no "{fields.caption}". {advice}')
+            raise FieldNotFoundError(f'{folder} holds text files, so no "{fields.caption}". ', *advice)
         return fields.caption
     if fields.results:
         return "file"
@@ -103,7 +107,8 @@ def _layout(folder: Path, texts: Mapping[Path, str], fields: Fields) -> str:
     if 10 * len(descriptions) > len(long):
         raise CaplibError(
             f"{folder}: {first_of(descriptions)} has headings, bullets or paragraphs, so it may be one long "
-            f"description and not one caption a line. {advice}"
+            "description and not one caption a line. ",
+            *advice,
         )
     return "lines"
 

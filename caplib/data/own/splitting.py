@@ -11,7 +11,7 @@ from caplib.data.own.annotation import Annotation, has_words
 from caplib.data.own.formats import check_varied
 from caplib.data.own.inspection import UNUSABLE, Inspection, inspect
 from caplib.data.seen import SeenPhotos
-from caplib.errors import CaplibError, InputWarning, first_of
+from caplib.errors import CaplibError, InputWarning, Option, Part, first_of
 
 __all__ = ["read_corpus"]
 
@@ -71,7 +71,9 @@ def own_corpus(
             raise CaplibError(
                 f"The starting model has seen {len(old):,} of the {len(everything):,} photos in {captions}, "
                 f"which leaves too few for the {name} set: a score on those would mean nothing. Add photos that are "
-                "new to it, or leave out --from."
+                "new to it, or leave out ",
+                Option("from"),
+                ".",
             )
         if split.get(name, 0) > len(new):
             raise CaplibError(f"split.{name} is {split[name]:,}, and only {len(new):,} photos can be in that set.")
@@ -99,10 +101,15 @@ def _ids_among(examples: list[Example], seen: SeenPhotos) -> set[ImageId]:
 def _check(captions: Path, found: Inspection, skip_missing: bool) -> None:
     unusable = [problem for problem in found.problems if problem.kind in UNUSABLE]
     if unusable and not (skip_missing and found.files):
-        rest = f", or pass --skip-missing to train on the other {len(found.files):,}" if found.files else ""
+        rest: list[Part] = []
+        if found.files:
+            rest = [", or ", Option("skip-missing", verb="pass"), f" to train on the other {len(found.files):,}"]
         raise CaplibError(
             f"{captions}, {unusable[0].at.place}: {unusable[0].message} Photos that cannot be used: {len(unusable):,}, "
-            f"which `caplib inspect` lists. Check --images{rest}."
+            "which `caplib inspect` lists. Check ",
+            Option("images"),
+            *rest,
+            ".",
         )
     for problem in found.problems:
         if problem.kind == "unknown_split":
@@ -112,7 +119,9 @@ def _check(captions: Path, found: Inspection, skip_missing: bool) -> None:
         if problem.kind == "shared_between_splits":
             raise CaplibError(f"{captions}, {problem.at.place}: {problem.message} Keep it in one.")
     if not any(map(has_words, found.words)):
-        raise CaplibError(f"No caption in {captions} has a word. Fill them in, or name their column: --caption-field.")
+        raise CaplibError(
+            f"No caption in {captions} has a word. Fill them in, or name their column: ", Option("caption-field"), "."
+        )
     check_varied(found.annotations, captions)
     repeats = [problem for problem in found.problems if problem.kind == "duplicate_caption"]
     others = [problem for problem in found.problems if problem.kind != "duplicate_caption"]

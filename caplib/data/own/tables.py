@@ -125,7 +125,11 @@ def no_header(tops: Iterable[Sequence[Line]], fields: Fields, path: Path) -> Cap
         cells = ", ".join(f'{place + 1} is "{cell:.30}"' for place, cell in islice(rows[0].items(), 10))
         return CaplibError(
             f"{path}, line {line}: with no header, caplib cannot tell which column names the photo and which the "
-            f"caption. Give their numbers with {fields.option('photo')} and {fields.option('caption')}: {cells}."
+            "caption. Give their numbers with ",
+            fields.option("photo"),
+            " and ",
+            fields.option("caption"),
+            f": {cells}.",
         )
     return no_columns(rows[0], rows[1:], fields, f"{path}, line {line}")
 
