@@ -10,6 +10,7 @@ from typing import Any
 
 from caplib import store
 from caplib.errors import CaplibError, Part, unknown
+from caplib.util.fields import converted
 
 MOST_SYSTEMS, MOST_QUESTIONS = 50, 100
 _MOST_BYTES, _LONGEST_TEXT = 1_000_000, 5000
@@ -57,13 +58,16 @@ class Table:
                 raise self.error(key, str(unknown("key", key, keys)))
 
     def get(self, key: str, kind: type, default: Any = ...) -> Any:
-        """Without a `default`, the key must be there."""
+        """The value in the type `kind`, converted as a setting is. Without a `default`, the key must be there."""
         if key not in self.values:
             if default is ...:
                 raise self.error(key, f"This key is missing. Add it, with {_KINDS[kind]}.")
             return default
-        if type(value := self.values[key]) is not kind:
-            raise self.error(key, f"This is {value!r:.60}, but it must be {_KINDS[kind]}.")
+        given = self.values[key]
+        try:
+            value = converted(key, given, kind)
+        except CaplibError:
+            raise self.error(key, f"This is {given!r:.60}, but it must be {_KINDS[kind]}.") from None
         if isinstance(value, str) and not 0 < len(value.strip()) <= _LONGEST_TEXT:
             raise self.error(key, f"This has {len(value.strip()):,} characters. Write from 1 to {_LONGEST_TEXT:,}.")
         return value

@@ -9,6 +9,7 @@ from made_up_study import TOP, caption, lay_out, study_file
 
 from caplib import store
 from caplib.errors import CaplibError
+from caplib.folders.study_file import Table
 from caplib.studies import Study, read_study
 from caplib.workspace import Workspace
 
@@ -68,7 +69,12 @@ def test_without_questions_each_system_meets_the_first(folder):
     ("top", "body", "key", "words"),
     [
         (TOP + "seed = 3\n", ONE, "seed", 'Did you mean "seeds"'),
-        (TOP + 'seeds = "3"\n', ONE, "seeds", "a whole number"),
+        (TOP + 'seeds = "three"\n', ONE, "seeds", "a whole number"),
+        (TOP + "seeds = 2.5\n", ONE, "seeds", "a whole number"),
+        (TOP + "author = 7\n", ONE, "author", "text in quotes"),
+        (TOP + "lang = true\n", ONE, "lang", "text in quotes"),
+        (TOP + "skip_missing = 2\n", ONE, "skip_missing", "true or false"),
+        (TOP + "split = 3\n", ONE, "split", "a table"),
         (TOP + "seeds = true\n", ONE, "seeds", "a whole number"),
         (TOP + "seeds = 0\n", ONE, "seeds", "from 1 to 100"),
         (TOP, ONE + "seeds = 5", "systems.mine.seeds", "belongs at the top"),
@@ -181,3 +187,10 @@ def test_a_message_leaves_a_path_as_it_is(tmp_path, name):
     with pytest.raises(CaplibError) as caught:
         read_study(study_file(folder, "[systems.mine]"))
     assert str(folder / "captions.csv") in str(caught.value) and "Check the key images" in str(caught.value)
+
+
+def test_values_are_converted_as_settings_are(tmp_path):
+    (tmp_path / "study.toml").write_text('quoted = "3"\nreal = 3.0\nswitch = "false"\n')
+    table = Table.read(tmp_path / "study.toml")
+    assert [repr(table.get(key, int)) for key in ("quoted", "real")] == ["3", "3"]
+    assert table.get("switch", bool) is False
