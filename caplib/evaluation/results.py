@@ -17,6 +17,7 @@ from caplib.evaluation.files import read_results
 from caplib.evaluation.intervals import RESAMPLES, ROUNDING, Interval, interval, resampled_scores
 from caplib.evaluation.metrics import CUSTOM, HEADLINE, METRICS, Metric, recorded_metrics, with_custom
 from caplib.evaluation.scoring import Scores
+from caplib.store import legacy
 from caplib.store.staging import scratch_folder
 from caplib.text.languages import language_of
 from caplib.util.arrays import Floats
@@ -292,7 +293,7 @@ def _load_run(folder: Path) -> Scores:
         raise CaplibError(f'{folder / SCORES} has no "{absent[0]}". Score that run again.')
     summary = dict.fromkeys(METRICS) | summary  # a metric may be newer than the result
     if "decoder_kind" not in summary and "settings" in summary:
-        summary["decoder_kind"] = _unrecorded_kind(summary["settings"])
+        summary["decoder_kind"] = legacy.decoder_kind(summary["settings"])
     custom = recorded_metrics(summary)
     columns: dict[str, type] = {"image_id": str}
     for key, metric in with_custom(custom).items():
@@ -308,9 +309,3 @@ def _load_run(folder: Path) -> Scores:
             "photos. Score that run again."
         )
     return Scores(summary, table, custom_metrics=custom)
-
-
-def _unrecorded_kind(settings: Mapping[str, Any]) -> str:
-    """The first release did not record a decoder's kind. Each of its four kinds has a setting that the others lack."""
-    kind_by_setting = {"source": "custom", "heads": "transformer", "convolutions": "attention"}
-    return next((kind for setting, kind in kind_by_setting.items() if setting in settings.get("decoder", ())), "merge")

@@ -2,22 +2,20 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any
 
 from caplib import store
 from caplib.data import Corpus
 from caplib.data.seen import SEEN, SeenPhotos
 from caplib.errors import CaplibError, InputWarning
 from caplib.folders.model import WORDS, ModelFolder, pretrained_folder
+from caplib.store import legacy
 from caplib.text.vocabulary import load_vocabulary
-
-# The length and fingerprint of the words of format 1's two captioners. Today's have trained on all their photos too.
-_FIRST_WORDS = {"en": (3486, "e19348bb0352d09c"), "ar": (3300, "bb819c8928c7850d")}
 
 
 def seen_by(model: ModelFolder) -> SeenPhotos:
     """The photos that a model and its ancestors trained and validated on."""
-    split = _split_beside(model)
+    split_file = legacy.split_file(model.path)
+    split = store.read_json(split_file) if split_file else {}
     if (model.path / SEEN).exists():
         seen = SeenPhotos.read(model.path / SEEN)
     elif (model.path / "split.json").exists():
@@ -32,7 +30,7 @@ def seen_by(model: ModelFolder) -> SeenPhotos:
         return seen
     # Earlier releases listed no validation photos with the model.
     seen |= SeenPhotos(validation=SeenPhotos(names=frozenset(map(str, split.get("validation", ())))))
-    for lang in _FIRST_WORDS:
+    for lang in legacy.FIRST_VOCABULARIES:
         if _began_as_ours(model, lang):
             seen |= SeenPhotos.read(pretrained_folder(lang) / SEEN)
     if seen.validation and not seen.validation.names and not len(seen.validation.hashes):
@@ -44,19 +42,8 @@ def seen_by(model: ModelFolder) -> SeenPhotos:
 def _began_as_ours(model: ModelFolder, lang: str) -> bool:
     """A model that began as one of caplib's captioners begins with its words."""
     words, ours = model.vocabulary.words, load_vocabulary(pretrained_folder(lang) / WORDS, lang).words
-    count, fingerprint = _FIRST_WORDS[lang]
+    count, fingerprint = legacy.FIRST_VOCABULARIES[lang]
     return words[: len(ours)] == ours or store.fingerprint(words[:count]) == fingerprint
-
-
-def _split_beside(model: ModelFolder) -> dict[str, list[Any]]:
-    """The ids in each set. `caplib train` leaves them in the model's folder, and a study above it."""
-    folder = model.path.resolve()
-    places = [folder]
-    if folder.parent.name == "models":
-        places.append(folder.parents[1])
-    elif folder.name == "model":  # within a study's earlier/
-        places.append(folder.parent)
-    return next((store.read_json(place / "split.json") for place in places if (place / "split.json").exists()), {})
 
 
 def held_out_from(corpus: Corpus, seen: SeenPhotos, subject: str) -> Corpus:
@@ -67,8 +54,8 @@ def held_out_from(corpus: Corpus, seen: SeenPhotos, subject: str) -> Corpus:
         barred = seen.barred_from(name).includes(examples)
         kept[name] = tuple(example for example, known in zip(examples, barred, strict=True) if not known)
         if left_out := len(examples) - len(kept[name]):
-            told = f"{subject} {used} on {left_out:,} of the {len(examples):,} {name} photos"
+            found = f"{subject} {used} on {left_out:,} of the {len(examples):,} {name} photos"
             if len(kept[name]) < 2:
-                raise CaplibError(f"{told}, which leaves too few. Hold out other photos.")
-            warnings.warn(f"{told}. They are left out.", InputWarning, stacklevel=1)
+                raise CaplibError(f"{found}, which leaves too few. Hold out other photos.")
+            warnings.warn(f"{found}. They are left out.", InputWarning, stacklevel=1)
     return replace(corpus, validation=kept["validation"], test=kept["test"])

@@ -1,13 +1,13 @@
 """The folder that gets a run's results, figures and logs, and how it is named."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from caplib import store
 from caplib.errors import CaplibError, Option
+from caplib.store import legacy
 from caplib.versions.library import code_of
 
 if TYPE_CHECKING:
@@ -86,10 +86,4 @@ def claim_run_folder(profile: str, settings: Mapping[str, Any], data: Path | Non
 
 
 def _data_of(run: Path) -> str | None:
-    """A run without the note of its data has it among the parameters of its executed notebooks."""
-    if noted := store.cached_manifest(run / _DATA).get("data"):
-        return noted
-    for notebook in sorted(run.glob("notebooks/*.ipynb"), key=lambda path: -path.stat().st_mtime):
-        with suppress(CaplibError, KeyError):
-            return store.read_json(notebook)["metadata"]["papermill"]["parameters"]["data"]
-    return None
+    return store.cached_manifest(run / _DATA).get("data") or legacy.data_folder(run)

@@ -27,6 +27,7 @@ from caplib.folders.model import SHARED_FILES, named_model
 from caplib.folders.study import SPLIT
 from caplib.own.export import PAGE, export_model, split_of
 from caplib.plots import curves, fonts, pictures, style
+from caplib.store import legacy
 from caplib.store.staging import Destination
 from caplib.studies import Study, own
 from caplib.studies.study import OwnData
@@ -167,8 +168,7 @@ def _destination(out: Path, overwrite: bool, captions: Path) -> Destination:
         name for name in _WRITTEN if (out / name).exists() and captions.exists() and captions.samefile(out / name)
     ]:
         raise CaplibError(f"The model's {read[0]} would replace your captions file, {captions}. Name another --out.")
-    # The first release kept no list of the files that it wrote, but always wrote them all.
-    earlier = "training" in store.cached_manifest(out / store.MANIFEST) and (out / "split.json").exists()
+    earlier = legacy.holds_trained_model(out, store.cached_manifest(out / store.MANIFEST))
     destination = Destination(
         out, vouch=lambda file: earlier and file.parent == out and file.name not in (PAGE, store.CARD)
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from caplib import store
 from caplib.plots import style
+from caplib.store import legacy
 from caplib.store.staging import Destination
 
 _TABLE_STARTS = {
@@ -37,11 +38,8 @@ def _committed(out: Path) -> set[Path]:
 
 
 def _built_without_ledger(file: Path, out: Path) -> bool:
-    """caplib's first release wrote its PDF last, so a file that is newer than that PDF has been edited."""
     pdf = out / "report" / "report.pdf"
-    if not pdf.is_file() or file.stat().st_mtime_ns > pdf.stat().st_mtime_ns:
-        return False
-    return _looks_ours(pdf) and _looks_ours(file)
+    return legacy.is_unedited_since_report(file, pdf) and _looks_ours(pdf) and _looks_ours(file)
 
 
 def _looks_ours(file: Path) -> bool:

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock, Timeout
 
 from caplib.errors import CaplibError
+from caplib.store import legacy
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -229,7 +230,10 @@ def is_finished(folder: Path, wanted: str) -> bool:
     manifest = cached_manifest(folder / MANIFEST)
     if manifest.get("fingerprint") != wanted:
         return False
-    names = manifest["digests"] if "digests" in manifest else _unrecorded_names(folder, manifest)
+    if "digests" in manifest:
+        names = manifest["digests"]
+    else:
+        names = legacy.artefact_names(folder, manifest, artefact_files(folder))
     return all(is_whole(folder / name, manifest) for name in names)
 
 
@@ -261,14 +265,5 @@ def is_whole(file: Path, manifest: dict[str, Any]) -> bool:
 
 def artefact_files(folder: Path) -> list[Path]:
     """The files that a manifest describes: all but itself, the checkpoint, a model's card and hidden ones."""
-    apart = (MANIFEST, CHECKPOINT, CARD)
-    return [file for file in sorted(folder.glob("[!.]*")) if file.is_file() and file.name not in apart]
-
-
-def _unrecorded_names(folder: Path, manifest: dict[str, Any]) -> list[str]:
-    """The files of an artefact whose manifest, like those of caplib's first release, has no digests."""
-    if "decoder" in manifest:
-        return ["decoder.weights.h5", "vocabulary.json", *(["history.csv"] if "training" in manifest else [])]
-    if "confusion" in manifest:
-        return ["top.weights.h5"]
-    return ["matrix.npy"] if folder.parent.name == "vectors" else [file.name for file in artefact_files(folder)]
+    excluded = (MANIFEST, CHECKPOINT, CARD)
+    return [file for file in sorted(folder.glob("[!.]*")) if file.is_file() and file.name not in excluded]

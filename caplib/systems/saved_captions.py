@@ -11,6 +11,7 @@ from caplib import store
 from caplib.data.examples import ImageId
 from caplib.evaluation.results import HISTORY, PREDICTIONS, SCORES, kept_result
 from caplib.folders.outputs import Outputs
+from caplib.store import legacy
 from caplib.systems.system import CaptionSystem, Provenance, TestData
 from caplib.versions.library import Code
 from caplib.versions.reuse import accepts
@@ -64,8 +65,9 @@ def saved_versions(system: CaptionSystem, test: TestData, outputs: Outputs) -> S
         facts = store.cached_manifest(folder / SCORES)
         if "captions_key" in facts:
             same = facts["captions_key"] == key
-        else:  # an earlier release wrote it
-            same = "baseline" not in facts and facts.get("fingerprint") == system.describe(test)["fingerprint"]
+        else:
+            fingerprint = legacy.captioner_fingerprint(facts)
+            same = fingerprint is not None and fingerprint == system.describe(test)["fingerprint"]
         if same and (folder / PREDICTIONS).exists() and kept_result(folder):
             found.append(SavedCaptions(system, folder))
     return found
