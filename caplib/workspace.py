@@ -114,11 +114,11 @@ class Workspace:
 
     def record(self, name: str, facts: Mapping[str, Any]) -> None:
         """Keep facts for the report, in results/data/<name>.json."""
-        self.outputs.write_facts(name, facts)
+        self.outputs.write_metadata(name, facts)
 
     def remember(self, name: str, inputs: object, measure: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
         """`record` what `measure` gives, unless it is there for the same `inputs` and code. Gives those facts."""
-        return self.outputs.cached_facts(name, inputs, measure)
+        return self.outputs.cached_metadata(name, inputs, measure)
 
     def show(self, figure: "Figure", name: str, *, for_report: bool = False, real: bool = False) -> None:
         """Display a figure in the notebook and save it as PNG and PDF. The demo's figures are marked as such.

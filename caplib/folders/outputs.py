@@ -39,17 +39,17 @@ class Outputs:
     def logs(self) -> Path:
         return self.folder / "tensorboard"
 
-    def facts_file(self, name: str) -> Path:
+    def metadata_file(self, name: str) -> Path:
         return self.results / "data" / f"{name}.json"
 
-    def write_facts(self, name: str, facts: Mapping[str, Any]) -> None:
-        store.write_manifest(self.facts_file(name), profile=self.profile, **facts)
+    def write_metadata(self, name: str, metadata: Mapping[str, Any]) -> None:
+        store.write_manifest(self.metadata_file(name), profile=self.profile, **metadata)
 
-    def cached_facts(self, name: str, inputs: object, measure: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
+    def cached_metadata(self, name: str, inputs: object, measure: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
         fingerprint = store.fingerprint(inputs, code_of("score"))
-        if store.cached_manifest(self.facts_file(name)).get("fingerprint") != fingerprint:
-            self.write_facts(name, {**measure(), "fingerprint": fingerprint})
-        return store.read_manifest(self.facts_file(name))
+        if store.cached_manifest(self.metadata_file(name)).get("fingerprint") != fingerprint:
+            self.write_metadata(name, {**measure(), "fingerprint": fingerprint})
+        return store.read_manifest(self.metadata_file(name))
 
     def show(self, figure: "Figure", name: str, *, for_report: bool, real: bool) -> None:
         from caplib.plots import style  # matplotlib is slow to import, and checking a command's arguments needs none

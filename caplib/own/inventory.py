@@ -41,13 +41,17 @@ def list_runs() -> dict[str, list[dict[str, Any]]]:
     """
     runs, trained = [], list[dict[str, Any]]()
     for folder in store.home().glob("runs/[!.]*/"):
-        results = {file: facts for file in sorted(folder.glob(f"**/results/**/{SCORES}")) if (facts := _facts(file))}
-        trained += [facts for facts in results.values() if "training" in facts]
-        current = [file for file, facts in results.items() if "baseline" not in facts]
+        results = {
+            file: metadata
+            for file in sorted(folder.glob(f"**/results/**/{SCORES}"))
+            if (metadata := _read_metadata(file))
+        }
+        trained += [metadata for metadata in results.values() if "training" in metadata]
+        current = [file for file, metadata in results.items() if "baseline" not in metadata]
         experiments = sorted({file.parts[-3] for file in current if file.parents[2].name == "results"})
-        out = _facts(folder / OUT).get("out")
+        out = _read_metadata(folder / OUT).get("out")
         runs.append({"folder": str(folder), "out": out, "experiments": experiments, **_on_disk(folder)})
-    scored = {_link(facts): facts for facts in sorted(trained, key=lambda facts: str(facts.get("time")))}
+    scored = {_link(metadata): metadata for metadata in sorted(trained, key=lambda metadata: str(metadata.get("time")))}
     models = [_model(folder, scored) for folder in store.home().glob("models/[!.]*/")]
     return {name: sorted(rows, key=lambda row: row["date"]) for name, rows in (("runs", runs), ("models", models))}
 
@@ -82,15 +86,15 @@ def _aligned(rows: list[dict[str, Any]]) -> str:
     return "\n".join("  ".join(row).rstrip() for row in padded.to_numpy())
 
 
-def _facts(file: Path) -> dict[str, Any]:
+def _read_metadata(file: Path) -> dict[str, Any]:
     with suppress(*_UNREADABLE):
         return store.cached_manifest(file)
     return {}
 
 
-def _link(facts: Mapping[str, Any]) -> str:
+def _link(metadata: Mapping[str, Any]) -> str:
     """A model's manifest and its scores.json hold the same record of its training."""
-    return store.fingerprint(facts.get("training"))
+    return store.fingerprint(metadata.get("training"))
 
 
 def _on_disk(folder: Path) -> dict[str, Any]:
@@ -103,7 +107,7 @@ def _on_disk(folder: Path) -> dict[str, Any]:
 
 
 def _model(folder: Path, scored: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    manifest = _facts(folder / store.MANIFEST)
+    manifest = _read_metadata(folder / store.MANIFEST)
     scores = scored.get(_link(manifest), {})
     row: dict[str, Any] = {"folder": str(folder), "name": None if manifest else "(unfinished)", "seed": None}
     row |= {"data": None, "started_from": None, "changed": {}} | {key: scores.get(key) for key in HEADLINE}
@@ -114,10 +118,10 @@ def _model(folder: Path, scored: Mapping[str, Mapping[str, Any]]) -> dict[str, A
             f"{counts[key] / counts['captions']:.1%} {name}" for key, name in FAULTS.items() if counts.get(key)
         ]
         row["date"] = manifest["training"]["finished"]
-        facts = scores or manifest["made_from"]
-        row |= {"name": facts["settings"]["name"], "seed": facts["seed"], "data": data_name(facts)}
-        row["started_from"] = (facts.get("started_from") or {}).get("name")
-        row["changed"] = _changed(facts["settings"])
+        metadata = scores or manifest["made_from"]
+        row |= {"name": metadata["settings"]["name"], "seed": metadata["seed"], "data": data_name(metadata)}
+        row["started_from"] = (metadata.get("started_from") or {}).get("name")
+        row["changed"] = _changed(metadata["settings"])
     return row
 
 

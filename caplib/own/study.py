@@ -16,7 +16,7 @@ from caplib.evaluation.tables import score_table
 from caplib.folders.outputs import Outputs
 from caplib.folders.study import SPLIT, SavedStudy
 from caplib.own.export import PAGE, export_model, split_of
-from caplib.own.facts import BIBLIOGRAPHY, TEXT_FILES, draw_examples, own_writing, study_facts
+from caplib.own.paper_inputs import BIBLIOGRAPHY, TEXT_FILES, draw_examples, own_writing, study_metadata
 from caplib.plots import fonts
 from caplib.report import build_report
 from caplib.report.evidence import Evidence
@@ -96,15 +96,15 @@ def _write_study(study: Study, out: Path, check: bool, say: Callable[[str], obje
         with destination.staged(remove=destination.written(), last=[SCORES, store.MANIFEST]) as stage:
             _copy_results(workspace, study, results, stage)
             findings = _present(study, names, stage, own_writing(out), choices)
-            told = [repr(score_table(findings.with_baselines)), "", *findings.summary()]
+            lines = [repr(score_table(findings.with_baselines)), "", *findings.summary()]
             if earlier := SavedStudy(out).set_aside(destination.written(), stage):
-                told.append(
+                lines.append(
                     f"Outdated work is kept in {earlier[0].parent}: {', '.join(each.name for each in earlier)}."
                 )
         for name in (*TEXT_FILES.values(), BIBLIOGRAPHY):
             if not (out / name).exists():
                 store.write_text(out / name, "")
-    say("\n".join(told))
+    say("\n".join(lines))
 
 
 def _destination(out: Path) -> Destination:
@@ -168,14 +168,14 @@ def _present(
 ) -> Findings:
     data = study.data
     assert data is not None
-    outputs, facts = Outputs(stage, OWN), study_facts(study, names) | dict(writing)
-    outputs.write_facts(STUDY, facts)
+    outputs, metadata = Outputs(stage, OWN), study_metadata(study, names) | dict(writing)
+    outputs.write_metadata(STUDY, metadata)
     findings = Findings(Evidence(outputs.results))
     pairs = {question: (answer.first, answer.second) for question, answer in findings.answers.items()}
     # A baseline repeats people's captions, which are not kept, and so it cannot be rated.
     pairs = {question: pair for question, pair in pairs.items() if all(side.name in names for side in pair)}
-    facts["ratings"] = findings.metadata["ratings"] = preferences(pairs, choices)
-    outputs.write_facts(STUDY, facts)
+    metadata["ratings"] = findings.metadata["ratings"] = preferences(pairs, choices)
+    outputs.write_metadata(STUDY, metadata)
     systems = findings.plain
     draw_examples(data.corpus, systems, outputs.results / "figures" / EXAMPLES)
     build_report(outputs.results, stage)

@@ -142,8 +142,8 @@ def _comparisons(recipe: "Recipe", model: System, start: System | None = None) -
 
     corpus, cleaning = recipe.corpus, recipe.experiment.text.cleaning
     references, options = references_of(corpus.test), dict[str, Any](lang=corpus.lang, cleaning=cleaning, meteor=False)
-    said: dict[Any, str] = model.captions()
-    found: dict[str, Any] = {"shuffled_CIDEr": score(shuffled(said, recipe.seed), references, **options)["CIDEr"]}
+    captions: dict[Any, str] = model.captions()
+    found: dict[str, Any] = {"shuffled_CIDEr": score(shuffled(captions, recipe.seed), references, **options)["CIDEr"]}
     if len(model.runs) > 1:
         over_seeds = model.interval("CIDEr")
         found["seeds"] = {
@@ -185,9 +185,9 @@ def _destination(out: Path, overwrite: bool, captions: Path) -> Destination:
 def _write(recipe: "Recipe", systems: Sequence[System], destination: Destination) -> None:
     """`systems` are the trained model, with all its seeds, and then any that it started from."""
     test, trained = recipe.corpus.test, systems[0]
-    said, (model, yours) = trained.captions(), language(recipe.corpus.lang).labels
+    captions, (model, yours) = trained.captions(), language(recipe.corpus.lang).labels
     shown = [
-        (e.photo.name, e.photo, [f"{model}: {said[str(e.id)]}", f"{yours}: {e.captions[0]}"]) for e in test[:_SHOWN]
+        (e.photo.name, e.photo, [f"{model}: {captions[str(e.id)]}", f"{yours}: {e.captions[0]}"]) for e in test[:_SHOWN]
     ]
     figures = {
         "curves": curves.training_curves({"Own model": trained.histories()}),

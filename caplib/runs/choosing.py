@@ -111,7 +111,7 @@ def _kept_from_earlier_release(workspace: Workspace, study: Study, trials: Trial
 def _bring_earlier_trials(workspace: Workspace, name: str) -> None:
     """The paper reads the table of trials from the run's results."""
     assert workspace.outputs.saved is not None
-    file = workspace.outputs.facts_file(f"tuning-{name}")
+    file = workspace.outputs.metadata_file(f"tuning-{name}")
     file.unlink(missing_ok=True)
     for saved in workspace.outputs.saved.tunings():
         if saved.name == file.name and "fingerprint" not in store.cached_manifest(saved):

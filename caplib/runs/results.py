@@ -36,7 +36,7 @@ def score_system(
     captions, examples = system.captions(test), system.references(test)
     references, lang = references_of(examples), test.corpus.lang
     scores = evaluate(captions, references, lang=lang, cleaning=system.cleaning, metrics=metrics)
-    facts = identity | {
+    metadata = identity | {
         "diagnostics": diagnose(captions, examples, test.corpus.train, system.cleaning, lang),
         "version": __version__,
         "commit": provenance.commit(),
@@ -44,10 +44,10 @@ def score_system(
         "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
     }
     if "unfolded" in language(lang).cleanings:  # published figures differ in whether they normalise Arabic spelling
-        facts["unfolded"] = score(captions, references, lang=lang, cleaning="unfolded", meteor=False)
+        metadata["unfolded"] = score(captions, references, lang=lang, cleaning="unfolded", meteor=False)
     shared = captions if system.shares_captions else None
     history = system.history() if test.is_corpus_test else None
-    write_result(folder, scores, facts, shared, history, quiet=outputs.saved is not None)
+    write_result(folder, scores, metadata, shared, history, quiet=outputs.saved is not None)
     return store.read_manifest(folder / SCORES)
 
 

@@ -77,15 +77,15 @@ class Trials:
         for label in record.get("diverged", ()):
             warnings.warn(f'With "{label}", the loss was no longer finite. It is left out.', InputWarning, stacklevel=1)
         best = self.best_in(record)
-        facts = {key: value for key, value in record.items() if key not in ("format", "profile")}
-        self.outputs.write_facts(f"tuning-{best.name}", facts)
+        metadata = {key: value for key, value in record.items() if key not in ("format", "profile")}
+        self.outputs.write_metadata(f"tuning-{best.name}", metadata)
         return best, pd.DataFrame(record["trials"])
 
     def recorded(self, *, any_code: bool = False) -> dict[str, Any]:
         """The record of these trials, from the saved study or from this run. Empty if they must be carried out."""
         names = {candidate.name for candidate in self.tuning.candidates.values()}
         files = self.outputs.saved.tunings() if self.outputs.saved else []
-        files += [self.outputs.facts_file(f"tuning-{name}") for name in sorted(names)]
+        files += [self.outputs.metadata_file(f"tuning-{name}") for name in sorted(names)]
         fingerprint, code = self._fingerprint(), code_of("validate")
         for record in map(store.cached_manifest, files):
             if record.get("fingerprint") == fingerprint and (any_code or accepts(record.get("code"), code)):
@@ -129,7 +129,7 @@ class Trials:
         recipe, loss, validation = model.recipe, model.least_validation_loss(), model.recipe.corpus.validation
         options: dict[str, Any] = {"lang": recipe.corpus.lang, "cleaning": recipe.experiment.text.cleaning}
         rows = []
-        for search, said in zip(searches, model.captions_by_search(validation, searches), strict=True):
-            scores = score(said, references_of(validation), meteor=False, **options)
+        for search, captions in zip(searches, model.captions_by_search(validation, searches), strict=True):
+            scores = score(captions, references_of(validation), meteor=False, **options)
             rows.append({"candidate": label, **asdict(search), "val_loss": loss} | {m: scores[m] for m in _METRICS})
         return rows

@@ -36,9 +36,9 @@ def try_prompts(
     """
     rows, references = [], references_of(validation)
     for prompt in prompts:
-        said = model.caption(photos_of(validation), prompt)
-        cider = score(dict(zip(references, said, strict=True)), references, meteor=False)["CIDEr"]
-        rows.append({"prompt": prompt, "CIDEr": cider, "words": np.mean([len(each.split()) for each in said])})
+        captions = model.caption(photos_of(validation), prompt)
+        cider = score(dict(zip(references, captions, strict=True)), references, meteor=False)["CIDEr"]
+        rows.append({"prompt": prompt, "CIDEr": cider, "words": np.mean([len(each.split()) for each in captions])})
     workspace.record("prompts", {"model": model.title, "photos": len(validation), "trials": rows})
     return pd.DataFrame(rows).sort_values("CIDEr", ascending=False, ignore_index=True)
 
@@ -64,9 +64,9 @@ def score_beside(
         score_system(outputs, theirs, PromptedModel(model.title, model), TestData(corpus, drawn))
         pairs[title] = load_system(outputs.results / ours), load_system(outputs.results / theirs)
     if things := labelled_objects(data):
-        facts = {"title": model.title, "trained": False, "photos": len(things)}
+        metadata = {"title": model.title, "trained": False, "photos": len(things)}
         named = count_named(model.caption(photos_of(things)), things)
-        workspace.record(f"naming-{VISION_LANGUAGE}", facts | {"named": [named]})
+        workspace.record(f"naming-{VISION_LANGUAGE}", metadata | {"named": [named]})
     return pairs
 
 
@@ -79,13 +79,13 @@ def answer_questions(
     """
     brief = VisionLanguageModel(model.name, max_tokens=_ANSWER_TOKENS)
     answers = brief.answer([(photo, f"{each.text} {_BRIEFLY}") for each in asked for photo in (each.photo, _GREY)])
-    said = {
+    answers_by_system = {
         "A guess from the question's first words": blind_guesses(asked, known),
         f"{model.title}, shown a grey picture": answers[1::2],
         model.title: answers[::2],
     }
     accuracies = {
         title: [round(answer_accuracy(answer, each.answers), 4) for answer, each in zip(some, asked, strict=True)]
-        for title, some in said.items()
+        for title, some in answers_by_system.items()
     }
     return {"kinds": [each.kind for each in asked], "accuracies": accuracies}

@@ -47,8 +47,8 @@ class Baseline(CaptionSystem):
         return store.fingerprint(self.KIND, self.model.key(test))
 
     def describe(self, test: TestData) -> dict[str, Any]:
-        facts = {key: value for key, value in self.model.describe(test).items() if key != "tuned_part"}
-        return facts | {"title": self.TITLE, "baseline": self.KIND, "baseline_of": self.beside, "trained": False}
+        metadata = {key: value for key, value in self.model.describe(test).items() if key != "tuned_part"}
+        return metadata | {"title": self.TITLE, "baseline": self.KIND, "baseline_of": self.beside, "trained": False}
 
 
 class FixedSentence(Baseline):

@@ -40,8 +40,10 @@ class SavedCaptions(CaptionSystem):
         return read_predictions(self.folder)
 
     def provenance(self) -> Provenance:
-        facts = store.read_manifest(self.folder / SCORES)
-        return Provenance({stage: facts.get("code", {}).get(stage) for stage in self.code()}, facts.get("training", {}))
+        metadata = store.read_manifest(self.folder / SCORES)
+        return Provenance(
+            {stage: metadata.get("code", {}).get(stage) for stage in self.code()}, metadata.get("training", {})
+        )
 
     def history(self) -> pd.DataFrame | None:
         return pd.read_csv(self.folder / HISTORY) if (self.folder / HISTORY).exists() else None
@@ -62,11 +64,11 @@ def saved_versions(system: CaptionSystem, test: TestData, outputs: Outputs) -> S
         return []
     key, found = system.key(test), []
     for folder in outputs.saved.results(system.seed):
-        facts = store.cached_manifest(folder / SCORES)
-        if "captions_key" in facts:
-            same = facts["captions_key"] == key
+        metadata = store.cached_manifest(folder / SCORES)
+        if "captions_key" in metadata:
+            same = metadata["captions_key"] == key
         else:
-            fingerprint = legacy.captioner_fingerprint(facts)
+            fingerprint = legacy.captioner_fingerprint(metadata)
             same = fingerprint is not None and fingerprint == system.describe(test)["fingerprint"]
         if same and (folder / PREDICTIONS).exists() and kept_result(folder):
             found.append(SavedCaptions(system, folder))

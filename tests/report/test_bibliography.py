@@ -7,7 +7,7 @@ import pytest
 from pypdf import PdfReader
 
 from caplib.errors import CaplibError
-from caplib.own.facts import own_writing
+from caplib.own.paper_inputs import own_writing
 from caplib.report import bibliography
 from caplib.report.bibliography import cited_bibliography
 from caplib.report.paper import Paper, Passage

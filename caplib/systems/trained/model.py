@@ -109,7 +109,7 @@ class TrainedModel(CaptionSystem):
         files = dict.fromkeys([*recipe.corpus.files, *test.files])
         is_published_data = experiment.corpus != OWN and not are_drawn(test.examples)
         spec, settings = encoder_spec(experiment.encoder), shareable(experiment)
-        facts = {
+        metadata = {
             "title": experiment.title or experiment.name,
             "fingerprint": self.fingerprint(test, recipe.inputs),
             "seed": recipe.seed,
@@ -121,10 +121,10 @@ class TrainedModel(CaptionSystem):
             "reduced_photos": is_published_data and photo_size(test.examples[0].photo) == (SIDE, SIDE),
         }
         if experiment.corpus == OWN:
-            facts["profile"] = OWN
+            metadata["profile"] = OWN
         if experiment.fine_tuned:  # for the report, which may be built where the encoder is not
-            facts["tuned_part"] = spec.architecture.tuning
-        return facts
+            metadata["tuned_part"] = spec.architecture.tuning
+        return metadata
 
     def jobs(self, test: TestData) -> list[Job]:
         """Training, unless that is done. Its photos are encoded together with those of the study's other models."""

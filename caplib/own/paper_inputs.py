@@ -36,7 +36,7 @@ def own_writing(out: Path) -> dict[str, Any]:
     return {"text": text, "bibliography": bibtex.strip()}
 
 
-def study_facts(study: Study, systems: Sequence[str]) -> dict[str, Any]:
+def study_metadata(study: Study, systems: Sequence[str]) -> dict[str, Any]:
     data = study.data
     assert data is not None
     whole, subsets = data.corpus, [*data.train_on, *data.controls]
@@ -83,9 +83,9 @@ def _repeats(corpus: Corpus) -> dict[str, Any]:
 
 def draw_examples(corpus: Corpus, systems: Mapping[str, System], stem: Path) -> None:
     """The test set's first photos, which are a random draw, with the first systems' captions and a reference."""
-    said = {system.title: system.captions() for system in list(systems.values())[:_LINES]}
+    captions = {system.title: system.captions() for system in list(systems.values())[:_LINES]}
     shown = [
-        (e.photo, {title: said[title][str(e.id)] for title in said} | {"A reference": e.captions[0]})
+        (e.photo, {title: captions[title][str(e.id)] for title in captions} | {"A reference": e.captions[0]})
         for e in corpus.test[:_EXAMPLES]
     ]
     figure = pictures.side_by_side(shown)
