@@ -1,7 +1,10 @@
 """`caplib init` and `caplib doctor`."""
 
+import os
 import shutil
-import sys
+from functools import partial
+from importlib import metadata
+from itertools import takewhile
 from types import SimpleNamespace
 
 import pytest
@@ -19,11 +22,13 @@ def test_init_never_overwrites_a_students_edits(caplib, tmp_path):
     assert (first.read_text(), second.read_bytes()) == ("edited", find_lessons()[1].path.read_bytes())
 
 
-def test_doctor_gives_each_problem_its_cure(caplib, home, monkeypatch):
+def test_doctor_gives_each_problem_its_cure(caplib, home, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1e8))
     monkeypatch.setattr(doctor.metadata, "requires", lambda _: ["keras<1", "absent-package", "jax; extra == 'jax'"])
-    monkeypatch.setattr(doctor, "_PROBE", "import absent_package")
+    for name in ("keras", "tensorflow"):
+        (tmp_path / f"{name}.py").write_text("import absent_package")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     code, out, _ = caplib("doctor")
     problems = [line for line in out.splitlines() if line.startswith("problem") and "Kernel" not in line]
     cures = ('pip install "keras<1"', "absent-package is missing", "CAPLIB_HOME", "new environment")
@@ -37,6 +42,7 @@ def test_doctor_notices_packages_for_two_cuda_versions(tmp_path, monkeypatch, se
     for name in ("nvidia-nccl-cu12", second):
         (folder := tmp_path / f"{name.replace('-', '_')}-2.0.dist-info").mkdir()
         (folder / "METADATA").write_text(f"Name: {name}\nVersion: 2.0\n")
-    monkeypatch.setattr(sys, "path", [str(tmp_path)])
-    found = [each.text for each in doctor._cuda() if each.state == "problem"]
+    monkeypatch.setattr(metadata, "distributions", partial(metadata.distributions, path=[str(tmp_path)]))
+    about_packages = takewhile(lambda each: each.subject != "Kernel", doctor.examine(None))
+    found = [each.text for each in about_packages if (each.state, each.subject) == ("problem", "CUDA")]
     assert len(found) == clash and all("nvidia-nccl-cu12, nvidia-nccl-cu13" in text for text in found)

@@ -1,7 +1,9 @@
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from caplib.course import schedule
@@ -30,10 +32,22 @@ def test_every_lesson_runs_once_after_those_whose_work_it_shows():
     assert before["90"] >= {number for number in done if number < "90"}
 
 
-def test_a_large_lesson_never_starts_beside_another():
-    numbered = {lesson.number: lesson for lesson in LESSONS}
-    assert schedule._next(LESSONS, [numbered["65"], numbered["84"]], [numbered["75"]]).number == "65"
-    assert schedule._next(LESSONS, [numbered["65"], numbered["84"]], [numbered["71"]]).number == "84"
+def first_two_to_start(*numbers):
+    began, both_began = [], threading.Barrier(2, timeout=60)
+
+    def run(lesson):
+        began.append(lesson.number)
+        if lesson.number in began[:2]:
+            both_began.wait()
+
+    schedule.two_at_a_time([lesson for lesson in LESSONS if lesson.number in numbers], run)
+    return set(began[:2])
+
+
+def test_a_large_lesson_starts_first_but_never_beside_another():
+    assert {"75", "84"} <= {lesson.number for lesson in LESSONS if lesson.large}
+    assert "84" in first_two_to_start("65", "71", "84")
+    assert "65" in first_two_to_start("65", "75", "84")
 
 
 def test_a_fault_ends_the_other_kernel_and_starts_no_more():
@@ -56,7 +70,7 @@ def test_a_fault_ends_the_other_kernel_and_starts_no_more():
 
 
 def test_one_study_or_one_core_is_not_shared(monkeypatch):
-    monkeypatch.setattr(schedule, "_MEMORY", 0)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=16e9))
     monkeypatch.setattr(schedule.host, "cores", lambda: 2)
     assert schedule.can_share(LESSONS)
     assert not schedule.can_share([lesson for lesson in LESSONS if lesson.study in ("people", None)])
