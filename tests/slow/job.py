@@ -21,9 +21,10 @@ if os.environ.get("CAPLIB_DISTRIBUTE") == "gpus":
 
 from caplib import store
 from caplib.encoders import cache
-from caplib.runs import Run, code, fine_tune
+from caplib.runs import Run, fine_tune
 from caplib.studies import people
 from caplib.training import loop
+from caplib.versions import library
 from caplib.workspace import Workspace
 
 # Without dropout, since each device draws a mask of its own. An odd batch cannot be split evenly.
@@ -58,7 +59,7 @@ def saved(path, _variables, history, _best):
 
 
 cache.SHARD = 8
-code.edits = lambda *_: []  # watching the loop would count as editing it
+library.is_users = lambda _: False  # watching the loop would count as editing it
 watch(store, "atomic", written)
 watch(cache, "encode", lambda _, photos, *__: seen.update(encoded=seen["encoded"] + len(photos)))
 watch(loop, "_save", saved)
