@@ -57,9 +57,8 @@ def test_stored_outputs_are_there_small_and_free_of_this_machine(number):
     assert not [
         o for cell in cells for o in cell["outputs"] if o["output_type"] == "error" or o.get("name") == "stderr"
     ]
-    assert not re.findall(
-        r"(?:/tmp|/home|/root|/Users|/var|site-packages)/[\w-]+\W", LESSONS[number].read_text("utf-8")
-    )
+    text = re.sub(r'"image/\w+": "[^"]*"', "", LESSONS[number].read_text("utf-8"))  # base64 can spell a path by chance
+    assert not re.findall(r"(?:/tmp|/home|/root|/Users|/var|site-packages)/[\w-]+\W", text)
     assert LESSONS[number].stat().st_size < 600_000
 
 
