@@ -32,7 +32,7 @@ def choose(workspace: Workspace, study: Study, name: str) -> tuple[Experiment, p
         _bring_earlier_trials(workspace, earlier.name)
         return _as_experiment(workspace, study, name, earlier), pd.DataFrame()
     best, table = trials.choose()
-    return _as_experiment(workspace, study, name, best), pd.DataFrame() if _is_control(study, name) else table
+    return _as_experiment(workspace, study, name, best), pd.DataFrame() if is_control(study, name) else table
 
 
 def expected(workspace: Workspace, study: Study, name: str) -> list[Experiment]:
@@ -70,7 +70,7 @@ def open_trials(workspace: Workspace, study: Study, name: str) -> Trials | None:
 
 def trials_of(workspace: Workspace, study: Study, name: str) -> Trials | None:
     """What an experiment chooses among. A control has the trials of its experiment."""
-    name = study.data.controls.get(name, name) if study.data else name
+    name = _original(study, name)
     tuning = study.tuning(workspace, name)
     if study.data and name not in study.given_searches and not (tuning and tuning.searches):
         open_search = tuning or Tuning({"": study.select(workspace, [name])[name]})
@@ -80,18 +80,22 @@ def trials_of(workspace: Workspace, study: Study, name: str) -> Trials | None:
 
 
 def _untuned(workspace: Workspace, study: Study, name: str) -> Experiment:
-    original = study.data.controls.get(name, name) if study.data else name
+    original = _original(study, name)
     return _as_experiment(workspace, study, name, study.select(workspace, [original])[original])
 
 
-def _is_control(study: Study, name: str) -> bool:
+def is_control(study: Study, name: str) -> bool:
     return study.data is not None and name in study.data.controls
+
+
+def _original(study: Study, name: str) -> str:
+    return study.data.controls.get(name, name) if study.data else name
 
 
 def _as_experiment(workspace: Workspace, study: Study, name: str, chosen: Experiment) -> Experiment:
     """A control differs from its experiment in the photos alone. Another's candidate gives only its search."""
     experiment = study.select(workspace, [name])[name]
-    if _is_control(study, name):
+    if is_control(study, name):
         return replace(chosen, name=name, title=experiment.title)
     return chosen if chosen.name == name else replace(experiment, search=chosen.search)
 

@@ -12,7 +12,7 @@ from caplib.data.corpora import OWN
 from caplib.data.folder import DataFolder
 from caplib.evaluation.results import System, load_system
 from caplib.runs.baselines import baselines_of_study
-from caplib.runs.choosing import choose, models_of, open_trials
+from caplib.runs.choosing import choose, is_control, models_of, open_trials
 from caplib.runs.execute import run_jobs
 from caplib.runs.features import extract_features
 from caplib.runs.planning import plan_study, training_jobs
@@ -108,8 +108,9 @@ def train_study(
 def _known_models(workspace: Workspace, study: Study, name: str) -> list[TrainedModel]:
     """Those that can be trained before any setting is chosen: the trials, or else every seed."""
     if study.tuning(workspace, name) is None:
-        is_control = study.data is not None and name in study.data.controls
-        return [] if is_control else models_of(workspace, study, _cross_entropy_only(study.select(workspace)[name]))
+        if is_control(study, name):
+            return []
+        return models_of(workspace, study, _cross_entropy_only(study.select(workspace)[name]))
     trials = open_trials(workspace, study, name)
     candidates = trials.models.values() if trials else ()
     return [replace(model, recipe=model.recipe.before_self_critical) for model in candidates]
