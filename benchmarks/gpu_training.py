@@ -23,7 +23,7 @@ from caplib.decoders import new_decoder
 from caplib.encoders.networks import new_layers
 from caplib.training import devices
 from caplib.training.batches import CaptionBatches, PhotoBatches
-from caplib.training.finetune import fit_classifier
+from caplib.training.classifiers import fit_classifier
 from caplib.training.loop import fit
 from caplib.training.objectives import caption_objective
 

@@ -11,9 +11,8 @@ from caplib import store
 from caplib.config import Experiment
 from caplib.config.settings import checked_settings, override, settings_of
 from caplib.data import Corpus
-from caplib.data.corpora import OWN
+from caplib.data.corpora import OWN, DataFolder
 from caplib.data.examples import Labelled
-from caplib.data.folder import DataFolder
 from caplib.encoders.specs import check_name
 from caplib.errors import CaplibError, Option, unknown
 from caplib.folders.outputs import OUT, Outputs, claim_run_folder

@@ -15,9 +15,9 @@ import numpy as np
 from PIL import Image, ImageChops
 
 from caplib import store
-from caplib.course.available import runnable
 from caplib.course.execute import run_lessons
 from caplib.course.lessons import Lesson, find_lessons
+from caplib.course.needs import runnable
 from caplib.workspace import Workspace
 
 _WIDTH = 760

@@ -13,9 +13,9 @@ _PUBLISHED = Path("report", "results")
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    from caplib.course.available import runnable
     from caplib.course.execute import LessonError, run_lessons
     from caplib.course.lessons import find_lessons, select
+    from caplib.course.needs import runnable
     from caplib.course.settings import settings_checked
     from caplib.versions.reuse import keeping
     from caplib.workspace import Workspace

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from caplib.config.decoders import AttentionConfig, DecoderConfig, MergeConfig
-from caplib.config.encoders import Function, FunctionEncoder
 from caplib.config.training import FinetuneConfig, SearchConfig, SelfCriticalConfig, TasksConfig, TrainingConfig
-from caplib.config.user_code import LossTerm
+from caplib.config.user_code import Function, FunctionEncoder, LossTerm
 from caplib.data.corpora import corpus_spec
 from caplib.data.examples import SplitConfig
 from caplib.data.tasks import SIDE_TASKS

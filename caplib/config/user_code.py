@@ -1,4 +1,7 @@
-"""Settings that hold a user's own code. They record its version, so that a change to the code trains a new model."""
+"""Settings that hold a user's own code: a decoder, a loss term, or a function that serves as an encoder.
+
+They record the code's version, so that a change to the code trains a new model.
+"""
 
 import copy
 import uuid
@@ -7,11 +10,13 @@ from dataclasses import InitVar, dataclass, field
 from typing import Any, NamedTuple, Self
 
 from caplib.errors import CaplibError
+from caplib.util.arrays import Pixels
 from caplib.util.fields import Checked, number
 from caplib.versions.user import version_of
 
 #: A loss term's columns in the history are "loss_NAME" and "val_loss_NAME".
 TERM_PREFIX = "loss_"
+Function = Callable[[Pixels], Any]
 
 
 class UserCode(Checked):
@@ -78,3 +83,17 @@ class LossTerm(UserCode):
                 f'"{self.name}" cannot name the column of a loss term. Pass a name of letters, digits and underscores, '
                 'as in LossTerm(function, name="entropy").'
             )
+
+
+class FunctionEncoder:
+    """What `Experiment` makes of a function. Copies of one experiment share its `identity`."""
+
+    def __init__(self, function: Function) -> None:
+        self.function, self.identity = function, uuid.uuid4().hex
+        self.name: str = getattr(function, "__name__", type(function).__name__)
+
+    def as_json(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return self.name

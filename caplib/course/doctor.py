@@ -17,7 +17,7 @@ from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
 from packaging.requirements import Requirement
 
 from caplib import __version__, store
-from caplib.course.available import holds
+from caplib.course.needs import holds
 from caplib.data.fetch.sources import DATASETS
 from caplib.encoders.sources import CONFIG, WEIGHTS, HubFiles
 from caplib.encoders.specs import SHORT_NAMES

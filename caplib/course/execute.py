@@ -1,28 +1,36 @@
-"""Running notebooks through papermill."""
+"""Running notebooks through papermill.
+
+The demo runs two at a time, because its models are so small that one lesson keeps hardly more than one core busy.
+"""
 
 import itertools
 import logging
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from pathlib import Path
 
 import papermill
+import psutil
 import zmq
 from ipykernel.kernelspec import write_kernel_spec
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from papermill.exceptions import PapermillExecutionError
 
-from caplib import store
-from caplib.course import schedule
+from caplib import host, store
 from caplib.course.lessons import Lesson
 from caplib.course.needs import names, needs_of
 from caplib.errors import SHORT_TRACEBACK, CaplibError
 from caplib.studies import STUDIES
 from caplib.training import launch
 from caplib.workspace import Workspace
+
+_MEMORY = 4.5e9  # bytes that must be free for two kernels
 
 
 class LessonError(Exception):
@@ -41,7 +49,7 @@ def run_lessons(workspace: Workspace, lessons: Sequence[Lesson]) -> bool:
     with store.locked(workspace.folder), tempfile.TemporaryDirectory() as kernels:
         # A kernel of our own, since the user's "python3" may be another Python.
         write_kernel_spec(Path(kernels, "python3"))
-        shared = workspace.profile == "demo" and not launch.mode() and schedule.can_share(lessons)
+        shared = workspace.profile == "demo" and not launch.mode() and can_share(lessons)
         places, manager = itertools.count(1), KernelSpecManager(kernel_dirs=[kernels])
 
         def run(lesson: Lesson) -> None:
@@ -52,7 +60,7 @@ def run_lessons(workspace: Workspace, lessons: Sequence[Lesson]) -> bool:
 
         if shared:
             print("Lessons of different studies run two at a time.")
-            schedule.two_at_a_time(lessons, run)
+            two_at_a_time(lessons, run)
         else:
             for lesson in lessons:
                 run(lesson)
@@ -120,3 +128,49 @@ def _manager_of(kernels: KernelSpecManager) -> type[AsyncKernelManager]:
             return "auto" if zmq.has("curve") else "disabled"
 
     return Manager
+
+
+def can_share(lessons: Sequence[Lesson]) -> bool:
+    several_studies = len({lesson.study for lesson in lessons} - {None}) > 1
+    return several_studies and host.cores() > 1 and psutil.virtual_memory().available > _MEMORY
+
+
+def follows(lesson: Lesson, earlier: Lesson) -> bool:
+    """Whether a lesson must wait for an earlier one. One that belongs to no study is about all those before it."""
+    same_experiments = bool(lesson.experiments) and lesson.experiments == earlier.experiments
+    same_study = lesson.study in (None, earlier.study)
+    return same_study or same_experiments or earlier.number in lesson.after
+
+
+def two_at_a_time(lessons: Sequence[Lesson], run: Callable[[Lesson], None]) -> None:
+    """A fault stops the other lesson too."""
+    waiting, running = list(lessons), dict[Future[None], Lesson]()
+    others = set(psutil.Process().children(recursive=True))
+    with ThreadPoolExecutor(2) as pool:
+        try:
+            while waiting or running:
+                while len(running) < 2 and (lesson := _next(lessons, waiting, running.values())):
+                    waiting.remove(lesson)
+                    running[pool.submit(run, lesson)] = lesson
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    del running[future]
+                    future.result()
+        finally:
+            while wait(running, timeout=0.2).not_done:
+                for kernel in set(psutil.Process().children(recursive=True)) - others:
+                    with suppress(psutil.NoSuchProcess):
+                        kernel.kill()
+
+
+def _next(lessons: Sequence[Lesson], waiting: Collection[Lesson], running: Collection[Lesson]) -> Lesson | None:
+    """A large one if that can start, or else one of the study that is furthest behind, so that all end together."""
+    unfinished = [lesson for lesson in lessons if lesson in waiting or lesson in running]
+    ready = [
+        lesson
+        for place, lesson in enumerate(unfinished)
+        if lesson in waiting
+        and not any(follows(lesson, earlier) for earlier in unfinished[:place])
+        and not any(lesson.large and other.large for other in running)
+    ]
+    left, sizes = (Counter(lesson.study for lesson in some) for some in (waiting, lessons))
+    return max(ready, key=lambda lesson: (lesson.large, left[lesson.study] / sizes[lesson.study]), default=None)

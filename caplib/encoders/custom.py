@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from caplib.config.encoders import FunctionEncoder
+from caplib.config.user_code import FunctionEncoder
 from caplib.encoders.preprocessing import probe_photo
 from caplib.errors import CaplibError
 from caplib.store import fingerprint

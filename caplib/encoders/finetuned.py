@@ -17,7 +17,7 @@ from caplib.encoders.encoder import Encoder
 from caplib.encoders.specs import encoder_spec
 from caplib.training import devices, jobs
 from caplib.training.batches import PhotoBatches
-from caplib.training.finetune import fit_classifier
+from caplib.training.classifiers import fit_classifier
 from caplib.training.loop import CHECKPOINT, log_to_tensorboard
 from caplib.versions.library import code_of
 from caplib.versions.reuse import folder_for, say_why_again

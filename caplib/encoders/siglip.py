@@ -10,10 +10,9 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from caplib.encoders.checkpoint import Checkpoint, fill
 from caplib.encoders.encoder import Encoder
 from caplib.encoders.families import Settings, siglip_settings
-from caplib.encoders.networks import inputs
+from caplib.encoders.networks import Checkpoint, fill, inputs
 from caplib.encoders.sources import CONFIG
 from caplib.encoders.specs import EncoderSpec
 from caplib.encoders.tokens import vision_transformer

@@ -12,10 +12,9 @@ from tokenizers import Tokenizer
 
 from caplib import host
 from caplib.encoders import cache
-from caplib.encoders.checkpoint import Checkpoint
 from caplib.encoders.families import siglip_text_settings
 from caplib.encoders.loading import load_encoder
-from caplib.encoders.networks import compiled
+from caplib.encoders.networks import Checkpoint, compiled
 from caplib.encoders.siglip import Tower
 from caplib.encoders.sources import CONFIG, TOKENIZER
 from caplib.encoders.specs import SIGLIP, AnyEncoder, EncoderSpec, encoder_spec

@@ -11,7 +11,7 @@ from typing import Any
 
 from caplib import store
 from caplib.config import CopyingConfig, Experiment
-from caplib.config.encoders import Function, FunctionEncoder
+from caplib.config.user_code import Function, FunctionEncoder
 from caplib.encoders import families
 from caplib.encoders.custom import UserFunction
 from caplib.encoders.families import Architecture

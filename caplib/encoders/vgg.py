@@ -3,11 +3,10 @@
 import keras
 from keras import layers
 
-from caplib.encoders.checkpoint import Checkpoint
 from caplib.encoders.convolutional import cut_in_two
 from caplib.encoders.encoder import Encoder
 from caplib.encoders.families import VGG_BLOCKS
-from caplib.encoders.networks import inputs
+from caplib.encoders.networks import Checkpoint, inputs
 from caplib.encoders.sources import CONFIG
 from caplib.encoders.specs import EncoderSpec
 

@@ -10,8 +10,7 @@ import numpy as np
 
 from caplib.errors import unknown
 from caplib.exercises import decoding, image_text, networks, photos, scores, words
-from caplib.exercises.exercise import Arguments, Exercise
-from caplib.exercises.values import answers_match, as_code, convert_like, swap_list_and_array
+from caplib.exercises.exercise import Arguments, Exercise, answers_match, as_code, convert_like, swap_list_and_array
 
 EXERCISES = {
     each.name: each

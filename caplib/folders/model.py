@@ -1,19 +1,21 @@
-"""A saved model's folder, read and checked without Keras."""
+"""A saved model's folder, read and checked without Keras, and the short model card in it."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from caplib import store
 from caplib.config import CopyingConfig, CustomConfig, DecoderConfig, SearchConfig
 from caplib.config.decoders import DECODERS
+from caplib.data.corpora import OWN, corpus_spec
 from caplib.data.seen import SEEN
-from caplib.encoders.specs import AnyEncoder, read_entry
+from caplib.encoders.specs import AnyEncoder, encoder_title, read_entry
 from caplib.errors import CaplibError
-from caplib.folders.model_card import data_name
 from caplib.text.languages import language
 from caplib.text.nouns import NOUNS, Nouns
 from caplib.text.vocabulary import load_vocabulary
+from caplib.util.escaping import for_markdown, one_line
 
 WEIGHTS, WORDS = "decoder.weights.h5", "vocabulary.json"
 PRETRAINED = ("en", "ar")
@@ -105,3 +107,48 @@ class ModelFolder:
 
     def damaged(self) -> CaplibError:
         return CaplibError(f"The model in {self.path} is damaged: its files do not fit together. Copy it again.")
+
+
+def data_name(facts: Mapping[str, Any]) -> str:
+    """From a scores.json, or the part of a model's manifest that has the same keys."""
+    corpus = facts["settings"]["corpus"]
+    files = [PurePath(file["name"]).name for file in facts.get("captions_files", ())]
+    return ", ".join(files) if corpus == OWN and files else corpus_spec(corpus).title
+
+
+def model_card(made_from: Mapping[str, Any], training: Mapping[str, Any], scores: Mapping[str, Any] | None) -> str:
+    """`made_from` and `training` are from the model's manifest, and `scores` is its scores.json if it has one."""
+    settings, start = made_from["settings"], made_from["started_from"]
+    rows = {
+        "Language": language(made_from["lang"]).name,
+        "Trained on": f"{made_from['photos']:,} photos of {data_name(made_from)}",
+        "Started from": start["name"] if start else "Random weights",
+        "Encoder": encoder_title(settings["encoder"]) + (", fine-tuned" if settings["fine_tuned"] else ", frozen"),
+        "Decoder": made_from["decoder_kind"],
+        "Training": f"Seed {made_from['seed']}, epoch {training['best_epoch']} of {settings['training']['epochs']}",
+        "Date": training["finished"][:10],
+        "Test scores, ×100": "Not scored",
+    }
+    if scores:
+        from caplib.evaluation.scoring import caption_notes  # here, so that loading a model does not load the metrics
+
+        rows["Test scores, ×100"] = (
+            f"BLEU-4 {100 * scores['Bleu_4']:.1f} and CIDEr {100 * scores['CIDEr']:.1f}, on "
+            f"{scores['protocol']['photos']:,} held-out photos"
+        )
+        if notes := caption_notes(scores):
+            rows["Failed captions"] = " ".join(notes)
+    return "\n".join(
+        [
+            f"# Model card: {for_markdown(one_line(settings['title'] or settings['name']))}",
+            "",
+            "An image captioner, trained with caplib. Use it with `caplib caption PHOTO --model THIS_FOLDER`.",
+            "",
+            *(f"- **{name}:** {for_markdown(one_line(value))}" for name, value in rows.items()),
+            "",
+            "It knows best the kinds of photo that it trained on. On others it is fluent and often wrong.",
+            "It can repeat its training captions and their biases, so check their terms before you share it.",
+            "`manifest.json` has all its settings.",
+            "",
+        ]
+    )

@@ -8,8 +8,7 @@ from caplib import store
 from caplib.data import Corpus
 from caplib.data.seen import SEEN
 from caplib.encoders.specs import manifest_entry
-from caplib.folders.model import model_files
-from caplib.folders.model_card import model_card
+from caplib.folders.model import model_card, model_files
 
 if TYPE_CHECKING:
     from caplib.systems.trained.recipe import Recipe

@@ -19,7 +19,7 @@ from caplib.errors import CaplibError
 from caplib.evaluation.faults import FAULTS
 from caplib.evaluation.metrics import HEADLINE
 from caplib.evaluation.results import SCORES
-from caplib.folders.model_card import data_name
+from caplib.folders.model import data_name
 from caplib.folders.outputs import OUT
 from caplib.studies import STUDIES, own
 from caplib.util.escaping import one_line

@@ -23,7 +23,7 @@ from caplib.report.evidence import Evidence
 from caplib.report.findings import EXAMPLES, STUDY, Findings
 from caplib.store.staging import LEDGER, Destination
 from caplib.studies import Study, read_study
-from caplib.studies.undecidable import undecidable
+from caplib.studies.questions import undecidable
 from caplib.systems.plan import MODEL_BYTES
 from caplib.versions.reuse import keeping
 from caplib.workspace import Workspace
@@ -68,8 +68,7 @@ def _write_study(study: Study, out: Path, check: bool, say: Callable[[str], obje
     fonts.fonts_for([study.title, *(c for example in corpus.test for c in example.captions)]).warn()
     with store.locked(out):  # also shows, before any training, that it can be written
         from caplib.own.outdated import check_outdated, with_rated_work_first  # these load Keras
-        from caplib.runs.planning import plan_study
-        from caplib.runs.studies import carry_out
+        from caplib.runs.studies import carry_out, plan_study
 
         destination, workspace = _destination(out), Workspace.for_output(out)
         _check_names([*study.select(workspace), *study.untrained], out)

@@ -1,24 +1,36 @@
-"""The one builder of every paper: it renders the templates that the results call for, and typesets them."""
+"""The one builder of every paper: it renders the templates that the results call for, and typesets them.
 
+It replaces only files that are in the ledger, or that caplib wrote in some other way.
+"""
+
+import re
+import shutil
+import subprocess
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from caplib import store
 from caplib.errors import CaplibError
+from caplib.plots import style
 from caplib.report import bibliography
-from caplib.report.destination import destination
 from caplib.report.evidence import Evidence
 from caplib.report.findings import STUDY, Findings
-from caplib.report.paper import Paper
+from caplib.report.paper import Paper, typeset
 from caplib.report.parts import background, experiments, measurement
-from caplib.report.pdf import typeset
 from caplib.report.templating import render, templates_in
+from caplib.store import legacy
+from caplib.store.staging import Destination
 
 __all__ = ["build_report"]
 
 # A template's name, and the variables that it gets besides `paper` and `evidence`.
 _Chapter = tuple[str, dict[str, Any]]
+_TABLE_STARTS = {
+    ".tex": rb"\\begingroup\\scriptsize\\setlength\{\\tabcolsep\}",
+    ".csv": rb"\xef\xbb\xbf.*,Notes\r?\n",
+    ".md": rb"\| .* \|\r?\n\| (:--|--:) \|",
+}
 
 
 def build_report(results: str | Path, out: str | Path | None = None) -> Path:
@@ -94,3 +106,40 @@ def _course_chapters(evidence: Evidence) -> list[_Chapter]:
     if others.names:
         chapters.append(("experiments.jinja", {"experiments": others}))
     return chapters
+
+
+def destination(out: Path) -> Destination:
+    if out.resolve().is_relative_to((store.home() / "runs").resolve()):  # lessons draw figures of the same names
+        return Destination(out, vouch=_looks_ours, exempt=style.looks_saved)
+    committed = _committed(out)
+    return Destination(out, vouch=lambda file: _built_without_ledger(file, out), exempt=committed.__contains__)
+
+
+def _committed(out: Path) -> set[Path]:
+    """In a checkout of caplib, the project's own report as git last left it."""
+    if not ((out / "caplib" / "report" / "main.typ").exists() and (out / ".git").exists() and shutil.which("git")):
+        return set()
+
+    def listed(which: str) -> set[Path]:
+        command = ["git", "ls-files", which, "-z", "figures", "report"]
+        names = subprocess.run(command, cwd=out, capture_output=True, encoding="utf-8", check=False).stdout
+        return {out / name for name in names.split("\0") if name}
+
+    return listed("--cached") - listed("--modified")
+
+
+def _built_without_ledger(file: Path, out: Path) -> bool:
+    pdf = out / "report" / "report.pdf"
+    return legacy.is_unedited_since_report(file, pdf) and _looks_ours(pdf) and _looks_ours(file)
+
+
+def _looks_ours(file: Path) -> bool:
+    if file.suffix in _TABLE_STARTS:
+        return bool(re.match(_TABLE_STARTS[file.suffix], file.read_bytes()))
+    return _is_paper(file.read_bytes()) if file.name == "report.pdf" else style.looks_saved(file)
+
+
+def _is_paper(pdf: bytes) -> bool:
+    """Whether Typst made it, without a date and with caplib's sections, and no viewer has added notes to it."""
+    sections = all(re.search(rb"/Title ?\(\d %s\)" % name, pdf) for name in (b"Results", b"Limits"))
+    return sections and b"Typst" in pdf and b"/CreationDate" not in pdf and pdf.count(b"%%EOF") == 1

@@ -1,18 +1,27 @@
-"""The paper as data: sections of headings, paragraphs, tables and figures. It holds no markup of any format."""
+"""The paper as data: sections of headings, paragraphs, tables and figures. It holds no markup of any format.
+
+Typst typesets it. It gets the paper as JSON and evaluates none of it, so no caption can become markup.
+"""
 
 import io
+import json
+import shutil
+import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+import matplotlib
 import matplotlib.pyplot as plt
+import typst
 from matplotlib.figure import Figure
 
 from caplib import store
 from caplib.evaluation.tables import Table
-from caplib.plots import style
+from caplib.plots import fonts, style
 from caplib.report import formats
 from caplib.report.answers import Claim
 from caplib.report.prose import single_spaced
@@ -141,3 +150,26 @@ class Paper:
         if section != APPENDIX:
             labels = [label for label in labels if label not in self._for_appendix]
         return [self._unplaced.pop(label) for label in labels if label in self._unplaced]
+
+
+def typeset(paper: Paper) -> bytes:
+    """The PDF. If a font is missing, the paper's limits say which one to install."""
+    needed = fonts.fonts_for([json.dumps(paper.content(), ensure_ascii=False), paper.bibliography])
+    if needed.missing:
+        needed.warn()
+        paper.add([Passage("Limits", "paragraph", needed.advice)])
+    content = needed.shown(json.dumps(paper.content() | {"fonts": needed.families}, ensure_ascii=False))
+    sources = {name: (files(__package__) / name).read_bytes() for name in ("main.typ", "references.bib")}
+    sources["references.bib"] += paper.bibliography.encode()
+    sources["paper.json"] = content.encode()
+    sources |= {f"{label}.pdf": drawing for label, drawing in paper.drawings().items()}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, source in sources.items():
+            Path(folder, name).write_bytes(source)
+        for number, file in enumerate(needed.files):  # only these, so that other fonts cannot change the layout
+            shutil.copyfile(file, Path(folder, f"font{number}{file.suffix}"))
+        return typst.compile(
+            Path(folder, "main.typ"),
+            font_paths=[Path(matplotlib.get_data_path(), "fonts", "ttf"), Path(folder)],  # DejaVu is in the first
+            ignore_system_fonts=True,
+        )

@@ -1,4 +1,4 @@
-"""The tables that any study can have, and the numbers behind its charts."""
+"""The tables that any study can have, and the numbers behind its charts. `rated` is one of a study's "ratings"."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,10 +9,12 @@ import pandas as pd
 from caplib.data.corpora import corpus_spec
 from caplib.evaluation import tables
 from caplib.evaluation.metrics import HEADLINE, METRICS
+from caplib.evaluation.ratings import Tally
 from caplib.evaluation.results import System
 from caplib.evaluation.tables import Table
 from caplib.plots import corpora
 from caplib.report.answers import Answer, answered
+from caplib.report.prose import single_spaced
 from caplib.studies.published import Published
 
 _BANS = {0: "None", 1: "Words", 2: "Pairs"}  # by search.no_repeat
@@ -102,3 +104,40 @@ def tuning_table(trials: Sequence[Mapping[str, Any]], model: System) -> Table:
         rows.append(row | {METRICS[metric].title: f"{100 * trial[metric]:.1f}" for metric in HEADLINE})
     notes = ("Validation set, one seed, all words kept. Scores ×100.", *tables.setting_notes([model]))
     return Table(pd.DataFrame(rows), notes)
+
+
+def tally_of(rated: Mapping[str, Any]) -> Tally:
+    return Tally(rated["a"], rated["b"], rated["ties"], rated["confidence"])
+
+
+def any_undecided(ratings: Sequence[Mapping[str, Any]]) -> bool:
+    """Whether a question has too few photos with a winner for a share."""
+    return any(tally_of(rated).share is None for rated in ratings)
+
+
+def alpha_text(alpha: float) -> str:
+    return f"{alpha:z.2f}".replace("-", "−")
+
+
+def ratings_table(ratings: Sequence[Mapping[str, Any]], labels: Mapping[str, str], note: str) -> tables.Table:
+    """`labels` has each question's name for its row."""
+    rows = [_row(labels[rated["question"]], rated) for rated in ratings]
+    return tables.Table(pd.DataFrame(rows), (single_spaced(note),))
+
+
+def _row(question: str, rated: Mapping[str, Any]) -> dict[str, str]:
+    tally = tally_of(rated)
+    share = tables.ABSENT
+    if tally.share is not None:
+        low, high = tally.interval
+        share = f"{100 * tally.share:.0f} [{100 * low:.0f}, {100 * high:.0f}]"
+    return {
+        "Question": question,
+        "Raters": str(rated["raters"]),
+        "A wins": str(tally.a),
+        "B wins": str(tally.b),
+        "Ties": str(tally.ties),
+        "Same": str(rated["same_captions"]),
+        "A's share %": share,
+        "Alpha": tables.ABSENT if rated["agreement"] is None else alpha_text(rated["agreement"]),
+    }

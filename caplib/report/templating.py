@@ -20,7 +20,7 @@ from caplib.evaluation import tables as score_tables
 from caplib.evaluation.intervals import confidence_text, fewest_photos
 from caplib.evaluation.verdicts import reasons_text
 from caplib.plots import corpora, curves, diagrams, scores, words
-from caplib.report import answers, prose, ratings, settings, tables
+from caplib.report import answers, prose, settings, tables
 from caplib.report.evidence import baseline, with_encoders
 from caplib.report.paper import Passage, cite
 from caplib.studies import published
@@ -117,7 +117,6 @@ _GLOBALS: dict[str, Any] = {
     "vectors_name": score_tables.vectors_name,
     "answers": answers,
     "published": published,
-    "ratings": ratings,
     "settings": settings,
     "tables": tables,
     "plots": {"corpora": corpora, "curves": curves, "diagrams": diagrams, "scores": scores, "words": words},

@@ -3,8 +3,7 @@
 import caplib.training.devices  # noqa: F401  (loads Keras)
 from caplib.runs.baselines import score_baselines, score_rules
 from caplib.runs.choosing import choose
-from caplib.runs.features import extract_features, fine_tune
-from caplib.runs.probe import probe_features
+from caplib.runs.features import extract_features, fine_tune, probe_features
 from caplib.runs.run import Run
 from caplib.runs.studies import run_study, train_study
 from caplib.runs.transfer import name_things, score_on_karpathy, score_on_people

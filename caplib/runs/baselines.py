@@ -5,7 +5,7 @@ from dataclasses import replace
 from caplib.config import Experiment
 from caplib.data import Corpus
 from caplib.runs.results import score_system
-from caplib.runs.run import model_of_run
+from caplib.runs.run import model_of_run, seeds_of
 from caplib.studies import Study, own
 from caplib.studies.study import BASELINE
 from caplib.systems.baselines import Baseline, Rules, ShuffledPhotos, without_training
@@ -24,7 +24,7 @@ def score_baselines(workspace: Workspace, experiment: Experiment, *, corpus: Cor
     >>> (workspace.results / "model3-shuffled").is_dir()
     True
     """
-    models = [model_of_run(workspace, experiment, seed, corpus=corpus) for seed in workspace.seeds]
+    models = seeds_of(workspace, experiment, corpus)
     shuffled = [ShuffledPhotos(model, experiment.name) for model in models]
     for baseline in (*shuffled, *without_training(models[0])):
         score_system(workspace.outputs, baseline.name, baseline, baseline.model.test)

@@ -42,6 +42,10 @@ def model_of_run(
     return TrainedModel(recipe, workspace.outputs)
 
 
+def seeds_of(workspace: Workspace, experiment: Experiment, corpus: Corpus | None = None) -> list[TrainedModel]:
+    return [model_of_run(workspace, experiment, seed, corpus=corpus) for seed in workspace.seeds]
+
+
 def score_model(outputs: Outputs, model: TrainedModel, metrics: Sequence[Metric] = ()) -> dict[str, Any]:
     """Score a model on its own test set, put the scores on its model card, and warn if its captions have failed."""
     recipe, name = model.recipe, model.recipe.experiment.name

@@ -1,4 +1,4 @@
-"""Carrying out a study: training its seeds, and scoring them."""
+"""The pipeline: from a study to the plan of the jobs that its systems still need, and from those to its scores."""
 
 from collections.abc import Iterable, Sequence
 from copy import copy
@@ -8,23 +8,24 @@ import pandas as pd
 
 from caplib import store
 from caplib.config import Experiment, SelfCriticalConfig
-from caplib.data.corpora import OWN
-from caplib.data.folder import DataFolder
+from caplib.data.corpora import OWN, DataFolder
+from caplib.evaluation.metrics import custom_metrics
 from caplib.evaluation.results import System, load_system
 from caplib.runs.baselines import baselines_of_study
-from caplib.runs.choosing import choose, is_control, models_of, open_trials
+from caplib.runs.choosing import choose, expected, is_control, models_of, open_trials
 from caplib.runs.execute import run_jobs
 from caplib.runs.features import extract_features
-from caplib.runs.planning import plan_study, training_jobs
-from caplib.runs.results import score_system
+from caplib.runs.results import is_scored, score_system
 from caplib.runs.run import score_model
 from caplib.runs.transfer import score_on
 from caplib.studies import Study
-from caplib.systems.baselines import ShuffledPhotos
-from caplib.systems.plan import Plan
-from caplib.systems.system import TestData
+from caplib.systems.baselines import NearestPhoto, ShuffledPhotos
+from caplib.systems.plan import Job, Plan
+from caplib.systems.saved_captions import SavedCaptions, reusing_saved
+from caplib.systems.system import CaptionSystem, TestData
+from caplib.systems.trained.encoding import encoding_jobs
 from caplib.systems.trained.model import TrainedModel
-from caplib.training import reuse
+from caplib.training import compiled
 from caplib.workspace import Workspace
 
 
@@ -65,12 +66,12 @@ def carry_out(
         for model in models_of(workspace, study, experiment):
             score_model(outputs, model, study.metrics)
             for result, examples in other_tests.items():
-                score_on(model, result, examples)
+                score_on(model, result, examples, metrics=study.metrics)
             if with_baselines and number == 0:
                 shuffled = ShuffledPhotos(model, name)
                 score_system(outputs, shuffled.name, shuffled, model.test, study.metrics)
                 results[shuffled.name] = results[name]
-    reuse.release()
+    compiled.release()
     for baseline in baselines_of_study(workspace, study) if with_baselines else ():
         score_system(outputs, baseline.name, baseline, baseline.model.test, study.metrics)
         results[baseline.name] = range(1)
@@ -118,3 +119,41 @@ def _known_models(workspace: Workspace, study: Study, name: str) -> list[Trained
 
 def _cross_entropy_only(experiment: Experiment) -> Experiment:
     return replace(experiment, self_critical=SelfCriticalConfig())
+
+
+def plan_study(workspace: Workspace, study: Study, names: Sequence[str] | None = None) -> Plan:
+    """For the named systems, or else for all of them and the baselines."""
+    custom_metrics(study.metrics)  # refuses a faulty one now, and not after the training
+    jobs, to_encode = list[Job](), list[TrainedModel]()
+    for name in study.select(workspace, names):
+        trials = open_trials(workspace, study, name)
+        for candidate in trials.models.values() if trials else ():
+            jobs += candidate.jobs(candidate.test)
+            to_encode.append(candidate)
+        options = expected(workspace, study, name)
+        jobs += training_jobs(workspace, study, options)
+        to_encode += _without_saved_captions(models_of(workspace, study, options[0]))[:1]
+    if corpus := study.corpus():
+        test = TestData.of(corpus)
+        systems: list[CaptionSystem] = [s for name, s in study.untrained.items() if names is None or name in names]
+        jobs += [job for system in systems for job in reusing_saved(system, test, workspace.outputs).jobs(test)]
+        if names is None:
+            nearest = next(each for each in baselines_of_study(workspace, study) if isinstance(each, NearestPhoto))
+            if not is_scored(workspace.outputs, nearest.name, nearest, nearest.model.test, study.metrics):
+                to_encode.append(nearest.model)
+    wanted = [(model.recipe.experiment, model.recipe.corpus) for model in to_encode]
+    return Plan([*encoding_jobs(wanted, workspace.data_folder, workspace.outputs), *jobs])
+
+
+def training_jobs(workspace: Workspace, study: Study, options: Sequence[Experiment]) -> list[Job]:
+    """For the seeds of whichever of these experiments will be chosen."""
+    jobs = []
+    for models in zip(*(models_of(workspace, study, option) for option in options), strict=True):
+        possible = [reusing_saved(model, model.test, workspace.outputs).jobs(model.test) for model in models]
+        if all(possible):
+            jobs += possible[0] if len(options) == 1 else [replace(job, run=None) for job in possible[0]]
+    return jobs
+
+
+def _without_saved_captions(models: Iterable[TrainedModel]) -> list[TrainedModel]:
+    return [m for m in models if not isinstance(reusing_saved(m, m.test, m.outputs), SavedCaptions)]

@@ -7,24 +7,27 @@ from caplib.config import Experiment
 from caplib.data import Example, coco, karpathy
 from caplib.data.questions import labelled_objects
 from caplib.data.union import unseen_people, unseen_test_photos
+from caplib.evaluation.metrics import Metric
 from caplib.evaluation.objects import count_named, naming_table
 from caplib.evaluation.tables import Table
 from caplib.runs.results import score_system
-from caplib.runs.run import model_of_run
+from caplib.runs.run import seeds_of
 from caplib.systems.baselines import OneHuman
 from caplib.systems.system import TestData
 from caplib.systems.trained.model import TrainedModel
 from caplib.workspace import Workspace
 
 
-def score_on(model: TrainedModel, name: str, examples: Sequence[Example], files: Sequence[Path] = ()) -> None:
+def score_on(
+    model: TrainedModel,
+    name: str,
+    examples: Sequence[Example],
+    files: Sequence[Path] = (),
+    metrics: Sequence[Metric] = (),
+) -> None:
     """Write the result <name>, unless there are too few photos to score. `files` are where their captions came from."""
     if len(examples) > 1:
-        score_system(model.outputs, name, model, TestData(model.recipe.corpus, list(examples), files))
-
-
-def seeds_of(workspace: Workspace, experiment: Experiment) -> list[TrainedModel]:
-    return [model_of_run(workspace, experiment, seed) for seed in workspace.seeds]
+        score_system(model.outputs, name, model, TestData(model.recipe.corpus, list(examples), files), metrics)
 
 
 def score_on_people(workspace: Workspace, experiment: Experiment, name: str) -> None:

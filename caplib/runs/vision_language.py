@@ -16,7 +16,8 @@ from caplib.evaluation.answering import answer_accuracy, blind_guesses
 from caplib.evaluation.objects import count_named
 from caplib.evaluation.results import System, load_system
 from caplib.runs.results import score_system
-from caplib.runs.transfer import score_on, seeds_of
+from caplib.runs.run import seeds_of
+from caplib.runs.transfer import score_on
 from caplib.studies.modern import PAIRS, VISION_LANGUAGE
 from caplib.systems.prompted_model import PromptedModel
 from caplib.systems.system import TestData

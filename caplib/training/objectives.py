@@ -108,11 +108,10 @@ def _values_by_token(term: LossTerm, prediction: Prediction) -> Any:
 
 def cross_entropy(logits: Any, targets: Any, smoothing: float = 0) -> Any:
     """The losses (N,) of logits (N, V) for targets (N,): minus the log-probability of each target."""
-    losses = ops.sparse_categorical_crossentropy(targets, logits, from_logits=True)
+    target_logits = ops.take_along_axis(logits, targets[:, None], axis=1)[:, 0]
     if smoothing:
-        mean_over_classes = ops.logsumexp(logits, axis=1) - ops.mean(logits, axis=1)
-        losses = (1 - smoothing) * losses + smoothing * mean_over_classes
-    return losses
+        target_logits = (1 - smoothing) * target_logits + smoothing * ops.mean(logits, axis=1)
+    return ops.logsumexp(logits, axis=1) - target_logits  # this is -log(softmax(logits)[target])
 
 
 def _record(metric: keras.Metric, share: Any) -> None:

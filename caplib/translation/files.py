@@ -9,9 +9,8 @@ from typing import Any
 
 from caplib import store
 from caplib.data.flickr8k import read_tokens
-from caplib.data.own.annotation import HALF_A_PAIR, check_length, make_annotation
+from caplib.data.own.annotation import HALF_A_PAIR, Reading, announce, check_length, make_annotation
 from caplib.data.own.formats import TOKEN_ORIGINS
-from caplib.data.own.reading import Reading, announce
 from caplib.data.own.selection import find_selection, in_language
 from caplib.data.own.wrapping import unwrap_all
 from caplib.errors import CaplibError

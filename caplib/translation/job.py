@@ -1,17 +1,21 @@
-"""Translating a file: what is left to do, what it costs, and batches that are kept as they come."""
+"""Translating a file: what is left to do, what it costs, and batches that are kept as they come.
+
+Every translated sentence is kept in SQLite, which a kill cannot leave half written.
+"""
 
 import signal
+import sqlite3
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import tenacity
 
-from caplib.errors import CaplibError, first_of, unknown
+from caplib import store
+from caplib.errors import CaplibError, InputWarning, first_of, unknown
 from caplib.store.staging import Destination
-from caplib.translation import cache
 from caplib.translation.files import CaptionFile, one_line
 from caplib.translation.google import Google
 from caplib.translation.local import LocalModel
@@ -25,6 +29,19 @@ BACKOFF = tenacity.wait_exponential(max=64) + tenacity.wait_random(0, 1)
 _ATTEMPTS = 8  # two minutes of waiting in all, which outlasts a quota for one minute
 
 
+class Cache:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def find(self, sentences: Iterable[str]) -> dict[str, str]:
+        query = "SELECT english, translation FROM sentences WHERE english = ?"
+        return dict(row for sentence in sentences for row in self._database.execute(query, (sentence,)))
+
+    def add(self, translations: Mapping[str, str]) -> None:
+        with self._database:
+            self._database.executemany("INSERT INTO sentences VALUES (?, ?)", translations.items())
+
+
 def translate_file(
     captions: Path, out: Path, names: Sequence[str], language: str, approve: Callable[[str], bool]
 ) -> None:
@@ -35,7 +52,7 @@ def translate_file(
     requested = [translator(name, language) for name in names]
     translators = list({each.identity: each for each in requested}.values())  # two names may mean one translator
     for each in sorted(translators, key=lambda each: each.paid):  # the question comes after every other check
-        with cache.opened(each.identity) as cached:
+        with opened(each.identity) as cached:
             missing = _untranslated(file.sentences, cached)
         if not missing:
             continue
@@ -90,7 +107,7 @@ def translate(translator: Translator, sentences: Sequence[str]) -> dict[str, str
         before_sleep=lambda _: warnings.warn(f"{translator.name} is busy or out of reach; waiting.", stacklevel=1),
         reraise=True,
     )
-    with cache.opened(translator.identity) as cached:
+    with opened(translator.identity) as cached:
         missing = _untranslated(sentences, cached)
         with progress(translator.name, len(sentences), "sentence", done=len(sentences) - len(missing)) as bar:
             for batch in _batches(missing, translator):
@@ -106,7 +123,7 @@ def translate(translator: Translator, sentences: Sequence[str]) -> dict[str, str
     return found
 
 
-def _untranslated(sentences: Sequence[str], cached: cache.Cache) -> list[str]:
+def _untranslated(sentences: Sequence[str], cached: Cache) -> list[str]:
     found = cached.find(sentences)
     return [sentence for sentence in dict.fromkeys(sentences) if sentence not in found]
 
@@ -124,7 +141,7 @@ def _batches(sentences: Sequence[str], translator: Translator) -> Iterator[list[
         yield batch
 
 
-def _translate_and_cache(translator: Translator, batch: Sequence[str], cached: cache.Cache) -> None:
+def _translate_and_cache(translator: Translator, batch: Sequence[str], cached: Cache) -> None:
     with _deferred_signals(translator.paid and threading.current_thread() is threading.main_thread()):
         cached.add(dict(zip(batch, map(one_line, translator.translate(batch)), strict=True)))
 
@@ -142,3 +159,34 @@ def _deferred_signals(enabled: bool) -> Iterator[None]:
             signal.signal(number, handler)
         for each in received:
             signal.raise_signal(each)
+
+
+@contextmanager
+def opened(identity: str) -> Iterator[Cache]:
+    """A translator's cache. A second process waits here, and then finds the first one's work."""
+    folder = store.home() / "translations" / identity
+    with store.locked(folder):
+        if not store.cached_manifest(folder / store.MANIFEST):
+            store.write_manifest(folder / store.MANIFEST)
+        path = folder / "sentences.sqlite"
+        try:
+            if _is_damaged(path):  # it is kept, since its translations may have been paid for
+                aside = path.rename(path.with_name(f"damaged-{store.digest(path)[:8]}.sqlite"))
+                warnings.warn(f"Damaged translations were moved to {aside}, and are made again.", InputWarning, 1)
+            with closing(sqlite3.connect(path)) as database:
+                database.execute("CREATE TABLE IF NOT EXISTS sentences (english TEXT PRIMARY KEY, translation TEXT)")
+                yield Cache(database)
+        except sqlite3.DatabaseError as error:
+            raise CaplibError(
+                f"Cannot use the translations in {folder} ({error}). Check the disk space, or move the folder away."
+            ) from error
+
+
+def _is_damaged(path: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            return database.execute("PRAGMA quick_check").fetchone() != ("ok",)
+    except sqlite3.OperationalError:  # the disk or the permissions are at fault, and not the file
+        raise
+    except sqlite3.DatabaseError:
+        return True

@@ -1,5 +1,6 @@
-"""word2vec through gensim: AraVec's files, and a stand-in that is trained here. Both have folded keys."""
+"""word2vec through gensim: AraVec's files, and a stand-in trained here on Arabic text. Both have folded keys."""
 
+import gzip
 import shutil
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -8,10 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from caplib import store
+from caplib.data import arabic
 from caplib.errors import CaplibError, Setting, cause_of
 from caplib.text import clean
 from caplib.text.arabic import folded
 from caplib.util.arrays import Floats
+
+_TRAINING_PHOTOS, _CAPTIONS = "Flickr_8k.trainImages.txt", arabic.FILES
 
 
 def files_of(path: Path) -> list[Path]:
@@ -92,3 +96,28 @@ def _scratch(size: int) -> Iterator[Path]:
 
 def _rows(vectors: Any, words: Sequence[str]) -> dict[str, Floats]:
     return {word: vectors[folded(word)] for word in words if folded(word) in vectors}
+
+
+def sentences_in(path: Path) -> list[str]:
+    """The lines of a gzipped file."""
+    try:
+        with gzip.open(path, "rt", encoding="utf-8-sig") as lines:
+            return list(lines)
+    except (OSError, EOFError, UnicodeDecodeError) as error:
+        raise CaplibError(f"Cannot train on {path} ({error}). Wanted sentences in UTF-8, gzipped.") from error
+
+
+def has_training_captions(folder: Path) -> bool:
+    return all((folder / name).is_file() for name in (_TRAINING_PHOTOS, *_CAPTIONS))
+
+
+def training_captions(folder: Path) -> list[str]:
+    """The Arabic captions whose line names one of Flickr8k's training photos. A photo's repeated one counts once."""
+    photos = set(store.read_text(folder / _TRAINING_PHOTOS).split())
+    found = []
+    for name in _CAPTIONS:
+        for line in store.read_text(folder / name).split("\n"):
+            photo, _, numbered = line.strip().partition("#")
+            if photo in photos:
+                found.append((photo, " ".join(numbered.split()[1:])))
+    return [caption for _, caption in dict.fromkeys(found)]

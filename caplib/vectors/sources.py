@@ -16,7 +16,7 @@ from caplib.data.flickr8k import TEXT as FLICKR8K_TEXT
 from caplib.errors import CaplibError, Option, Setting
 from caplib.text.vocabulary import SPECIAL_TOKENS, Vocabulary
 from caplib.util.arrays import Floats
-from caplib.vectors import aravec, bert, elmo, glove, sentences
+from caplib.vectors import aravec, bert, elmo, glove
 from caplib.versions.library import code_of
 
 __all__ = ["Source", "WordVectors", "neighbours", "source_of", "word_vectors"]
@@ -69,7 +69,7 @@ class Source:
         if self.kind == "glove":
             return store.digest(place)
         if self.kind == "word2vec-captions":
-            return store.fingerprint(self.kind, sentences.training_captions(place), self.width)
+            return store.fingerprint(self.kind, aravec.training_captions(place), self.width)
         files = [] if not self.place else place.glob("[!.]*") if place.is_dir() else aravec.files_of(place)
         digests = [store.digest(file) for file in sorted(files) if file.is_file()]
         return store.fingerprint(self.kind, digests or self.place, self.width)
@@ -101,7 +101,7 @@ def source_of(experiment: Experiment, data: str | Path) -> Source:
     if kind == "word2vec" and aravec_stand_in(data) == "word2vec":
         return Source(kind, str(data / SENTENCES), config.width)
     if kind in ("word2vec", "word2vec-captions"):
-        if not sentences.has_training_captions(data / FLICKR8K_TEXT):
+        if not aravec.has_training_captions(data / FLICKR8K_TEXT):
             raise CaplibError(
                 f"{data} has no Arabic text to train word2vec on. Run `caplib fetch flickr8k flickr8k-arabic` with "
                 "this ",
@@ -175,9 +175,9 @@ def _matrix(source: Source, vocabulary: Vocabulary) -> Floats:
         case "aravec":
             rows = aravec.read(place, words, source.width)
         case "word2vec":
-            rows = aravec.train(sentences.from_file(place), words, source.width)
+            rows = aravec.train(aravec.sentences_in(place), words, source.width)
         case "word2vec-captions":
-            rows = aravec.train(sentences.training_captions(place), words, source.width)
+            rows = aravec.train(aravec.training_captions(place), words, source.width)
         case "bert":
             rows = bert.embed(source.place, words)
         case "elmo":

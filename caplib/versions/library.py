@@ -13,8 +13,7 @@ from typing import Any
 from caplib.errors import CaplibError
 from caplib.store import fingerprint
 from caplib.versions import PACKAGE, SOURCES_AT_IMPORT
-from caplib.versions.syntax import outline
-from caplib.versions.user import is_users, unwrapped, version_of
+from caplib.versions.user import is_users, outline, unwrapped, version_of
 
 # A digest for each package or top-level module, by its name.
 Code = dict[str, str]

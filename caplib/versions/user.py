@@ -1,6 +1,7 @@
 """The version of a user's function or class: a digest of its syntax tree, and of all the code and values that it uses.
 
-`pickle` knows how to take any value apart, so it does that here. Nothing is stored or loaded as a pickle.
+In a syntax tree, comments, docstrings and layout make no difference. `pickle` knows how to take any value apart, so it
+does that here. Nothing is stored or loaded as a pickle.
 """
 
 import ast
@@ -18,8 +19,6 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import psutil
-
-from caplib.versions.syntax import outline
 
 # Code that uses only these packages, and none of these names, reads nothing but its arguments and its globals.
 _PURE = set(
@@ -167,3 +166,26 @@ def _module_of(thing: FunctionType | type | ModuleType) -> str:
 def _check_pure(module: str, names: set[str]) -> None:
     if module.partition(".")[0].lstrip("_") not in _PURE or names & _READING:
         raise _HiddenInputError
+
+
+def outline(node: Any) -> Any:
+    """A syntax tree as nested lists. Unlike `ast.dump`, it is the same in every version of Python that caplib runs on.
+
+    >>> outline(ast.parse("width = 2 * (n)  # a comment")) == outline(ast.parse("'A docstring.'\\nwidth = 2*n"))
+    True
+    """
+    if isinstance(node, list):
+        return [outline(child) for child in node if not _says_nothing(child)]
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if isinstance(node, ast.JoinedStr):  # some versions put empty pieces into an f-string
+        return ["JoinedStr", outline([piece for piece in node.values if getattr(piece, "value", None) != ""])]
+    if isinstance(node, ast.AST):
+        fields = [[name, outline(value)] for name, value in ast.iter_fields(node) if value not in (None, [])]
+        return [type(node).__name__, *fields]
+    return node
+
+
+def _says_nothing(statement: Any) -> bool:
+    """Whether it is a constant that stands alone, as a docstring does."""
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)

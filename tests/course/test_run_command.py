@@ -9,7 +9,7 @@ import nbformat
 import pytest
 
 from caplib.course import lessons
-from caplib.course.available import runnable
+from caplib.course.needs import runnable
 from caplib.util import extras
 
 PARAMETERS = 'profile = "demo"\ndata = None\nseeds = 1\nsettings = {}'

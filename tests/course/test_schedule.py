@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from caplib.course import schedule
+from caplib.course import execute
 from caplib.course.lessons import find_lessons
 
 LESSONS = find_lessons()
@@ -25,7 +25,7 @@ def test_every_lesson_runs_once_after_those_whose_work_it_shows():
         running.remove(lesson.study)
         done.append(lesson.number)
 
-    schedule.two_at_a_time(LESSONS, run)
+    execute.two_at_a_time(LESSONS, run)
     assert sorted(done) == [lesson.number for lesson in LESSONS]
     assert all(len(set(studies)) == len(studies) <= 2 for studies in beside)
     assert {"72", "84"} <= before["86"] and "55" in before["89"] and "89" in before["95"]
@@ -40,7 +40,7 @@ def first_two_to_start(*numbers):
         if lesson.number in began[:2]:
             both_began.wait()
 
-    schedule.two_at_a_time([lesson for lesson in LESSONS if lesson.number in numbers], run)
+    execute.two_at_a_time([lesson for lesson in LESSONS if lesson.number in numbers], run)
     return set(began[:2])
 
 
@@ -65,14 +65,14 @@ def test_a_fault_ends_the_other_kernel_and_starts_no_more():
             codes.append(kernel.stdout.read())
 
     with pytest.raises(ZeroDivisionError):
-        schedule.two_at_a_time(LESSONS, run)
+        execute.two_at_a_time(LESSONS, run)
     assert len(began) == 2 and codes == [b""]
 
 
 def test_one_study_or_one_core_is_not_shared(monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=16e9))
-    monkeypatch.setattr(schedule.host, "cores", lambda: 2)
-    assert schedule.can_share(LESSONS)
-    assert not schedule.can_share([lesson for lesson in LESSONS if lesson.study in ("people", None)])
-    monkeypatch.setattr(schedule.host, "cores", lambda: 1)
-    assert not schedule.can_share(LESSONS)
+    monkeypatch.setattr(execute.host, "cores", lambda: 2)
+    assert execute.can_share(LESSONS)
+    assert not execute.can_share([lesson for lesson in LESSONS if lesson.study in ("people", None)])
+    monkeypatch.setattr(execute.host, "cores", lambda: 1)
+    assert not execute.can_share(LESSONS)

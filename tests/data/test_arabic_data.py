@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from caplib.data import arabic, flickr8k
-from caplib.data.folder import DataFolder
+from caplib.data.corpora import DataFolder
 from caplib.errors import CaplibError
 from caplib.evaluation import score
 from caplib.text import Vocabulary

@@ -1,5 +1,6 @@
 """The attention decoder and its side tasks, on made-up features and on the demo's scenes."""
 
+import json
 from dataclasses import replace
 
 import keras
@@ -16,12 +17,13 @@ from caplib.errors import CaplibError
 from caplib.evaluation import score
 from caplib.plots.words import attention_maps
 from caplib.runs import Run
+from caplib.store import CHECKPOINT
 from caplib.studies import arabic
 from caplib.systems import baselines
 from caplib.training.batches import CaptionBatches
+from caplib.training.classifiers import SideTasks
 from caplib.training.loop import fit
 from caplib.training.objectives import caption_objective
-from caplib.training.tasks import SideTasks
 
 RNG = np.random.default_rng(0)
 VECTORS, FEATURES = RNG.normal(size=(20, 8)).astype("float32"), RNG.normal(size=(6, 2, 2, 12)).astype("float32")
@@ -83,7 +85,11 @@ def train(folder, alternate, epochs):
     batches, objective = CaptionBatches(FEATURES, CAPTIONS, 2), caption_objective(decoder, config, 3, "float32")
     fit(objective, batches, batches, folder, epochs=epochs, beside=side.beside_captions, **options)
     side.after_captions()
-    steps = int(side._tasks["actions"].objective.optimizer.iterations.numpy())
+    if alternate:
+        steps = int(side.beside_captions[0][0].optimizer.iterations.numpy())
+    else:
+        with np.load(folder / "tasks" / "actions" / CHECKPOINT) as saved:
+            steps = 2 * len(json.loads(str(saved["history"])))  # an epoch has two batches
     return decoder.get_weights(), side.accuracies["actions"], steps
 
 

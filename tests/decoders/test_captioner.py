@@ -21,6 +21,7 @@ from caplib.encoders.loading import load_encoder
 from caplib.encoders.specs import View
 from caplib.errors import CaplibError
 from caplib.text.vocabulary import END, START, SubwordVocabulary, Vocabulary
+from caplib.training.compiled import Compiled
 
 PHOTOS = np.random.default_rng(0).integers(0, 256, (3, 2, 2, 3), "uint8").repeat(8, axis=1).repeat(8, axis=2)
 WORDS = Vocabulary(["a", "dog", "cat", "runs"])
@@ -108,14 +109,13 @@ def test_a_decoder_without_attention_says_so(merge):
         (SubwordVocabulary(["一只", "狗"], [], "zh"), ["一只", "狗"], {"一": [0], "只": [0], "狗": [1]}),
     ],
 )
-def test_a_word_has_the_mean_map_of_the_tokens_that_spell_it(vocabulary, written, places):
+def test_a_word_has_the_mean_map_of_the_tokens_that_spell_it(vocabulary, written, places, monkeypatch):
     model = captioner(AttentionConfig(side=2, convolutions=0, filters=8, width=8, attention_width=8), vocabulary)
     tokens = [*map(vocabulary.tokens.index, written), END]
     script = 20 * np.eye(len(vocabulary), dtype="float32")[tokens + [END] * 9]
-    model._compiled = SimpleNamespace(  # makes the search write these tokens
-        start=lambda features: ((), np.zeros(len(features), int)),
-        advance=lambda _, memory, step: (script[step][:, None], step + 1, None),
-    )
+    # This makes the search write those tokens.
+    monkeypatch.setattr(Compiled, "start", lambda _, features: ((), np.zeros(len(features), int)))
+    monkeypatch.setattr(Compiled, "advance", lambda _, __, memory, step: (script[step][:, None], step + 1, None))
     features = quarters(load_encoder(quarters).load(PHOTOS[0])[None]).astype("float32")
     weights = np.array(model.decoder.advance(np.array([[START, *tokens]]), *model.decoder.start(features))[2])[0]
     assert np.abs(weights[0] - weights[1]).max() > 1e-5

@@ -8,7 +8,7 @@ import sys
 import pytest
 from pycocoevalcap.meteor.meteor import Meteor
 
-from caplib.evaluation import meteor, paraphrases
+from caplib.evaluation import meteor
 
 PAIRS = [
     ("several people are in the united states", "a number of persons are in the u.s."),
@@ -46,11 +46,11 @@ def test_any_temporary_folder_will_do(name, tmp_path):
 def kept(home, tmp_path, monkeypatch):
     """The phrases that are kept for a text from a small table."""
     table = "0.5\nbig dog\nhound\n0.1\nus\namerica\n0.2\nhound\ncat\n0.3\n, too\nalso\n"
-    monkeypatch.setattr(paraphrases, "TABLE", tmp_path / "table.gz")
-    paraphrases.TABLE.write_bytes(gzip.compress(table.encode()))
+    monkeypatch.setattr(meteor, "TABLE", tmp_path / "table.gz")
+    meteor.TABLE.write_bytes(gzip.compress(table.encode()))
 
     def run(text):
-        paraphrases.write_table(tmp_path / "kept.gz", paraphrases.possible_words([text]))
+        meteor.write_table(tmp_path / "kept.gz", meteor.possible_words([text]))
         return gzip.decompress((tmp_path / "kept.gz").read_bytes()).decode().splitlines()
 
     return run

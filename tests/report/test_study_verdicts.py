@@ -14,7 +14,7 @@ from caplib.report import build_report
 from caplib.report.evidence import Evidence
 from caplib.report.findings import Findings
 from caplib.studies import read_study
-from caplib.studies.undecidable import undecidable
+from caplib.studies.questions import undecidable
 
 KNOWN = made_up.references()
 TWO = '[systems.one]\n[systems.two]\ndecoder = "merge"\n'

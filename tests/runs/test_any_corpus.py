@@ -3,12 +3,13 @@
 import shutil
 from dataclasses import replace
 
+import keras
 import numpy as np
 import pytest
 import tiny_models
 from PIL import Image
 
-from caplib import Captioner, store
+from caplib import Captioner, store, studies
 from caplib.config import (
     AttentionConfig,
     Experiment,
@@ -22,10 +23,10 @@ from caplib.config import (
 )
 from caplib.data import Corpus, Example
 from caplib.errors import CaplibError
+from caplib.evaluation.metrics import Metric
 from caplib.own import train_captioner
 from caplib.runs import Run, run_study, score_baselines
 from caplib.studies import Study
-from caplib.training import reuse
 from caplib.workspace import Workspace
 
 COLOURS = {"rojo": (220, 30, 30), "verde": (30, 220, 30), "azul": (30, 30, 220)}
@@ -116,6 +117,16 @@ def test_a_study_of_ones_own_gets_seeds_and_can_fine_tune_any_encoder(demo):
     assert [len(history) for history in results["colours"].histories()] == [1, 1]
 
 
+def test_a_metric_of_ones_own_is_scored_on_each_of_a_studys_test_sets(demo):
+    experiment = replace(SPANISH, corpus="flickr8k", training=TrainingConfig(epochs=1, batch_size=256))
+    workspace = Workspace(name="own-metric")
+    few = studies.study.TestSet("few", lambda *_: Run(workspace, experiment).corpus.test[:3])
+    ones = Metric("Ones", "Ones", lambda texts: [1] * len(texts.captions))
+    run_study(workspace, Study("mine", lambda _: {"colours": experiment}, other_tests=(few,), metrics=[ones]))
+    for result in ("colours", "colours-few"):
+        assert store.read_json(workspace.results / result / "seed0" / "scores.json")["Ones"] == 1
+
+
 @pytest.mark.parametrize(
     "decoder",
     [
@@ -125,7 +136,7 @@ def test_a_study_of_ones_own_gets_seeds_and_can_fine_tune_any_encoder(demo):
     ],
     ids=lambda decoder: decoder.kind,
 )
-def test_a_seed_that_takes_over_a_compiled_step_gives_the_model_that_it_gives_alone(corpus, demo, decoder):
+def test_a_seed_that_takes_over_a_compiled_step_gives_the_model_that_it_gives_alone(corpus, demo, decoder, monkeypatch):
     def corners(pixels):
         return pixels[:, :2, :2] / SCALE
 
@@ -138,9 +149,10 @@ def test_a_seed_that_takes_over_a_compiled_step_gives_the_model_that_it_gives_al
     training = TrainingConfig(epochs=2, batch_size=8, anneal=True, warmup=0.2, weight_decay=0.1)
     experiment = replace(SPANISH, encoder=corners, decoder=decoder, training=training)
     alone = weights(1)
-    compiled = dict(reuse._last)
+    trained, reset = [], keras.Model.reset_metrics  # Keras calls it on each objective whose step it traces or runs
+    monkeypatch.setattr(keras.Model, "reset_metrics", lambda model: (trained.append(model), reset(model)))
     other, after = weights(0), weights(1)
-    assert compiled and reuse._last == compiled
+    assert len(set(map(id, trained))) < 2
     assert np.array_equal(alone, after) and not np.allclose(alone, other)
 
 

@@ -47,7 +47,7 @@ def unedited(tmp_path_factory):
         ("search.py", {"search", "validate", "score"}),
         ("text/english.py", {"embed", "train", "search", "validate", "score"}),
         ("encoders/preprocessing.py", {"encode", "train", "search", "validate", "score"}),
-        ("training/finetune.py", {"encode", "train", "search", "validate", "score"}),
+        ("training/classifiers.py", {"encode", "train", "search", "validate", "score"}),
         ("vision_language.py", {"prompt", "score"}),
         ("plots/curves.py", set()),
     ],

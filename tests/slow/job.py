@@ -51,8 +51,9 @@ def written(path):
         seen["written"].append(path.relative_to(store.home()).parts[0])
 
 
-def saved(path, _variables, history, _best):
-    if "models" in path.parts:
+def logged(folder, history):
+    """An epoch is logged as soon as its checkpoint is written."""
+    if "model4" in folder.parts:
         seen["epochs"] += 1
         if sys.argv[3:] == [str(len(history))]:
             os.kill(os.getpid(), signal.SIGKILL)
@@ -62,7 +63,7 @@ cache.SHARD = 8
 library.is_users = lambda _: False  # watching the loop would count as editing it
 watch(store, "atomic", written)
 watch(cache, "encode", lambda _, photos, *__: seen.update(encoded=seen["encoded"] + len(photos)))
-watch(loop, "_save", saved)
+watch(loop, "log_to_tensorboard", logged)
 workspace = Workspace("mini", sys.argv[1], settings=SETTINGS)
 run = Run(workspace, people.models(workspace)["model4"])
 tuning = fine_tune(workspace, run.experiment)

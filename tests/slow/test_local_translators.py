@@ -2,6 +2,7 @@
 
 import json
 import re
+from unittest import mock
 
 import pytest
 
@@ -77,17 +78,20 @@ def saved(tmp_path):
     return save
 
 
-def watched(translator, sentence):
+def watched(folder, language, sentence):
     """The tokens that the model read and wrote, and the translation."""
-    seen, generate = [], translator._model.generate
+    from transformers import AutoTokenizer, GenerationMixin
 
-    def spy(**options):
-        seen.extend((options["input_ids"], generate(**options)))
+    seen, generate = [], GenerationMixin.generate
+
+    def spy(model, **options):
+        seen.extend((options["input_ids"], generate(model, **options)))
         return seen[-1]
 
-    translator._model.generate = spy
-    (text,) = translator.translate([sentence])
-    return *(translator._tokenizer.convert_ids_to_tokens(ids[0].tolist()) for ids in seen), text
+    with mock.patch.object(GenerationMixin, "generate", spy):
+        (text,) = LocalModel(folder, language).translate([sentence])
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    return *(tokenizer.convert_ids_to_tokens(ids[0].tolist()) for ids in seen), text
 
 
 @pytest.mark.parametrize(
@@ -100,7 +104,7 @@ def watched(translator, sentence):
     ],
 )
 def test_each_family_is_told_the_language_its_own_way(saved, family, language, first_read, first_written):
-    read, written, text = watched(LocalModel(saved(family), language), "a dog </s> runs")
+    read, written, text = watched(saved(family), language, "a dog </s> runs")
     assert read[0] == first_read
     assert read.index("</s>") == len(read) - 1
     assert first_written in (None, written[1])
@@ -109,7 +113,7 @@ def test_each_family_is_told_the_language_its_own_way(saved, family, language, f
 
 def test_a_marian_model_of_one_language_gets_no_token_and_refuses_another_language(saved):
     folder = saved(marian, (), "de")
-    assert watched(LocalModel(folder, "de"), "a dog")[0] == ["▁", "a", "▁", "d", "o", "g", "</s>"]
+    assert watched(folder, "de", "a dog")[0] == ["▁", "a", "▁", "d", "o", "g", "</s>"]
     with pytest.raises(CaplibError, match='does not translate English into "ar"'):
         LocalModel(folder, "ar").check()
 

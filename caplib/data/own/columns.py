@@ -6,12 +6,25 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Any
 
-from caplib.data.own import conversations
-from caplib.data.own import field_names as names
+from caplib.data.own import fields as names
 from caplib.data.own.annotation import is_blank
 from caplib.data.own.cells import items_in
-from caplib.data.own.field_names import Header, Key, Row, label, matching, named_keys, plain
-from caplib.data.own.values import is_embedded_photo, is_instruction, is_photo_file, is_sentence, why_not_captions
+from caplib.data.own.fields import (
+    ANSWER,
+    SHOWN,
+    Header,
+    Key,
+    Row,
+    is_embedded_photo,
+    is_instruction,
+    is_photo_file,
+    is_sentence,
+    label,
+    matching,
+    named_keys,
+    plain,
+    why_not_captions,
+)
 from caplib.errors import CaplibError, Option, Part
 
 SAMPLE = 50  # rows whose values are looked at
@@ -212,10 +225,10 @@ def _without_items(header: Header, fields: Fields) -> tuple[Fields, dict[str, in
             continue
         field, _, item = name.rpartition(".")
         # A path into a conversation, such as "messages.content", stands for the assistant's turns or for the photo.
-        lifted = f"{name.partition('.')[0]}.{conversations.ANSWER if role == 'caption' else conversations.PHOTO}"
+        lifted = f"{name.partition('.')[0]}.{ANSWER if role == 'caption' else SHOWN}"
         if item.isdecimal() and field and named_keys(header, field):
             named[role], items[role] = field, int(item)
-        elif lifted in header and f"{name.partition('.')[0]}.{conversations.ANSWER}" in header:
+        elif lifted in header and f"{name.partition('.')[0]}.{ANSWER}" in header:
             named[role] = lifted
     return replace(fields, photo=named.get("photo"), caption=named.get("caption")), items
 

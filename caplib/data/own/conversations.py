@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from caplib.data.own.values import is_embedded_photo, is_photo_file
+from caplib.data.own.fields import is_embedded_photo, is_photo_file
 
-ANSWER, PHOTO = "assistant", "image"  # what a conversation's two fields are called, as in "messages.assistant"
 _ROLE_KEYS = ("role", "from", "speaker")
 _CONTENT_KEYS = ("content", "value", "parts", "text", "message")
 _ASSISTANTS = ("assistant", "gpt", "model", "bot", "chatbot", "ai", "chatgpt")

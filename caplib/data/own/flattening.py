@@ -5,8 +5,9 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from caplib.data.own import conversations
-from caplib.data.own import field_names as names
+from caplib.data.own import fields as names
 from caplib.data.own.columns import SAMPLE
+from caplib.data.own.fields import ANSWER, SHOWN
 from caplib.data.own.rows import MarkedText
 from caplib.data.own.selection import is_rejection
 from caplib.errors import CaplibError
@@ -73,9 +74,9 @@ def _unnested(value: Any) -> Any:
 def _lift_conversation(key: str, entry: dict[str, Any]) -> None:
     turns = conversations.turns_in(entry.get(key))
     entry[key] = conversations.without_turns(entry.get(key))
-    entry[f"{key}.{conversations.ANSWER}"] = conversations.answers_in(turns)
+    entry[f"{key}.{ANSWER}"] = conversations.answers_in(turns)
     if photos := conversations.photos_in(turns):
-        entry[f"{key}.{conversations.PHOTO}"] = photos
+        entry[f"{key}.{SHOWN}"] = photos
 
 
 def _lift(value: Any, path: str, top: dict[str, Any], marks: _Marks = _UNMARKED) -> None:

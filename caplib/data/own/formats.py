@@ -11,10 +11,19 @@ from urllib.parse import unquote
 
 from caplib import store
 from caplib.data import flickr8k
-from caplib.data.own import entries, spreadsheets, tables
-from caplib.data.own.annotation import MAX_CAPTION, Annotation, Rejected, check_length, make_annotation, split_named
+from caplib.data.own import entries, tables
+from caplib.data.own.annotation import (
+    MAX_CAPTION,
+    Annotation,
+    Reading,
+    Rejected,
+    announce,
+    check_length,
+    counted,
+    make_annotation,
+    split_named,
+)
 from caplib.data.own.columns import Fields
-from caplib.data.own.reading import Reading, announce, counted
 from caplib.data.own.sidecars import metadata_files, read_sidecars
 from caplib.data.own.wrapping import unwrap_all
 from caplib.errors import CaplibError, InputWarning, Option
@@ -109,7 +118,7 @@ def _read(path: Path, fields: Fields) -> Reading:
         if path.name.lower().endswith(endings):
             raise CaplibError(f"{path} is {what}.")
     suffix = path.suffix.lower()
-    readers = {".json": entries.read_json, ".xlsx": spreadsheets.read_xlsx, ".parquet": spreadsheets.read_parquet}
+    readers = {".json": entries.read_json, ".xlsx": tables.read_xlsx, ".parquet": tables.read_parquet}
     if suffix in readers:
         return readers[suffix](path, fields)
     if not (text := store.read_text(path)).strip():

@@ -4,14 +4,12 @@ from collections.abc import Iterable, Iterator
 from itertools import compress
 from typing import Any
 
-from caplib.data.own import field_names as names
-from caplib.data.own.annotation import Annotation, Rejected, is_blank, make_annotation
+from caplib.data.own import fields as names
+from caplib.data.own.annotation import Annotation, Reading, Rejected, is_blank, make_annotation
 from caplib.data.own.cells import captions_in, items_in
 from caplib.data.own.columns import EXTRACT_PHOTOS, Columns, Fields
-from caplib.data.own.field_names import Key, Row, label
-from caplib.data.own.reading import Reading
+from caplib.data.own.fields import Key, Row, is_embedded_photo, label
 from caplib.data.own.selection import Selection, find_selection, in_language
-from caplib.data.own.values import is_embedded_photo
 from caplib.errors import CaplibError
 
 

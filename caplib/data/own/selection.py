@@ -10,8 +10,7 @@ from itertools import islice
 
 from caplib.data.own.annotation import is_blank, key_of, split_named
 from caplib.data.own.conversations import other_speakers
-from caplib.data.own.field_names import LANGUAGE, Header, Key, Row, is_named, label, leaf, plain, words_of
-from caplib.data.own.values import single
+from caplib.data.own.fields import LANGUAGE, Header, Key, Row, is_named, label, leaf, plain, single, words_of
 from caplib.errors import CaplibError, InputWarning, Option, Part, first_of
 from caplib.text.languages import code_of, language
 

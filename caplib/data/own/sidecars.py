@@ -9,10 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from caplib import store
-from caplib.data.own.annotation import key_of, make_annotation
+from caplib.data.own.annotation import Reading, key_of, make_annotation
 from caplib.data.own.columns import FieldNotFoundError, Fields
 from caplib.data.own.entries import read_mapping
-from caplib.data.own.reading import Reading
 from caplib.data.own.wrapping import LIST_ITEM
 from caplib.errors import CaplibError, InputWarning, Part, first_of
 from caplib.images import SUFFIXES, find_files

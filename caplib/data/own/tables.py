@@ -1,17 +1,29 @@
-"""Captions in rows: finding a table's header, and reading CSV with any usual delimiter."""
+"""Captions in tables: finding the header, and reading CSV with any usual delimiter, Excel's xlsx, and Parquet."""
 
 import re
 import warnings
+import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from caplib.data.own.annotation import split_named
+from caplib import store
+from caplib.data.own.annotation import Reading, key_of, split_named
 from caplib.data.own.columns import SAMPLE, Columns, Fields, find_columns, no_columns
-from caplib.data.own.reading import Reading
+from caplib.data.own.entries import read_entries
+from caplib.data.own.fields import (
+    EMBEDDED,
+    PHOTO_ENDING,
+    TAG,
+    is_identifier,
+    is_photo_file,
+    is_sentence,
+    single,
+    why_not_captions,
+)
 from caplib.data.own.rows import read_rows
-from caplib.data.own.values import PHOTO_ENDING, TAG, is_identifier, is_photo_file, is_sentence, why_not_captions
 from caplib.errors import CaplibError, InputWarning
 
 Line = tuple[int, list[str]]  # the line on which a row starts, and its cells
@@ -20,6 +32,9 @@ TOP = 50  # rows in which the header must be
 _DELIMITERS = "\t|;,"
 _ANOTHER_ROW = re.compile(rf"\n.*{PHOTO_ENDING}", re.IGNORECASE)
 _TAG = re.compile(rf"(?<=\S){TAG}$|(?<=\d)\.0$")  # pandas writes the id 42 as 42.0 where another is missing
+_LAST_ROW = 2**20  # Excel's own limit
+_WIDEST = 256  # columns in which a split, a language or a rejection is looked for
+_MARGIN = 16  # columns to the right of the table in which a stray cell is noticed
 
 
 @dataclass(frozen=True)
@@ -192,3 +207,67 @@ def _body(path: Path, rows: Iterable[Line], start: Start, delimiter: str) -> Ite
         yield line, row
     if short:
         raise CaplibError(f"{path}, line {short}: the last row has no caption. If the file is cut off, save it again.")
+
+
+def read_xlsx(path: Path, fields: Fields) -> Reading:
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            store.check_size(path, sum(member.file_size for member in archive.infolist()))
+        with path.open("rb") as file:
+            with warnings.catch_warnings(action="ignore"):  # about styles that it cannot read
+                sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+                tops = {sheet: list(islice(_sheet_rows(path, sheet), TOP + SAMPLE)) for sheet in sheets}
+                found = {sheet: start for sheet, top in tops.items() if (start := find_start(top, fields, path))}
+                if not found:
+                    raise no_header(tops.values(), fields, path)
+                if len(found) > 1:
+                    titles = ", ".join(sheet.title for sheet in found)
+                    raise CaplibError(f"{path} has captions on several sheets: {titles}. Put them all on one.")
+                ((sheet, start),) = found.items()
+                # openpyxl fills a row up to its last cell, which may be 16,384 columns away.
+                rows = list(_sheet_rows(path, sheet, max(start.last_column + 1, min(start.header, _WIDEST)) + _MARGIN))
+            return read_table(path, rows, start, fields)
+    except OSError as error:
+        raise CaplibError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
+    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
+        raise CaplibError(f"{path} is empty, cut off or not an xlsx file. Save it again as xlsx or CSV.") from error
+
+
+def _sheet_rows(path: Path, sheet: Any, width: int | None = None) -> Iterator[Line]:
+    """The rows that hold anything."""
+    sheet.reset_dimensions()  # some programs write a wrong size
+    for number, values in enumerate(sheet.iter_rows(max_col=width, values_only=True), 1):
+        if number > _LAST_ROW:
+            raise CaplibError(f"{path} has more rows than Excel's limit of {_LAST_ROW:,}. Save it as CSV.")
+        if values.count(None) < len(values):
+            cells = ["" if value is None else key_of(value) for value in values]
+            if any(cells):
+                yield number, cells
+
+
+def read_parquet(path: Path, fields: Fields) -> Reading:
+    """Columns of bytes, in which Hugging Face keeps the photos themselves, are not loaded."""
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError as error:
+        raise CaplibError(f"{path} is a Parquet file, which needs pyarrow. Run `pip install pyarrow`.") from error
+    try:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            columns = [file.schema.column(place) for place in range(len(file.schema))]
+            kept = [
+                n for n, c in enumerate(columns) if (c.physical_type, c.logical_type.type) != ("BYTE_ARRAY", "NONE")
+            ]
+            groups = [file.metadata.row_group(place) for place in range(file.num_row_groups)]
+            store.check_size(path, sum(group.column(n).total_uncompressed_size for group in groups for n in kept))
+            entries = file.read(columns=[columns[n].path for n in kept]).to_pylist()
+    except (OSError, pyarrow.ArrowException) as error:
+        raise CaplibError(f"Cannot read {path} as Parquet ({error}). Check the path, or download it again.") from error
+    embedded = {column.path.partition(".")[0] for place, column in enumerate(columns) if place not in kept}
+    for entry in entries if embedded else ():
+        for key in embedded:
+            if not single(entry.get(key)):  # the photo has bytes, and no name
+                entry[key] = EMBEDDED
+    return read_entries(entries, fields, path, "row")

@@ -9,9 +9,9 @@ from itertools import takewhile
 
 import regex
 
+from caplib.data.own.annotation import Reading, counted
 from caplib.data.own.cells import items_in
-from caplib.data.own.reading import Reading, counted
-from caplib.data.own.values import is_instruction
+from caplib.data.own.fields import is_instruction
 from caplib.errors import InputWarning
 
 _MAY_BE_WRAPPED = re.compile(

@@ -8,7 +8,7 @@ from pathlib import Path
 from caplib import store
 from caplib.config import Experiment
 from caplib.data import Corpus
-from caplib.data.folder import DataFolder
+from caplib.data.corpora import DataFolder
 from caplib.encoders import cache
 from caplib.encoders.specs import View, cache_key, encoder_spec
 from caplib.folders.outputs import Outputs

@@ -8,7 +8,7 @@ from typing import Any
 from caplib import host
 from caplib.config import Experiment
 from caplib.data import Corpus
-from caplib.data.folder import DataFolder
+from caplib.data.corpora import DataFolder
 from caplib.encoders import cache, finetuned
 from caplib.encoders.loading import load_encoder
 from caplib.encoders.specs import MIRRORED, View, cache_key, encoder_spec

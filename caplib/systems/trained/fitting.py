@@ -26,12 +26,12 @@ from caplib.store import provenance
 from caplib.systems.trained.features import cache_all, features_of
 from caplib.systems.trained.recipe import Recipe
 from caplib.systems.trained.saved import is_trained
-from caplib.training import devices, jobs, reuse
+from caplib.training import compiled, devices, jobs
 from caplib.training.batches import CaptionBatches
+from caplib.training.classifiers import SideTasks
 from caplib.training.loop import CHECKPOINT, fit, log_to_tensorboard
 from caplib.training.objectives import caption_objective
 from caplib.training.self_critical import SampledBatches, fit_self_critical
-from caplib.training.tasks import SideTasks
 from caplib.versions.reuse import say_why_again
 
 _VALIDATION_BATCH = 128
@@ -114,9 +114,9 @@ def _cross_entropy(recipe: Recipe, outputs: Outputs) -> _Fitted:
         objective = caption_objective(decoder, config, len(train), experiment.precision, experiment.losses)
         # A user's code may draw a constant from the seed, and side tasks hold layers of this very decoder.
         if isinstance(experiment.decoder, CustomConfig) or experiment.losses or tasks:
-            reuse.release()
+            compiled.release()
         else:
-            objective = reuse.reused(objective, store.fingerprint(recipe.inputs, recipe.code))
+            objective = compiled.reused(objective, store.fingerprint(recipe.inputs, recipe.code))
         options |= {"epochs": config.epochs, "patience": config.patience, "beside": side.beside_captions}
         history = fit(objective, train, validation, recipe.folder, **options)
         side.after_captions()

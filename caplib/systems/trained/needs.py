@@ -4,9 +4,8 @@ from pathlib import Path
 
 from caplib.config import Experiment
 from caplib.data import Corpus
-from caplib.data.corpora import corpus_spec
+from caplib.data.corpora import DataFolder, corpus_spec
 from caplib.data.examples import photos_of
-from caplib.data.folder import DataFolder
 from caplib.data.tasks import task_spec
 from caplib.encoders.specs import MIRRORED
 

@@ -10,15 +10,13 @@ from caplib import store
 from caplib.config import CopyingConfig, CustomConfig, Experiment, SelfCriticalConfig
 from caplib.config.sharing import shareable
 from caplib.data import Corpus
-from caplib.data.corpora import OWN, corpus_spec
+from caplib.data.corpora import OWN, DataFolder, corpus_spec
 from caplib.data.examples import photos_of
-from caplib.data.folder import DataFolder
 from caplib.data.seen import SeenPhotos
 from caplib.encoders.specs import check_encoder
 from caplib.errors import CaplibError
 from caplib.folders.lineage import held_out_from, seen_by
-from caplib.folders.model import WEIGHTS, WORDS, ModelFolder
-from caplib.folders.model_card import model_card
+from caplib.folders.model import WEIGHTS, WORDS, ModelFolder, model_card
 from caplib.systems.trained.features import encoder_key
 from caplib.text import Vocabulary
 from caplib.text.cleaning import readable

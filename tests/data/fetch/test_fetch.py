@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from loopback import cifar_archive, serving, zipped
 
-from caplib.course.available import runnable
 from caplib.course.lessons import find_lessons
+from caplib.course.needs import runnable
 from caplib.data import arabic, coco, flickr8k, tasks
+from caplib.data.corpora import DataFolder
 from caplib.data.fetch.sources import DATASETS
-from caplib.data.folder import DataFolder
 from caplib.images import load_photo
 from caplib.vectors import glove
 from caplib.workspace import Workspace

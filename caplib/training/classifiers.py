@@ -1,18 +1,44 @@
-"""Multi-task learning: classifiers that share the attention decoder's convolutions."""
+"""Training classifiers: to fine-tune an encoder, and as side tasks that share the attention decoder's convolutions.
+
+Fine-tuning follows the thesis: SGD with momentum, keeping the last epoch.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import keras
+import pandas as pd
 from keras import layers
 
-from caplib.config import Experiment, TasksConfig
+from caplib.config import Experiment, FinetuneConfig, TasksConfig
 from caplib.data.examples import Labelled
-from caplib.training import devices
+from caplib.training import devices, distribution
 from caplib.training.batches import PhotoBatches
 from caplib.training.loop import evaluate, fit
 from caplib.training.objectives import CrossEntropy
+
+
+def fit_classifier(
+    classifier: keras.Model,
+    build_again: Callable[[], keras.Model],
+    train: PhotoBatches,
+    test: PhotoBatches,
+    config: FinetuneConfig,
+    precision: str,
+    folder: Path,
+    logs: Path,
+) -> pd.DataFrame:
+    """Leaves the weights in `classifier`. Several devices train a copy, which `build_again` makes."""
+    with distribution.scope():
+        shared = classifier if distribution.replicas() == 1 else build_again()
+        objective = CrossEntropy(shared, devices.policy(precision))
+        rate = keras.optimizers.schedules.InverseTimeDecay(config.learning_rate, 1, config.decay)  # the old `decay=`
+        objective.compile(optimizer=keras.optimizers.SGD(rate, momentum=config.momentum), jit_compile=devices.on_jax())
+        options: dict[str, Any] = {"epochs": config.epochs, "seed": config.seed, "keep_best": False}
+        history = fit(objective, train, test, folder, label="Fine-tuning", logs=logs, **options)
+    classifier.set_weights(shared.get_weights())
+    return history
 
 
 class _Task(NamedTuple):
