@@ -1,18 +1,22 @@
 """SIFT through OpenCV and SURF through mahotas, and how well keypoints survive a known change of the image."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 import cv2
 import numpy as np
-from mahotas.features.surf import surf as mahotas_surf
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from skimage.color import rgb2gray
 from skimage.util import img_as_float
 
 from caplib.classic.edges import check_grey
+from caplib.errors import CaplibError, InputWarning
 from caplib.util.arrays import Floats, Pixels
+
+_GET_MAHOTAS = "To get it, run `pip install mahotas`. On Linux on Arm, that needs a C++ compiler."
 
 
 @dataclass(frozen=True)
@@ -67,16 +71,32 @@ def sift(image: Floats) -> Keypoints:
 
 
 def surf(image: Floats) -> Keypoints:
-    """Bay's SURF keypoints, in the form that `sift` gives.
+    """Bay's SURF keypoints, in the form that `sift` gives. It needs the package mahotas.
 
     >>> from skimage.data import camera
     >>> image = grey(camera()[::2, ::2])
-    >>> surf(image).descriptors.shape[1]
-    64
+    >>> if "SURF" in available_detectors():
+    ...     assert surf(image).descriptors.shape[1] == 64
     """
+    if not find_spec("mahotas"):
+        raise CaplibError(f"SURF needs mahotas, which is not installed. {_GET_MAHOTAS}")
+    from mahotas.features.surf import surf as mahotas_surf
+
     found = mahotas_surf(255 * check_grey(image), nr_octaves=4, nr_scales=6, initial_step_size=1, max_points=100_000)
     sizes, angles = 2 * found[:, 2], np.degrees(found[:, 5]) % 360  # a row starts with y, x, scale, score, sign, angle
     return Keypoints(found[:, 1::-1], sizes, angles, found[:, 6:].astype("float32"))
+
+
+def available_detectors() -> dict[str, Callable[[Floats], Keypoints]]:
+    """`sift` and `surf` by name. If mahotas is not installed, SURF is left out with a note.
+
+    >>> available_detectors()["SIFT"] is sift
+    True
+    """
+    if find_spec("mahotas"):
+        return {"SIFT": sift, "SURF": surf}
+    warnings.warn(f"SURF is left out, because mahotas is not installed. {_GET_MAHOTAS}", InputWarning, stacklevel=2)
+    return {"SIFT": sift}
 
 
 def repeatability(

@@ -1,3 +1,5 @@
+import sys
+from importlib.util import find_spec
 from types import SimpleNamespace
 
 import numpy as np
@@ -5,10 +7,12 @@ import pytest
 
 from caplib import classic
 from caplib.data.samples import sample_photos
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, InputWarning
 from caplib.images import load_photo
 
 SQUARE = np.pad(np.ones((20, 20)), 10)
+
+needs_mahotas = pytest.mark.skipif(not find_spec("mahotas"), reason="needs mahotas")
 
 
 def test_canny_traces_a_disc_with_a_thin_line():
@@ -62,7 +66,20 @@ def test_a_colour_photo_is_refused_with_the_cure():
         classic.canny(np.zeros((8, 8, 3)))
 
 
-@pytest.mark.parametrize("detect", [classic.sift, classic.surf])
+def test_without_mahotas_surf_is_left_out_with_the_cure(monkeypatch):
+    monkeypatch.setitem(sys.modules, "mahotas", None)
+    with pytest.warns(InputWarning, match="SURF is left out.*pip install mahotas"):
+        assert classic.available_detectors() == {"SIFT": classic.sift}
+    with pytest.raises(CaplibError, match="pip install mahotas"):
+        classic.surf(np.zeros((64, 64)))
+
+
+@needs_mahotas
+def test_with_mahotas_both_detectors_are_available():
+    assert classic.available_detectors() == {"SIFT": classic.sift, "SURF": classic.surf}
+
+
+@pytest.mark.parametrize("detect", [classic.sift, pytest.param(classic.surf, marks=needs_mahotas)])
 def test_a_blob_is_found_at_its_x_and_y(detect):
     y, x = np.indices((160, 200))
     found = detect(np.exp(-((x - 130) ** 2 + (y - 60) ** 2) / 50))

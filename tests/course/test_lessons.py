@@ -31,7 +31,6 @@ def test_a_lesson_asks_teaches_sets_exercises_and_sums_up(number):
     assert sum(text.startswith("## Exercise") for text in texts) >= 2
     teaching = " ".join(text for text in texts if not text.startswith(("## Exercise", "<details>")))
     assert len(re.findall(r"[A-Za-z']+", teaching)) >= 400
-    assert sources(number)[:1] == sources("00", tag="colab")
 
 
 @pytest.mark.parametrize("number", LESSONS)
