@@ -154,11 +154,11 @@ def _replacing(folder: Path, quiet: bool) -> Iterator[Path]:
             outdated += [seed for seed in others if seed not in outdated and _has_replaced_metrics(seed, folder, new)]
         _set_aside(outdated, quiet)
         if not folder.exists():
-            new.rename(folder)
+            store.move(new, folder)
             return
         for name in reversed(FILES):  # scores.json last
             if (new / name).exists():
-                (new / name).replace(folder / name)
+                store.move(new / name, folder / name)
 
 
 def _set_aside(seeds: list[Path], quiet: bool) -> None:
@@ -175,7 +175,7 @@ def _set_aside(seeds: list[Path], quiet: bool) -> None:
             target = first.with_name(f"{first.name}-{number}")
         target.mkdir(parents=True, exist_ok=True)
         for seed in group:
-            seed.rename(target / seed.name)
+            store.move(seed, target / seed.name)
         if quiet:
             continue
         warnings.warn(

@@ -111,7 +111,7 @@ class SavedStudy:
                 if (self.folder / name).is_file():
                     store.write_bytes(new / new_name, (self.folder / name).read_bytes())
             store.write_text(new / NOTE, note + "If the study needs it again, caplib finds it here.\n")
-            new.rename(place)
+            store.move(new, place)
         return place
 
     def _in_order(self, current: list[Path], pattern: str) -> list[Path]:

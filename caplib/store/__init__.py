@@ -1,5 +1,6 @@
 """Files that survive a kill: atomic writes, fingerprints and manifests."""
 
+import codecs
 import dataclasses
 import functools
 import hashlib
@@ -14,6 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import tenacity
 from filelock import FileLock, Timeout
 
 from caplib.errors import CaplibError
@@ -72,6 +74,33 @@ def _digest(path: Path, *_version: int) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:24]
 
 
+# Windows renames no file that is open, nor a folder that holds one. A virus scanner opens every new file for a moment,
+# and another caplib process may be reading it.
+_retrying = tenacity.retry(
+    retry=tenacity.retry_if_exception_type(PermissionError),
+    wait=tenacity.wait_fixed(0.05),
+    stop=tenacity.stop_after_delay(2),
+    reraise=True,
+)
+
+
+@_retrying
+def move(source: Path, target: Path) -> None:
+    """Rename a file or a folder in one step. A file that has the new name is replaced."""
+    source.replace(target)
+
+
+def check_not_open(file: Path) -> None:
+    """Refuse a file that cannot be replaced because another program holds it open, as Excel does on Windows."""
+    try:
+        _retrying(file.rename)(file)  # this changes nothing, and fails where replacing would
+    except PermissionError as error:
+        raise CaplibError(
+            f"Cannot replace {file}, which is open in another program or protected. Close it, and run the same "
+            "command again. Finished work is kept."
+        ) from error
+
+
 @contextmanager
 def atomic(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which becomes `path` only if the block ends well."""
@@ -82,7 +111,7 @@ def atomic(path: str | Path) -> Iterator[Path]:
         yield scratch
         with scratch.open("r+b") as file:
             os.fsync(file.fileno())
-        scratch.replace(path)
+        move(scratch, path)
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -108,11 +137,14 @@ def check_room(folder: Path, needed: float, advice: str) -> None:
         raise CaplibError(f"{found} Make room, or {advice}.")
 
 
-def read_text(path: Path) -> str:
-    """Read a UTF-8 file, with or without a byte-order mark."""
+def read_text(path: Path, *, allow_utf16: bool = False) -> str:
+    """Read a UTF-8 file, with or without a byte-order mark. UTF-16, where it is allowed, must have that mark."""
     try:
         check_size(path, path.stat().st_size)
-        return path.read_text(encoding="utf-8-sig")
+        with path.open("rb") as file:
+            is_utf16 = allow_utf16 and file.peek().startswith(codecs.BOM_UTF16_LE)
+            with io.TextIOWrapper(file, "utf-16" if is_utf16 else "utf-8-sig") as text:
+                return text.read()
     except UnicodeDecodeError as error:
         raise not_utf8(path) from error
     except OSError as error:
@@ -135,7 +167,7 @@ def read_json(path: Path, without: str | None = None) -> Any:
         entry.pop(str(without), None)
         return entry
 
-    text = read_text(path)
+    text = read_text(path, allow_utf16=True)  # in Windows PowerShell, `caplib caption --json > FILE` writes that
     if not text.strip():
         raise CaplibError(f"{path} is empty. Write or download it again.")
     try:

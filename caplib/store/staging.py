@@ -5,7 +5,6 @@ belongs to the user, who made or edited it, whatever its name. Names are relativ
 """
 
 import shutil
-import tempfile
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -29,9 +28,15 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
     parent.mkdir(parents=True, exist_ok=True)
     for other in parent.glob(f"{_SCRATCH}*/"):
         _remove_if_abandoned(other)
-    with tempfile.TemporaryDirectory(dir=parent, prefix=_SCRATCH) as scratch, FileLock(Path(scratch, ".lock")):
-        (files := Path(scratch, "files")).mkdir()
-        yield files
+    # A folder from `tempfile` is private. On Windows its files would stay so after they had moved to a shared folder.
+    scratch = parent / f"{_SCRATCH}{uuid.uuid4().hex[:8]}"
+    scratch.mkdir()
+    try:
+        with FileLock(scratch / ".lock"):
+            (files := scratch / "files").mkdir()
+            yield files
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _remove_if_abandoned(scratch: Path) -> None:
@@ -137,6 +142,9 @@ class Destination:
         touched = {Path(name).parent for name in (*changed, *gone)}
         markers = [name for name in (*files, *gone) if Path(name).name in last and Path(name).parent in touched]
         order = [name for name in changed if name not in markers] + [name for name in markers if name in files]
+        for name in (*order, *gone):
+            if (self.folder / name).exists():
+                store.check_not_open(self.folder / name)
         ready = {name: (self.folder / name).with_name(f"{_SCRATCH}{uuid.uuid4().hex[:12]}") for name in order}
         store.write_json(scratch / _MOVED, [beside.relative_to(self.folder).as_posix() for beside in ready.values()])
         try:
@@ -150,8 +158,8 @@ class Destination:
             for name in (*markers, *gone):  # from here on, nothing needs space on the disk
                 (self.folder / name).unlink(missing_ok=True)
             for name, beside in ready.items():
-                beside.replace(self.folder / name)
-            final.replace(ledger_file)
+                store.move(beside, self.folder / name)
+            store.move(final, ledger_file)
             for name in gone:
                 _remove_empty_parents(self.folder, name)
         finally:

@@ -121,8 +121,13 @@ def test_faulty_results_are_named(refused, files, json_file, content, cause):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"", "empty"), (b'[{"image_id": 4', "not valid JSON"), ("[]".encode("utf-16"), "UTF-8"), (b"[" * 10**5, "JSON")],
-    ids=["empty", "cut off", "utf-16", "deep"],
+    [
+        (b"", "empty"),
+        (b'[{"image_id": 4', "not valid JSON"),
+        ('["é"]'.encode("cp1252"), "UTF-8"),
+        (b"[" * 10**5, "JSON"),
+    ],
+    ids=["empty", "cut off", "cp1252", "deep"],
 )
 def test_unreadable_results_are_named(refused, files, content, cause):
     files[0].write_bytes(content)

@@ -85,7 +85,7 @@ def _fetch(download: Download, data: Path, log: Callable[[str], object]) -> None
         try:
             if not file.exists():
                 _download(url, target, download.megabytes)
-                target.replace(file)
+                store.move(target, file)
             _stage(file, url, download, staging)
             break
         except _AddressError as error:
@@ -165,7 +165,7 @@ def _move(source: Path, target: Path) -> None:
             _move(each, target / each.name)
     else:
         target.parent.mkdir(parents=True, exist_ok=True)
-        source.replace(target)
+        store.move(source, target)
 
 
 class DamagedError(Exception):
