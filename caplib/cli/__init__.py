@@ -1,6 +1,7 @@
 """The command line: parse, call, print. Each command imports what it needs, so that `--help` answers at once."""
 
 import argparse
+import errno
 import io
 import logging
 import os
@@ -55,7 +56,12 @@ def _explained(argv: Sequence[str] | None) -> int:
     except BrokenPipeError:
         raise
     except OSError as error:
-        print(f"caplib: {error}. Check the path, its permissions and the free disk space.", file=sys.stderr)
+        if sys.platform == "win32" and error.errno == errno.EINVAL and not (error.filename or error.winerror):
+            raise BrokenPipeError from error  # Windows reports a closed pipe as an invalid argument
+        advice = "Check the path, its permissions and the free disk space"
+        if isinstance(error, PermissionError):
+            advice = "Check its permissions, and that no other program has the file open"
+        print(f"caplib: {error}. {advice}.", file=sys.stderr)
     except KeyboardInterrupt as stop:
         print("\ncaplib: stopped. Finished work is kept, and the same command goes on from it.", file=sys.stderr)
         return 143 if isinstance(stop, _Terminated) else 130

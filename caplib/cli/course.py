@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from caplib.cli.parsing import MANY, add_keep, add_settings, command
+from caplib.cli.parsing import MANY, add_keep, add_settings, command, user_path
 from caplib.training import launch
 
 _PUBLISHED = Path("report", "results")
@@ -113,8 +113,8 @@ def add_commands(commands: Any) -> None:
     report.add_argument(
         "--out",
         metavar="DIR",
-        type=Path,
+        type=user_path,
         help="gets figures/ and report/ (default: . for report/results, otherwise RESULTS-report)",
     )
     for each in (publish, report):
-        each.add_argument("--results", metavar="DIR", type=Path, default=_PUBLISHED, help=f"default {_PUBLISHED}")
+        each.add_argument("--results", metavar="DIR", type=user_path, default=_PUBLISHED, help=f"default {_PUBLISHED}")

@@ -1,10 +1,9 @@
 """The commands that prepare a machine."""
 
 import argparse
-from pathlib import Path
 from typing import Any
 
-from caplib.cli.parsing import command
+from caplib.cli.parsing import command, user_path
 from caplib.data.fetch.sources import DATASETS
 
 
@@ -39,11 +38,11 @@ def _doctor(arguments: argparse.Namespace) -> int:
 def add_commands(commands: Any) -> None:
     fetch = command(commands, _fetch, "Download data sets into a data folder.")
     fetch.add_argument("names", metavar="NAME", nargs="+", help=", ".join(DATASETS))
-    fetch.add_argument("--data", metavar="DIR", type=Path, help="the data folder (default: data in CAPLIB_HOME)")
+    fetch.add_argument("--data", metavar="DIR", type=user_path, help="the data folder (default: data in CAPLIB_HOME)")
     fetch.add_argument("--dry-run", action="store_true", help="show sizes and terms, and download nothing")
 
     init = command(commands, _init, "Lay out the notebooks and an example study file in a folder, for you to edit.")
-    init.add_argument("folder", metavar="DIR", type=Path, help="a file that is already there is left alone")
+    init.add_argument("folder", metavar="DIR", type=user_path, help="a file that is already there is left alone")
 
     doctor = command(commands, _doctor, "Check this machine, and say how to cure what is wrong.")
-    doctor.add_argument("--data", metavar="DIR", type=Path, help="the data folder (default: data in CAPLIB_HOME)")
+    doctor.add_argument("--data", metavar="DIR", type=user_path, help="the data folder (default: data in CAPLIB_HOME)")

@@ -8,7 +8,17 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from caplib.cli.parsing import add_fields, add_keep, add_language, add_settings, command, fields_of, show
+from caplib.cli.parsing import (
+    add_fields,
+    add_keep,
+    add_language,
+    add_settings,
+    command,
+    expand_wildcards,
+    fields_of,
+    show,
+    user_path,
+)
 from caplib.config.decoders import DECODERS, MOST_CAPTIONS, check_caption_count
 from caplib.errors import CaplibError
 from caplib.util.escaping import for_spreadsheet
@@ -23,7 +33,7 @@ def _caption(arguments: argparse.Namespace) -> int:
 
     n = 1 if arguments.n is None else arguments.n
     check_caption_count(n, "--n")
-    photos = named_photos(arguments.photos)  # a slip is refused before Keras loads
+    photos = named_photos(expand_wildcards(arguments.photos))  # a slip is refused before Keras loads
     captions_by = _prompted if arguments.model and is_vision_language(arguments.model) else _trained
     found = captions_by(arguments, photos.values(), n)
     entries, failed = [], False
@@ -60,7 +70,7 @@ def _trained(arguments: argparse.Namespace, photos: Iterable[Path], n: int) -> I
         raise CaplibError(f"The model in {model.path} writes {model.lang}, not {lang}. Drop --lang or --model.")
     if arguments.prompt is not None:
         raise CaplibError("Only a vision-language model takes a prompt. Name one with --model, or drop --prompt.")
-    words = read_words(arguments.words.expanduser()) if arguments.words else []
+    words = read_words(arguments.words) if arguments.words else []
     if words:
         check_takes_words(model.nouns, model.vocabulary)
     elif (found := quick_captions(model, list(photos), n)) is not None:
@@ -131,11 +141,15 @@ def _runs(arguments: argparse.Namespace) -> None:
 
 def add_commands(commands: Any) -> None:
     caption = command(commands, _caption, "Caption photos.")
-    caption.add_argument("photos", metavar="PHOTO_OR_DIR", nargs="+", help="photos, and folders to search for photos")
+    caption.add_argument(
+        "photos", metavar="PHOTO_OR_DIR", nargs="+", help="photos, folders of photos, or patterns like *.jpg"
+    )
     model = "a trained model's folder, or a vision-language model's hub name (default: caplib's own captioner)"
     caption.add_argument("--model", metavar="DIR_OR_HUB_NAME", help=model)
     caption.add_argument("--prompt", metavar="TEXT", help="what a vision-language model is asked about each photo")
-    caption.add_argument("--words", metavar="FILE", type=Path, help="further nouns that it may say, one on each line")
+    caption.add_argument(
+        "--words", metavar="FILE", type=user_path, help="further nouns that it may say, one on each line"
+    )
     add_language(caption, None)
     best = f"give each photo's best N captions, at most {MOST_CAPTIONS}, with their ranks and log-probabilities"
     caption.add_argument("--n", metavar="N", type=int, help=best)
@@ -144,16 +158,16 @@ def add_commands(commands: Any) -> None:
     form.add_argument("--csv", action="store_true", help="print only CSV, for a spreadsheet")
 
     inspect = command(commands, _inspect, "Count a captions file's photos and words, and list what is wrong with it.")
-    inspect.add_argument("captions", metavar="CAPTIONS", type=Path, help=_FORMATS)
-    inspect.add_argument("--images", metavar="DIR", type=Path, help="the photos' folder, to check them too")
+    inspect.add_argument("captions", metavar="CAPTIONS", type=user_path, help=_FORMATS)
+    inspect.add_argument("--images", metavar="DIR", type=user_path, help="the photos' folder, to check them too")
     add_language(inspect)
     add_fields(inspect, "CAPTIONS")
     inspect.add_argument("--json", action="store_true", help="print only JSON")
 
     train = command(commands, _train, "Train a captioner on your own photos and captions.")
-    train.add_argument("captions", metavar="CAPTIONS", type=Path, help=_FORMATS)
-    train.add_argument("--images", metavar="DIR", type=Path, required=True, help="the photos' folder")
-    train.add_argument("--out", metavar="DIR", type=Path, required=True, help="gets the model, scores and figures")
+    train.add_argument("captions", metavar="CAPTIONS", type=user_path, help=_FORMATS)
+    train.add_argument("--images", metavar="DIR", type=user_path, required=True, help="the photos' folder")
+    train.add_argument("--out", metavar="DIR", type=user_path, required=True, help="gets the model, scores and figures")
     add_language(train, None)
     add_fields(train, "CAPTIONS")
     train.add_argument("--decoder", choices=list(DECODERS), help="default transformer")
@@ -166,8 +180,10 @@ def add_commands(commands: Any) -> None:
     add_settings(train)
 
     study = command(commands, _study, "Run a study of your own from one file, and write its paper.")
-    study.add_argument("file", metavar="FILE.toml", type=Path, help="`caplib init DIR` lays out an example")
-    study.add_argument("--out", metavar="DIR", type=Path, required=True, help="gets the results, paper and web pages")
+    study.add_argument("file", metavar="FILE.toml", type=user_path, help="`caplib init DIR` lays out an example")
+    study.add_argument(
+        "--out", metavar="DIR", type=user_path, required=True, help="gets the results, paper and web pages"
+    )
     study.add_argument("--check", action="store_true", help="only check the file, and estimate the time and the disk")
     add_keep(study)
 

@@ -1,8 +1,11 @@
 """What the commands share."""
 
 import argparse
+import glob
 import json
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, NoReturn
 
 from caplib.errors import CaplibError
@@ -31,6 +34,22 @@ def _setting(text: str) -> tuple[str, str]:
     if not equals:
         raise argparse.ArgumentTypeError(f'"{text}" is not KEY=VALUE, as in training.epochs=5')
     return key.strip(), value
+
+
+def user_path(text: str) -> Path:
+    """Windows's shells leave `~` to the program."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises on odd text)
+
+
+def expand_wildcards(names: Iterable[str]) -> list[str]:
+    """Windows's shells leave `*` and `?` to the program. A name that exists or matches nothing stays as it is."""
+    expanded = []
+    for name in names:
+        path = user_path(name)
+        pattern = str(path).replace("[", "[[]")  # a bracket is part of a name, as in "Holiday [2024]"
+        matches = [] if os.path.lexists(path) else glob.glob(pattern)  # noqa: PTH207 (Path's takes no full path)
+        expanded += sorted(matches) or [name]
+    return expanded
 
 
 def command(commands: Any, function: Callable[[argparse.Namespace], Any], summary: str) -> argparse.ArgumentParser:

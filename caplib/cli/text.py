@@ -2,10 +2,9 @@
 
 import argparse
 import sys
-from pathlib import Path
 from typing import Any
 
-from caplib.cli.parsing import MANY, add_fields, add_language, command, fields_of, show
+from caplib.cli.parsing import MANY, add_fields, add_language, command, fields_of, show, user_path
 from caplib.text.cleaning import CLEANINGS
 from caplib.translation.translator import TRANSLATION_LANGUAGES
 
@@ -74,8 +73,10 @@ def add_commands(commands: Any) -> None:
         each.add_argument("--json", action="store_true", help="print only JSON, on pycocoevalcap's scale")
 
     translate = command(commands, _translate, "Translate English captions, and merge several translators' output.")
-    translate.add_argument("captions", metavar="CAPTIONS", type=Path, help="COCO's JSON or a Flickr8k token file")
-    translate.add_argument("--out", metavar="FILE", type=Path, required=True, help="written in the format of CAPTIONS")
+    translate.add_argument("captions", metavar="CAPTIONS", type=user_path, help="COCO's JSON or a Flickr8k token file")
+    translate.add_argument(
+        "--out", metavar="FILE", type=user_path, required=True, help="written in the format of CAPTIONS"
+    )
     translate.add_argument(
         "--translator", metavar="NAME", help="helsinki (the default), facebook, google, a hub model or a folder", **MANY
     )
