@@ -1,9 +1,10 @@
-"""word2vec through gensim: AraVec's files, and a stand-in trained here on Arabic text. Both have folded keys."""
+"""word2vec through gensim: AraVec's files, and a stand-in trained here on Arabic text. Both have normalised keys."""
 
 import gzip
+import re
 import shutil
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,13 @@ def read(path: Path, words: Sequence[str], width: int) -> dict[str, Floats]:
             Setting("vectors.width", vectors.vector_size, verb="Pass"),
             ".",
         )
-    return _rows(vectors, words)
+    return _rows(vectors, words, _aravec_key)
+
+
+def _aravec_key(word: str) -> str:
+    """A word as AraVec's authors cleaned it. They shorten repeated letters first, and fold the spelling after that."""
+    word = re.sub(r"(.)\1{2,}", r"\1\1", word)
+    return folded(re.sub(r"([\u0627\u0648\u064a])\1", r"\1", word))  # a doubled alef, waw or yeh
 
 
 def train(sentences: Sequence[str], words: Sequence[str], width: int) -> dict[str, Floats]:
@@ -73,7 +80,7 @@ def train(sentences: Sequence[str], words: Sequence[str], width: int) -> dict[st
         vectors = Word2Vec(cleaned, vector_size=width, sg=1, min_count=2, epochs=5, seed=0, workers=1).wv
     except RuntimeError:  # no word comes twice
         return {}
-    return _rows(vectors, words)
+    return _rows(vectors, words, folded)
 
 
 @contextmanager
@@ -94,8 +101,8 @@ def _scratch(size: int) -> Iterator[Path]:
             shutil.rmtree(unpacked, ignore_errors=True)
 
 
-def _rows(vectors: Any, words: Sequence[str]) -> dict[str, Floats]:
-    return {word: vectors[folded(word)] for word in words if folded(word) in vectors}
+def _rows(vectors: Any, words: Sequence[str], key: Callable[[str], str]) -> dict[str, Floats]:
+    return {word: vectors[key(word)] for word in words if key(word) in vectors}
 
 
 def sentences_in(path: Path) -> list[str]:

@@ -43,6 +43,26 @@ def test_aravec_is_looked_up_by_folded_keys(tmp_path, home, zipped):
     assert (found.missing, found.coverage) == (("زرافة",), pytest.approx(2 / 3))
 
 
+def test_aravec_is_looked_up_as_its_authors_cleaned_their_text(tmp_path, home):
+    keys = {
+        "طاووس": "طاوس",
+        "رياضيين": "رياضين",
+        "ااسف": "اسف",
+        "جمييييل": "جميل",
+        "هههههه": "هه",
+        "اللعب": "اللعب",  # any other letter may come twice
+        "أاسر": "ااسر",  # letters that are alike only after folding both stay
+    }
+    path, known = saved(tmp_path / "model", keys.values())
+    found = word_vectors(Source("aravec", str(path), 8), Vocabulary(list(keys)))
+    np.testing.assert_array_equal(found.matrix[4:], known[list(keys.values())])
+
+
+def test_the_stand_in_keeps_doubled_letters(tmp_path, home):
+    (sentences := tmp_path / "sentences.txt.gz").write_bytes(gzip.compress("طاووس جميل\n".encode() * 2))
+    assert word_vectors(Source("word2vec", str(sentences), 8), Vocabulary(["طاووس"])).coverage == 1
+
+
 def test_aravec_of_another_language_or_width_is_refused(tmp_path, home):
     english, wide, mixed = (
         saved(tmp_path / "en", ["dog"])[0],
