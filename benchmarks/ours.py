@@ -11,7 +11,6 @@ from benchmarks import generated
 from benchmarks.worker import Job
 from caplib import host, store, vision_language
 from caplib.config import CopyingConfig, MergeConfig, SearchConfig, TrainingConfig
-from caplib.encoders.sources import HubFiles
 from caplib.evaluation import compare, score
 from caplib.folders.model import ModelFolder, pretrained_folder
 from caplib.text import Vocabulary
@@ -33,10 +32,7 @@ def prepare(folder: Path, precision: str) -> Job:
         shutil.copy(encoder_spec("resnet50").files.download() / "model.safetensors", folder / "resnet50.safetensors")
         (siglip := encoder_spec("siglip")).download()
         (folder / "siglip").symlink_to(siglip.files.download())
-        smolvlm = HubFiles.at(_SMOLVLM, "main")
-        for name in vision_language._SMALL_FILES:
-            smolvlm.find(name)
-        (folder / "smolvlm").symlink_to(smolvlm.download())
+        (folder / "smolvlm").symlink_to(vision_language.VisionLanguageModel(_SMOLVLM).download())
         shipped, nouns, training = _shipped()
         store.write_json(
             folder / "shipped.json",

@@ -2,6 +2,7 @@ import json
 import shutil
 from pathlib import Path
 
+import loopback_hub
 import matplotlib
 import pytest
 from hypothesis import settings
@@ -36,6 +37,13 @@ def home(tmp_path, monkeypatch):
     """An empty CAPLIB_HOME."""
     monkeypatch.setenv("CAPLIB_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
+
+
+@pytest.fixture
+def hub(tmp_path, home, monkeypatch):
+    """Takes the place of the Hugging Face hub. It serves its `folder`, and lists each request in `asked`."""
+    with loopback_hub.serving(tmp_path, monkeypatch) as server:
+        yield server
 
 
 @pytest.fixture

@@ -63,7 +63,7 @@ class _Network:
             output_loading_info=True,
             **safely,
         )
-        self.device = "cuda" if torch.cuda.is_available() else "cpu"
+        self.device = extras.torch_device()
         self.model = getattr(whole, "vision_model", whole).to(self.device).eval()
         self._one_at_a_time = threading.Lock()  # PyTorch uses every core by itself
 

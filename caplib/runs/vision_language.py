@@ -11,6 +11,7 @@ from caplib.data import Example, karpathy
 from caplib.data.examples import at_most, photos_of, references_of
 from caplib.data.questions import Question, labelled_objects
 from caplib.data.union import unseen_people, unseen_test_photos
+from caplib.errors import CaplibError
 from caplib.evaluation import score
 from caplib.evaluation.answering import answer_accuracy, blind_guesses
 from caplib.evaluation.objects import count_named
@@ -78,6 +79,8 @@ def answer_questions(
 
     >>> facts = answer_questions(smolvlm, questions[:100], questions[100:])  # doctest: +SKIP
     """
+    if model.prompt_role in ("prefix", "none"):
+        raise CaplibError(f"{model.title} writes captions and answers no questions. Choose an instruct model.")
     brief = VisionLanguageModel(model.name, max_tokens=_ANSWER_TOKENS)
     answers = brief.answer([(photo, f"{each.text} {_BRIEFLY}") for each in asked for photo in (each.photo, _GREY)])
     answers_by_system = {

@@ -1,4 +1,4 @@
-"""A pretrained vision-language model with a prompt."""
+"""A pretrained vision-language model with a prompt if it takes one."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +15,7 @@ from caplib.systems.plan import Job
 from caplib.systems.system import OutsideSystem, TestData
 from caplib.text.languages import language
 from caplib.versions.library import Code, code_of
-from caplib.vision_language import PROMPT, VisionLanguageModel, is_vision_language
+from caplib.vision_language import VisionLanguageModel, is_vision_language
 
 _OPERATIONS = 300e9  # for one photo, as SmolVLM-256M takes
 
@@ -34,12 +34,17 @@ class PromptedModel(OutsideSystem):
 
     @classmethod
     def from_table(cls, title: str, table: Table) -> "PromptedModel":
-        prompt = table.get("prompt", str, PROMPT)
+        name, prompt = _folder_or_hub_name(table), table.get("prompt", str, None)
         with table.blaming("model"):
-            return cls(title, VisionLanguageModel(_folder_or_hub_name(table), prompt))
+            model = VisionLanguageModel(name)
+        if prompt is not None:
+            with table.blaming("prompt"):
+                model = VisionLanguageModel(name, prompt)
+        return cls(title, model)
 
     def for_data(self, table: Table, corpus: Corpus, inspection: Inspection) -> "PromptedModel":
-        if corpus.lang != "en" and "prompt" not in table:
+        """A model that gets no prompt writes the language that it was trained on, which may be any."""
+        if corpus.lang != "en" and "prompt" not in table and self.model.prompt:
             wanted = language(corpus.lang).name
             raise table.error("prompt", f"The default prompt gets English captions. Write one that asks for {wanted}.")
         return self
@@ -48,7 +53,8 @@ class PromptedModel(OutsideSystem):
         return {"prompt": self.model.prompt, "max_tokens": self.model.max_tokens, "version": self.model.version}
 
     def source(self) -> dict[str, Any]:
-        return {"kind": "vision-language", "name": self.model.title, **self.content()}
+        model = self.model
+        return {"kind": "vision-language", "name": model.title, "prompt_role": model.prompt_role, **self.content()}
 
     def code(self) -> dict[str, Code]:
         return {"prompt": code_of("prompt")}

@@ -88,9 +88,7 @@ class LocalModel:
 
     @functools.cached_property
     def _model(self) -> Any:
-        import torch
-
-        return self._load("AutoModelForSeq2SeqLM").to("cuda" if torch.cuda.is_available() else "cpu")
+        return self._load("AutoModelForSeq2SeqLM").to(extras.torch_device())
 
     def _load(self, kind: str) -> Any:
         return extras.load(kind, self.source, "translator")

@@ -30,8 +30,8 @@ def require(user: str, extra: str = "arabic", unless: Setting | None = None) -> 
             user,
             *exception,
             f" needs the {extra} extra. In caplib's folder, run: "
-            f"pip install --constraint requirements.txt --editable '.[{extra}]' "
-            "(with the gpu extra, follow docs/install.md instead)",
+            f'pip install --constraint requirements.txt --editable ".[{extra}]" '
+            "(for a computer with a GPU, see docs/install.md first)",
         )
 
 
@@ -43,6 +43,14 @@ def imported(name: str) -> Any:
         raise CaplibError(
             f"{name} is installed but does not load ({cause_of(error)}). Run `caplib doctor`, and see docs/install.md."
         ) from error
+
+
+def torch_device() -> str:
+    """Where PyTorch runs a model: "cuda" for an NVIDIA GPU, "mps" for Apple's, and otherwise "cpu"."""
+    torch = imported("torch")
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
 @contextmanager

@@ -1,26 +1,23 @@
-"""A pretrained vision-language model, such as SmolVLM, as a captioner. It runs through transformers and PyTorch."""
+"""A pretrained vision-language model as a captioner: its files, its prompt and its cached answers."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from PIL import Image
 
 from caplib import store
-from caplib.encoders.sources import CONFIG, HUB_NAME, PROCESSORS, FolderFiles, HubFiles
-from caplib.errors import CaplibError, cause_of
+from caplib.encoders.sources import CONFIG, HUB_NAME, PROCESSORS, TOKENIZER, FolderFiles, HubFiles
+from caplib.errors import CaplibError
 from caplib.images import Photo, load_photo
 from caplib.inference.captions import ScoredCaption, listed_photos, unreadable
-from caplib.store import provenance
 from caplib.util import extras
 from caplib.util.progress import progress
 from caplib.versions.library import code_of
+from caplib.vision_language.families import PROMPT, family_of
+from caplib.vision_language.network import Network
 
-__all__ = ["VisionLanguageModel"]
-
-PROMPT = "Write a one-sentence caption for this photo."
 _BATCH = 8  # photos
 _LONGEST_SIDE = 1024  # pixels. The models shrink a photo further, and a batch of whole ones may not fit in memory
 _MOST_TOKENS, _LONGEST_PROMPT = 1000, 5000
@@ -30,6 +27,7 @@ _SMALL_FILES = (
     *"generation_config.json video_preprocessor_config.json chat_template.json chat_template.jinja".split(),
     *"tokenizer.json tokenizer_config.json tokenizer.model special_tokens_map.json added_tokens.json".split(),
 )
+_OLDER_TOKENIZER_FILES = ("vocab.txt", "vocab.json", "merges.txt", "spiece.model", "sentencepiece.bpe.model")
 
 
 def is_vision_language(model: str | Path) -> bool:
@@ -41,14 +39,15 @@ def is_vision_language(model: str | Path) -> bool:
 
 
 class VisionLanguageModel:
-    """A model that answers a prompt about a photo. It always takes the likeliest next token.
+    """A model that writes about a photo, such as SmolVLM, BLIP or GIT. It always takes the likeliest next token.
 
     Each answer is kept in `$CAPLIB_HOME`, so a stopped job goes on where it was. A photo is seen whole, not in tiles.
-    It computes in bfloat16 on a processor that has it, and otherwise in float32.
+    It runs on a GPU if PyTorch finds one, and in 16 bits on hardware that has them.
 
     Args:
         model: OWNER/NAME on the Hugging Face hub, such as "HuggingFaceTB/SmolVLM-256M-Instruct", or a folder.
-        prompt: What the model is asked about each photo.
+        prompt: An instruction for a chat model, a task such as "caption es" for PaliGemma, or the caption's first
+            words for BLIP and GIT. ViT-GPT2 takes none. By default, each is asked for a plain caption in its own way.
         max_tokens: An answer is cut off at this length.
 
     Example:
@@ -56,16 +55,20 @@ class VisionLanguageModel:
         >>> smolvlm.caption(["cat.jpg"], prompt="What colour is the cat?")  # doctest: +SKIP
     """
 
-    def __init__(self, model: str | Path, prompt: str = PROMPT, max_tokens: int = 48) -> None:
+    def __init__(self, model: str | Path, prompt: str | None = None, max_tokens: int = 48) -> None:
         if not 1 <= max_tokens <= _MOST_TOKENS:
             raise CaplibError(f"max_tokens is {max_tokens}, but it must be from 1 to {_MOST_TOKENS:,}.")
-        self.name, self.prompt, self.max_tokens = str(model), _checked(prompt), max_tokens
+        if prompt is not None:
+            _check_length(prompt)
+        self.name, self.max_tokens = str(model), max_tokens
         if not is_vision_language(model):
             raise CaplibError(f"{model} is neither a folder with a {CONFIG}, nor a name of the form OWNER/NAME.")
         extras.require(f"The vision-language model {model}", "transformers")
         path = Path(model).expanduser()
-        self._files = FolderFiles(path.resolve()) if path.exists() else HubFiles.pinned(self.name, _check_kind)
-        _check_kind(self._files)
+        self._files = FolderFiles(path.resolve()) if path.exists() else HubFiles.pinned(self.name, family_of)
+        self._family = family_of(self._files)
+        self.prompt_role = self._family.prompt_role
+        self.prompt = self._accepted(PROMPT if prompt is None else prompt)
 
     @property
     def title(self) -> str:
@@ -77,36 +80,49 @@ class VisionLanguageModel:
         """The hub's commit, or a digest of the folder's files."""
         if isinstance(self._files, HubFiles):
             return self._files.commit
-        small = filter(None, map(self._files.find, _SMALL_FILES))
-        return store.fingerprint(self._files.digest(), [store.digest(file) for file in small])
+        return store.fingerprint(self._files.digest(), [store.digest(file) for file in self._small_files()])
 
     def download(self) -> Path:
-        """Get the model's files unless they are on this computer, and give their folder."""
-        if not self._files.is_cached():  # the weights come last, so with them the rest is there
-            for name in _SMALL_FILES:
-                self._files.find(name)
+        """Get the model's files unless they are on this computer, and give their folder.
+
+        A model that cannot run is refused before its weights are fetched.
+        """
+        if not self._files.is_cached():
+            self._new_network()
         return self._files.download()
 
     def caption(self, photos: Iterable[Photo], prompt: str | None = None) -> list[str]:
         """One answer for each photo. `photos` are as `Captioner` takes them, and `prompt` replaces the model's own."""
-        prompt = self.prompt if prompt is None else _checked(prompt)
-        return self.answer([(photo, prompt) for photo in listed_photos(photos, "caption")])
+        prompt = self.prompt if prompt is None else self._accepted(prompt)
+        return self._texts([(photo, prompt) for photo in listed_photos(photos, "caption")])
 
     def answer(self, asked: Sequence[tuple[Photo, str]]) -> list[str]:
         """One answer for each pair of a photo and its own prompt."""
-        answers = []
-        for found in self._kept_or_new([(photo, _checked(prompt)) for photo, prompt in asked]):
-            if isinstance(found, CaplibError):
-                raise found
-            answers.append(found[0].caption)
-        return answers
+        return self._texts([(photo, self._accepted(prompt)) for photo, prompt in asked])
 
     def iter_captions(
         self, photos: Iterable[Photo], prompt: str | None = None
     ) -> Iterator[list[ScoredCaption] | CaplibError]:
         """For each photo, a list of its one answer, or the error if the photo cannot be read."""
-        photos, prompt = listed_photos(photos, "iter_captions"), self.prompt if prompt is None else _checked(prompt)
-        return self._kept_or_new([(photo, prompt) for photo in photos])
+        prompt = self.prompt if prompt is None else self._accepted(prompt)
+        return self._kept_or_new([(photo, prompt) for photo in listed_photos(photos, "iter_captions")])
+
+    def _accepted(self, prompt: str) -> str:
+        """The text that the model gets. The default instruction stands for a plain caption in every family."""
+        if prompt == PROMPT:
+            return self._family.default_prompt
+        _check_length(prompt)
+        if self.prompt_role == "none":
+            raise CaplibError(f"{self.name} writes from the photo alone, and takes no prompt. Leave the prompt out.")
+        return prompt
+
+    def _texts(self, asked: Sequence[tuple[Photo, str]]) -> list[str]:
+        answers = []
+        for found in self._kept_or_new(asked):
+            if isinstance(found, CaplibError):
+                raise found
+            answers.append(found[0].caption)
+        return answers
 
     def _kept_or_new(self, asked: Sequence[tuple[Photo, str]]) -> Iterator[list[ScoredCaption] | CaplibError]:
         code = code_of("prompt")
@@ -126,88 +142,34 @@ class VisionLanguageModel:
                         found[number] = [ScoredCaption(kept["caption"], kept["log_probability"])]
                     else:
                         unanswered[number] = (image, prompt), file
-                answers = self._answers([pair for pair, _ in unanswered.values()]) if unanswered else []
+                pairs = [pair for pair, _ in unanswered.values()]
+                answers = self._network.answers(pairs, self.max_tokens) if pairs else []
                 for (number, (_, file)), answer in zip(unanswered.items(), answers, strict=True):
                     store.write_manifest(file, **answer._asdict())
                     found[number] = [answer]
                 bar.update(len(found))
                 yield from (found[number] for number in sorted(found))
 
-    def _answers(self, asked: Sequence[tuple[Image.Image, str]]) -> list[ScoredCaption]:
-        processor, network = self._loaded
-        for token in processor.tokenizer.all_special_tokens:
-            if any(token in prompt for _, prompt in asked):
-                raise CaplibError(f'The prompt holds "{token}", which {self.name} reads as a command. Leave it out.')
-        turns = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": text}]} for _, text in asked]
-        texts = [processor.apply_chat_template([turn], add_generation_prompt=True) for turn in turns]
-        with extras.quiet():
-            inputs = processor(text=texts, images=[[image] for image, _ in asked], padding=True, return_tensors="pt")
-            output = network.generate(
-                **inputs.to(network.device, network.dtype),
-                do_sample=False,
-                num_beams=1,
-                min_new_tokens=1,
-                max_new_tokens=self.max_tokens,
-                output_logits=True,
-                return_dict_in_generate=True,
-            )
-        tokens = output.sequences[:, -len(output.logits) :]  # (B, T)
-        log_probabilities = network.compute_transition_scores(output.sequences, output.logits, normalize_logits=True)
-        ends = tokens.new_tensor(network.generation_config.eos_token_id).flatten()
-        is_end = (tokens[..., None] == ends).any(dim=-1).long()
-        is_padding = is_end.cumsum(dim=1) > is_end  # all that follows the first end token
-        totals = log_probabilities.masked_fill(is_padding, 0).sum(dim=1).tolist()
-        said = (
-            processor.decode(row[~after], skip_special_tokens=True)
-            for row, after in zip(tokens, is_padding, strict=True)
-        )
-        return [ScoredCaption(" ".join(answer.split()), total) for answer, total in zip(said, totals, strict=True)]
-
     @cached_property
-    def _loaded(self) -> tuple[Any, Any]:
-        folder, torch, transformers = (
-            self.download(),
-            extras.imported("torch"),
-            extras.imported("transformers"),
-        )
-        safely = {"trust_remote_code": False, "local_files_only": True}
-        on_gpu = torch.cuda.is_available()
-        try:
-            with extras.without_bars():
-                processor = transformers.AutoProcessor.from_pretrained(folder, **safely)
-                network, loading = transformers.AutoModelForImageTextToText.from_pretrained(
-                    folder,
-                    use_safetensors=True,
-                    dtype=torch.bfloat16 if provenance.has_bfloat16() and not on_gpu else torch.float32,
-                    attn_implementation="sdpa",  # with the next, this keeps transformers from fetching code
-                    use_kernels=False,
-                    output_loading_info=True,
-                    **safely,
-                )
-        except Exception as error:  # of transformers, PyTorch or a file format's library
-            raise CaplibError(f"Cannot load the vision-language model {self.name} ({cause_of(error)}).") from error
-        if absent := sorted(loading["missing_keys"]):  # transformers would fill them with random numbers
-            raise CaplibError(f"The weights of {self.name} lack {absent[0]}. Download or save the model again.")
-        if not getattr(processor, "chat_template", None):
-            raise CaplibError(f"{self.name} has no chat template, so it takes no prompt. Choose an instruct model.")
-        processor.tokenizer.padding_side = "left"
-        processor.image_processor.do_image_splitting = False  # with tiles, SmolVLM encodes up to 17 pictures a photo
-        return processor, network.to("cuda" if on_gpu else "cpu").eval()
+    def _network(self) -> Network:
+        return self._new_network()
+
+    def _new_network(self) -> Network:
+        if not self._files.is_cached():  # the weights come last, so with them the rest is there
+            self._small_files()
+        config = self._files.find(CONFIG)
+        assert config is not None  # the family was read from it
+        return Network(self._files, config.parent, self._family)
+
+    def _small_files(self) -> list[Path]:
+        """Those that the model has. Finding a file of the hub downloads it."""
+        names = _SMALL_FILES if self._files.find(TOKENIZER) else _SMALL_FILES + _OLDER_TOKENIZER_FILES
+        return list(filter(None, map(self._files.find, names)))
 
 
-def _checked(prompt: str) -> str:
+def _check_length(prompt: str) -> None:
     if not prompt.strip() or len(prompt) > _LONGEST_PROMPT:
         raise CaplibError(f"The prompt has {len(prompt.strip()):,} characters. Write from 1 to {_LONGEST_PROMPT:,}.")
-    return prompt
-
-
-def _check_kind(files: HubFiles | FolderFiles) -> None:
-    config = files.settings(CONFIG)
-    if "vision_config" not in config or not any("ForConditional" in name for name in config.get("architectures") or ()):
-        raise CaplibError(
-            f"{files} does not write about photos: its type is {config.get('model_type', 'not stated')}. Name a "
-            "vision-language model, such as HuggingFaceTB/SmolVLM-256M-Instruct."
-        )
 
 
 def _shrunk(photo: Photo) -> Image.Image:

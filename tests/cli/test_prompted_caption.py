@@ -11,7 +11,7 @@ CAT, SMOLVLM = sample_photos()["cat"], "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 def test_without_the_extra_it_gives_the_command_that_installs_it(refused, monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda _: None)
-    assert "pip install --constraint requirements.txt --editable '.[transformers]'" in refused(
+    assert 'pip install --constraint requirements.txt --editable ".[transformers]"' in refused(
         "caption", CAT, "--model", SMOLVLM
     )
 

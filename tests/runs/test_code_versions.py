@@ -48,7 +48,7 @@ def unedited(tmp_path_factory):
         ("text/english.py", {"embed", "train", "search", "validate", "score"}),
         ("encoders/preprocessing.py", {"encode", "train", "search", "validate", "score"}),
         ("training/classifiers.py", {"encode", "train", "search", "validate", "score"}),
-        ("vision_language.py", {"prompt", "score"}),
+        ("vision_language/network.py", {"prompt", "score"}),
         ("plots/curves.py", set()),
     ],
 )

@@ -1,4 +1,4 @@
-"""A vision-language model through transformers: SmolVLM itself, which is downloaded once."""
+"""A vision-language model through transformers: SmolVLM and SmolVLM2 themselves, which are downloaded once."""
 
 import json
 import shutil
@@ -37,6 +37,11 @@ def test_it_names_the_subject_skips_a_broken_photo_and_goes_on_from_its_answers(
         model.caption([photos / "cat.png"], prompt="Describe <image>")
     monkeypatch.setattr("transformers.GenerationMixin.generate", lambda *_, **__: pytest.fail("asked again"))
     assert model.caption([sample_photos()["cat"]]) == [said["cat.png"]]
+
+
+def test_smolvlm2_needs_none_of_the_packages_for_videos(home):
+    model = VisionLanguageModel("HuggingFaceTB/SmolVLM2-256M-Video-Instruct", max_tokens=16)
+    assert "cat" in model.caption([sample_photos()["cat"]])[0]
 
 
 def test_it_is_a_system_of_a_study(home, tmp_path):

@@ -1,0 +1,7 @@
+"""Other people's captioners, such as SmolVLM, BLIP and GIT. They run through transformers and PyTorch."""
+
+from caplib.vision_language.families import PROMPT as PROMPT
+from caplib.vision_language.model import VisionLanguageModel
+from caplib.vision_language.model import is_vision_language as is_vision_language
+
+__all__ = ["VisionLanguageModel"]
