@@ -133,3 +133,15 @@ def test_t5_small_translates_into_german(caplib, refused, home, tmp_path):
     assert {"Frau", "Buch"} <= set(re.findall(r"\w+", german["2.jpg"]["0"]))
     assert 'does not translate English into "ar"' in refused(*command, "google-t5/t5-small")
     assert "Cannot load the translator" in refused(*command, tmp_path)
+
+
+def test_a_translator_is_sent_to_apples_gpu(saved):
+    """PyTorch only reports one, and the model stays on the CPU."""
+    folder = saved(marian)
+    with (
+        mock.patch("torch.cuda.is_available", return_value=False),
+        mock.patch("torch.backends.mps.is_available", return_value=True),
+        mock.patch("transformers.PreTrainedModel.to", autospec=True, side_effect=lambda model, _: model) as to,
+    ):
+        LocalModel(folder, "ar").translate(["a dog"])
+    to.assert_called_once_with(mock.ANY, "mps")
