@@ -14,6 +14,7 @@ from threading import RLock, Thread
 from typing import Any
 
 from caplib.errors import InputWarning
+from caplib.util import backends
 from caplib.util.alt_text import alt_text
 
 __all__ = ["configure"]
@@ -28,6 +29,7 @@ _ENVIRONMENT = {
     # it over afresh each time, page by page.
     "TF_CPU_ALLOCATOR_USE_BFC": "true",
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+    "PYTORCH_ENABLE_MPS_FALLBACK": "1",  # an operation that Apple's GPU lacks, such as the LSTM's QR, runs on the CPU
 }
 
 _configured = False
@@ -62,14 +64,15 @@ def configure() -> None:
         return usual(message, category, *place, **options)
 
     warnings.formatwarning = formatted
-    _describe_figures()
-
-
-def _describe_figures() -> None:
-    """A notebook stores a plain text beside each figure, which by default tells only the figure's size."""
     if "IPython" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
-        formatter = shell.display_formatter.mimebundle_formatter  # matplotlib resets the formatters of single types
-        formatter.for_type_by_name("matplotlib.figure", "Figure", lambda figure: {"text/plain": alt_text(figure)})
+        backends.choose()  # a cell may import Keras itself
+        _describe_figures(shell)
+
+
+def _describe_figures(shell: Any) -> None:
+    """A notebook stores a plain text beside each figure, which by default tells only the figure's size."""
+    formatter = shell.display_formatter.mimebundle_formatter  # matplotlib resets the formatters of single types
+    formatter.for_type_by_name("matplotlib.figure", "Figure", lambda figure: {"text/plain": alt_text(figure)})
 
 
 def free_memory() -> None:
@@ -97,11 +100,6 @@ def start_worker(parent: int, quiet: bool) -> None:
     if quiet:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
     configure()
-
-
-def cores() -> int:
-    """How many this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def is_configured() -> bool:

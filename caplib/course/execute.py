@@ -22,12 +22,13 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from papermill.exceptions import PapermillExecutionError
 
-from caplib import host, store
+from caplib import store
 from caplib.course.lessons import Lesson
 from caplib.course.needs import names, needs_of
 from caplib.errors import SHORT_TRACEBACK, CaplibError
 from caplib.studies import STUDIES
 from caplib.training import launch
+from caplib.util import hardware
 from caplib.workspace import Workspace
 
 _MEMORY = 4.5e9  # bytes that must be free for two kernels
@@ -131,8 +132,10 @@ def _manager_of(kernels: KernelSpecManager) -> type[AsyncKernelManager]:
 
 
 def can_share(lessons: Sequence[Lesson]) -> bool:
+    """Whether two lessons may run at once. An NVIDIA GPU may be locked to one process, or too small for two."""
     several_studies = len({lesson.study for lesson in lessons} - {None}) > 1
-    return several_studies and host.cores() > 1 and psutil.virtual_memory().available > _MEMORY
+    has_room = hardware.cores() > 1 and hardware.available_memory() > _MEMORY
+    return several_studies and has_room and not hardware.nvidia_card()
 
 
 def follows(lesson: Lesson, earlier: Lesson) -> bool:

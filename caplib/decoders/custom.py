@@ -48,19 +48,19 @@ def check_decoder(config: CustomConfig, word_vectors: Floats, feature_width: int
         CustomDecoder(config, each, feature_width) for each in (word_vectors, np.zeros_like(word_vectors))
     )
     features, tokens = _features(config, feature_width), _tokens(len(word_vectors))
-    whole, wanted = np.array(decoder.call((features, tokens))), (*tokens.shape, len(word_vectors))
+    whole, wanted = ops.convert_to_numpy(decoder.call((features, tokens))), (*tokens.shape, len(word_vectors))
     if whole.shape != wanted:
         raise CaplibError(f"{config.name}.advance gives logits of shape {whole.shape}, and not (B, T, V) = {wanted}.")
     memory, state = decoder.start(features)
     for position in range(tokens.shape[1]):
         logits, state, _ = decoder.advance(tokens[:, position : position + 1], memory, state)
-        if not np.allclose(np.array(logits)[:, 0], whole[:, position], atol=1e-3):
+        if not np.allclose(ops.convert_to_numpy(logits)[:, 0], whole[:, position], atol=1e-3):
             raise CaplibError(
                 f"{config.name} gives other logits word by word than for a whole caption, from word {position + 1}. "
                 "`advance` must go on from the state that it is given, return the new one, and never read ahead."
             )
     blank.set_weights(decoder.get_weights())
-    if not np.allclose(np.array(blank.call((features, tokens))), whole, atol=1e-3):
+    if not np.allclose(ops.convert_to_numpy(blank.call((features, tokens))), whole, atol=1e-3):
         raise CaplibError(
             f"{config.name} depends on more than its weights, so it would not be the same once saved. Keep the word "
             "vectors in a layer, as in Embedding(*word_vectors.shape, weights=word_vectors)."

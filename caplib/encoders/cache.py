@@ -4,7 +4,6 @@ A shard lists the versions of the code for which it is right. Other code first c
 """
 
 import copy
-import os
 import sys
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +15,7 @@ import numpy as np
 
 from caplib import store
 from caplib.errors import CaplibError, first_of
+from caplib.util import hardware
 from caplib.util.arrays import Floats, Ints, Pixels
 from caplib.util.progress import progress
 from caplib.versions.library import code_of
@@ -23,7 +23,8 @@ from caplib.versions.reuse import say_why
 
 __all__ = ["Features", "extract"]
 
-_THREADS = min(8, 1 + (os.cpu_count() or 1))  # batches at once, so that photos are decoded while others are encoded
+_BATCHES_AT_ONCE = 8  # at most. On a CPU, one batch leaves cores idle between its operations
+_DECODING_MEMORY = 5e8  # bytes that decoding one very large photo may take
 SHARD = 256  # photos; also the most work that a kill can lose
 _PROBES = 4  # photos that are encoded again to check other code's features, beside one of each further file type
 _ROUNDING = 2e-3  # the relative difference up to which features count as the same
@@ -134,16 +135,20 @@ def encode(
     """Each encoder's features of up to a shard of photos, without the cache. `load` replaces the encoder's own."""
     size, load = encoders[0].batch, load or encoders[0].load
 
+    cores = hardware.cores()
+    decoding = ThreadPoolExecutor(max(1, min(cores, int(hardware.available_memory() / _DECODING_MEMORY))))
+
     def one_batch(start: int) -> list[Floats]:
-        pixels = np.stack([load(photo) for photo in photos[start : start + size]])
+        pixels = np.stack(list(decoding.map(load, photos[start : start + size])))
         frozen = encoders[0].frozen_output(pixels)
         features = [encoder.finish(frozen) for encoder in encoders]
         tick(len(pixels))
         return features
 
-    batches = [one_batch(0)]  # alone, since it compiles the networks
-    with ThreadPoolExecutor(_THREADS) as pool:
-        batches += pool.map(one_batch, range(size, len(photos), size))
+    # Several batches are under way, so that some are decoded while others are encoded.
+    with decoding, ThreadPoolExecutor(min(_BATCHES_AT_ONCE, cores + 1)) as encoding:
+        batches = [one_batch(0)]  # alone, since it compiles the networks
+        batches += encoding.map(one_batch, range(size, len(photos), size))
     return [np.concatenate(features) for features in zip(*batches, strict=True)]
 
 

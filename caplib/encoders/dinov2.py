@@ -12,14 +12,12 @@ from caplib.encoders.encoder import Encoder
 from caplib.encoders.networks import inputs
 from caplib.encoders.specs import EncoderSpec
 from caplib.encoders.tokens import vision_transformer
-from caplib.training import devices
+from caplib.training import backend, devices
 
 
 def build(spec: EncoderSpec, precision: str) -> Encoder:
-    import keras_hub  # seconds to import, and other families do without it
-
     pixels, prepared = inputs(spec)
-    network = keras_hub.models.Backbone.from_preset(
+    network = backend.keras_hub().models.Backbone.from_preset(
         str(spec.files.download()), image_shape=pixels.shape[1:], dtype=devices.policy(precision)
     )
     if spec.architecture.exact_positions and not network.embeddings.antialias_in_interpolation:

@@ -5,6 +5,7 @@ Weights are read from safetensors files one at a time, so that a tower that is n
 
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from safetensors import safe_open
 
 from caplib.encoders.encoder import preprocessing_of
 from caplib.encoders.specs import EncoderSpec
+from caplib.errors import CaplibError
 from caplib.training import devices
 from caplib.util.arrays import Floats, pad_rows
 
@@ -32,21 +34,37 @@ def inputs(spec: EncoderSpec) -> tuple[Any, Any]:
 
 
 def compiled(model: keras.Model, batch: int, xla: bool = False) -> Callable[[Any], Floats]:
-    """The model, compiled once: a short batch is padded.
+    """The model, compiled once: a short batch is padded. If a batch does not fit in memory, it is halved until it does.
 
     On a CPU, XLA's convolutions are slower than TensorFlow's own, and its attention is faster.
     """
-    if devices.on_jax():
-        turn = threading.Lock()  # each call hands the model's weights to JAX, which frees them under any other call
-
-        def run(rows: Any) -> Any:
-            with turn:
-                return model.predict_on_batch(rows)
-    else:
+    run = model.predict_on_batch
+    if devices.backend() == "tensorflow":
         import tensorflow as tf
 
         run = tf.function(model, autograph=False, jit_compile=xla)
-    return lambda rows: np.asarray(run(pad_rows(rows, batch)))[: len(rows)]
+    # JAX frees the model's weights under any other call, PyTorch uses every core, and a GPU's memory is scarce.
+    turn = nullcontext() if devices.backend() == "tensorflow" and not devices.gpu() else threading.Lock()
+
+    def in_batches(rows: Any) -> Floats:
+        nonlocal batch
+        try:
+            with turn:
+                size = batch
+                parts = [np.asarray(run(pad_rows(rows[at : at + size], size))) for at in range(0, len(rows), size)]
+            return np.concatenate(parts)[: len(rows)]
+        except Exception as error:
+            if not devices.is_out_of_memory(error):
+                raise
+            if size == 1:
+                raise CaplibError(
+                    f"The {devices.device()} ran out of memory while encoding, even with a batch size of 1. Close "
+                    "other programs that use it, or choose a smaller encoder. Finished work is kept."
+                ) from error
+        batch = size // 2
+        return in_batches(rows)
+
+    return in_batches
 
 
 class Checkpoint:

@@ -6,13 +6,12 @@ from caplib.encoders.convolutional import cut_in_two
 from caplib.encoders.encoder import Encoder
 from caplib.encoders.networks import inputs
 from caplib.encoders.specs import EncoderSpec
+from caplib.training import backend
 
 
 def build(spec: EncoderSpec, precision: str) -> Encoder:
-    import keras_hub  # seconds to import, and other families do without it
-
     pixels, prepared = inputs(spec)
-    network = keras_hub.models.Backbone.from_preset(str(spec.files.download()), image_shape=pixels.shape[1:])
+    network = backend.keras_hub().models.Backbone.from_preset(str(spec.files.download()), image_shape=pixels.shape[1:])
     return cut_in_two(
         spec,
         precision,

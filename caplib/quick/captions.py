@@ -23,6 +23,7 @@ from caplib.inference.captioning import Captioning, output_vocabulary
 from caplib.inference.captions import ScoredCaption
 from caplib.store import provenance
 from caplib.training import backend, launch
+from caplib.util import backends
 from caplib.util.arrays import Floats, Ints, Pixels, pad_rows
 
 _PACKAGE = Path(__file__).parents[1]
@@ -61,14 +62,9 @@ def quick_captions(
 def _is_plain_process() -> bool:
     """Whether TensorFlow is yet to load, and will run on an x86 CPU under Linux with no settings of the user's."""
     chosen = any(map(os.environ.get, ("TF_XLA_FLAGS", "XLA_FLAGS", launch.VARIABLE)))
-    on_tensorflow = os.environ.get("KERAS_BACKEND", _configured_backend()) == "tensorflow"
+    on_tensorflow = backends.choose() == "tensorflow"
     on_cpu = bool(provenance.processor("flags")) and not shutil.which("nvidia-smi")
     return on_tensorflow and on_cpu and not chosen and not {"tensorflow", "keras"} & sys.modules.keys()
-
-
-def _configured_backend() -> str:
-    settings = store.cached_json(Path(os.environ.get("KERAS_HOME", "~/.keras"), "keras.json").expanduser())
-    return (settings or {}).get("backend", "tensorflow")
 
 
 def _own_folder() -> Path | None:

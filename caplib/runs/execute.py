@@ -11,12 +11,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from threading import Thread
 
-import psutil
 from loky import ProcessPoolExecutor
 
 from caplib import host
 from caplib.systems.plan import Job, Plan
 from caplib.training import devices, launch
+from caplib.util import hardware
 
 _WORKERS_MEMORY = 3e9  # bytes that must be free for a second job
 
@@ -25,14 +25,14 @@ def run_jobs(plan: Plan, *, in_workers: bool = False) -> None:
     """Do the jobs that are known in full. With `in_workers`, the long ones get processes of their own.
 
     Jobs that need only one core run two at a time. A job that fails in a worker is done again here, where its error
-    reaches the user.
+    reaches the user. With a GPU all jobs run here, since a second process may find it locked or its memory taken.
     """
     jobs = [job for job in plan.jobs if job.run]
     small = [job for job in jobs if job.process and job.one_core]
     if len(small) < 2 or not _has_room_for_two():
         small = []
     with _Worker() as worker:
-        run = worker.run_or_here if in_workers and not launch.mode() else _run_here
+        run = worker.run_or_here if in_workers and _on_one_cpu() else _run_here
         for job in jobs:
             if job not in small:
                 run(job)
@@ -48,9 +48,12 @@ def _run_here(job: Job) -> None:
     job.run()
 
 
+def _on_one_cpu() -> bool:
+    return not (devices.gpu() or launch.mode())
+
+
 def _has_room_for_two() -> bool:
-    on_one_cpu = not (devices.gpu() or launch.mode())
-    return on_one_cpu and host.cores() > 1 and psutil.virtual_memory().available >= _WORKERS_MEMORY
+    return _on_one_cpu() and hardware.cores() > 1 and hardware.available_memory() >= _WORKERS_MEMORY
 
 
 def _two_at_a_time(jobs: Sequence[Job], run: Callable[[Job], None]) -> None:

@@ -1,4 +1,4 @@
-"""Loading Keras, after the choice to distribute training has been read."""
+"""Loading Keras, on the backend that suits this machine and the choice to distribute training."""
 
 import faulthandler
 import functools
@@ -8,29 +8,36 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
 
 from caplib import host
 from caplib.errors import CaplibError, cause_of
 from caplib.training import launch
+from caplib.util import backends
 
 
 @functools.cache
 def load() -> None:
     """Import Keras and, on several machines, join the others. JAX must do that before it computes anything."""
-    mode = launch.mode()
-    if mode == "machines":
-        os.environ.setdefault("KERAS_BACKEND", "jax")
+    if mode := launch.mode():
+        os.environ.setdefault(backends.VARIABLE, launch.BACKENDS[mode])
+    chosen = backends.choose()
     try:
-        with loading():
+        with loading(), backends.hiding_tensorflow():
             import keras
+
+            if chosen != "tensorflow":  # Keras looks for TensorFlow only once, and that must be while it is hidden
+                _ = import_module("keras.src.utils.module_utils").tensorflow.available
     except ModuleNotFoundError as error:
-        cure = "pip install -e '.[jax]'" if error.name == "jax" else "pip install -e ."
+        wanted = f".[{error.name}]" if error.name in ("jax", "torch") else "."
+        cure = f'pip install --constraint requirements.txt --editable "{wanted}"'
         raise CaplibError(f"Keras needs {error.name}, which is missing. In caplib's folder, run: {cure}") from error
     except Exception as error:  # most often of a compiled library
         raise CaplibError(f"Keras does not load ({cause_of(error)}). Run `caplib doctor`.") from error
-    if mode and (wanted := launch.BACKENDS[mode]) != keras.backend.backend():
+    if mode and (wanted := launch.BACKENDS[mode]) != chosen:
         raise CaplibError(
-            f"{launch.VARIABLE}={mode} needs the {wanted} backend, and Keras runs on {keras.backend.backend()}. "
+            f"{launch.VARIABLE}={mode} needs the {wanted} backend, and Keras runs on {chosen}. "
             f"Set KERAS_BACKEND={wanted}."
         )
     if mode == "machines":
@@ -41,6 +48,12 @@ def load() -> None:
                 f"Cannot join the other machines ({error}). Start every process with srun, or give each "
                 "KERAS_DISTRIBUTION_JOB_ADDRESSES, _NUM_PROCESSES and _PROCESS_ID, as docs/clusters.md shows."
             ) from error
+
+
+def keras_hub() -> Any:
+    """The module, which takes seconds to import. Only some encoders need it."""
+    with backends.hiding_tensorflow():
+        return import_module("keras_hub")
 
 
 @contextmanager

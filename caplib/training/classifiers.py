@@ -34,9 +34,11 @@ def fit_classifier(
         shared = classifier if distribution.replicas() == 1 else build_again()
         objective = CrossEntropy(shared, devices.policy(precision))
         rate = keras.optimizers.schedules.InverseTimeDecay(config.learning_rate, 1, config.decay)  # the old `decay=`
-        objective.compile(optimizer=keras.optimizers.SGD(rate, momentum=config.momentum), jit_compile=devices.on_jax())
+        objective.compile(
+            optimizer=keras.optimizers.SGD(rate, momentum=config.momentum), jit_compile=devices.uses_xla()
+        )
         options: dict[str, Any] = {"epochs": config.epochs, "seed": config.seed, "keep_best": False}
-        history = fit(objective, train, test, folder, label="Fine-tuning", logs=logs, **options)
+        history = fit(objective, train, test, folder, label="Fine-tuning", logs=logs, section="finetune", **options)
     classifier.set_weights(shared.get_weights())
     return history
 
@@ -74,7 +76,7 @@ class SideTasks:
             classifier = keras.Sequential([decoder.shared, head(experiment.tasks, len(sets[0].classes))])
             classifier.build((None, *train.features.shape[1:]))
             objective = CrossEntropy(classifier)
-            objective.compile(keras.optimizers.Adam(experiment.training.learning_rate), jit_compile=devices.on_jax())
+            objective.compile(keras.optimizers.Adam(experiment.training.learning_rate), jit_compile=devices.uses_xla())
             self._tasks[name] = _Task(objective, train, test)
 
     def before_captions(self, folder: Path, *, label: str, logs: Path, seed: int) -> None:

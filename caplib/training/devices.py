@@ -1,7 +1,11 @@
 """The device that Keras found, and the number format that is fastest on it."""
 
+import re
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from caplib.store import provenance
 from caplib.training import distribution  # loads Keras, so it comes first
@@ -11,6 +15,7 @@ import keras
 
 __all__ = ["device"]
 
+_OUT_OF_MEMORY = re.compile(r"Resource_?Exhausted|out of memory|_ALLOC_FAILED", re.IGNORECASE)
 _restore_tf32 = ExitStack()  # while TF32 is turned off, this holds what turns it on again
 
 
@@ -20,22 +25,38 @@ class Gpu:
     generation: int  # NVIDIA's major compute capability; 0 for other makes
 
 
-def on_jax() -> bool:
-    return keras.backend.backend() == "jax"
+def backend() -> str:
+    """One of "tensorflow", "jax" and "torch"."""
+    return keras.backend.backend()
 
 
 def gpu() -> Gpu | None:
     """The first GPU that the backend sees. Keras takes it by itself."""
-    if on_jax():
-        import jax
+    return {"tensorflow": _tensorflow_gpu, "jax": _jax_gpu, "torch": _torch_gpu}[backend()]()
 
-        first = jax.local_devices()[0]
-        generation = int(float(getattr(first, "compute_capability", 0)))
-        return None if first.platform == "cpu" else Gpu(first.device_kind, generation)
+
+def _tensorflow_gpu() -> Gpu | None:
     import tensorflow as tf
 
     found = [tf.config.experimental.get_device_details(each) for each in tf.config.get_visible_devices("GPU")]
     return Gpu(found[0].get("device_name", "unnamed"), found[0].get("compute_capability", (0,))[0]) if found else None
+
+
+def _jax_gpu() -> Gpu | None:
+    import jax
+
+    first = jax.local_devices()[0]
+    generation = int(float(getattr(first, "compute_capability", 0)))
+    return None if first.platform == "cpu" else Gpu(first.device_kind, generation)
+
+
+def _torch_gpu() -> Gpu | None:
+    import torch
+
+    place = keras.ops.zeros(()).device
+    if place.type == "cuda":
+        return Gpu(torch.cuda.get_device_name(place), torch.cuda.get_device_capability(place)[0])
+    return None if place.type in ("cpu", "meta") else Gpu("Apple" if place.type == "mps" else place.type, 0)
 
 
 def device() -> str:
@@ -48,26 +69,38 @@ def device() -> str:
     return one if distribution.replicas() == 1 else f"{distribution.replicas()} x {one}"
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    """Each backend and each of NVIDIA's libraries has its own error for that."""
+    return bool(_OUT_OF_MEMORY.search(f"{type(error).__name__} {error}"))
+
+
 def set_tf32(precision: str) -> None:
     """Turn TF32 off for "float32", and put it back as it was for any other precision.
 
     By default, recent NVIDIA GPUs round the inputs of a float32 matrix multiplication to 10 bits, which is TF32.
     """
     _restore_tf32.close()
-    if precision != "float32":
-        return
-    if on_jax():
+    if precision == "float32":
+        switch, before, off = _tf32_switch()
+        _restore_tf32.callback(switch, before)
+        switch(off)
+
+
+def _tf32_switch() -> tuple[Callable[[Any], None], Any, Any]:
+    """The function that changes the backend's setting, the setting's value now, and its value without TF32."""
+    if backend() == "jax":
         import jax
 
         setting = "jax_default_matmul_precision"
-        _restore_tf32.callback(jax.config.update, setting, getattr(jax.config, setting))
-        jax.config.update(setting, "highest")
-    else:
-        import tensorflow as tf
+        return partial(jax.config.update, setting), getattr(jax.config, setting), "highest"
+    if backend() == "torch":  # by default it uses TF32 only in convolutions and LSTMs
+        import torch
 
-        config = tf.config.experimental
-        _restore_tf32.callback(config.enable_tensor_float_32_execution, config.tensor_float_32_execution_enabled())
-        config.enable_tensor_float_32_execution(False)
+        return partial(setattr, torch.backends.cudnn, "allow_tf32"), torch.backends.cudnn.allow_tf32, False
+    import tensorflow as tf
+
+    config = tf.config.experimental
+    return config.enable_tensor_float_32_execution, config.tensor_float_32_execution_enabled(), False
 
 
 def number_format(precision: str) -> str:
@@ -81,7 +114,7 @@ def number_format(precision: str) -> str:
     if found := gpu():
         return "bfloat16" if found.generation >= 8 else "float16" if found.generation == 7 else "float32"
     # JAX's convolutions on a CPU gain nothing from bfloat16.
-    return "bfloat16" if provenance.has_bfloat16() and not on_jax() else "float32"
+    return "bfloat16" if provenance.has_bfloat16() and backend() != "jax" else "float32"
 
 
 def policy(precision: str) -> str:
@@ -92,3 +125,8 @@ def policy(precision: str) -> str:
 def policy_of(dtype: str) -> str:
     """The Keras policy that computes in a number format, and keeps the weights in float32."""
     return dtype if dtype == "float32" else f"mixed_{dtype}"
+
+
+def uses_xla(repays: bool = False) -> bool:
+    """The `jit_compile` of a training step. JAX always needs XLA, TensorFlow uses it if it `repays`, PyTorch never."""
+    return backend() == "jax" or (repays and backend() == "tensorflow")

@@ -4,14 +4,12 @@ It writes a checkpoint after every epoch, so that a run that is killed and resum
 """
 
 import io
-import json
 import math
 import time
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol
-from zipfile import BadZipFile
+from typing import Protocol
 
 import keras
 import numpy as np
@@ -20,19 +18,19 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.plugins.scalar.summary_v2 import scalar_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from caplib import store
 from caplib.config.user_code import TERM_PREFIX
-from caplib.errors import DivergedError, InputWarning
+from caplib.errors import CaplibError, DivergedError, Setting
 from caplib.store import CHECKPOINT
-from caplib.training import distribution
+from caplib.training import devices, distribution
 from caplib.training.batches import Batch
+from caplib.training.checkpoint import Checkpoint, History, distinct
 from caplib.training.compiled import Logs, run_step
 from caplib.util.progress import progress
 
-History = list[dict[str, float]]
-
 
 class _Batches(Protocol):
+    batch_size: int
+
     def __len__(self) -> int: ...
     def epoch(self, rng: np.random.Generator) -> Iterator[Batch]: ...
 
@@ -50,36 +48,39 @@ def fit(
     patience: int = 0,
     keep_best: bool = True,
     beside: Sequence[tuple[keras.Model, _Batches]] = (),
+    section: str = "training",
 ) -> pd.DataFrame:
     """Train a compiled objective, resuming from `folder` and logging to `logs`, and give its history.
 
     It is left with the weights of the epoch of least validation loss, or of the last without `keep_best`.
     `validation` may be a function that gives an epoch's "val_loss" and any other figures.
     Objectives `beside` it, which share layers with it, go once through their own batches in each epoch.
+    `section` is the part of the settings that holds the batch size.
     Build them all and call this within one `distribution.scope()`.
     """
     objectives = [objective, *(other for other, _ in beside)]
     for each in objectives:
         if not each.optimizer.built:
             each.optimizer.build(each.trainable_variables)
-    weights = _distinct(weight for each in objectives for weight in each.weights)
-    # Dropout's random state is among the variables.
-    variables = _distinct(v for each in objectives for v in (*each.variables, *each.optimizer.variables))
-    history, best = _restore(folder / CHECKPOINT, variables)
+    weights = distinct(weight for each in objectives for weight in each.weights)
+    checkpoint = Checkpoint(folder / CHECKPOINT, objectives)
+    history, best = checkpoint.restore()
     distribution.wait()  # every machine must read the checkpoint before the leader replaces it
     with progress(label, epochs * len(train), "batch", done=len(history) * len(train)) as bar:
         while len(history) < epochs and not (patience and len(history) - _best_epoch(history) >= patience):
             epoch, began = len(history) + 1, time.monotonic()
             # Seeding by the epoch gives a resumed run the same order with nothing to store.
-            row = train_epoch(objective, train, np.random.default_rng([seed, epoch]), beside, bar.update)
-            row |= _validate(objective, validation)
+            rng = np.random.default_rng([seed, epoch])
+            with _explaining_out_of_memory(label, epoch, section, train.batch_size):
+                row = train_epoch(objective, train, rng, beside, bar.update)
+                row |= _validate(objective, validation)
             if not math.isfinite(sum(row.values())):
                 raise DivergedError(f"{label}: the loss is no longer finite in epoch {epoch}. Lower the learning rate.")
             history.append({"epoch": epoch, **row, "seconds": round(time.monotonic() - began, 1)})
             if keep_best and _best_epoch(history) == epoch:
                 best = [weight.numpy() for weight in weights]
             if distribution.leads():
-                _save(folder / CHECKPOINT, variables, history, best)
+                checkpoint.save(history, best)
             log_to_tensorboard(logs, history)
             bar.set_postfix_str(f"epoch {epoch}, val_loss {row['val_loss']:.3f}", refresh=False)
         bar.total = bar.n  # an early stop is complete too
@@ -120,8 +121,20 @@ def _validate(objective: keras.Model, validation: _Batches | Callable[[], dict[s
     return {f"val_{name}": value for name, value in evaluate(objective, validation).items()}
 
 
-def _distinct(variables: Iterable[Any]) -> list[Any]:
-    return list({id(variable): variable for variable in variables}.values())
+@contextmanager
+def _explaining_out_of_memory(label: str, epoch: int, section: str, batch_size: int) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not devices.is_out_of_memory(error):
+            raise
+        kept = f"The run is saved up to epoch {epoch - 1}, and goes on from there. " if epoch > 1 else ""
+        raise CaplibError(
+            f"{label}: the {devices.device()} ran out of memory in epoch {epoch}, with a batch size of {batch_size}. "
+            f"{kept}Close other programs that use it, or move to a device with more memory, and run this again. Or ",
+            Setting(f"{section}.batch_size", max(1, batch_size // 2), verb="pass"),
+            ", which trains a new model from epoch 1.",
+        ) from error
 
 
 def _means(logs: Sequence[Logs]) -> dict[str, float]:
@@ -132,29 +145,6 @@ def _means(logs: Sequence[Logs]) -> dict[str, float]:
 
 def _best_epoch(history: History) -> int:
     return int(min(history, key=lambda row: row["val_loss"])["epoch"]) if history else 0
-
-
-def _save(path: Path, variables: list[Any], history: History, best: list[Any]) -> None:
-    arrays = {f"now{n}": variable.numpy() for n, variable in enumerate(variables)}
-    arrays |= {f"best{n}": weights for n, weights in enumerate(best)}
-    with store.atomic(path) as scratch:
-        np.savez(scratch, history=json.dumps(history), kept=len(best), **arrays)
-
-
-def _restore(path: Path, variables: list[Any]) -> tuple[History, list[Any]]:
-    if not path.exists():
-        return [], []
-    try:  # all is read, which tests the archive's checksums, before any variable changes
-        with path.open("rb") as file, np.load(file) as saved:
-            history = json.loads(str(saved["history"]))
-            now = [saved[f"now{n}"] for n in range(len(variables))]
-            best = [saved[f"best{n}"] for n in range(saved["kept"])]
-    except (BadZipFile, EOFError, KeyError, OSError, ValueError):
-        warnings.warn(f"{path} is damaged, so this training starts again from epoch 1.", InputWarning, stacklevel=1)
-        return [], []
-    for variable, value in zip(variables, now, strict=True):
-        variable.assign(value)
-    return history, best
 
 
 def log_to_tensorboard(folder: Path, history: History) -> None:

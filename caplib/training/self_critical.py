@@ -67,6 +67,7 @@ class SampledBatches:
         claims: Callable[[list[str]], set[str]] = lambda _: set(),
     ) -> None:
         self.features, self.mirrored, self.config, self.rewards = features, mirrored, config, list[float]()
+        self.batch_size = config.batch_size
         self._decoder, self._vocabulary = Compiled(decoder), vocabulary
         folded = vocabulary.language.folded
         self._reward = CiderReward([[[*folded(words), _STOP] for words in some] for some in references])
@@ -145,5 +146,5 @@ def fit_self_critical(
     def validate() -> dict[str, float]:
         return {"val_loss": -judge(), "reward": float(np.mean(batches.rewards))}
 
-    history = fit(objective, batches, validate, folder, epochs=config.epochs, **options)
+    history = fit(objective, batches, validate, folder, epochs=config.epochs, section="self_critical", **options)
     return history.assign(val_score=-history["val_loss"])[["epoch", "reward", "val_score", "seconds"]]

@@ -34,7 +34,7 @@ from caplib.training.objectives import caption_objective
 from caplib.training.self_critical import SampledBatches, fit_self_critical
 from caplib.versions.reuse import say_why_again
 
-_VALIDATION_BATCH = 128
+_VALIDATION_BATCH = 128  # at most. Without gradients, four times the training batch fits in the same memory
 
 # A decoder, its history by epoch, and the metadata about its training that results keep.
 _Fitted = tuple[Decoder, pd.DataFrame, dict[str, Any]]
@@ -95,7 +95,7 @@ def _load(folder: Path, experiment: Experiment) -> Captioner:
 def _cross_entropy(recipe: Recipe, outputs: Outputs) -> _Fitted:
     experiment, config, commit = recipe.experiment, recipe.experiment.training, provenance.commit()
     train = _batches(recipe, outputs, "train", config.batch_size)
-    validation = _batches(recipe, outputs, "validation", _VALIDATION_BATCH)
+    validation = _batches(recipe, outputs, "validation", min(_VALIDATION_BATCH, 4 * config.batch_size))
     if isinstance(experiment.decoder, CustomConfig):
         check_decoder(experiment.decoder, recipe.vectors.matrix, train.features.shape[-1])
     from_start = _load(recipe.start.path, experiment).decoder.get_weights() if recipe.start else []
@@ -245,6 +245,7 @@ def _captioner(recipe: Recipe, decoder: Decoder) -> Captioner:
 def _save(recipe: Recipe, decoder: Decoder, history: pd.DataFrame, metadata: dict[str, Any]) -> None:
     where = {
         "device": devices.device(),
+        "backend": devices.backend(),
         "precision": devices.number_format(recipe.experiment.precision),
         "hardware": provenance.hardware(),
         "finished": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
