@@ -60,8 +60,9 @@ class CopyingDecoder(keras.Model):
         is_new = (tokens >= self.trained_tokens) & [word not in nouns.own for word in nouns.words]
         self.noun_tokens, self.all_tokens = tokens, max(self.trained_tokens, int(tokens.max()) + 1)
         self.noun_vectors = ops.convert_to_tensor(nouns.vectors, "float32")  # (N, D)
-        self.deductions = (nouns.vectors @ nouns.offset + self.config.handicap * is_new).astype("float32")  # (N,)
-        self.mean_noun = nouns.mean.astype("float32")  # SigLIP's text vectors all have much in common
+        deductions = nouns.vectors @ nouns.offset + self.config.handicap * is_new  # (N,)
+        self.deductions = ops.convert_to_tensor(deductions, "float32")
+        self.mean_noun = ops.convert_to_tensor(nouns.mean, "float32")  # SigLIP's text vectors all have much in common
 
     def start(self, features: Tensor, training: bool = False) -> tuple[Tensor, Tensor]:
         """Look at the photos (B, 1, R, D), and choose K nouns for each. The memory holds those and their tokens too.

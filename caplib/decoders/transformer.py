@@ -302,7 +302,7 @@ def position_encodings(positions: Tensor, width: int) -> Tensor:
         [[0.0, 1.0], [0.84, 0.54]]
     """
     frequencies = (1e-4 ** np.arange(0, 1, 2 / width)).astype("float32")  # (width / 2,)
-    angles = ops.cast(positions, "float32")[..., None] * frequencies  # (..., width / 2)
+    angles = ops.multiply(ops.cast(positions, "float32")[..., None], frequencies)  # (..., width / 2)
     return ops.concatenate([ops.sin(angles), ops.cos(angles)], axis=-1)[..., :width]
 
 

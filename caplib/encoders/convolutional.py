@@ -123,7 +123,9 @@ class _Convolution(keras.Layer):
             scale = norm.gamma.numpy() / np.sqrt(norm.moving_variance.numpy() + norm.epsilon)
             kernel, bias = kernel * scale, norm.beta.numpy() + (bias - norm.moving_mean.numpy()) * scale
         self.kernel, self.bias = kernel.astype(dtype), bias.astype(dtype)
-        if dtype == "float32":  # a graph would hold many copies of an array, and refers to a tensor
+        if devices.backend() != "tensorflow":  # an array would be copied to the GPU at every call
+            self.kernel, self.bias = ops.convert_to_tensor(self.kernel), ops.convert_to_tensor(self.bias)
+        elif dtype == "float32":  # a graph would hold many copies of an array, and refers to a tensor
             self.kernel = ops.convert_to_tensor(self.kernel)
         plain = partial(ops.conv, strides=source.strides, padding=source.padding)
         self.convolve = winograd.convolve if winograd.is_faster(source, dtype) else plain

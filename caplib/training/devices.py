@@ -127,6 +127,8 @@ def policy_of(dtype: str) -> str:
     return dtype if dtype == "float32" else f"mixed_{dtype}"
 
 
-def uses_xla(repays: bool = False) -> bool:
+def uses_xla(repays: bool = False) -> bool | str:
     """The `jit_compile` of a training step. JAX always needs XLA, TensorFlow uses it if it `repays`, PyTorch never."""
-    return backend() == "jax" or (repays and backend() == "tensorflow")
+    if repays and backend() == "tensorflow":
+        return "auto" if gpu() else True  # there Keras runs an LSTM through cuDNN instead
+    return backend() == "jax"

@@ -76,7 +76,7 @@ def fit(
                 row |= _validate(objective, validation)
             if not math.isfinite(sum(row.values())):
                 raise DivergedError(f"{label}: the loss is no longer finite in epoch {epoch}. Lower the learning rate.")
-            history.append({"epoch": epoch, **row, "seconds": round(time.monotonic() - began, 1)})
+            history.append({"epoch": epoch, **row, "seconds": round(time.monotonic() - began, 3)})
             if keep_best and _best_epoch(history) == epoch:
                 best = [weight.numpy() for weight in weights]
             if distribution.leads():
