@@ -51,7 +51,7 @@ _ENCODERS: dict[str, tuple[dict[str, Any], tuple[str, ...]]] = {
     "dinov2": ({"tower": _DINOV2_SMALL, "ratio": 4, "gain": 0.5}, ("keras_hub",)),
     "vit": ({"tower": _BASE}, ("torch", "transformers")),
 }
-_DECODERS = {
+_DECODERS: dict[str, tuple[Any, tuple[int, ...]]] = {
     "merge": (config.MergeConfig(word_dropout=0), (1, 1, 4096)),
     "attention": (config.AttentionConfig(side=4, dropout=0, photo_dropout=0), (4, 4, 512)),
     "transformer": (config.TransformerConfig(dropout=0), (1, 17, 768)),
@@ -201,7 +201,7 @@ class Check:
         return caption_objective(decoder, config.TrainingConfig(), STEPS_TO_REPAY_XLA, precision)
 
     def _fit(self, objective: keras.Model, batches: CaptionBatches, folder: Path, epochs: int) -> list[float]:
-        held_out = CaptionBatches(batches.features, [batches.captions[:4]], 4)
+        held_out = CaptionBatches(batches.features, [[caption.tolist() for caption in batches.captions[:4]]], 4)
         losses = loop.fit(objective, batches, held_out, folder, epochs=epochs, **_options(folder))["loss"].tolist()
         return _falling(losses) if epochs > 1 else losses
 

@@ -38,7 +38,7 @@ def pack(workspace: Workspace, file: Path) -> None:
     """Each model's features, and each corpus's captions and word vectors."""
     from caplib.runs import Run, extract_features
 
-    models, arrays, corpora = people.models(workspace), {}, {}
+    models, arrays, corpora = people.models(workspace), dict[str, Any](), {}
     extract_features(workspace, models.values())
     for name, experiment in models.items():
         run = Run(workspace, experiment)

@@ -7,7 +7,11 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
+import caplib.training.devices  # noqa: F401  (loads Keras, so it comes first)
+
+# isort: split
 import numpy as np
+from keras import ops
 
 from caplib import store
 from caplib.config import SearchConfig
@@ -207,7 +211,7 @@ class Captioner:
                 f"This model's {self.decoder.config.kind} decoder has no attention maps: its `advance` gives no "
                 "weights (B, T, H, W). Use a model with the attention or the transformer decoder."
             )
-        weights = np.asarray(weights, "float32")[0]  # (T, H, W)
+        weights = ops.convert_to_numpy(ops.cast(weights, "float32"))[0]  # (T, H, W)
         maps = [weights[positions].mean(axis=0) for positions in _positions_of_words(self._output_vocabulary, tokens)]
         return self._output_vocabulary.decode_words(tokens), np.array(maps, "float32").reshape(-1, *weights.shape[1:])
 

@@ -23,6 +23,7 @@ from caplib.encoders.sources import CONFIG, WEIGHTS, HubFiles
 from caplib.encoders.specs import SHORT_NAMES
 from caplib.errors import Option
 from caplib.evaluation import meteor
+from caplib.util import backends, hardware
 
 _DEMO_BYTES = 1e9
 _PROBE = "from caplib.training import devices; import keras; print(keras.backend.backend(), 'on', devices.device())"
@@ -44,7 +45,6 @@ class Finding:
 def examine(data: Path | None) -> Iterator[Finding]:
     yield Finding("ok", "caplib", f"{__version__}, Python {platform.python_version()}, {platform.system()}")
     yield from _packages()
-    yield from _cuda()
     yield _kernel()
     yield Finding("ok", "Java", "found") if meteor.available() else Finding("note", "Java", meteor.HINT)
     yield _disk()
@@ -66,21 +66,6 @@ def _packages() -> Iterator[Finding]:
                 )
     shown = ("keras", "keras-hub", "tensorflow", "numpy", "jupyterlab")
     yield Finding("ok", "Packages", ", ".join(f"{name} {versions[name]}" for name in shown if versions.get(name)))
-
-
-def _cuda() -> Iterator[Finding]:
-    """NVIDIA's packages of one library for two CUDA versions write the same files, so one of their users breaks."""
-    builds = defaultdict(set)
-    for package in metadata.distributions():
-        if found := re.fullmatch(r"nvidia-(.+)-cu\d+", (package.name or "").replace("_", "-")):
-            builds[found[1]].add(found[0])
-    if clashing := sorted(name for names in builds.values() if len(names) > 1 for name in names):
-        yield Finding(
-            "problem",
-            "CUDA",
-            f"Packages for two CUDA versions overwrite each other's files: {', '.join(clashing)}. Make a new "
-            "environment with PyTorch's CPU build, as docs/install.md shows.",
-        )
 
 
 def _kernel() -> Finding:
@@ -123,7 +108,8 @@ def _weights() -> Iterator[Finding]:
         if spec.is_cached():
             yield Finding("ok", "Weights", f"{name} is cached, and works offline")
         elif isinstance(files := spec.source, HubFiles):
-            cure = f"hf download {files.repository} {CONFIG} {WEIGHTS} --revision {files.commit}"
+            names = " ".join([CONFIG, WEIGHTS, *spec.text_files])
+            cure = f"hf download {files.repository} {names} --revision {files.commit}"
             yield Finding("note", "Weights", f"{name} is downloaded at first use. To get it now: {cure}")
 
 
@@ -133,11 +119,49 @@ def _keras() -> Iterator[Finding]:
     if keras.state != "ok":
         return
     if "GPU" not in keras.text:
-        cure = "For an NVIDIA card on Linux, install caplib with its gpu extra"
-        why = "If you have, run with TF_CPP_MIN_LOG_LEVEL=0 to see what TensorFlow lacks"
-        yield Finding("note", "GPU", f"None is in use, and only `full` needs one. {cure}. {why}.")
-    if find_spec("torch"):
+        yield Finding("note", "GPU", unused_gpu(backend=keras.text.split()[0]))
+    if find_spec("torch") and not keras.text.startswith("torch"):
         yield _probe("PyTorch", _TORCH_PROBE)
+
+
+def unused_gpu(backend: str) -> str:
+    """What to do when Keras runs on the CPU."""
+    card = "Apple's GPU" if hardware.is_apple_silicon() else hardware.nvidia_card()
+    if not card:
+        return "None was found, and only `full` needs one. For an NVIDIA card, install NVIDIA's driver."
+    return f"{card} is not being used. {_gpu_cure(backend)}"
+
+
+def _gpu_cure(backend: str) -> str:
+    on_linux, has_torch = platform.system() == "Linux", bool(find_spec("torch"))
+    install = "install --constraint requirements.txt --editable"
+    if clashing := _clashing_cuda_packages():
+        return (
+            f"Packages for two CUDA versions overwrite each other's files: {', '.join(clashing)}. Make a new "
+            "environment with only one of the gpu and torch extras."
+        )
+    if backend == "jax" and on_linux:
+        return 'Run: pip install "jax[cuda12]"'
+    if backend == "tensorflow" and backends.tensorflow_has_cuda():
+        return "Update NVIDIA's driver. To see what TensorFlow lacks, run a command with TF_CPP_MIN_LOG_LEVEL=0."
+    if backend != "torch" and backends.chosen_by_user() and (has_torch or not on_linux):
+        return f"Remove the setting {backends.VARIABLE}={backend}, so that caplib can choose PyTorch."
+    if on_linux and not has_torch:
+        return f'In caplib\'s folder, run: pip {install} ".[gpu]"'
+    if hardware.is_apple_silicon():
+        return f'In caplib\'s folder, run: pip {install} ".[torch]"'
+    # uv finds the build of PyTorch that suits the driver. On Windows, pip takes the one for the CPU.
+    command = f'uv pip {install} ".[torch]" --torch-backend auto --reinstall-package torch'
+    return f"In caplib's folder, run: {'' if shutil.which('uv') else 'pip install uv && '}{command}"
+
+
+def _clashing_cuda_packages() -> list[str]:
+    """NVIDIA's packages of one library for two CUDA versions write the same files, so one of their users may break."""
+    builds = defaultdict(set)
+    for package in metadata.distributions():
+        if found := re.fullmatch(r"nvidia-(.+)-cu\d+", (package.name or "").replace("_", "-")):
+            builds[found[1]].add(found[0])
+    return sorted(name for names in builds.values() if len(names) > 1 for name in names)
 
 
 def _probe(subject: str, program: str) -> Finding:

@@ -267,7 +267,7 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int = 1, mask: 
     Example:
         >>> same = np.ones((1, 2, 4), "float32")
         >>> _, weights = attend(same, same, same, mask=np.array([[[True, False], [True, True]]]))
-        >>> np.array(weights)[0, 0].tolist()
+        >>> ops.convert_to_numpy(weights)[0, 0].tolist()
         [[1.0, 0.0], [0.5, 0.5]]
     """
     shape, head_width = ops.shape(queries), queries.shape[-1] // heads
@@ -298,7 +298,7 @@ def position_encodings(positions: Tensor, width: int) -> Tensor:
     """Sines and cosines (..., width) of positions (...), at wavelengths from 6 words to 60,000.
 
     Example:
-        >>> np.array(position_encodings(np.array([0, 1]), width=2), float).round(2).tolist()
+        >>> ops.convert_to_numpy(position_encodings(np.array([0, 1]), width=2)).astype(float).round(2).tolist()
         [[0.0, 1.0], [0.84, 0.54]]
     """
     frequencies = (1e-4 ** np.arange(0, 1, 2 / width)).astype("float32")  # (width / 2,)

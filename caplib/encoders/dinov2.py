@@ -9,17 +9,15 @@ import numpy as np
 from keras import ops
 
 from caplib.encoders.encoder import Encoder
-from caplib.encoders.networks import inputs
+from caplib.encoders.networks import inputs, keras_hub_backbone
 from caplib.encoders.specs import EncoderSpec
 from caplib.encoders.tokens import vision_transformer
-from caplib.training import backend, devices
+from caplib.training import devices
 
 
 def build(spec: EncoderSpec, precision: str) -> Encoder:
     pixels, prepared = inputs(spec)
-    network = backend.keras_hub().models.Backbone.from_preset(
-        str(spec.files.download()), image_shape=pixels.shape[1:], dtype=devices.policy(precision)
-    )
+    network = keras_hub_backbone(spec, image_shape=pixels.shape[1:], dtype=devices.policy(precision))
     if spec.architecture.exact_positions and not network.embeddings.antialias_in_interpolation:
         _resize_positions(network.embeddings)
     tokens = ops.cast(network({"images": prepared}), "float32")

@@ -18,6 +18,7 @@ from caplib.encoders.encoder import preprocessing_of
 from caplib.encoders.specs import EncoderSpec
 from caplib.errors import CaplibError
 from caplib.training import devices
+from caplib.util import backends
 from caplib.util.arrays import Floats, pad_rows
 
 
@@ -31,6 +32,13 @@ def inputs(spec: EncoderSpec) -> tuple[Any, Any]:
     pixels = keras.Input((steps.side, steps.side, 3), name="pixels")
     mean, deviation = 255 * np.array(steps.mean), 255 * np.array(steps.deviation)
     return pixels, layers.Rescaling((1 / deviation).tolist(), (-mean / deviation).tolist(), name="standardise")(pixels)
+
+
+def keras_hub_backbone(spec: EncoderSpec, **options: Any) -> keras.Model:
+    with backends.hiding_tensorflow():
+        import keras_hub  # seconds to import, and other families do without it
+
+        return keras_hub.models.Backbone.from_preset(str(spec.files.download()), **options)
 
 
 def compiled(model: keras.Model, batch: int, xla: bool = False) -> Callable[[Any], Floats]:

@@ -4,14 +4,13 @@ from keras import layers
 
 from caplib.encoders.convolutional import cut_in_two
 from caplib.encoders.encoder import Encoder
-from caplib.encoders.networks import inputs
+from caplib.encoders.networks import inputs, keras_hub_backbone
 from caplib.encoders.specs import EncoderSpec
-from caplib.training import backend
 
 
 def build(spec: EncoderSpec, precision: str) -> Encoder:
     pixels, prepared = inputs(spec)
-    network = backend.keras_hub().models.Backbone.from_preset(str(spec.files.download()), image_shape=pixels.shape[1:])
+    network = keras_hub_backbone(spec, image_shape=pixels.shape[1:])
     return cut_in_two(
         spec,
         precision,

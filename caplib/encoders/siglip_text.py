@@ -5,6 +5,9 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+import caplib.training.devices  # noqa: F401  (loads Keras, so it comes first)
+
+# isort: split
 import keras
 import numpy as np
 from keras import layers

@@ -99,9 +99,9 @@ class HubFiles(Files):
         cached = next(filter(None, map(self._cached, names)), None)  # first, so that a second run needs no network
         return cached or next(filter(None, (_fetch(self.repository, self.commit, name) for name in names)), None)
 
-    def is_cached(self) -> bool:
+    def is_cached(self, *others: str) -> bool:
         weights = self._shard_names() if self._cached(SHARDS) and not self._cached(WEIGHTS) else [WEIGHTS]
-        return all(map(self._cached, [CONFIG, *weights]))
+        return all(map(self._cached, [CONFIG, *weights, *others]))
 
     def _cached(self, name: str) -> Path | None:
         found = try_to_load_from_cache(self.repository, name, revision=self.commit)

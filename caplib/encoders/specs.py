@@ -58,15 +58,22 @@ class EncoderSpec:
             extra = "timm" if "timm" in absent else "transformers"
             raise CaplibError(
                 f"The encoder {self.name} runs through transformers, and {absent[0]} is not installed. In caplib's "
-                f"folder, run: pip install --constraint requirements.txt --editable '.[{extra}]'"
+                f'folder, run: pip install --constraint requirements.txt --editable ".[{extra}]"'
             )
         if self.source:
             self.source.download()
-        if self.name == SIGLIP:  # so that scores and new words work offline too
-            self.files.find(TOKENIZER)
+        for name in self.text_files:
+            self.files.find(name)
 
     def is_cached(self) -> bool:
+        if isinstance(self.source, HubFiles):
+            return self.source.is_cached(*self.text_files)
         return bool(self.source and self.source.is_cached())
+
+    @property
+    def text_files(self) -> tuple[str, ...]:
+        """What comes with SigLIP's weights, so that scores and new words work offline too."""
+        return (TOKENIZER,) if self.name == SIGLIP else ()
 
     @property
     def files(self) -> HubFiles | FolderFiles:

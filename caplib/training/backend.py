@@ -9,7 +9,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from typing import Any
 
 from caplib import host
 from caplib.errors import CaplibError, cause_of
@@ -48,12 +47,6 @@ def load() -> None:
                 f"Cannot join the other machines ({error}). Start every process with srun, or give each "
                 "KERAS_DISTRIBUTION_JOB_ADDRESSES, _NUM_PROCESSES and _PROCESS_ID, as docs/clusters.md shows."
             ) from error
-
-
-def keras_hub() -> Any:
-    """The module, which takes seconds to import. Only some encoders need it."""
-    with backends.hiding_tensorflow():
-        return import_module("keras_hub")
 
 
 @contextmanager

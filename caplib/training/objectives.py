@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+import caplib.training.devices  # noqa: F401  (loads Keras, so it comes first)
+
+# isort: split
 import keras
 from keras import ops
 

@@ -9,6 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import caplib.training.devices  # noqa: F401  (loads Keras, so it comes first)
+
+# isort: split
 import keras
 import numpy as np
 import pandas as pd

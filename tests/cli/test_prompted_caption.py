@@ -1,8 +1,8 @@
 """What `caplib caption --model` says before a vision-language model loads."""
 
 import pytest
-import tiny_models
 
+from benchmarks import random_encoders
 from caplib.data.samples import sample_photos
 from caplib.util import extras
 
@@ -37,5 +37,5 @@ def test_a_slip_in_a_local_path_is_not_looked_for_on_the_hub(refused, tmp_path, 
 
 def test_an_encoder_is_no_captioner(refused, tmp_path, monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda _: True)
-    folder = tiny_models.save(tmp_path / "siglip", {"model_type": "siglip", "vision_config": {}})
+    folder = random_encoders.save(tmp_path / "siglip", {"model_type": "siglip", "vision_config": {}})
     assert "does not write about photos" in refused("caption", CAT, "--model", folder)

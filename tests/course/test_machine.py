@@ -1,16 +1,19 @@
 """`caplib init` and `caplib doctor`."""
 
 import os
+import platform
 import shutil
 from functools import partial
 from importlib import metadata
-from itertools import takewhile
 from types import SimpleNamespace
 
 import pytest
+from huggingface_hub import constants
 
 from caplib.course import doctor
 from caplib.course.lessons import find_lessons
+from caplib.encoders.specs import SHORT_NAMES
+from caplib.util import backends, hardware
 
 
 def test_init_never_overwrites_a_students_edits(caplib, tmp_path):
@@ -37,12 +40,56 @@ def test_doctor_gives_each_problem_its_cure(caplib, home, tmp_path, monkeypatch)
     assert not home.exists()
 
 
-@pytest.mark.parametrize(("second", "clash"), [("nvidia_nccl_cu13", True), ("nvidia-cudnn-cu12", False)])
-def test_doctor_notices_packages_for_two_cuda_versions(tmp_path, monkeypatch, second, clash):
-    for name in ("nvidia-nccl-cu12", second):
-        (folder := tmp_path / f"{name.replace('-', '_')}-2.0.dist-info").mkdir()
-        (folder / "METADATA").write_text(f"Name: {name}\nVersion: 2.0\n")
-    monkeypatch.setattr(metadata, "distributions", partial(metadata.distributions, path=[str(tmp_path)]))
-    about_packages = takewhile(lambda each: each.subject != "Kernel", doctor.examine(None))
-    found = [each.text for each in about_packages if (each.state, each.subject) == ("problem", "CUDA")]
-    assert len(found) == clash and all("nvidia-nccl-cu12, nvidia-nccl-cu13" in text for text in found)
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    """Makes up a machine: its system, its NVIDIA card, its packages and the user's choice of backend."""
+
+    def make(system, card="RTX 3060", packages=(), chosen=None):
+        for name in packages:
+            (folder := tmp_path / f"{name.replace('-', '_')}-2.0.dist-info").mkdir()
+            (folder / "METADATA").write_text(f"Name: {name}\nVersion: 2.0\n")
+        monkeypatch.setattr(metadata, "distributions", partial(metadata.distributions, path=[str(tmp_path)]))
+        monkeypatch.setattr(doctor, "find_spec", lambda name: name in packages)
+        monkeypatch.setattr(platform, "system", lambda: system)
+        monkeypatch.setattr(platform, "machine", lambda: "arm64" if system == "Darwin" else "x86_64")
+        monkeypatch.setattr(hardware, "nvidia_card", lambda: card)
+        monkeypatch.setattr(backends, "chosen_by_user", lambda: chosen)
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("system", "packages", "chosen", "cure"),
+    [
+        ("Linux", [], None, 'pip install --constraint requirements.txt --editable ".[gpu]"'),
+        ("Linux", ["torch"], None, '".[torch]" --torch-backend auto'),
+        ("Linux", ["nvidia-cuda-nvcc-cu12"], None, "Update NVIDIA's driver"),
+        ("Linux", [], "jax", 'pip install "jax[cuda12]"'),
+        ("Linux", ["nvidia-nccl-cu12", "nvidia_nccl_cu13"], None, "nvidia-nccl-cu12, nvidia-nccl-cu13"),
+        ("Windows", [], None, '".[torch]" --torch-backend auto'),
+        ("Windows", ["torch"], "torch", "--reinstall-package torch"),
+        ("Darwin", [], None, 'run: pip install --constraint requirements.txt --editable ".[torch]"'),
+        ("Darwin", ["torch"], "tensorflow", "Remove the setting KERAS_BACKEND=tensorflow"),
+    ],
+)
+def test_doctor_gives_the_cure_for_a_gpu_that_is_not_used(machine, system, packages, chosen, cure):
+    machine(system, packages=packages, chosen=chosen)
+    said = doctor.unused_gpu(chosen or "tensorflow")
+    assert cure in said and ("Apple's GPU" if system == "Darwin" else "RTX 3060") in said
+
+
+def test_without_a_card_packages_for_two_cuda_versions_are_no_fault(machine):
+    machine("Linux", card=None, packages=["nvidia-nccl-cu12", "nvidia-nccl-cu13"])
+    assert doctor.unused_gpu("tensorflow").startswith("None was found")
+
+
+def test_siglip_is_not_cached_without_its_tokenizer(tmp_path, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    spec = SHORT_NAMES["siglip"]
+    folder = tmp_path / f"models--{spec.prefix}" / "snapshots" / spec.source.commit
+    folder.mkdir(parents=True)
+    found = []
+    for name in ("config.json", "model.safetensors", "tokenizer.json"):
+        (folder / name).touch()
+        found.append(spec.is_cached())
+    assert found == [False, False, True]

@@ -69,10 +69,13 @@ def test_a_fault_ends_the_other_kernel_and_starts_no_more():
     assert len(began) == 2 and codes == [b""]
 
 
-def test_one_study_or_one_core_is_not_shared(monkeypatch):
+def test_one_study_one_core_or_a_gpu_is_not_shared(monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=16e9))
-    monkeypatch.setattr(execute.host, "cores", lambda: 2)
+    monkeypatch.setattr(execute.hardware, "cores", lambda: 2)
+    monkeypatch.setattr(execute.hardware, "nvidia_card", lambda: "Tesla T4")
+    assert not execute.can_share(LESSONS)
+    monkeypatch.setattr(execute.hardware, "nvidia_card", lambda: None)
     assert execute.can_share(LESSONS)
     assert not execute.can_share([lesson for lesson in LESSONS if lesson.study in ("people", None)])
-    monkeypatch.setattr(execute.host, "cores", lambda: 1)
+    monkeypatch.setattr(execute.hardware, "cores", lambda: 1)
     assert not execute.can_share(LESSONS)

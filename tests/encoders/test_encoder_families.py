@@ -6,11 +6,11 @@ import keras
 import ml_dtypes
 import numpy as np
 import pytest
-import tiny_models
 from numpy.lib.stride_tricks import sliding_window_view
 from safetensors.numpy import load_file, save_file
 from scipy.special import softmax
 
+from benchmarks import random_encoders
 from caplib.data.samples import sample_photos
 from caplib.encoders import cache
 from caplib.encoders.loading import load_encoder, tunable_encoder
@@ -32,7 +32,7 @@ def pixels_for(folder):
 
 
 def test_vgg_gives_fc2_and_the_last_maps(tmp_path):
-    weights = load_file(tiny_models.vgg(tmp_path) / "model.safetensors")
+    weights = load_file(random_encoders.vgg(tmp_path) / "model.safetensors")
     maps = ((pixels_for(tmp_path) - [0.4, 0.5, 0.6]) / [0.2, 0.25, 0.3]).transpose(0, 3, 1, 2)
     for position in (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28):
         windows = sliding_window_view(np.pad(maps, [(0, 0), (0, 0), (1, 1), (1, 1)]), (3, 3), (2, 3))
@@ -48,7 +48,7 @@ def test_vgg_gives_fc2_and_the_last_maps(tmp_path):
 
 
 def test_vgg_fine_tunes_all_but_its_first_twelve_layers(tmp_path):
-    encoder = tunable_encoder(tiny_models.vgg(tmp_path), "tuned", 8)
+    encoder = tunable_encoder(random_encoders.vgg(tmp_path), "tuned", 8)
     assert len(encoder.trunk.get_layer("frozen").layers) == 12
     assert encoder.spec.architecture.tuning.frozen == "first 12 layers"
     assert not encoder.trunk.trainable_weights
@@ -87,7 +87,7 @@ def siglip_by_hand(weights, pixels):
 
 @pytest.mark.parametrize("saved_as", ["one file", "shards of bfloat16"])
 def test_siglip_gives_its_pooled_vector_and_its_patches(tmp_path, saved_as):
-    weights = load_file(file := tiny_models.siglip(tmp_path) / "model.safetensors")
+    weights = load_file(file := random_encoders.siglip(tmp_path) / "model.safetensors")
     if saved_as != "one file":
         file.unlink()
         weights = {name: weight.astype(ml_dtypes.bfloat16) for name, weight in weights.items()}
@@ -101,7 +101,7 @@ def test_siglip_gives_its_pooled_vector_and_its_patches(tmp_path, saved_as):
 
 
 def test_dinov2_is_built_from_its_config_and_fine_tunes_only_the_new_layers(tmp_path):
-    tokens = features(tiny_models.dinov2(tmp_path), "tokens", 4)
+    tokens = features(random_encoders.dinov2(tmp_path), "tokens", 4)
     assert tokens.shape == (3, 1, 17, 16)
     encoder = tunable_encoder(tmp_path, "tuned", 8, "float32")
     assert not encoder.spec.architecture.tuning.trained
@@ -113,8 +113,8 @@ def test_dinov2_is_built_from_its_config_and_fine_tunes_only_the_new_layers(tmp_
 
 @pytest.mark.parametrize("damage", ["cut off", "another model's"])
 def test_damaged_weights_are_named(tmp_path, damage):
-    file = tiny_models.siglip(tmp_path / "a") / "model.safetensors"
-    other = tiny_models.vgg(tmp_path / "b") / "model.safetensors"
+    file = random_encoders.siglip(tmp_path / "a") / "model.safetensors"
+    other = random_encoders.vgg(tmp_path / "b") / "model.safetensors"
     file.write_bytes(file.read_bytes()[:-9] if damage == "cut off" else other.read_bytes())
     with pytest.raises(CaplibError, match="are damaged, or do not fit"):
         load_encoder(tmp_path / "a")

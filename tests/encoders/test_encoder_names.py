@@ -5,10 +5,10 @@ import shutil
 
 import numpy as np
 import pytest
-import tiny_models
 from huggingface_hub import constants
 from PIL import Image
 
+from benchmarks import random_encoders
 from caplib.encoders import specs
 from caplib.encoders.preprocessing import from_timm, from_transformers
 from caplib.encoders.specs import View, check_name, encoder_spec, encoder_title, manifest_entry, read_entry
@@ -50,11 +50,11 @@ def test_what_is_no_name_is_refused_without_the_network(hub, name, reason):
 
 
 def test_a_hub_name_is_asked_for_once_and_keeps_its_commit_when_main_moves(hub):
-    tiny_models.siglip(hub.folder / "lab/eyes" / FIRST)
+    random_encoders.siglip(hub.folder / "lab/eyes" / FIRST)
     spec = encoder_spec("lab/eyes")
     assert (spec.title, spec.architecture.family, spec.is_cached()) == ("lab/eyes", "siglip", False)
     spec.download()
-    tiny_models.dinov2(hub.folder / "lab/eyes" / SECOND)
+    random_encoders.dinov2(hub.folder / "lab/eyes" / SECOND)
     moved = encoder_spec("lab/eyes@main")
     assert (moved.architecture.family, moved.key == spec.key) == ("dinov2", False)
 
@@ -66,7 +66,7 @@ def test_a_hub_name_is_asked_for_once_and_keeps_its_commit_when_main_moves(hub):
 
 
 def test_the_size_of_the_weights_is_said_before_their_download_and_only_then(hub, capsys):
-    weights = tiny_models.siglip(hub.folder / "lab/eyes" / FIRST) / "model.safetensors"
+    weights = random_encoders.siglip(hub.folder / "lab/eyes" / FIRST) / "model.safetensors"
     weights.write_bytes(bytes(3_000_000))
     for said in (1, 0):
         encoder_spec("lab/eyes").download()
@@ -74,14 +74,14 @@ def test_the_size_of_the_weights_is_said_before_their_download_and_only_then(hub
 
 
 def test_a_saved_model_gets_its_own_commit_on_another_machine_and_then_offline(hub, tmp_path, home, monkeypatch):
-    tiny_models.siglip(hub.folder / "lab/eyes" / FIRST)
+    random_encoders.siglip(hub.folder / "lab/eyes" / FIRST)
     key = View(encoder_spec("lab/eyes"), "tokens", 4).key
     entry = manifest_entry("lab/eyes", key)
     assert entry == {"name": "lab/eyes", "key": key, "commit": FIRST}
 
     shutil.rmtree(home)
     shutil.rmtree(tmp_path / "cache")
-    tiny_models.siglip(hub.folder / "lab/eyes" / SECOND, seed=1)
+    random_encoders.siglip(hub.folder / "lab/eyes" / SECOND, seed=1)
     assert encoder_spec("lab/eyes").files.commit == SECOND
     read_entry(entry)[0].download()
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
@@ -101,15 +101,15 @@ VIT = {"model_type": "vit", "image_size": 32, "hidden_size": 16}
         ({"model_type": "gpt2"}, None, "not an image model: its type is gpt2"),
         ({"model_type": "whisper"}, {"feature_size": 80}, "not an image model: its type is whisper"),
         (VIT, None, "has no preprocessor_config.json"),
-        (VIT | {"auto_map": {"AutoModel": "mine.Model"}}, tiny_models.SQUASHED, "needs remote code"),
-        (VIT, tiny_models.SQUASHED | {"auto_map": {"AutoImageProcessor": "mine.Photos"}}, "needs remote code"),
+        (VIT | {"auto_map": {"AutoModel": "mine.Model"}}, random_encoders.SQUASHED, "needs remote code"),
+        (VIT, random_encoders.SQUASHED | {"auto_map": {"AutoImageProcessor": "mine.Photos"}}, "needs remote code"),
         ({"architecture": "resnet18", "pretrained_cfg": {"tag": "a"}}, None, "incomplete or damaged"),
         ([], None, "holds no settings"),
     ],
 )
 def test_what_cannot_be_an_encoder_is_refused_before_any_weights_are_asked_for(hub, home, config, processor, reason):
     if config is not None:
-        tiny_models.save(hub.folder / "lab/thing" / FIRST, config, processor)
+        random_encoders.save(hub.folder / "lab/thing" / FIRST, config, processor)
     with pytest.raises(CaplibError, match=reason):
         encoder_spec("lab/thing")
     assert not [path for path in hub.asked if "safetensors" in path]
@@ -117,7 +117,7 @@ def test_what_cannot_be_an_encoder_is_refused_before_any_weights_are_asked_for(h
 
 
 def test_pickled_weights_are_never_fetched(hub):
-    folder = tiny_models.siglip(hub.folder / "lab/old" / FIRST)
+    folder = random_encoders.siglip(hub.folder / "lab/old" / FIRST)
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
     with pytest.raises(CaplibError, match=r"has no model\.safetensors"):
         encoder_spec("lab/old").download()
@@ -128,7 +128,7 @@ def test_pickled_weights_are_never_fetched(hub):
 
 
 def test_without_the_extra_the_message_gives_the_command(hub, monkeypatch):
-    tiny_models.save(hub.folder / "lab/vit" / FIRST, VIT, tiny_models.SQUASHED)
+    random_encoders.save(hub.folder / "lab/vit" / FIRST, VIT, random_encoders.SQUASHED)
     monkeypatch.setattr(specs, "find_spec", lambda name: None)
     with pytest.raises(CaplibError, match=r"pip install .*\[transformers\]"):
         encoder_spec("lab/vit").download()
@@ -137,7 +137,7 @@ def test_without_the_extra_the_message_gives_the_command(hub, monkeypatch):
 
 def test_a_folder_is_known_by_its_files_wherever_it_is(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    folder = tiny_models.siglip(tmp_path / "my models" / "vgg16")
+    folder = random_encoders.siglip(tmp_path / "my models" / "vgg16")
     spec = encoder_spec("my models/vgg16")
     entry = manifest_entry(spec, spec.key)
     assert (entry["name"], spec.architecture.family) == ("./vgg16", "siglip") and "my models" not in str(entry)
@@ -149,22 +149,22 @@ def test_a_folder_is_known_by_its_files_wherever_it_is(tmp_path, monkeypatch):
     with pytest.raises(CaplibError, match="there is no folder"):
         read_entry(entry)
     assert read_entry(entry, moved)[0].key == encoder_spec(moved).key == spec.key
-    tiny_models.siglip(folder, seed=1)
+    random_encoders.siglip(folder, seed=1)
     with pytest.raises(CaplibError, match="are not the ones that it had"):
         read_entry(entry)
-    (moved / "preprocessor_config.json").write_text(json.dumps(tiny_models.SQUASHED | {"resample": 2}))
+    (moved / "preprocessor_config.json").write_text(json.dumps(random_encoders.SQUASHED | {"resample": 2}))
     assert len({spec.key, encoder_spec(folder).key, encoder_spec(moved).key}) == 3
 
 
 @pytest.mark.parametrize(
     ("steps", "size", "resized", "corner", "how"),
     [
-        (from_timm(tiny_models.TIMM), (501, 333), (385, 256), (80, 16), Image.BILINEAR),
-        (from_timm(tiny_models.TIMM), (100, 152), (256, 389), (16, 82), Image.BILINEAR),
-        (from_timm(tiny_models.TIMM), (100, 153), (256, 391), (16, 84), Image.BILINEAR),
-        (from_timm(tiny_models.TIMM | {"crop_mode": "squash"}), (501, 333), (256, 256), (16, 16), Image.BILINEAR),
-        (from_transformers(tiny_models.CROPPED), (100, 153), (36, 55), (2, 11), Image.BICUBIC),
-        (from_transformers(tiny_models.SQUASHED | {"resample": 2}), (100, 153), (32, 32), (0, 0), Image.BILINEAR),
+        (from_timm(random_encoders.TIMM), (501, 333), (385, 256), (80, 16), Image.BILINEAR),
+        (from_timm(random_encoders.TIMM), (100, 152), (256, 389), (16, 82), Image.BILINEAR),
+        (from_timm(random_encoders.TIMM), (100, 153), (256, 391), (16, 84), Image.BILINEAR),
+        (from_timm(random_encoders.TIMM | {"crop_mode": "squash"}), (501, 333), (256, 256), (16, 16), Image.BILINEAR),
+        (from_transformers(random_encoders.CROPPED), (100, 153), (36, 55), (2, 11), Image.BICUBIC),
+        (from_transformers(random_encoders.SQUASHED | {"resample": 2}), (100, 153), (32, 32), (0, 0), Image.BILINEAR),
     ],
 )
 def test_a_photo_is_resized_and_cropped_as_the_model_states(tmp_path, steps, size, resized, corner, how):

@@ -6,9 +6,9 @@ from dataclasses import replace
 import keras
 import numpy as np
 import pytest
-import tiny_models
 from PIL import Image
 
+from benchmarks import random_encoders
 from caplib import Captioner, store, studies
 from caplib.config import (
     AttentionConfig,
@@ -95,7 +95,7 @@ def test_a_corpus_in_another_language_than_it_says_is_refused_before_training(co
 
 
 def test_train_takes_a_folder_as_its_encoder_and_goes_on_from_that_model(corpus, demo, tmp_path):
-    tiny_models.siglip(encoder := tmp_path / "siglip")
+    random_encoders.siglip(encoder := tmp_path / "siglip")
     rows = [f"{e.id},{e.captions[0]}" for split in corpus.splits.values() for e in split]
     (captions := tmp_path / "captions.csv").write_text("\n".join(["imagen,descripción", *rows]), "utf-8")
     options = {"lang": "es", "photo_field": "imagen", "caption_field": "descripción"}

@@ -1,42 +1,53 @@
-"""The verdict of `make check-gpu`, on made-up losses. tests/slow runs its training."""
+"""The verdicts of the checks for a GPU, on made-up values. tests/slow/test_other_backends.py runs their work."""
 
-import importlib
 from pathlib import Path
 
 import pytest
 
+from benchmarks import gpu, gpu_study
 from caplib import store
 
-CPU = {"gpu": False, "backend": "jax", "device": "CPU", "networks": {"model1": {"losses": [4.0, 3.0]}}}
+RESULTS = Path(__file__).parents[2] / "report" / "results"
+SKIPPED = {"skipped": "keras_hub is not installed"}
+
+
+def device(is_gpu, **merge):
+    parts = {"merge": {"values": [4.0, 3.0], "per_second": 900 if is_gpu else 30, "unit": "captions"} | merge}
+    found = {"gpu": is_gpu, "backend": "jax", "device": "GPU (made up)" if is_gpu else "CPU", "precision": "float32"}
+    return found | {"parts": parts | {"resnet": SKIPPED}}
 
 
 @pytest.fixture
 def check(monkeypatch, tmp_path):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2])
-    gpu = importlib.import_module("benchmarks.gpu")
+    monkeypatch.setenv("KERAS_BACKEND", "jax")
 
     def run(other):
-        monkeypatch.setattr(gpu, "in_a_process", lambda _, hidden: CPU if hidden else other)
+        monkeypatch.setattr(gpu, "in_a_process", lambda _, hidden, *parts: device(False) if hidden else other)
         return gpu.main(tmp_path), list(tmp_path.iterdir())
 
     return run
 
 
-def on_a_gpu(losses):
-    return CPU | {"gpu": True, "device": "GPU (made up)", "networks": {"model1": {"losses": losses}}}
-
-
 def test_without_a_gpu_it_says_so_and_writes_nothing(check, capsys):
-    assert check(CPU) == (2, [])
+    assert check(device(False)) == (2, [])
     assert "no GPU" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("losses", [[4.0, 3.05], [4.0, float("nan")]])
-def test_other_losses_fail_and_write_nothing(check, capsys, losses):
-    assert check(on_a_gpu(losses)) == (1, [])
-    assert "precision=float32, model1" in capsys.readouterr().out
+@pytest.mark.parametrize("merge", [{"values": [4.0, 3.05]}, {"values": [4.0, float("nan")]}, {"failed": "TypeError"}])
+def test_other_values_or_an_error_fail_and_write_nothing(check, capsys, merge):
+    assert check(device(True, **merge)) == (1, [])
+    assert "precision=float32: merge" in capsys.readouterr().out
 
 
-def test_the_same_losses_record_the_device(check):
-    code, (file,) = check(on_a_gpu([4.001, 2.999]))
-    assert (code, file.name, store.read_json(file)["device"]) == (0, "gpu-jax.json", "GPU (made up)")
+def test_the_same_values_record_the_device_the_rates_and_what_was_skipped(check, capsys):
+    code, (file,) = check(device(True, values=[4.001, 2.999]))
+    saved = store.read_json(file)
+    assert (code, file.name, saved["device"]) == (0, "gpu-jax.json", "GPU (made up)")
+    assert (saved["parts"]["merge"]["speedup"], saved["parts"]["resnet"]) == (30, SKIPPED)
+    assert "resnet was not checked" in capsys.readouterr().out
+
+
+def test_scores_agree_with_the_committed_ones_only_within_the_seeds_spread():
+    runs = [store.read_json(file) for file in sorted(RESULTS.glob("model1/seed*/scores.json"))]
+    rows = gpu_study.compared({"model1": [run | {"CIDEr": run["CIDEr"] / 2} for run in runs]}, RESULTS)
+    assert {name: row["agrees"] for name, row in rows.items()} == {"model1 Bleu_4": True, "model1 CIDEr": False}

@@ -79,16 +79,19 @@ def test_what_keras_prints_as_it_loads_is_shown_only_if_it_fails(tmp_path, endin
     assert all(text in said for text in shown) and bool(said) == bool(shown)
 
 
-@pytest.mark.parametrize("backend", ["tensorflow", "jax"])
+@pytest.mark.parametrize("backend", ["tensorflow", "jax", "torch"])
 def test_float32_turns_tf32_off_until_another_precision_is_asked_for(backend, monkeypatch):
     from caplib.training import devices
 
     library = pytest.importorskip(backend)
-    monkeypatch.setattr(devices, "on_jax", lambda: backend == "jax")
+    monkeypatch.setattr(devices, "backend", lambda: backend)
+    monkeypatch.setattr(devices, "gpu", lambda: None)
 
     def tf32():
         if backend == "jax":
             return "HIGHEST" not in str(library.make_jaxpr(lambda x: x @ x)(library.numpy.eye(2)))
+        if backend == "torch":
+            return library.backends.cudnn.allow_tf32
         return library.config.experimental.tensor_float_32_execution_enabled()
 
     found = []
