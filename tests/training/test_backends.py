@@ -107,7 +107,7 @@ experiment = Experiment(
 run = Run(Workspace(), experiment, corpus=Corpus(examples[:3], examples[3:5], examples[5:]))
 model = run.train()
 model.save(sys.argv[1])
-captions = model.caption_many(list(sample_photos().values()))
+captions = model.caption(list(sample_photos().values()))
 losses = run.history()["loss"].tolist()
 print(json.dumps({"captions": captions, "losses": losses, "tensorflow": "tensorflow" in sys.modules}))
 """
@@ -122,4 +122,4 @@ def test_another_backend_trains_without_tensorflow_and_its_model_captions_the_sa
     found = json.loads(subprocess.run(command, env=variables, stdout=subprocess.PIPE, check=True).stdout)
     assert not found["tensorflow"]
     assert found["losses"][-1] < 0.3 * found["losses"][0]
-    assert Captioner.load(tmp_path / "model").caption_many(list(sample_photos().values())) == found["captions"]
+    assert Captioner.load(tmp_path / "model").caption(list(sample_photos().values())) == found["captions"]
