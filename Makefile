@@ -65,7 +65,7 @@ test-studies: setup
 	$(PYTEST) $(STUDY_LESSONS) $(STUDY_TESTS) --doctest-modules caplib
 
 test-all: lint
-	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[jax,transformers,arabic,parquet,site,browser,marking]'
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[torch,transformers,arabic,parquet,site,browser,marking]'
 	$(MAKE) --no-print-directory --jobs=2 --keep-going test-slow test-library test-studies test-extra-lessons
 
 test-slow: setup
@@ -88,7 +88,7 @@ test-extra-lessons: setup
 bench: setup .venv-peers/.installed .venv-release/.installed
 	$(BIN)/python -m benchmarks.speed .venv-peers/bin/python .venv-release/bin/python "$(DATA)" $(ONLY)
 
-# KERAS_BACKEND=jax checks JAX.
+# It checks the backend that caplib chooses, or the one in KERAS_BACKEND.
 check-gpu: setup
 	$(BIN)/python -m benchmarks.gpu
 
