@@ -18,16 +18,18 @@ _LESSON_ROW = re.compile(
     r"^(?P<lesson>\| \**\[[^]]+\]\((?P<path>notebooks/[^/)]+\.ipynb)\)\**)( \(\[Colab\]\([^)]+\)\))?", re.MULTILINE
 )
 _CELL = """\
-# On Colab and Kaggle, this cell installs caplib. Anywhere else it does nothing.
+# On Colab and Kaggle, this cell installs caplib. Anywhere else it does nothing. On Kaggle, turn Internet on.
 import os
-from importlib.metadata import distributions
+from importlib.metadata import distributions, version
 
 repository = "{address}"  # the address of caplib's git repository
 hosted = "COLAB_RELEASE_TAG" in os.environ or "KAGGLE_KERNEL_RUN_TYPE" in os.environ
 if hosted and not any(distributions(name="caplib")):
     if not repository:
         raise ValueError("Set `repository` above to the address of caplib's git repository, and run this cell again.")
-    %pip install --quiet "git+{{repository}}"\
+    # The runtime has already loaded these, so pip must keep them.
+    keep = " ".join(f"{{name}}=={{version(name)}}" for name in ("numpy", "pillow", "ipykernel", "jupyter-server"))
+    %pip install --quiet "git+{{repository}}" {{keep}}\
 """
 
 

@@ -18,6 +18,7 @@ from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
 from caplib.errors import InputWarning
+from caplib.plots import shaping
 from caplib.text import unicode
 
 DEFAULT = "DejaVu Sans"  # comes with matplotlib, and has Latin, Greek, Cyrillic, Arabic and Hebrew
@@ -97,9 +98,9 @@ def set_fonts(figure: Figure) -> Fonts:
     if fonts.families or fonts.missing:
         for text in texts:
             text.set(text=fonts.shown(text.get_text()), fontfamily=[*fonts.families, DEFAULT])
-    if fonts.missing:
-        fonts.warn()
-        note = [*figure.get_supxlabel().splitlines(), *wrap(fonts.advice, figure.get_figwidth() - 0.2, 6)]
+    fonts.warn()
+    for advice in filter(None, [fonts.advice, shaping.advice("".join(text.get_text() for text in texts))]):
+        note = [*figure.get_supxlabel().splitlines(), *wrap(advice, figure.get_figwidth() - 0.2, 6)]
         figure.set_figheight(figure.get_figheight() + 0.25)
         figure.supxlabel("\n".join(note), x=0.01, ha="left", fontsize=6, fontfamily=DEFAULT)
     return fonts
@@ -122,7 +123,8 @@ def wrap(text: str, inches: float, points: float, fonts: Fonts | None = None, mo
     properties = font_manager.FontProperties(family=[*fonts.families, DEFAULT], size=points)
 
     def fits(line: str) -> bool:
-        return text_to_path.get_text_width_height_descent(fonts.shown(line), properties, False)[0] <= 72 * inches
+        drawn = shaping.as_drawn(fonts.shown(line))
+        return text_to_path.get_text_width_height_descent(drawn, properties, False)[0] <= 72 * inches
 
     lines = [""]
     for piece in _unbreakable(text):
@@ -163,7 +165,9 @@ def _installed() -> Sequence[font_manager.FontEntry]:
 
 def _opened(face: font_manager.FontEntry) -> FT2Font | None:
     with contextlib.suppress(OSError, RuntimeError):
-        return FT2Font(face.fname, face_index=face.index)
+        if index := getattr(face, "index", 0):  # before 3.11, matplotlib reads only the first font in a file
+            return FT2Font(face.fname, face_index=index)
+        return FT2Font(face.fname)
     return None
 
 

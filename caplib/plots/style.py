@@ -18,7 +18,7 @@ from PIL import Image, ImageChops
 from pypdf import PdfWriter
 
 from caplib import store
-from caplib.plots import fonts
+from caplib.plots import fonts, shaping
 
 __all__ = ["DASHES", "MARKERS", "subplots", "use_style"]
 
@@ -99,7 +99,7 @@ class StyledFigure(Figure):
                 if isinstance(axis.get_major_formatter(), LogFormatterMathtext):  # whose dollar signs would be printed
                     axis.set_major_formatter("{x:,g}")
                     axis.set_minor_formatter(NullFormatter())
-        with _in_style(self.pdf_font_type):
+        with _in_style(self.pdf_font_type), shaping.shaped_text(renderer):
             super().draw(renderer)
 
     def savefig(self, *arguments: Any, **options: Any) -> None:

@@ -33,6 +33,9 @@ def run_cell(monkeypatch, tmp_path):
         names = {"get_ipython": lambda: shell}
         code = TransformerManager().transform_cell(colab.first_cell(address))
         (tmp_path / ("caplib-1.dist-info" if installed else "caplib")).mkdir()  # a clone is not an installation
+        for name in ("numpy", "pillow", "ipykernel", "jupyter_server"):
+            (folder := tmp_path / f"{name}-7.dist-info").mkdir()
+            (folder / "METADATA").write_text(f"Name: {name}\nVersion: 7\n", "utf-8")
         with monkeypatch.context() as patch:
             patch.setattr(sys, "path", [str(tmp_path)])
             for name in HOSTS:
@@ -91,7 +94,9 @@ def test_an_address_that_pip_could_not_clone_is_refused(project, address):
 
 @pytest.mark.parametrize("host", HOSTS)
 def test_the_cell_installs_on_colab_and_kaggle(run_cell, host):
-    assert run_cell(ADDRESS, host) == [f'pip install --quiet "git+{ADDRESS}"']
+    (command,) = run_cell(ADDRESS, host)
+    assert command.startswith(f'pip install --quiet "git+{ADDRESS}" ')
+    assert "pillow==7" in command.split()
 
 
 @pytest.mark.parametrize("address", ["", ADDRESS])

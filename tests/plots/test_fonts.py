@@ -52,7 +52,7 @@ def gallery(tmp_path, caption):
 def test_a_missing_font_is_named_in_one_note_and_in_the_figure(installed, tmp_path, caption, font):
     with pytest.warns(InputWarning, match=font) as caught:
         figure, _ = gallery(tmp_path, caption)
-    assert len(caught) == 1
+    assert [note.category for note in caught].count(InputWarning) == 1
     assert font in " ".join(figure.get_supxlabel().split())
 
 
@@ -60,6 +60,7 @@ def test_a_newly_installed_font_is_used_and_unspaced_text_stays_in_its_column(in
     (tmp_path / "broken.ttf").write_bytes(b"not a font")
     installed += [square_font(tmp_path / "Squares.ttf", "狗跑。"), str(tmp_path / "broken.ttf")]
     with warnings.catch_warnings(action="error"):
+        warnings.simplefilter("ignore", DeprecationWarning)  # Pillow 11.3 has one for matplotlib 3.10
         figure, lines = gallery(tmp_path, caption := "狗跑。" * 15)
     assert b"Squares" in (tmp_path / "gallery.pdf").read_bytes()
     assert "".join(line.get_text() for line in lines) == caption
