@@ -110,7 +110,7 @@ def test_a_lesson_without_its_extra_is_skipped_or_refused(demo, refused, monkeyp
     monkeypatch.setattr(extras, "find_spec", lambda _: None)
     kept, message = runnable(demo, lessons.select(lessons.find_lessons(), "demo", (), ["86", "87"]))
     assert [lesson.number for lesson in kept] == ["86"] and "87 needs the transformers extra" in message
-    assert "'.[transformers]'" in refused("run", "--only", "87")
+    assert '".[transformers]"' in refused("run", "--only", "87")
 
 
 @pytest.mark.parametrize("lesson", lessons.find_lessons(), ids=lambda lesson: lesson.number)
