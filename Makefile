@@ -12,7 +12,11 @@ STUDY_TESTS := tests/decoders/test_attention.py tests/course/test_lessons.py tes
 
 .PHONY: setup demo lab test test-library test-studies test-all test-slow test-extra-lessons lint check-gpu bench bench-size bench-course bench-captioner pretrained outputs site assignments marks FORCE
 
+# `make setup EXTRAS=gpu,parquet` adds those extras.
 setup: $(READY)
+ifdef EXTRAS
+	sh tools/install.sh .venv --editable '.[$(EXTRAS)]'
+endif
 
 # Checked every time, since an upgrade of the system can change the Python under an environment.
 # `make PYTHON=/path/to/python` chooses the interpreter of a new one.

@@ -29,7 +29,7 @@ _ENVIRONMENT = {
     # it over afresh each time, page by page.
     "TF_CPU_ALLOCATOR_USE_BFC": "true",
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-    "PYTORCH_ENABLE_MPS_FALLBACK": "1",  # an operation that Apple's GPU lacks, such as the LSTM's QR, runs on the CPU
+    "PYTORCH_ENABLE_MPS_FALLBACK": "1",  # an operation that Apple's GPU lacks runs on the CPU
 }
 
 _configured = False
@@ -56,6 +56,8 @@ def configure() -> None:
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # Each length bucket is compiled once, on purpose. TensorFlow takes that for a mistake.
     logging.getLogger("tensorflow").addFilter(lambda entry: "tf.function retracing" not in entry.getMessage())
+    # On Windows, TensorFlow complains of the old names that Keras itself uses.
+    logging.getLogger("tensorflow").addFilter(lambda entry: "Please use tf.compat.v1" not in entry.getMessage())
     usual = warnings.formatwarning
 
     def formatted(message: Any, category: type[Warning], *place: Any, **options: Any) -> str:
@@ -98,7 +100,9 @@ def start_worker(parent: int, quiet: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C, the parent stops it
     tqdm.set_lock(RLock())  # its own lock is a semaphore, which would outlive a worker that is killed
     if quiet:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+        # Python's stream for a Windows console can write to nothing else, so it is replaced too.
+        sys.stderr = open(os.devnull, "w", encoding="utf-8")  # noqa: PTH123, SIM115
+        os.dup2(sys.stderr.fileno(), 2)
     configure()
 
 

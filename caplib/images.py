@@ -94,7 +94,7 @@ def find_files(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> list[Path]
         visible = (name for name in sorted(folders) if not name.startswith(".") and name != "__MACOSX")
         folders[:] = [name for name in visible if os.path.realpath(Path(place, name)) not in walked]  # links may loop
         photos += [Path(place, name) for name in files if name.lower().endswith(suffixes) and not name.startswith(".")]
-    return sorted(photos)
+    return sorted(photos, key=lambda photo: photo.parts)  # Windows would ignore case, and give other digests
 
 
 def named_photos(given: Sequence[str]) -> dict[str, Path]:

@@ -15,6 +15,7 @@ import pytest
 
 from caplib import store
 from caplib.captioner import Captioner, ScoredCaption
+from caplib.config import Experiment
 from caplib.data.samples import sample_photos
 from caplib.errors import CaplibError
 from caplib.store.staging import Destination, scratch_folder
@@ -124,9 +125,21 @@ def test_a_name_that_exists_is_no_pattern(captioned):
     assert captioned("?.jpg") == ["?.jpg"]
 
 
+def test_a_folder_has_the_same_order_on_every_system(captioned):
+    shutil.copy("a.jpg", "Z.jpg")
+    assert captioned(".")[:3] == ["Holiday [2024]/قطة.jpg", "Z.jpg", "a.jpg"]
+
+
 def test_a_pattern_that_matches_nothing_is_named(refused, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     assert "no photo or folder at *.jpg" in refused("caption", "*.jpg")
+
+
+@pytest.mark.parametrize("name", ["aux", "NUL", "com1", "con.v2", "model."])
+def test_an_experiment_has_a_name_that_windows_allows_for_a_folder(name):
+    with pytest.raises(CaplibError, match="Windows"):
+        Experiment(name=name)
+    assert Experiment(name=f"my-{name}2")
 
 
 def test_a_tilde_is_the_home_folder(caplib, monkeypatch, tmp_path):

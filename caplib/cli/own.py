@@ -82,15 +82,17 @@ def _trained(arguments: argparse.Namespace, photos: Iterable[Path], n: int) -> I
 
 
 def _prompted(arguments: argparse.Namespace, photos: Iterable[Path], n: int) -> Iterator[Any]:
-    from caplib.vision_language import PROMPT, VisionLanguageModel
+    from caplib.vision_language import VisionLanguageModel
 
     if n > 1:
         raise CaplibError("A vision-language model gives one caption a photo. Drop --n.")
     if arguments.words:
-        raise CaplibError("A vision-language model takes no list of words. Put them in --prompt, and drop --words.")
+        raise CaplibError(
+            "A vision-language model takes no list of words. Drop --words. A chat model can get them in --prompt."
+        )
     if arguments.lang not in (None, "en"):
-        raise CaplibError("A vision-language model takes its language from the prompt. Use --prompt, not --lang.")
-    model = VisionLanguageModel(arguments.model, PROMPT if arguments.prompt is None else arguments.prompt)
+        raise CaplibError("A vision-language model takes no --lang. Ask a chat model for the language in --prompt.")
+    model = VisionLanguageModel(arguments.model, arguments.prompt)
     return model.iter_captions(photos)
 
 
@@ -146,7 +148,9 @@ def add_commands(commands: Any) -> None:
     )
     model = "a trained model's folder, or a vision-language model's hub name (default: caplib's own captioner)"
     caption.add_argument("--model", metavar="DIR_OR_HUB_NAME", help=model)
-    caption.add_argument("--prompt", metavar="TEXT", help="what a vision-language model is asked about each photo")
+    caption.add_argument(
+        "--prompt", metavar="TEXT", help="a chat model's instruction, or the first words for BLIP and GIT"
+    )
     caption.add_argument(
         "--words", metavar="FILE", type=user_path, help="further nouns that it may say, one on each line"
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from caplib import store
 from caplib.config.decoders import AttentionConfig, DecoderConfig, MergeConfig
 from caplib.config.training import FinetuneConfig, SearchConfig, SelfCriticalConfig, TasksConfig, TrainingConfig
 from caplib.config.user_code import Function, FunctionEncoder, LossTerm
@@ -77,6 +78,8 @@ class Experiment(Checked):
                 f'"{self.name}" cannot name an experiment\'s folder. Use letters, digits and hyphens, and not "data" '
                 'or "figures". Any text can go in `title`.'
             )
+        if store.is_reserved(self.name):
+            raise CaplibError(f'Windows allows no folder called "{self.name}". Give the experiment another name.')
         corpus_spec(self.corpus)
         vars(self).update(losses=_checked_terms(self.losses))
         if not isinstance(self.encoder, FunctionEncoder):

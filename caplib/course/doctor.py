@@ -141,7 +141,7 @@ def _gpu_cure(backend: str) -> str:
             "environment with only one of the gpu and torch extras."
         )
     if backend == "jax" and on_linux:
-        return 'Run: pip install "jax[cuda12]"'
+        return f'In caplib\'s folder, run: pip {install} ".[jax-cuda]"'
     if backend == "tensorflow" and backends.tensorflow_has_cuda():
         return "Update NVIDIA's driver. To see what TensorFlow lacks, run a command with TF_CPP_MIN_LOG_LEVEL=0."
     if backend != "torch" and backends.chosen_by_user() and (has_torch or not on_linux):

@@ -7,6 +7,7 @@ import hashlib
 import io
 import json
 import os
+import re
 import shutil
 import sys
 import uuid
@@ -45,6 +46,11 @@ def home() -> Path:
 def data_home() -> Path:
     """Where `caplib fetch` puts data, and runs look for it, unless they are told."""
     return home() / "data"
+
+
+def is_reserved(name: str) -> bool:
+    """Whether Windows keeps this name for a device, or would drop its final dot, so that no folder can have it."""
+    return bool(re.fullmatch(r"(aux|con|nul|prn|com\d|lpt\d)(\..*)?|.*\.", name, re.IGNORECASE))
 
 
 def fingerprint(*parts: Any) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from caplib import store
 from caplib.config import Experiment, override
 from caplib.config.decoders import DECODERS
 from caplib.config.settings import settings_in_use
@@ -138,6 +139,8 @@ def _system_tables(top: Table) -> dict[str, Table]:
                 "This cannot name a system's folder. Use up to 60 letters, digits and hyphens, and neither data, "
                 "figures or earlier, nor the ending -control, -untouched or -shuffled. Any text can go in its title.",
             )
+        if store.is_reserved(name):
+            raise listed.error(name, "Windows allows no folder of this name. Give the system another name.")
         if name.casefold() in map(str.casefold, systems):
             raise listed.error(name, "Another system's name differs from this only in case, and they need two folders.")
         system = systems[name] = listed.table(name)

@@ -7,7 +7,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from importlib import import_module
 
 from caplib import host
@@ -83,9 +83,13 @@ def _quiet() -> Iterator[None]:
         report_crashes = not faulthandler.is_enabled()
         if report_crashes:  # a crash takes the held text with it, and would otherwise leave no word at all
             faulthandler.enable(console)
+        on_console = sys.stderr.isatty()
         os.dup2(held.fileno(), 2)
+        # Python's stream for a Windows console can write to nothing else. Loggers keep this one, so it stays open.
+        stream = os.fdopen(2, "w", buffering=1, encoding="utf-8", closefd=False) if on_console else sys.stderr
         try:
-            yield
+            with redirect_stderr(stream):
+                yield
         except Exception:
             held.seek(0)
             console.write(held.read())

@@ -20,7 +20,7 @@ def test_without_the_extra_it_gives_the_command_that_installs_it(refused, monkey
     ("options", "words"),
     [
         (["--model", SMOLVLM, "--n", "3"], "Drop --n"),
-        (["--model", SMOLVLM, "--lang", "ar"], "Use --prompt"),
+        (["--model", SMOLVLM, "--lang", "ar"], "in --prompt"),
         (["--model", SMOLVLM, "--prompt", " "], "0 characters"),
         (["--prompt", "Describe it."], "Only a vision-language model"),
     ],

@@ -64,7 +64,7 @@ def machine(tmp_path, monkeypatch):
         ("Linux", [], None, 'pip install --constraint requirements.txt --editable ".[gpu]"'),
         ("Linux", ["torch"], None, '".[torch]" --torch-backend auto'),
         ("Linux", ["nvidia-cuda-nvcc-cu12"], None, "Update NVIDIA's driver"),
-        ("Linux", [], "jax", 'pip install "jax[cuda12]"'),
+        ("Linux", [], "jax", '".[jax-cuda]"'),
         ("Linux", ["nvidia-nccl-cu12", "nvidia_nccl_cu13"], None, "nvidia-nccl-cu12, nvidia-nccl-cu13"),
         ("Windows", [], None, '".[torch]" --torch-backend auto'),
         ("Windows", ["torch"], "torch", "--reinstall-package torch"),

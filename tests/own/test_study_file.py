@@ -88,6 +88,7 @@ def test_without_questions_each_system_meets_the_first(folder):
         (TOP + "split = { tests = 5 }\n", ONE, "split.tests", 'Did you mean "test"'),
         (TOP + 'ratings = "nowhere"\n', ONE, "ratings", "There is nothing at"),
         (TOP, '[systems."../up"]', "systems.../up", "cannot name"),
+        (TOP, "[systems.Aux]", "systems.Aux", "Windows"),
         (TOP, "[systems.mine-control]", "systems.mine-control", "cannot name"),
         (TOP, ONE + '[systems.Mine]\ndecoder = "merge"', "systems.Mine", "only in case"),
         (TOP, ONE + "[systems.twin]", "systems.twin", "the same system as mine"),
