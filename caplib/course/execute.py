@@ -28,7 +28,7 @@ from caplib.course.needs import names, needs_of
 from caplib.errors import SHORT_TRACEBACK, CaplibError
 from caplib.studies import STUDIES
 from caplib.training import launch
-from caplib.util import hardware
+from caplib.util import backends, hardware
 from caplib.workspace import Workspace
 
 _MEMORY = 4.5e9  # bytes that must be free for two kernels
@@ -135,7 +135,7 @@ def can_share(lessons: Sequence[Lesson]) -> bool:
     """Whether two lessons may run at once. An NVIDIA GPU may be locked to one process, or too small for two."""
     several_studies = len({lesson.study for lesson in lessons} - {None}) > 1
     has_room = hardware.cores() > 1 and hardware.available_memory() > _MEMORY
-    return several_studies and has_room and not hardware.nvidia_card()
+    return several_studies and has_room and not hardware.nvidia_card() and backends.shares_cores()
 
 
 def follows(lesson: Lesson, earlier: Lesson) -> bool:

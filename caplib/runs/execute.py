@@ -16,7 +16,7 @@ from loky import ProcessPoolExecutor
 from caplib import host
 from caplib.systems.plan import Job, Plan
 from caplib.training import devices, launch
-from caplib.util import hardware
+from caplib.util import backends, hardware
 
 _WORKERS_MEMORY = 3e9  # bytes that must be free for a second job
 
@@ -53,7 +53,8 @@ def _on_one_cpu() -> bool:
 
 
 def _has_room_for_two() -> bool:
-    return _on_one_cpu() and hardware.cores() > 1 and hardware.available_memory() >= _WORKERS_MEMORY
+    has_room = hardware.cores() > 1 and hardware.available_memory() >= _WORKERS_MEMORY
+    return has_room and _on_one_cpu() and backends.shares_cores()
 
 
 def _two_at_a_time(jobs: Sequence[Job], run: Callable[[Job], None]) -> None:

@@ -51,6 +51,11 @@ def _in_settings_file() -> str | None:
     return None
 
 
+def shares_cores() -> bool:
+    """Whether two processes can work side by side. PyTorch's threads keep their cores busy while they wait."""
+    return choose() != "torch"
+
+
 def tensorflow_has_cuda() -> bool:
     """Whether NVIDIA's packages for TensorFlow are installed. PyTorch's leave out the compiler, which XLA needs."""
     return platform.system() == "Linux" and any(metadata.distributions(name="nvidia-cuda-nvcc-cu12"))

@@ -76,6 +76,9 @@ def test_one_study_one_core_or_a_gpu_is_not_shared(monkeypatch):
     assert not execute.can_share(LESSONS)
     monkeypatch.setattr(execute.hardware, "nvidia_card", lambda: None)
     assert execute.can_share(LESSONS)
+    with monkeypatch.context() as patched:
+        patched.setattr(execute.backends, "choose", lambda: "torch")
+        assert not execute.can_share(LESSONS)
     assert not execute.can_share([lesson for lesson in LESSONS if lesson.study in ("people", None)])
     monkeypatch.setattr(execute.hardware, "cores", lambda: 1)
     assert not execute.can_share(LESSONS)
