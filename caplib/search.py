@@ -297,9 +297,20 @@ def _start(decoder: Any, features: Floats, copies: int) -> tuple[Any, Any]:
 def _advance(decoder: Any, words: Ints, memory: Any, state: Any) -> tuple[Floats, Any]:
     """Give each caption one more word (N,). Gives the logits (N, V) of the word after it, and the new state."""
     logits, state, _ = decoder.advance(words[:, None], memory, state)
+    if _is_torch(logits):
+        logits = logits.detach().float().cpu().numpy()
     return np.asarray(logits, "float32")[:, 0], state
 
 
 def _gather(tree: Any, rows: Ints) -> Any:
     """These rows of every array in a memory or a state."""
-    return optree.tree_map(lambda array: np.asarray(array)[rows], tree, namespace="keras")
+
+    def rows_of(array: Any) -> Any:
+        return array[rows] if _is_torch(array) else np.asarray(array)[rows]
+
+    return optree.tree_map(rows_of, tree, namespace="keras")
+
+
+def _is_torch(array: Any) -> bool:
+    """PyTorch's tensors do not turn into NumPy's arrays by themselves, as those of the other backends do."""
+    return hasattr(array, "detach")
