@@ -81,29 +81,33 @@ def resnet(folder: Path, seed: int = 0, side: int = 32) -> Path:
     return save(folder, config, None, weights)
 
 
-def siglip(folder: Path, seed: int = 0, tower: Settings = TOWER, inner: int = 24, gain: float = 2) -> Path:
-    weights, width, patch, side = Weights(seed), tower["hidden_size"], tower["patch_size"], tower["image_size"]
-    blocks = [f"encoder.layers.{number}" for number in range(tower["num_hidden_layers"])]
-    weights.layer("embeddings.patch_embedding", width, 3, patch, patch)
-    weights.add("embeddings.position_embedding.weight", (side // patch) ** 2, width)
-    for block in blocks:
+def add_siglip_tower(weights: Weights, prefix: str, tower: Settings, inner: int, gain: float) -> None:
+    width, patch = tower["hidden_size"], tower["patch_size"]
+    weights.layer(f"{prefix}embeddings.patch_embedding", width, 3, patch, patch)
+    weights.add(f"{prefix}embeddings.position_embedding.weight", (tower["image_size"] // patch) ** 2, width)
+    for block in (f"{prefix}encoder.layers.{number}" for number in range(tower["num_hidden_layers"])):
         for part in ("q", "k", "v", "out"):
             weights.layer(f"{block}.self_attn.{part}_proj", width, width, gain=gain)
         weights.norm(f"{block}.layer_norm1", width)
         weights.norm(f"{block}.layer_norm2", width)
-    for block in (*blocks, "head"):
         weights.layer(f"{block}.mlp.fc1", inner, width, gain=gain)
         weights.layer(f"{block}.mlp.fc2", width, inner, gain=gain)
-    weights.norm("post_layernorm", width)
-    weights.norm("head.layernorm", width)
-    weights.add("head.probe", 1, 1, width)
-    weights.add("head.attention.in_proj_weight", 3 * width, width, scale=1.2 / np.sqrt(width))
-    weights.add("head.attention.in_proj_bias", 3 * width)
-    weights.layer("head.attention.out_proj", width, width)
-    both = {f"vision_model.{name}": weight for name, weight in weights.items()}
-    both["text_model.encoder.layers.0.mlp.fc1.weight"] = np.zeros((2, 2), "float32")
+    weights.norm(f"{prefix}post_layernorm", width)
+
+
+def siglip(folder: Path, seed: int = 0, tower: Settings = TOWER, inner: int = 24, gain: float = 2) -> Path:
+    weights, width, side, head = Weights(seed), tower["hidden_size"], tower["image_size"], "vision_model.head"
+    add_siglip_tower(weights, "vision_model.", tower, inner, gain)
+    weights.layer(f"{head}.mlp.fc1", inner, width, gain=gain)
+    weights.layer(f"{head}.mlp.fc2", width, inner, gain=gain)
+    weights.norm(f"{head}.layernorm", width)
+    weights.add(f"{head}.probe", 1, 1, width)
+    weights.add(f"{head}.attention.in_proj_weight", 3 * width, width, scale=1.2 / np.sqrt(width))
+    weights.add(f"{head}.attention.in_proj_bias", 3 * width)
+    weights.layer(f"{head}.attention.out_proj", width, width)
+    weights["text_model.encoder.layers.0.mlp.fc1.weight"] = np.zeros((2, 2), "float32")
     processor = SQUASHED | {"size": {"height": side, "width": side}}
-    return save(folder, {"model_type": "siglip", "vision_config": tower}, processor, both)
+    return save(folder, {"model_type": "siglip", "vision_config": tower}, processor, weights)
 
 
 def dinov2(folder: Path, seed: int = 0, tower: Settings = TOWER, ratio: int = 2, gain: float = 2) -> Path:

@@ -102,7 +102,8 @@ class Captioner:
         try:
             blank = np.zeros((len(saved.vocabulary), saved.word_width), "float32")
             network = new_decoder(saved.decoder, blank, saved.feature_width)
-            read_weights(saved.path / WEIGHTS, network)
+            if not saved.untouched:
+                read_weights(saved.path / WEIGHTS, network)
         except (KeyError, TypeError, ValueError, OSError) as error:
             raise saved.damaged() from error
         captioner = cls(network, saved.vocabulary, saved.encoder, saved.search, saved.nouns)

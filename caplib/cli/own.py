@@ -29,12 +29,12 @@ _CSV_HEADER = "\ufeffimage_id,rank,caption,log_probability"  # the byte-order ma
 
 def _caption(arguments: argparse.Namespace) -> int:
     from caplib.images import named_photos
-    from caplib.vision_language import is_vision_language
+    from caplib.store.model_files import is_for_transformers
 
     n = 1 if arguments.n is None else arguments.n
     check_caption_count(n, "--n")
     photos = named_photos(expand_wildcards(arguments.photos))  # a slip is refused before Keras loads
-    captions_by = _prompted if arguments.model and is_vision_language(arguments.model) else _trained
+    captions_by = _prompted if arguments.model and is_for_transformers(arguments.model) else _trained
     found = captions_by(arguments, photos.values(), n)
     entries, failed = [], False
     if arguments.csv:
@@ -175,7 +175,12 @@ def add_commands(commands: Any) -> None:
     add_language(train, None)
     add_fields(train, "CAPTIONS")
     train.add_argument("--decoder", choices=list(DECODERS), help="default transformer")
-    train.add_argument("--from", dest="start_from", metavar="MODEL", help="a model's folder, or en or ar for caplib's")
+    train.add_argument(
+        "--from",
+        dest="start_from",
+        metavar="MODEL",
+        help="a model's folder, en or ar for caplib's, or a SmolVLM model of the hub",
+    )
     train.add_argument("--seed", metavar="N", type=int, default=0, help="of the training; the split is split.seed's")
     train.add_argument("--seeds", metavar="N", type=int, default=1, help="train N times, for an interval (default 1)")
     train.add_argument("--skip-missing", action="store_true", help="leave out missing and unreadable photos")

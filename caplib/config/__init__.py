@@ -1,6 +1,13 @@
 """Every setting, as frozen dataclasses. None of it needs Keras."""
 
-from caplib.config.decoders import AttentionConfig, CopyingConfig, CustomConfig, MergeConfig, TransformerConfig
+from caplib.config.decoders import (
+    AttentionConfig,
+    CopyingConfig,
+    CustomConfig,
+    LanguageConfig,
+    MergeConfig,
+    TransformerConfig,
+)
 from caplib.config.decoders import DecoderConfig as DecoderConfig
 from caplib.config.experiment import Experiment, VectorsConfig
 from caplib.config.settings import override
@@ -15,6 +22,7 @@ __all__ = [
     "CustomConfig",
     "Experiment",
     "FinetuneConfig",
+    "LanguageConfig",
     "LossTerm",
     "MergeConfig",
     "SearchConfig",

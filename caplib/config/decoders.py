@@ -5,14 +5,18 @@
 """
 
 import numbers
-from dataclasses import InitVar, dataclass, field
-from typing import Any, ClassVar, get_args
+from dataclasses import InitVar, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
+from caplib.config.training import MOST_WORDS
 from caplib.config.user_code import UserCode
 from caplib.errors import CaplibError
 from caplib.text.languages import language
 from caplib.text.vocabulary import Vocabulary
 from caplib.util.fields import Checked, number, size
+
+if TYPE_CHECKING:
+    from caplib.config.language_models import LanguageModel
 
 MOST_WINDOW = 200
 MOST_CAPTIONS = 100  # that a decoder is asked for at once, of one photo. Each takes a beam
@@ -123,6 +127,47 @@ class CopyingConfig(TransformerConfig):
     noun_dropout: float = number(0.3, 0, 1)
 
 
+@dataclass(frozen=True, kw_only=True)
+class LanguageConfig(DecoderSettings):
+    """A pretrained Llama-style language model, of the Hugging Face hub or in a folder, with LoRA of this `rank`.
+
+    It reads a photo as `side` by `side` tokens, which a new `connector` makes from the encoder's regions. A SmolVLM
+    model on its own encoder needs none. A token sees the photo and `window` tokens before it. caplib fills in
+    `version`, which is the model's commit or a digest of its folder.
+
+    >>> LanguageConfig(rank=8).model
+    'HuggingFaceTB/SmolLM2-135M-Instruct'
+    """
+
+    kind: ClassVar = "language"
+    layout: ClassVar = "maps"
+
+    model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    version: str = ""
+    rank: int = size(16, most=256)
+    side: int = number(4, 1, 17)
+    connector: bool = True
+    window: int = number(32, 1, MOST_WORDS + 1)
+
+    def pinned(self) -> "LanguageConfig":
+        """A copy with its `version`. The first use of a hub name fixes its commit for this `$CAPLIB_HOME`."""
+        from caplib.config.language_models import pinned  # the hub's client is slow to import
+
+        model, version = (self.model, self.version) if self.version else pinned(self.model)
+        return replace(self, model=model, version=version)
+
+    @property
+    def language_model(self) -> "LanguageModel":
+        from caplib.config.language_models import language_model
+
+        config = self.pinned()
+        return language_model(config.model, config.version)
+
+    def make_vocabulary(self, lang: str) -> Vocabulary:
+        """The model's own tokens."""
+        return self.language_model.vocabulary(lang)
+
+
 @dataclass(frozen=True)
 class CustomConfig(UserCode, DecoderSettings):
     """A decoder of your own: a `keras.Layer` with `start` and `advance`, made by `model(word_vectors, feature_width)`.
@@ -193,5 +238,5 @@ def _check_weights(count: int) -> None:
         )
 
 
-DecoderConfig = MergeConfig | AttentionConfig | TransformerConfig | CopyingConfig | CustomConfig
+DecoderConfig = MergeConfig | AttentionConfig | TransformerConfig | CopyingConfig | LanguageConfig | CustomConfig
 DECODERS = {config.kind: config for config in get_args(DecoderConfig) if config is not CustomConfig}

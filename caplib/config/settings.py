@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from caplib.config.decoders import DECODERS
+from caplib.config.decoders import DECODERS, LanguageConfig
 from caplib.config.experiment import Experiment
 from caplib.data.corpora import corpus_spec
 from caplib.errors import CaplibError, unknown
@@ -14,24 +14,28 @@ from caplib.text.cleaning import TextConfig
 from caplib.util.fields import converted, declared_types
 
 _GROUPS = [spec.name for spec in dataclasses.fields(Experiment) if dataclasses.is_dataclass(spec.default)]
+_FILLED_IN = ("decoder.name", "decoder.source", "decoder.version")  # by caplib, from the other settings
 
 
 def settings_of(experiment: Experiment) -> dict[str, Any]:
     """The settings that `--set` can change, by their dotted names."""
     nested = {group: dataclasses.asdict(getattr(experiment, group)) for group in _GROUPS}
     grouped = {f"{group}.{key}": value for group, values in nested.items() for key, value in values.items()}
-    grouped = {key: value for key, value in grouped.items() if key not in ("decoder.name", "decoder.source")}
+    grouped = {key: value for key, value in grouped.items() if key not in _FILLED_IN}
     return {"encoder": experiment.encoder, "precision": experiment.precision, **grouped}
 
 
 def settings_in_use(experiment: Experiment) -> dict[str, Any]:
     """Those of its settings that bear on its model or its captions."""
     decoder, search, vectors = experiment.decoder, experiment.search, experiment.text.vectors
+    has_own_tokens = isinstance(decoder, LanguageConfig)
     only_if = {
         "split": False,
         **{f"split.{name}": True for name in corpus_spec(experiment.corpus).split_settings},
         "finetune": experiment.fine_tuned,
-        "vectors.width": vectors in ("learned", "word2vec", "aravec"),
+        "text": not has_own_tokens,
+        "text.cleaning": True,
+        "vectors.width": vectors in ("learned", "word2vec", "aravec") and not has_own_tokens,
         **{f"vectors.{kind}": vectors == kind for kind in ("aravec", "bert", "elmo")},
         "decoder.shortcuts": getattr(decoder, "convolutions", 0) > 1,
         "tasks": bool(experiment.side_tasks),
@@ -51,6 +55,7 @@ def no_effect(key: str, where: str) -> CaplibError:
     needs = {
         "split": "Flickr8k's official split is fixed",
         "finetune": "It is for Models 2 and 4",
+        **dict.fromkeys(("text.min_count", "text.subwords"), "A pretrained language model has its own tokens"),
         "vectors": "It goes with the kind of vector that text.vectors names",
         "decoder": "It is for another kind of decoder, or the study fixes it",
         "tasks": "It is for the Arabic study's side tasks",
@@ -72,6 +77,8 @@ def override(experiment: Experiment, changes: Mapping[str, Any]) -> Experiment:
     kinds = _setting_types(experiment)
     if changes.get("text.vectors") == "learned" and "decoder.train_words" in kinds:
         changes = {"decoder.train_words": True, **changes}
+    if "decoder.model" in changes:  # the old model's version is not the new one's
+        groups["decoder"] = {"version": ""}
     for key, value in _typed(changes, kinds).items():
         group, _, name = key.rpartition(".")
         groups.setdefault(group, {})[name] = value

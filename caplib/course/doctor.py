@@ -19,10 +19,10 @@ from packaging.requirements import Requirement
 from caplib import __version__, store
 from caplib.course.needs import holds
 from caplib.data.fetch.sources import DATASETS
-from caplib.encoders.sources import CONFIG, WEIGHTS, HubFiles
 from caplib.encoders.specs import SHORT_NAMES
 from caplib.errors import Option
 from caplib.evaluation import meteor
+from caplib.store.model_files import CONFIG, WEIGHTS, HubFiles
 from caplib.util import backends, hardware
 
 _DEMO_BYTES = 1e9

@@ -19,6 +19,7 @@ import caplib.training.devices  # noqa: F401  (loads Keras)
 from caplib.config import DecoderConfig
 from caplib.decoders.attention import AttentionDecoder
 from caplib.decoders.copying import CopyingDecoder
+from caplib.decoders.language import LanguageDecoder
 from caplib.decoders.merge import MergeDecoder
 from caplib.decoders.transformer import TransformerDecoder
 from caplib.util.arrays import Floats
@@ -26,7 +27,7 @@ from caplib.util.arrays import Floats
 if TYPE_CHECKING:
     import keras
 
-__all__ = ["AttentionDecoder", "CopyingDecoder", "MergeDecoder", "TransformerDecoder"]
+__all__ = ["AttentionDecoder", "CopyingDecoder", "LanguageDecoder", "MergeDecoder", "TransformerDecoder"]
 
 Decoder: TypeAlias = "keras.Model"  # with `start` and `advance`
 

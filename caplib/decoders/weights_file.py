@@ -18,8 +18,10 @@ from keras import layers
 from caplib import store
 from caplib.decoders.attention import AttentionDecoder
 from caplib.decoders.copying import CopyingDecoder
+from caplib.decoders.language import LanguageDecoder
 from caplib.decoders.merge import MergeDecoder
 from caplib.decoders.transformer import TransformerDecoder
+from caplib.training.checkpoint import learned
 
 # Each array's name in the file, and the variables that lie side by side in it.
 Layout = dict[str, Sequence[keras.Variable]]
@@ -62,7 +64,7 @@ def _shapes(file: h5py.File) -> dict[str, tuple[int, ...]]:
 def _layout(decoder: keras.Model) -> Layout:
     layout = _LAYOUTS[type(decoder)](decoder)
     placed = {id(variable) for variables in layout.values() for variable in variables}
-    added = [variable for variable in decoder.weights if id(variable) not in placed]  # by a student's edit
+    added = [variable for variable in learned(decoder.weights) if id(variable) not in placed]  # by a student's edit
     return layout | {f"added/{number}": [variable] for number, variable in enumerate(added)}
 
 
@@ -132,6 +134,19 @@ def _copying(decoder: CopyingDecoder) -> Layout:
     return layout
 
 
+def _language(decoder: LanguageDecoder) -> Layout:
+    """Only the adapter. The names of the projections are those of transformers."""
+    layout = _group("connector", decoder.connector) if decoder.connector else {}
+    for number, block in enumerate(decoder.blocks):
+        attention, feed_forward = block.attention, block.feed_forward
+        projections = {"q": attention.query, "k": attention.key, "v": attention.value, "o": attention.projection}
+        projections |= {"gate": feed_forward.gate, "up": feed_forward.up, "down": feed_forward.down}
+        for name, layer in projections.items():
+            layout[f"layers/{number}/{name}_proj/lora_down"] = [layer.down]
+            layout[f"layers/{number}/{name}_proj/lora_up"] = [layer.up]
+    return layout
+
+
 def _group(name: str, *members: keras.Layer) -> Layout:
     """The arrays of one layer, or of several whose kernels share an array, and whose biases share another."""
     together = zip(*(layer.weights for layer in members), strict=True)
@@ -147,4 +162,5 @@ _LAYOUTS: dict[type, Callable[[Any], Layout]] = {
     AttentionDecoder: _attention,
     TransformerDecoder: _transformer,
     CopyingDecoder: _copying,
+    LanguageDecoder: _language,
 }

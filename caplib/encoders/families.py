@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from caplib.config.language_models import SMOLVLM_TYPES
 from caplib.encoders.preprocessing import Preprocessing, from_timm, from_transformers
-from caplib.encoders.sources import CONFIG, PROCESSORS, Files
 from caplib.errors import CaplibError
+from caplib.store.model_files import CONFIG, PROCESSORS, Files
 
 Settings = Mapping[str, Any]
 
@@ -162,6 +163,20 @@ def _siglip(config: Settings, processor: Settings) -> Architecture | None:
     return untunable("siglip", preprocessing, tower["hidden_size"], tower["image_size"] // tower["patch_size"])
 
 
+def _smolvlm(config: Settings, processor: Settings) -> Architecture | None:
+    """It sees the whole photo as one square tile, as transformers does with `do_image_splitting=False`."""
+    if config.get("model_type") not in SMOLVLM_TYPES:
+        return None
+    tower = siglip_settings(config)
+    tile = {"size": dict.fromkeys(("height", "width"), tower["image_size"])}
+    preprocessing, patches = from_transformers({**processor, **tile}), tower["image_size"] // tower["patch_size"]
+    network = untunable(
+        "smolvlm", preprocessing, config["text_config"]["hidden_size"], patches // config.get("scale_factor", 2)
+    )
+    for_patch = 24 * tower["hidden_size"] ** 2 + 4 * patches**2 * tower["hidden_size"]
+    return replace(network, operations=tower["num_hidden_layers"] * patches**2 * for_patch)
+
+
 def _any_other(config: Settings, processor: Settings) -> Architecture:
     """Run by transformers. Its width here serves only to plan the disk, and is a guess where the config has none."""
     tower = config.get("vision_config", config)
@@ -170,7 +185,7 @@ def _any_other(config: Settings, processor: Settings) -> Architecture:
     return replace(untunable("pytorch", None, width, grid=None), packages=packages, operations=35e9)
 
 
-_IN_KERAS = (_timm_vgg, _timm_resnet, _dinov2, _siglip)
+_IN_KERAS = (_timm_vgg, _timm_resnet, _dinov2, _siglip, _smolvlm)
 
 
 def describe(files: Files) -> Architecture:

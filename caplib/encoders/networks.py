@@ -1,18 +1,13 @@
-"""What the encoders in Keras share: their input, their new layers, compiling, and reading PyTorch's weights.
-
-Weights are read from safetensors files one at a time, so that a tower that is not used takes no memory.
-"""
+"""What the encoders in Keras share: their input, their new layers, compiling, and taking PyTorch's weights."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 from keras import layers
-from safetensors import safe_open
 
 from caplib.encoders.encoder import preprocessing_of
 from caplib.encoders.specs import EncoderSpec
@@ -73,26 +68,6 @@ def compiled(model: keras.Model, batch: int, xla: bool = False) -> Callable[[Any
         return in_batches(rows)
 
     return in_batches
-
-
-class Checkpoint:
-    """Gives a weight by its PyTorch name, less the `prefix`, as float32."""
-
-    def __init__(self, files: Iterable[Path], prefix: str = "") -> None:
-        self._places: dict[str, tuple[Path, str]] = {}
-        for file in files:
-            with safe_open(file, "np") as opened:
-                names = opened.keys()
-            self._places |= {name.removeprefix(prefix): (file, name) for name in names}
-
-    def __getitem__(self, name: str) -> Floats:
-        file, stored_as = self._places[name]
-        with safe_open(file, "np") as opened:
-            return np.asarray(opened.get_tensor(stored_as), "float32")
-
-    def fill(self, layer: keras.Layer, name: str) -> None:
-        """Give a built Dense, Conv2D or LayerNormalization layer the weight and the bias of this name."""
-        fill(layer, self[f"{name}.weight"], self[f"{name}.bias"])
 
 
 def fill(layer: keras.Layer, weight: Floats, bias: Floats) -> None:

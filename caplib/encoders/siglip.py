@@ -12,10 +12,10 @@ from keras import layers, ops
 
 from caplib.encoders.encoder import Encoder
 from caplib.encoders.families import Settings, siglip_settings
-from caplib.encoders.networks import Checkpoint, fill, inputs
-from caplib.encoders.sources import CONFIG
+from caplib.encoders.networks import fill, inputs
 from caplib.encoders.specs import EncoderSpec
 from caplib.encoders.tokens import vision_transformer
+from caplib.store.model_files import CONFIG, Checkpoint
 from caplib.training import devices
 from caplib.util.arrays import Floats
 
@@ -54,7 +54,7 @@ class Tower:
             queries = normed = self.norm(tokens, f"{block}.layer_norm1")
             if last_only and number == count - 1:
                 tokens, queries = tokens[:, -1:], normed[:, -1:]
-            projections = [self._pair(f"{block}.self_attn.{part}_proj") for part in ("q", "k", "v", "out")]
+            projections = [self.weights.pair(f"{block}.self_attn.{part}_proj") for part in ("q", "k", "v", "out")]
             tokens = tokens + self._attention(queries, normed, projections)
             tokens = tokens + self._feed_forward(self.norm(tokens, f"{block}.layer_norm2"), f"{block}.mlp")
         return tokens
@@ -63,7 +63,7 @@ class Tower:
         """One learned query attends to all the patches. Gives (B, 1, D)."""
         query = ops.zeros_like(patches[:, :1]) + self.weights["head.probe"]
         kernels, biases = (np.split(self.weights[f"head.attention.in_proj_{part}"], 3) for part in ("weight", "bias"))
-        projections = [*zip(kernels, biases, strict=True), self._pair("head.attention.out_proj")]
+        projections = [*zip(kernels, biases, strict=True), self.weights.pair("head.attention.out_proj")]
         pooled = self._attention(query, patches, projections)
         return pooled + self._feed_forward(self.norm(pooled, "head.layernorm"), "head.mlp")
 
@@ -89,8 +89,5 @@ class Tower:
 
     def filled(self, layer: keras.Layer, tokens: Any, name: str) -> Any:
         outputs = layer(tokens)
-        self.weights.fill(layer, name)
+        fill(layer, *self.weights.pair(name))
         return outputs
-
-    def _pair(self, name: str) -> tuple[Floats, Floats]:
-        return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]

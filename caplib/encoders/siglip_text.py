@@ -17,11 +17,11 @@ from caplib import host
 from caplib.encoders import cache
 from caplib.encoders.families import siglip_text_settings
 from caplib.encoders.loading import load_encoder
-from caplib.encoders.networks import Checkpoint, compiled
+from caplib.encoders.networks import compiled
 from caplib.encoders.siglip import Tower
-from caplib.encoders.sources import CONFIG, TOKENIZER
 from caplib.encoders.specs import SIGLIP, AnyEncoder, EncoderSpec, encoder_spec
 from caplib.errors import CaplibError
+from caplib.store.model_files import CONFIG, TOKENIZER, Checkpoint
 from caplib.training import devices
 from caplib.util.arrays import Floats, Ints, unit_rows
 

@@ -10,14 +10,14 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from caplib import store
-from caplib.config import CopyingConfig, Experiment
+from caplib.config import CopyingConfig, Experiment, LanguageConfig
 from caplib.config.user_code import Function, FunctionEncoder
 from caplib.encoders import families
 from caplib.encoders.custom import UserFunction
 from caplib.encoders.families import Architecture
 from caplib.encoders.preprocessing import Preprocessing
-from caplib.encoders.sources import CONFIG, HUB_NAME, TOKENIZER, FolderFiles, HubFiles
 from caplib.errors import CaplibError
+from caplib.store.model_files import CONFIG, HUB_NAME, TOKENIZER, FolderFiles, HubFiles, note_of_folder
 
 __all__ = ["encoder_spec"]
 
@@ -193,6 +193,14 @@ def check_encoder(experiment: Experiment) -> None:
             f"The copying decoder finds its nouns by SigLIP, so it cannot use {spec.title}. Set encoder={SIGLIP}, or "
             "choose the transformer decoder."
         )
+    if isinstance(experiment.decoder, LanguageConfig):
+        model = experiment.decoder.language_model
+        is_its_own = model.sees_photos and (model.files, model.side) == (spec.source, experiment.decoder.side)
+        if not (experiment.decoder.connector or is_its_own):
+            raise CaplibError(
+                f"Without a new connector, {experiment.decoder.model} reads only the regions of its own encoder. Keep "
+                "the encoder and decoder.side as they were, or set decoder.connector=true."
+            )
 
 
 def encoder_title(stored: str) -> str:
@@ -283,8 +291,7 @@ def manifest_entry(encoder: AnyEncoder, key: str) -> dict[str, Any]:
         case HubFiles(commit=commit):
             return entry | {"commit": commit}
         case FolderFiles(folder=folder):
-            # A model may be shared, so the folder's place is noted on this computer alone.
-            store.write_manifest(_note_of_folder(spec.version), folder=str(folder))
+            store.write_manifest(note_of_folder(spec.version), folder=str(folder))
             return entry | {"name": f"./{folder.name}", "folder": folder.name, "version": spec.version}
         case UserFunction(sample=sample):
             return {**entry, "sample": list(sample), "version": spec.version}
@@ -334,16 +341,12 @@ def _saved_function(entry: Mapping[str, Any], function: AnyEncoder | None) -> En
     return replace(spec, version=entry["version"])
 
 
-def _note_of_folder(version: str) -> Path:
-    return store.home() / "encoders" / "folders" / f"{store.fingerprint(version)}.json"
-
-
 def _saved_folder(entry: Mapping[str, Any], moved: AnyEncoder | None, model: Path) -> EncoderSpec:
     if isinstance(moved, EncoderSpec):
         moved = str(moved.source)
     places = [str(moved)]
     if moved is None:  # where it was on this computer, in the working directory, or beside or above the model
-        noted = store.cached_manifest(_note_of_folder(entry["version"])).get("folder", entry["folder"])
+        noted = store.cached_manifest(note_of_folder(entry["version"])).get("folder", entry["folder"])
         nearby = [str(parent / PureWindowsPath(entry["folder"]).name) for parent in (model / "_").resolve().parents]
         places = [noted, entry["name"], *nearby]
     folders = [Path(place) for place in places if _is_folder(place)]

@@ -6,9 +6,9 @@ from keras import layers
 from caplib.encoders.convolutional import cut_in_two
 from caplib.encoders.encoder import Encoder
 from caplib.encoders.families import VGG_BLOCKS
-from caplib.encoders.networks import Checkpoint, inputs
-from caplib.encoders.sources import CONFIG
+from caplib.encoders.networks import fill, inputs
 from caplib.encoders.specs import EncoderSpec
+from caplib.store.model_files import CONFIG, Checkpoint
 
 
 def build(spec: EncoderSpec, precision: str) -> Encoder:
@@ -21,7 +21,7 @@ def build(spec: EncoderSpec, precision: str) -> Encoder:
             filters = len(weights[f"features.{position}.bias"])
             layer = layers.Conv2D(filters, 3, padding="same", activation="relu", name=f"block{block}_conv{number}")
             maps = layer(maps)
-            weights.fill(layer, f"features.{position}")
+            fill(layer, *weights.pair(f"features.{position}"))
             position += 2
         maps = layers.MaxPooling2D(name=f"block{block}_pool")(maps)
         position += 1
@@ -32,7 +32,7 @@ def build(spec: EncoderSpec, precision: str) -> Encoder:
         width = len(weights[f"pre_logits.{name}.bias"])
         head.append(layers.Dense(width, activation="relu", kernel_initializer="zeros", name=name))
         vector = head[-1](vector)
-        weights.fill(head[-1], f"pre_logits.{name}")
+        fill(head[-1], *weights.pair(f"pre_logits.{name}"))
 
     network = keras.Model(start, maps)
     cut = network.get_layer("block4_conv1").output

@@ -14,6 +14,8 @@ from caplib.text.vocabulary import load_vocabulary
 
 def seen_by(model: ModelFolder) -> SeenPhotos:
     """The photos that a model and its ancestors trained and validated on."""
+    if model.untouched:  # nobody can list them
+        return SeenPhotos()
     split_file = legacy.split_file(model.path)
     split = store.read_json(split_file) if split_file else {}
     if (model.path / SEEN).exists():

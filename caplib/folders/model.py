@@ -6,7 +6,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from caplib import store
-from caplib.config import CopyingConfig, CustomConfig, DecoderConfig, SearchConfig
+from caplib.config import CopyingConfig, CustomConfig, DecoderConfig, LanguageConfig, SearchConfig
 from caplib.config.decoders import DECODERS
 from caplib.data.corpora import OWN, corpus_spec
 from caplib.data.seen import SEEN
@@ -66,6 +66,7 @@ class ModelFolder:
             self.encoder, saved = read_entry(manifest["encoder"], encoder, path), manifest["decoder"]
             self.lang: str = manifest.get("lang", "en")
             self.fingerprint: str = manifest.get("fingerprint", "")
+            self.untouched: str = manifest.get("untouched", "")  # the name of a pretrained model without an adapter
             self.vocabulary, self.search = load_vocabulary(path / WORDS, self.lang), SearchConfig(**manifest["search"])
             kind, settings = saved["kind"], saved["settings"]
             if kind == "custom" and decoder is None:
@@ -84,7 +85,7 @@ class ModelFolder:
     @property
     def name(self) -> str:
         """For results, which name no place on this computer."""
-        return self.lang if self.is_pretrained else self.path.resolve().name
+        return self.untouched or (self.lang if self.is_pretrained else self.path.resolve().name)
 
     @property
     def is_pretrained(self) -> bool:
@@ -94,15 +95,21 @@ class ModelFolder:
     @property
     def title(self) -> str:
         """For print, without the path."""
-        return f"caplib's {language(self.lang).name} captioner" if self.is_pretrained else self.path.resolve().name
+        return f"caplib's {language(self.lang).name} captioner" if self.is_pretrained else self.name
 
     @property
     def described(self) -> dict[str, Any]:
         """What a paper says of it. `pretrained` is the language of one of caplib's own captioners, or else empty."""
         ours = self.lang if self.is_pretrained else ""
         made_from = store.read_manifest(self.path / store.MANIFEST).get("made_from")
-        parts = {"encoder": self.encoder[0].name, "decoder": self.decoder.kind, "search": asdict(self.search)}
+        parts: dict[str, Any] = {
+            "encoder": self.encoder[0].name,
+            "decoder": self.decoder.kind,
+            "search": asdict(self.search),
+        }
         trained_on = f"{made_from['photos']:,} photos of {data_name(made_from)}" if made_from else ""
+        if isinstance(self.decoder, LanguageConfig):
+            parts |= {"language_model": self.decoder.model, "untouched": bool(self.untouched)}
         return {"name": self.title, "pretrained": ours, "trained_on": trained_on, **parts}
 
     def damaged(self) -> CaplibError:
@@ -129,6 +136,11 @@ def model_card(made_from: Mapping[str, Any], training: Mapping[str, Any], scores
         "Date": training["finished"][:10],
         "Test scores, ×100": "Not scored",
     }
+    if made_from["decoder_kind"] == LanguageConfig.kind:
+        decoder = settings["decoder"]
+        rows["Started from"] = start["name"] if start else decoder["model"]
+        rows["Decoder"] = f"LoRA of rank {decoder['rank']} on {decoder['model']}, version {decoder['version']}"
+        rows["Terms"] = "The folder holds only the adapter. The base model's licence applies too"
     if scores:
         from caplib.evaluation.scoring import caption_notes  # here, so that loading a model does not load the metrics
 

@@ -96,6 +96,12 @@ class Table:
     def located(self, given: str) -> Path:
         return self.file.parent / Path(given.strip().replace("\\", "/")).expanduser()
 
+    def folder_or_hub_name(self, key: str) -> Path | str:
+        """What a key names, which may be a path from the study file or OWNER/NAME."""
+        given = self.get(key, str).strip()
+        local = self.located(given)
+        return local.absolute() if local.exists() or local.parent.exists() or given.count("/") != 1 else given
+
     def table(self, key: str) -> "Table":
         return Table(self.file, self._dotted(key), self.get(key, dict, {}))
 

@@ -18,7 +18,7 @@ from caplib.text.vocabulary import Vocabulary
 from caplib.util.arrays import Floats, Pixels, pad_rows
 from caplib.util.progress import progress
 
-_SEARCH_ROWS = 384  # photos times beams in one step
+_SEARCH_ROWS = 384  # photos times beams in one step. A large decoder asks for fewer, in `search_rows`
 _BATCHES_AT_ONCE = 32  # of the encoder's, before their photos are searched: more would only take memory
 
 
@@ -68,7 +68,9 @@ class Captioning:
 
     def hypotheses(self, features: Any, n: int, search: SearchConfig, first: int = 0) -> Iterator[list[Hypothesis]]:
         """Each photo's best n. `first` is the number of the first photo, so that every batch has its own draws."""
-        size = max(1, min(_SEARCH_ROWS // max(search.beams, n), max(len(features), 8)))
+        rows = min(_SEARCH_ROWS, getattr(self.decoder, "search_rows", None) or _SEARCH_ROWS)
+        least = 8 if rows == _SEARCH_ROWS else 1  # a few photos share one compiled shape, unless rows are dear
+        size = max(1, min(rows // max(search.beams, n), max(len(features), least)))
         rules = TokenRules(self.vocabulary.special_tokens, self.vocabulary.spaces, self.vocabulary.decode)
         for start in range(0, len(features), size):
             batch = features[start : start + size]

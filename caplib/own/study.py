@@ -8,7 +8,6 @@ from typing import Any
 from caplib import store
 from caplib.browse import browse_page, rating_page
 from caplib.data.corpora import OWN
-from caplib.encoders.sources import pinning
 from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation.ratings import Choice, preferences, read_choices
 from caplib.evaluation.results import FILES, SCORES
@@ -21,6 +20,7 @@ from caplib.plots import fonts
 from caplib.report import build_report
 from caplib.report.evidence import Evidence
 from caplib.report.findings import EXAMPLES, STUDY, Findings
+from caplib.store.model_files import pinning
 from caplib.store.staging import LEDGER, Destination
 from caplib.studies import Study, read_study
 from caplib.studies.questions import undecidable

@@ -23,8 +23,9 @@ from caplib.evaluation.results import FILES, SCORES, System
 from caplib.evaluation.scoring import evaluate
 from caplib.evaluation.system_faults import fault_notes
 from caplib.folders.lineage import seen_by
-from caplib.folders.model import SHARED_FILES, named_model
+from caplib.folders.model import SHARED_FILES
 from caplib.folders.study import SPLIT
+from caplib.folders.untouched import starting_model
 from caplib.own.export import PAGE, export_model, split_of
 from caplib.plots import curves, fonts, pictures, style
 from caplib.store import legacy
@@ -65,7 +66,8 @@ def train_captioner(
 ) -> dict[str, Any]:
     """What `caplib train` does. Leaves a model, its results, figures and page in `out`, and gives its scores.
 
-    `start_from` is a model's folder. Where no model has that name, "en" and "ar" are caplib's own captioners.
+    `start_from` is a model's folder, or a SmolVLM model of the Hugging Face hub, which is fine-tuned with LoRA.
+    Where no model has that name, "en" and "ar" are caplib's own captioners.
     The search is chosen on the validation set, unless `settings` give one. `keep` uses a model that other code trained.
 
     `lang` is any ISO 639-1 code. Beside the keys of scores.json, the result has "shuffled_CIDEr": the score when every
@@ -78,7 +80,7 @@ def train_captioner(
     caplib.errors.CaplibError: Unknown language "german". Did you mean "de", for German? ...
     """
     captions, images, out = (Path(path).expanduser() for path in (captions, images, out))
-    start, settings = named_model(start_from) if start_from else None, settings or {}
+    start, settings = starting_model(start_from) if start_from else None, settings or {}
     if not 1 <= seeds <= 100:
         raise CaplibError(f"seeds is {seeds}, but it must be from 1 to 100.")
     if not 0 <= seed <= 2**31 - seeds:

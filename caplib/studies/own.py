@@ -12,9 +12,12 @@ from caplib.config import (
     CopyingConfig,
     DecoderConfig,
     Experiment,
+    LanguageConfig,
     MergeConfig,
     SelfCriticalConfig,
+    TrainingConfig,
     TransformerConfig,
+    VectorsConfig,
     override,
 )
 from caplib.config.decoders import DECODERS, MOST_WINDOW
@@ -25,6 +28,7 @@ from caplib.data.corpora import OWN
 from caplib.encoders.specs import SIGLIP, View, check_encoder
 from caplib.errors import CaplibError, Option, unknown
 from caplib.folders.model import ModelFolder
+from caplib.store.model_files import FolderFiles
 from caplib.studies import modern
 from caplib.studies.study import Study
 from caplib.text.cleaning import readable
@@ -32,7 +36,8 @@ from caplib.text.vocabulary import SubwordVocabulary, Vocabulary, fit_vocabulary
 
 __all__ = ["STUDY"]
 
-_STEPS = 1000
+_STEPS, _LORA_STEPS = 1000, 200  # a small set gets more epochs, until it has about so many steps
+_LORA_TRAINING = TrainingConfig(epochs=2, batch_size=20, learning_rate=1e-3, anneal=True, warmup=0.03)
 _WITHOUT_WEIGHTS = ("dropout", "window", "handicap", "boost", "nouns")  # may differ from a starting model's
 # The searches to choose from: beam and greedy search, each with no ban, a ban on repeated pairs of tokens, and a ban on
 # repeated tokens. The first is the default, which also wins a tie.
@@ -53,6 +58,9 @@ def experiment(decoder: str = "transformer") -> Experiment:
     base = replace(base, corpus=OWN, decoder=_SIZES.get(decoder) or DECODERS[decoder]())
     if isinstance(base.decoder, CopyingConfig):
         base = replace(base, encoder=SIGLIP)
+    if isinstance(base.decoder, LanguageConfig):
+        base = replace(base, encoder=SIGLIP, training=_LORA_TRAINING, vectors=VectorsConfig(width=1))
+        return override(base, {"self_critical.batch_size": 4, "search.length_penalty": 0.5})
     return override(base, {"training.batch_size": 32, "training.mirror": False, "search.length_penalty": 0.5})
 
 
@@ -67,7 +75,8 @@ def has_default_search(model: Experiment) -> bool:
 
 def with_settings(decoder: str | None, start: ModelFolder | None, settings: Mapping[str, Any]) -> Experiment:
     """The model as a user asks for it: with this decoder and these settings, and able to go on from `start`."""
-    wanted = experiment(decoder or "transformer")
+    is_language = start is not None and isinstance(start.decoder, LanguageConfig)
+    wanted = experiment(decoder or ("language" if is_language else "transformer"))
     if start:
         if not decoder or start.decoder.kind == decoder:
             wanted = replace(wanted, decoder=start.decoder)
@@ -76,12 +85,19 @@ def with_settings(decoder: str | None, start: ModelFolder | None, settings: Mapp
             "vectors.width": start.word_width,
             "training.learning_rate": 3e-4,
         }
+        if start.untouched:  # it already writes about photos, and its adapter starts from nothing
+            changes = {"encoder": start.encoder[0].name, "training.epochs": 1, "decoder.window": LanguageConfig.window}
+            if isinstance(start.encoder[0].source, FolderFiles):
+                changes["encoder"] = start.encoder[0].exact_name
+            changes = changes if isinstance(wanted.decoder, LanguageConfig) else {}
         if isinstance(start.vocabulary, SubwordVocabulary):
             changes["text.subwords"] = len(start.vocabulary.words)
         wanted = override(wanted, changes)
     wanted = override(wanted, settings)
     if unused := [key for key in settings if key not in settings_in_use(wanted)]:
         raise no_effect(unused[0], "this model")
+    if isinstance(wanted.decoder, LanguageConfig):
+        wanted = replace(wanted, decoder=wanted.decoder.pinned())
     check_encoder(wanted)  # before any photo is read
     if start:
         _check_fit(wanted, start)
@@ -90,8 +106,9 @@ def with_settings(decoder: str | None, start: ModelFolder | None, settings: Mapp
 
 def _check_fit(experiment: Experiment, start: ModelFolder) -> None:
     """Any language fits: the words that the model lacks are added."""
+    free = (*_WITHOUT_WEIGHTS, "rank") if start.untouched else _WITHOUT_WEIGHTS
     ours, theirs = (
-        {key: value for key, value in vars(decoder).items() if not key.endswith(_WITHOUT_WEIGHTS)}
+        {key: value for key, value in vars(decoder).items() if not key.endswith(free)}
         for decoder in (experiment.decoder, start.decoder)
     )
     same = (ours, View.of(experiment).key, experiment.vectors.width) == (theirs, start.encoder[1], start.word_width)
@@ -114,6 +131,32 @@ def fitted_to(
     Lengths are in tokens, so subwords are fitted first, on top of `start`, a starting model's vocabulary. The settings
     named in `given` keep the values that the experiment has.
     """
+    if isinstance(experiment.decoder, LanguageConfig):
+        changes = _fitted_language_model(corpus, experiment, experiment.decoder)
+    else:
+        changes = _fitted_new_decoder(corpus, experiment, given, start)
+    return {key: value for key, value in changes.items() if key not in given}
+
+
+def _fitted_language_model(corpus: Corpus, experiment: Experiment, decoder: LanguageConfig) -> dict[str, Any]:
+    vocabulary = decoder.make_vocabulary(corpus.lang)
+    lengths = [len(vocabulary.encode_caption(c)) - 2 for example in corpus.train for c in example.captions]
+    steps, tokens = math.ceil(len(lengths) / experiment.training.batch_size), _longest(lengths, experiment)
+    return {
+        "training.epochs": max(experiment.training.epochs, min(10, _LORA_STEPS // steps)),
+        "search.max_words": tokens,
+        "self_critical.max_words": tokens,
+        "decoder.window": max(decoder.window, tokens),
+    }
+
+
+def _longest(lengths: list[int], experiment: Experiment) -> int:
+    return min(MOST_WORDS, max(experiment.search.max_words, int(np.quantile(lengths, 0.99, method="higher"))))
+
+
+def _fitted_new_decoder(
+    corpus: Corpus, experiment: Experiment, given: Collection[str], start: Vocabulary | None
+) -> dict[str, Any]:
     text = experiment.text
     captions = [readable(c, text.cleaning, corpus.lang) for example in corpus.train for c in example.captions]
     steps = math.ceil(len(captions) / experiment.training.batch_size)
@@ -123,7 +166,7 @@ def fitted_to(
     if text.subwords:
         vocabulary = fit_vocabulary(captions, text, corpus.lang, start)
         lengths = [len(vocabulary.encode(words)) - 2 for words in captions]  # less the start and end tokens
-    words = min(MOST_WORDS, max(experiment.search.max_words, int(np.quantile(lengths, 0.99, method="higher"))))
+    words = _longest(lengths, experiment)
     changes = {
         "text.min_count": text.min_count,
         "training.epochs": min(60, max(experiment.training.epochs, _STEPS // steps)),
@@ -132,7 +175,7 @@ def fitted_to(
     }
     if isinstance(experiment.decoder, TransformerConfig):
         changes["decoder.window"] = min(MOST_WINDOW, max(experiment.decoder.window, words))
-    return {key: value for key, value in changes.items() if key not in given}
+    return changes
 
 
 _FIXED = ("text.vectors",)

@@ -21,13 +21,14 @@ from caplib.data.seen import SeenPhotos
 from caplib.encoders.specs import SHORT_NAMES
 from caplib.errors import unknown
 from caplib.folders.lineage import seen_by
-from caplib.folders.model import ModelFolder
+from caplib.folders.model import PRETRAINED, ModelFolder
 from caplib.folders.study_file import MOST_QUESTIONS, MOST_SYSTEMS, Table
+from caplib.folders.untouched import starting_model
 from caplib.studies import own
 from caplib.studies.questions import named_groups, read_questions
 from caplib.studies.study import ASKABLE_BASELINES, BASELINE, OwnData, Study, Tuning
 from caplib.systems.kinds import KINDS
-from caplib.systems.saved_model import SavedModel, model_named_by
+from caplib.systems.saved_model import SavedModel
 from caplib.systems.system import OutsideSystem
 from caplib.text.languages import language
 
@@ -154,8 +155,14 @@ def _system_tables(top: Table) -> dict[str, Table]:
     return systems
 
 
+def _starting_model(system: Table) -> ModelFolder:
+    given = system.get("from", str).strip()
+    with system.blaming("from"):
+        return starting_model(given if given in PRETRAINED else system.folder_or_hub_name("from"), system.file.parent)
+
+
 def _trained(name: str, system: Table) -> _Trained:
-    start = model_named_by(system, "from") if "from" in system else None
+    start = _starting_model(system) if "from" in system else None
     if (decoder := system.get("decoder", str, None)) not in (None, *DECODERS):
         raise system.error("decoder", str(unknown("decoder", decoder, DECODERS)))
     title, table = _title(name, system), system.table("settings")
@@ -172,8 +179,9 @@ def _trained(name: str, system: Table) -> _Trained:
     candidates = {}
     for chosen in itertools.product(*choices.values()):
         given = dict(zip(choices, chosen, strict=True))
-        if str(encoder := given.get("encoder", "")) not in ("", *SHORT_NAMES) and system.located(str(encoder)).is_dir():
-            given["encoder"] = str(system.located(encoder))
+        for key in ("encoder", "decoder.model"):
+            if (model := str(given.get(key, ""))) not in ("", *SHORT_NAMES) and system.located(model).is_dir():
+                given[key] = str(system.located(model))
         label = ", ".join(f"{key} = {without_path(value)}" for key, value in given.items() if len(choices[key]) > 1)
         if label in candidates:
             raise table.error("", f"Two of these folders have one name, which the paper cannot tell apart: {label}.")

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from caplib import store
@@ -11,11 +10,12 @@ from caplib.data.examples import ImageId, photos_of
 from caplib.data.own.inspection import Inspection
 from caplib.folders.model import PRETRAINED
 from caplib.folders.study_file import Table
+from caplib.store.model_files import is_for_transformers
 from caplib.systems.plan import Job
 from caplib.systems.system import OutsideSystem, TestData
 from caplib.text.languages import language
 from caplib.versions.library import Code, code_of
-from caplib.vision_language import VisionLanguageModel, is_vision_language
+from caplib.vision_language import VisionLanguageModel
 
 _OPERATIONS = 300e9  # for one photo, as SmolVLM-256M takes
 
@@ -30,11 +30,11 @@ class PromptedModel(OutsideSystem):
     def reads(cls, table: Table) -> bool:
         if "model" not in table or table.get("model", str).strip() in PRETRAINED:
             return False
-        return is_vision_language(_folder_or_hub_name(table))
+        return is_for_transformers(table.folder_or_hub_name("model"))
 
     @classmethod
     def from_table(cls, title: str, table: Table) -> "PromptedModel":
-        name, prompt = _folder_or_hub_name(table), table.get("prompt", str, None)
+        name, prompt = table.folder_or_hub_name("model"), table.get("prompt", str, None)
         with table.blaming("model"):
             model = VisionLanguageModel(name)
         if prompt is not None:
@@ -71,11 +71,3 @@ class PromptedModel(OutsideSystem):
     def captions(self, test: TestData) -> dict[ImageId, str]:
         answers = self.model.caption(photos_of(test.examples))
         return {example.id: answer for example, answer in zip(test.examples, answers, strict=True)}
-
-
-def _folder_or_hub_name(table: Table) -> Path | str:
-    given = table.get("model", str).strip()
-    local = table.located(given)
-    if local.exists() or (local.parent.exists() and "/" in given):
-        return local.absolute()
-    return given

@@ -1,5 +1,6 @@
 """Whole captions in batches of similar length."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ __all__ = ["CaptionBatches"]
 
 Batch = tuple[Any, Any, Any]  # inputs, targets, and each target's weight in the loss
 _LONG = 128  # tokens. No batch has more positions than one of `batch_size` such captions, unless it is a single caption
+_GROUPED_LENGTH = 48  # the same for a large decoder, which needs a megabyte for each position
 
 
 def bucket(length: int) -> int:
@@ -21,13 +23,13 @@ def bucket(length: int) -> int:
     return max(8, -(-length // step) * step)
 
 
-def _spans(buckets: Ints, batch_size: int) -> list[tuple[slice, int]]:
+def _spans(buckets: Ints, batch_size: int, long: int = _LONG) -> list[tuple[slice, int]]:
     """Cut captions, given by their buckets in rising order, into batches: each one's span and its rows once padded."""
-    short = int(np.sum(buckets <= _LONG))
+    short = int(np.sum(buckets <= long))
     spans = [(slice(start, min(start + batch_size, short)), batch_size) for start in range(0, short, batch_size)]
     stop = len(buckets)
     while stop > short:  # from the longest down, since a batch is as wide as its longest caption
-        rows = min(stop - short, max(1, batch_size * _LONG // int(buckets[stop - 1])))
+        rows = min(stop - short, max(1, batch_size * long // int(buckets[stop - 1])))
         spans.append((slice(stop - rows, stop), rows))
         stop -= rows
     return spans
@@ -60,6 +62,7 @@ class CaptionBatches:
         self.captions = [np.array(caption, "int32") for some in captions for caption in some]
         lengths = [len(caption) - 1 for caption in self.captions]
         self.buckets = np.array([bucket(length) for length in lengths])
+        self.group_size, self.groups = 1, list(np.arange(len(self.captions))[:, None])  # captions that share features
         self._spans = _spans(np.sort(self.buckets), batch_size)
         self.token_weight = len(self) / sum(lengths)
 
@@ -67,23 +70,57 @@ class CaptionBatches:
         return len(self._spans)
 
     def epoch(self, rng: np.random.Generator) -> Iterator[Batch]:
-        order = rng.permutation(len(self.captions))
+        order = rng.permutation(len(self.groups))
         order = order[np.argsort(self.buckets[order], kind="stable")]
         for batch in rng.permutation(len(self)):
             span, padded_rows = self._spans[batch]
             global_batch = order[span]
             rows, size = distribution.my_rows(global_batch, padded_rows)
-            tokens = np.full((size, self.buckets[global_batch].max() + 1), self.pad, "int32")
+            tokens = np.full((size * self.group_size, self.buckets[global_batch].max() + 1), self.pad, "int32")
             weights = np.zeros(tokens[:, 1:].shape, "float32")
             for position, row in enumerate(rows):
-                caption = self.captions[row]
-                tokens[position, : len(caption)] = caption
-                weights[position, : len(caption) - 1] = self.token_weight
-            features = pad_rows(self.features[self.photos[rows]], size)
+                for line, number in enumerate(self.groups[row], start=position * self.group_size):
+                    caption = self.captions[number]
+                    tokens[line, : len(caption)] = caption
+                    weights[line, : len(caption) - 1] = self.token_weight
+            photos = self.photos[[self.groups[row][0] for row in rows]]
+            features = pad_rows(self.features[photos], size)
             if self.mirrored is not None:
                 flipped = np.flatnonzero(np.isin(rows, global_batch[::2]))
-                features[flipped] = self.mirrored[self.photos[rows[flipped]]]
+                features[flipped] = self.mirrored[photos[flipped]]
             yield (features, tokens[:, :-1]), tokens[:, 1:], weights
+
+
+class GroupedBatches(CaptionBatches):
+    """As `CaptionBatches`, with K rows of tokens for each row of features, so that a photo's captions share its work.
+
+    K is the usual number of captions that a photo has, or fewer if they are long. A batch has about `batch_size`
+    captions, and at most `_GROUPED_LENGTH` positions for each of those.
+    """
+
+    def __init__(
+        self,
+        features: Any,
+        captions: Sequence[Sequence[Sequence[int]]],
+        batch_size: int,
+        mirrored: Any = None,
+        pad: int = PAD,
+    ) -> None:
+        super().__init__(features, captions, batch_size, mirrored, pad)
+        positions, usual_length = batch_size * _GROUPED_LENGTH, int(np.quantile(self.buckets, 0.9))
+        rows = max(1, min(batch_size, positions // usual_length))
+        self.group_size = min(rows, int(np.median([len(some) for some in captions])))
+
+        first = np.cumsum([0, *map(len, captions)])  # each photo's first caption
+        self.groups = [
+            np.arange(start, min(start + self.group_size, stop))
+            for begin, stop in itertools.pairwise(first)
+            for start in range(begin, stop, self.group_size)
+        ]
+        self.buckets = np.array([self.buckets[group].max() for group in self.groups])
+        groups = rows // self.group_size
+        self._spans = _spans(np.sort(self.buckets), groups, long=positions // (groups * self.group_size))
+        self.token_weight = len(self) / sum(len(caption) - 1 for caption in self.captions)
 
 
 class PhotoBatches:

@@ -26,7 +26,7 @@ class Checkpoint:
     def __init__(self, path: Path, objectives: Sequence[keras.Model]) -> None:
         self.path = path
         # Dropout's random state is among an objective's variables.
-        self._state = distinct(v for each in objectives for v in (*each.variables, *_inner(each.optimizer).variables))
+        self._state = learned(v for each in objectives for v in (*each.variables, *_inner(each.optimizer).variables))
         in_state = set(map(id, self._state))
         self._scaling = [v for each in objectives for v in each.optimizer.variables if id(v) not in in_state]
 
@@ -58,8 +58,15 @@ class Checkpoint:
         return [], []
 
 
-def distinct(variables: Iterable[Any]) -> list[Any]:
-    return list({id(variable): variable for variable in variables}.values())
+def mark_as_pretrained(weight: keras.Variable) -> keras.Variable:
+    """For a frozen weight that its network reads from a pretrained model's files, so that nothing else stores it."""
+    weight.is_pretrained = True
+    return weight
+
+
+def learned(variables: Iterable[Any]) -> list[Any]:
+    """Those that must be stored, each once."""
+    return list({id(each): each for each in variables if not getattr(each, "is_pretrained", False)}.values())
 
 
 def _inner(optimizer: keras.Optimizer) -> keras.Optimizer:

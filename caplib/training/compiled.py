@@ -13,6 +13,7 @@ from caplib import host
 from caplib.search import shares_memory, special_tokens_of
 from caplib.training import distribution
 from caplib.training.batches import Batch
+from caplib.training.checkpoint import learned
 from caplib.util.arrays import Floats, Ints
 
 Logs = dict[str, float]  # a batch's "loss" and "accuracy"
@@ -63,6 +64,7 @@ class Compiled:
     def __init__(self, decoder: keras.Model) -> None:
         self.shares_memory = shares_memory(decoder)
         self.special_tokens = special_tokens_of(decoder)
+        self.search_rows = getattr(decoder, "search_rows", None)
         self._start = _Method(decoder, lambda features: decoder.start(features))
         self._advance = _Method(decoder, lambda inputs: decoder.advance(*inputs)[:2])
 
@@ -111,4 +113,4 @@ def release() -> None:
 
 
 def _variables(objective: keras.Model) -> list[Any]:
-    return [*objective.variables, *objective.optimizer.variables]
+    return learned([*objective.variables, *objective.optimizer.variables])

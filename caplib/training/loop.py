@@ -23,7 +23,7 @@ from caplib.errors import CaplibError, DivergedError, Setting
 from caplib.store import CHECKPOINT
 from caplib.training import devices, distribution
 from caplib.training.batches import Batch
-from caplib.training.checkpoint import Checkpoint, History, distinct
+from caplib.training.checkpoint import Checkpoint, History, learned
 from caplib.training.compiled import Logs, run_step
 from caplib.util.progress import progress
 
@@ -62,7 +62,7 @@ def fit(
     for each in objectives:
         if not each.optimizer.built:
             each.optimizer.build(each.trainable_variables)
-    weights = distinct(weight for each in objectives for weight in each.weights)
+    weights = learned(weight for each in objectives for weight in each.weights)
     checkpoint = Checkpoint(folder / CHECKPOINT, objectives)
     history, best = checkpoint.restore()
     distribution.wait()  # every machine must read the checkpoint before the leader replaces it

@@ -132,6 +132,7 @@ def caption_objective(
     policy, smoothing = devices.policy(precision), config.label_smoothing
     objective = WithLossTerms(decoder, policy, smoothing, terms) if terms else CrossEntropy(decoder, policy, smoothing)
     repays_xla = total_steps >= STEPS_TO_REPAY_XLA and distribution.mirrors() == 1  # XLA cannot span mirrored devices
+    repays_xla &= not getattr(decoder, "is_large", False)
     objective.compile(optimizer=optimizer, jit_compile=devices.uses_xla(repays_xla))
     return objective
 

@@ -2,6 +2,5 @@
 
 from caplib.vision_language.families import PROMPT as PROMPT
 from caplib.vision_language.model import VisionLanguageModel
-from caplib.vision_language.model import is_vision_language as is_vision_language
 
 __all__ = ["VisionLanguageModel"]

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 from PIL import Image
 
-from caplib.encoders.sources import CONFIG, Files
+from caplib.config.language_models import PROMPT
 from caplib.errors import CaplibError
+from caplib.store.model_files import CONFIG, Files
 
-PROMPT = "Write a one-sentence caption for this photo."
 SUGGESTION = "Name a model such as HuggingFaceTB/SmolVLM-256M-Instruct or microsoft/git-base-coco."
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from PIL import Image
 
 from caplib import store
-from caplib.encoders.sources import CONFIG, HUB_NAME, PROCESSORS, TOKENIZER, FolderFiles, HubFiles
 from caplib.errors import CaplibError
 from caplib.images import Photo, load_photo
 from caplib.inference.captions import ScoredCaption, listed_photos, unreadable
+from caplib.store.model_files import CONFIG, PROCESSORS, TOKENIZER, FolderFiles, HubFiles, is_for_transformers
 from caplib.util import extras
 from caplib.util.progress import progress
 from caplib.versions.library import code_of
@@ -28,14 +28,6 @@ _SMALL_FILES = (
     *"tokenizer.json tokenizer_config.json tokenizer.model special_tokens_map.json added_tokens.json".split(),
 )
 _OLDER_TOKENIZER_FILES = ("vocab.txt", "vocab.json", "merges.txt", "spiece.model", "sentencepiece.bpe.model")
-
-
-def is_vision_language(model: str | Path) -> bool:
-    """Whether `--model` names a model for transformers. A slip in a local path is not looked for on the hub."""
-    path = Path(model).expanduser()
-    if path.exists():
-        return (path / CONFIG).is_file() and not (path / store.MANIFEST).exists()
-    return bool(HUB_NAME.fullmatch(str(model))) and not path.parent.exists()
 
 
 class VisionLanguageModel:
@@ -61,7 +53,7 @@ class VisionLanguageModel:
         if prompt is not None:
             _check_length(prompt)
         self.name, self.max_tokens = str(model), max_tokens
-        if not is_vision_language(model):
+        if not is_for_transformers(model):
             raise CaplibError(f"{model} is neither a folder with a {CONFIG}, nor a name of the form OWNER/NAME.")
         extras.require(f"The vision-language model {model}", "transformers")
         path = Path(model).expanduser()

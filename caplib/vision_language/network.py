@@ -8,10 +8,10 @@ from typing import Any
 
 from PIL import Image
 
-from caplib.encoders.sources import CONFIG, Files
 from caplib.errors import CaplibError, cause_of
 from caplib.inference.captions import ScoredCaption
 from caplib.store import provenance
+from caplib.store.model_files import CONFIG, Files
 from caplib.util import extras
 from caplib.vision_language.families import SUGGESTION, Family
 

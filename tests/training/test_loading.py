@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from caplib.encoders import sources
 from caplib.errors import CaplibError
+from caplib.store import model_files
 from caplib.util import extras
 from caplib.vectors import elmo
 
@@ -53,9 +53,9 @@ def test_an_encoder_that_cannot_be_downloaded_says_why(monkeypatch):
     def full(*_, **__):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(sources, "hf_hub_download", full)
+    monkeypatch.setattr(model_files, "hf_hub_download", full)
     with pytest.raises(CaplibError, match="No space left on device"):
-        sources.HubFiles("owner/absent", "0" * 40).download()
+        model_files.HubFiles("owner/absent", "0" * 40).download()
 
 
 @pytest.mark.parametrize(

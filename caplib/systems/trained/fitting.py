@@ -12,7 +12,7 @@ import pandas as pd
 
 from caplib import host, store
 from caplib.captioner import Captioner, Decoder, new_decoder, write_model
-from caplib.config import CustomConfig, Experiment, SearchConfig
+from caplib.config import CustomConfig, Experiment, LanguageConfig, SearchConfig
 from caplib.data.examples import photos_of, references_of
 from caplib.data.seen import SEEN
 from caplib.decoders.custom import check_decoder
@@ -27,7 +27,8 @@ from caplib.systems.trained.features import cache_all, features_of
 from caplib.systems.trained.recipe import Recipe
 from caplib.systems.trained.saved import is_trained
 from caplib.training import compiled, devices, jobs
-from caplib.training.batches import CaptionBatches
+from caplib.training.batches import CaptionBatches, GroupedBatches
+from caplib.training.checkpoint import learned
 from caplib.training.classifiers import SideTasks
 from caplib.training.loop import CHECKPOINT, fit, log_to_tensorboard
 from caplib.training.objectives import caption_objective
@@ -98,8 +99,9 @@ def _cross_entropy(recipe: Recipe, outputs: Outputs) -> _Fitted:
     validation = _batches(recipe, outputs, "validation", min(_VALIDATION_BATCH, 4 * config.batch_size))
     if isinstance(experiment.decoder, CustomConfig):
         check_decoder(experiment.decoder, recipe.vectors.matrix, train.features.shape[-1])
-    from_start = _load(recipe.start.path, experiment).decoder.get_weights() if recipe.start else []
-    from_earlier = trained_model(recipe.earlier, outputs).decoder.get_weights() if recipe.earlier else []
+    start = recipe.start
+    from_start = _weights(_load(start.path, experiment)) if start and not start.untouched else []
+    from_earlier = _weights(trained_model(recipe.earlier, outputs)) if recipe.earlier else []
     tasks = {task: recipe.data.task_photos(task) for task in experiment.side_tasks}
     options: dict[str, Any] = {"label": _label(recipe), "logs": _logs(recipe, outputs), "seed": recipe.seed}
 
@@ -136,9 +138,9 @@ def _self_critical(recipe: Recipe, outputs: Outputs) -> _Fitted:
     experiment, corpus, before = recipe.experiment, recipe.corpus, recipe.before_self_critical
     config, commit = experiment.self_critical, provenance.commit()
     features, held_out = (_features(recipe, outputs, photos_of(split)) for split in (corpus.train, corpus.validation))
-    weights = trained_model(before, outputs).decoder.get_weights()
+    weights = _weights(trained_model(before, outputs))
     decoder = _untrained(recipe, features)  # in float32, since it must sample as the saved model does
-    decoder.set_weights(weights)
+    _set_weights(decoder, weights)
     captioner = _captioner(recipe, decoder)
     greedy = SearchConfig(beams=1, max_words=config.max_words)
 
@@ -169,13 +171,13 @@ def _with_new_nouns(recipe: Recipe, outputs: Outputs) -> _Fitted:
     """The same weights, with the whole list of nouns."""
     trained = recipe.before_new_nouns
     assert trained is not None
-    return _with_weights(recipe, outputs, trained, trained_model(trained, outputs).decoder.get_weights())
+    return _with_weights(recipe, outputs, trained, _weights(trained_model(trained, outputs)))
 
 
 def _reverted(recipe: Recipe, outputs: Outputs) -> _Fitted:
     """A weighted mean of the weights before and after self-critical training (Wortsman et al., 2022)."""
     stages, share = (recipe.before_self_critical, recipe.before_reverting), recipe.experiment.self_critical.revert
-    before, after = (trained_model(stage, outputs).decoder.get_weights() for stage in stages)
+    before, after = (_weights(trained_model(stage, outputs)) for stage in stages)
     weights = [share * old + (1 - share) * new for old, new in zip(before, after, strict=True)]
     return _with_weights(recipe, outputs, recipe.before_reverting, weights)
 
@@ -183,20 +185,29 @@ def _reverted(recipe: Recipe, outputs: Outputs) -> _Fitted:
 def _with_weights(recipe: Recipe, outputs: Outputs, trained: Recipe, weights: Sequence[Any]) -> _Fitted:
     """The recipe's decoder with these weights, and the history of the training that they came from."""
     decoder = _untrained(recipe, _features(recipe, outputs, photos_of(recipe.corpus.validation)))
-    decoder.set_weights(weights)
+    _set_weights(decoder, weights)
     return decoder, training_history(trained, outputs), store.read_manifest(trained.folder / store.MANIFEST)["training"]
+
+
+def _weights(model: Captioner) -> list[Any]:
+    return [weight.numpy() for weight in learned(model.decoder.weights)]
+
+
+def _set_weights(decoder: Decoder, weights: Sequence[Any]) -> None:
+    for variable, value in zip(learned(decoder.weights), weights, strict=True):
+        variable.assign(value)
 
 
 def _copy_all_but_words(weights: Sequence[Any], decoder: Decoder) -> None:
     """Those with a row or a column for each word differ in shape."""
-    for variable, value in zip(decoder.weights, weights, strict=bool(weights)):
+    for variable, value in zip(learned(decoder.weights), weights, strict=bool(weights)):
         if variable.shape == value.shape:
             variable.assign(value)
 
 
 def _copy_with_room_for_new_words(weights: Sequence[Any], decoder: Decoder) -> None:
     """The new words come last, and keep their fresh weights."""
-    for variable, value in zip(decoder.weights, weights, strict=bool(weights)):
+    for variable, value in zip(learned(decoder.weights), weights, strict=bool(weights)):
         grown = np.array(variable.numpy())
         grown[tuple(map(slice, value.shape))] = value
         variable.assign(grown)
@@ -207,7 +218,8 @@ def _batches(recipe: Recipe, outputs: Outputs, split: str, size: int) -> Caption
     captions = [[vocabulary.encode_caption(caption, cleaning) for caption in each.captions] for each in examples]
     mirrored = _mirrored(recipe, outputs) if split == "train" else None
     features = _features(recipe, outputs, photos_of(examples)).as_stored()
-    return CaptionBatches(features, captions, size, mirrored and mirrored.as_stored(), vocabulary.special_tokens.pad)
+    kind = GroupedBatches if isinstance(recipe.experiment.decoder, LanguageConfig) else CaptionBatches
+    return kind(features, captions, size, mirrored and mirrored.as_stored(), vocabulary.special_tokens.pad)
 
 
 def _features(recipe: Recipe, outputs: Outputs, photos: Sequence[Path]) -> Features:

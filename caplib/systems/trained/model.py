@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from caplib import store
-from caplib.config import CustomConfig, MergeConfig, SearchConfig
+from caplib.config import CustomConfig, LanguageConfig, MergeConfig, SearchConfig
 from caplib.config.sharing import shareable
 from caplib.data import Example
 from caplib.data.corpora import OWN
@@ -161,11 +161,14 @@ def _training_operations(recipe: Recipe) -> float:
     experiment, decoder = recipe.experiment, recipe.experiment.decoder
     captions = [caption for example in recipe.corpus.train for caption in example.captions]
     tokens = sum(len(recipe.words(caption)) + 2 for caption in captions)
+    epochs = experiment.training.epochs + 3 * experiment.self_critical.epochs  # the latter also sample their captions
+    if isinstance(decoder, LanguageConfig):  # four, since frozen weights get no gradients
+        prompts = len(recipe.corpus.train) * (decoder.side**2 + 20)
+        return 4 * epochs * (tokens + prompts) * decoder.language_model.sizes.weights
     width = getattr(decoder, "width", 256)
     for_token = 10 * getattr(decoder, "layers", 2) * width**2 + len(recipe.vocabulary) * width
     share_of_regions = 1 - getattr(decoder, "region_dropout", 0)
     for_photo = share_of_regions * (View.of(experiment).values * width + decoder.side**2 * 4 * width**2)
-    epochs = experiment.training.epochs + 3 * experiment.self_critical.epochs  # the latter also sample their captions
     return 6 * epochs * (tokens * for_token + len(captions) * for_photo)
 
 

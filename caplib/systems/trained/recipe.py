@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from caplib import store
-from caplib.config import CopyingConfig, CustomConfig, Experiment, SelfCriticalConfig
+from caplib.config import CopyingConfig, CustomConfig, Experiment, LanguageConfig, SelfCriticalConfig
 from caplib.config.sharing import shareable
 from caplib.data import Corpus
 from caplib.data.corpora import OWN, DataFolder, corpus_spec
@@ -251,6 +251,8 @@ def _current(experiment: Experiment) -> Experiment:
     """A value that the user's own code reads may have changed since the experiment was made."""
     if isinstance(experiment.decoder, CustomConfig):
         experiment = replace(experiment, decoder=experiment.decoder.current())
+    if isinstance(experiment.decoder, LanguageConfig):
+        experiment = replace(experiment, decoder=experiment.decoder.pinned())
     return replace(experiment, losses=[term.current() for term in experiment.losses])
 
 

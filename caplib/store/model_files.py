@@ -5,16 +5,18 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from safetensors import safe_open
 
 from caplib import store
 from caplib.errors import CaplibError, cause_of
+from caplib.util.arrays import Floats
 
 HUB_NAME = re.compile(r"(\w[\w.-]{0,95}/\w[\w.-]{0,95})(?:@(\w[\w.-]*))?", re.ASCII)
 CONFIG, TOKENIZER = "config.json", "tokenizer.json"
@@ -125,6 +127,42 @@ class FolderFiles(Files):
         """Of the files' bytes, so that a moved folder is recognised and a changed one is not."""
         files = [self.find(CONFIG), self.find(*PROCESSORS), *self.weight_files()]
         return store.fingerprint([store.digest(file) for file in files if file])
+
+
+class Checkpoint:
+    """Gives a weight by its PyTorch name, less the `prefix`, as float32.
+
+    Weights are read one at a time, so that a tower that is not used takes no memory.
+    """
+
+    def __init__(self, files: Iterable[Path], prefix: str = "") -> None:
+        self._places: dict[str, tuple[Path, str]] = {}
+        for file in files:
+            with safe_open(file, "np") as opened:
+                names = opened.keys()
+            self._places |= {name.removeprefix(prefix): (file, name) for name in names}
+
+    def __getitem__(self, name: str) -> Floats:
+        file, stored_as = self._places[name]
+        with safe_open(file, "np") as opened:
+            return opened.get_tensor(stored_as).astype("float32", copy=False)
+
+    def pair(self, name: str) -> tuple[Floats, Floats]:
+        """The weight and the bias of a layer."""
+        return self[f"{name}.weight"], self[f"{name}.bias"]
+
+
+def is_for_transformers(model: str | Path) -> bool:
+    """Whether this names a model of the hub, or a folder that holds one. A slip in a local path is not sought there."""
+    path = Path(model).expanduser()
+    if path.exists():
+        return (path / CONFIG).is_file() and not (path / store.MANIFEST).exists()
+    return bool(HUB_NAME.fullmatch(str(model))) and not path.parent.exists()
+
+
+def note_of_folder(version: str) -> Path:
+    """A model may be shared, so the place of a folder that it needs is noted on this computer alone."""
+    return store.home() / "encoders" / "folders" / f"{store.fingerprint(version)}.json"
 
 
 @contextmanager
