@@ -21,7 +21,7 @@ from caplib.studies.reading import read_study
 from caplib.training.batches import GroupedBatches
 
 CAPTIONS = {"red": "A red square.", "blue": "A blue circle, here!"}
-QUICK = {"training.epochs": 25, "training.learning_rate": 1e-2, "search.beams": 2, "precision": "float32"}
+QUICK = {"training.epochs": 25, "training.batch_size": 4, "training.learning_rate": 1e-2, "search.beams": 2}
 
 
 @pytest.fixture(scope="module")
