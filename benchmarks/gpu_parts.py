@@ -23,7 +23,7 @@ import keras
 import numpy as np
 from PIL import Image
 
-from benchmarks import generated, random_encoders
+from benchmarks import generated, random_encoders, random_language_models
 from caplib import config, store
 from caplib.decoders import new_decoder
 from caplib.encoders import cache
@@ -32,7 +32,7 @@ from caplib.search import beam_search
 from caplib.text.nouns import Nouns
 from caplib.text.vocabulary import Vocabulary
 from caplib.training import loop
-from caplib.training.batches import CaptionBatches, PhotoBatches
+from caplib.training.batches import CaptionBatches, GroupedBatches, PhotoBatches
 from caplib.training.classifiers import fit_classifier
 from caplib.training.compiled import Compiled
 from caplib.training.objectives import STEPS_TO_REPAY_XLA, caption_objective
@@ -49,6 +49,7 @@ _ENCODERS: dict[str, tuple[dict[str, Any], tuple[str, ...]]] = {
     "resnet": ({"side": 224}, ("keras_hub",)),
     "siglip": ({"tower": _BASE, "inner": 3072, "gain": 0.5}, ()),
     "dinov2": ({"tower": _DINOV2_SMALL, "ratio": 4, "gain": 0.5}, ("keras_hub",)),
+    "smolvlm": ({"tower": _BASE | {"image_size": 512}, "inner": 3072, "square": 4}, ()),
     "vit": ({"tower": _BASE}, ("torch", "transformers")),
 }
 _DECODERS: dict[str, tuple[Any, tuple[int, ...]]] = {
@@ -72,6 +73,7 @@ class Check:
     def parts(self) -> Iterator[tuple[str, Callable[[], Result]]]:
         for kind in _DECODERS:
             yield kind, partial(self.training, kind)
+        yield "language", self.language
         yield "dropout", self.dropout
         yield "resuming", self.resuming
         yield "beam-search", self.beam_search
@@ -86,6 +88,20 @@ class Check:
         losses = self._fit(objective, batches, self._folder(), EPOCHS)
         one_epoch = partial(loop.train_epoch, objective, batches, np.random.default_rng(0))
         return {"values": losses, **self._rate(one_epoch, len(batches.captions), "captions")}
+
+    def language(self) -> Result:
+        """The losses of LoRA and a connector, on a language model of SmolLM2's size with random weights."""
+        sizes = random_language_models.TINY if self.small else random_language_models.SMOLLM2
+        settings = config.LanguageConfig(model=str(random_language_models.llama(self._folder(), sizes)))
+        topics, captions = (some[:8] for some in self._topics)
+        tokens = [[[1, *(6 + word % 300 for word in words[:_WORDS]), 0] for words in some] for some in captions]
+        batches = GroupedBatches(_generated_features(topics, (4, 4, 768)), tokens, 20)
+        decoder = new_decoder(settings, np.ones((1, 1)), 768, devices.number_format(self.precision))
+        _fix_weights(decoder, gain=0.1)
+        objective = caption_objective(decoder, config.TrainingConfig(learning_rate=2e-4), len(batches), self.precision)
+        folder = self._folder()
+        history = loop.fit(objective, batches, lambda: {"val_loss": 0}, folder, epochs=EPOCHS, **_options(folder))
+        return {"values": _falling(history["loss"].tolist()), **_rate_after_first(history, 40, "captions")}
 
     def dropout(self) -> Result:
         """Training with it, then the share of values that a mask keeps, that two masks keep, and their mean."""
@@ -141,7 +157,7 @@ class Check:
             return {"skipped": f"{absent[0]} is not installed"}
         encoder = load_encoder(self._checkpoint(family), precision=self.precision)
         values = cache.encode([encoder], self._photos[:4])[0].reshape(4, -1)[:, :64]
-        photos = self._photos if devices.gpu() else self._photos[:16]
+        photos = self._photos if devices.gpu() else self._photos[:8]
         return {"values": values.ravel().tolist(), **self._rate(partial(cache.encode, [encoder], photos), len(photos))}
 
     def fine_tuning(self) -> Result:
@@ -172,7 +188,8 @@ class Check:
 
     def _checkpoint(self, family: str) -> Path:
         folder, size = self.scratch / family, {} if self.small else _ENCODERS[family][0]
-        return folder if folder.exists() else getattr(random_encoders, family)(folder, **size)
+        write = getattr(random_encoders, family, None) or getattr(random_language_models, family)
+        return folder if folder.exists() else write(folder, **size)
 
     def _features(self, kind: str) -> Any:
         return _generated_features(self._topics[0], _DECODERS[kind][1])

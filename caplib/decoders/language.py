@@ -163,7 +163,8 @@ class Block(keras.Layer):
             return LoRADense(weights[f"{name}.{part}_proj.weight"].T, rank, products)
 
         self.attention_norm = RMSNorm(weights[f"{name}.input_layernorm.weight"], sizes.epsilon)
-        self.attention = GroupedQueryAttention(*(adapted(f"self_attn.{part}") for part in "qkvo"), sizes)
+        query, key, value, projection = (adapted(f"self_attn.{part}") for part in "qkvo")
+        self.attention = GroupedQueryAttention(query, key, value, projection, sizes)
         self.feed_norm = RMSNorm(weights[f"{name}.post_attention_layernorm.weight"], sizes.epsilon)
         self.feed_forward = GatedFeedForward(adapted("mlp.gate"), adapted("mlp.up"), adapted("mlp.down"))
         self.built = True

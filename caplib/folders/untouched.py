@@ -1,6 +1,7 @@
 """A SmolVLM model as one of caplib's, with an empty adapter, so that it is scored and trained like any saved model."""
 
 import io
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -17,11 +18,9 @@ _MOST_TOKENS = 48
 
 def starting_model(name: str | Path, base: Path = Path()) -> ModelFolder:
     """What `--from` names: a model of caplib's, or a SmolVLM model on the hub or in a folder."""
-    return (
-        ModelFolder(_untouched(str(name)))
-        if name not in PRETRAINED and is_for_transformers(name)
-        else named_model(name, base)
-    )
+    if name not in PRETRAINED and is_for_transformers(name):
+        return ModelFolder(_untouched(str(name)))
+    return named_model(name, base)
 
 
 def _untouched(name: str) -> Path:
@@ -32,7 +31,7 @@ def _untouched(name: str) -> Path:
             f"{name} is a language model that has never seen a photo, so it is no starting model. Use the language "
             "decoder with this model as its decoder.model, or start from HuggingFaceTB/SmolVLM-256M-Instruct."
         )
-    decoder = LanguageConfig(**vars(decoder) | {"side": model.side, "connector": False})
+    decoder = replace(decoder, side=model.side, connector=False)
     spec, fingerprint = encoder_spec(name), store.fingerprint(name, decoder)
     folder = store.home() / "untouched" / fingerprint
     with store.locked(folder):

@@ -38,7 +38,7 @@ def on_tensorflow():
 def test_every_kind_of_work_gives_tensorflows_values(other_backend, on_tensorflow, precision):
     found = gpu.in_a_process(precision, other_backend, ["--small"])["parts"]
     tolerance = gpu.TOLERANCES.get(precision, gpu.TOLERANCES["auto"])
-    assert len(found) == 14 and gpu.disagreements(on_tensorflow, found, tolerance) == []
+    assert len(found) == 16 and gpu.disagreements(on_tensorflow, found, tolerance) == []
 
 
 def test_the_core_lessons_run(other_backend):
