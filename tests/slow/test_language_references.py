@@ -34,7 +34,7 @@ def test_smolvlms_features_logits_and_caption_are_those_of_transformers():
     with torch.no_grad():
         wanted = theirs(**answered)
         written = theirs.generate(**asked, max_new_tokens=48, do_sample=False)[0, asked["input_ids"].shape[1] :]
-    regions = wanted.image_hidden_states.numpy().reshape(1, 8, 8, -1)
+    regions = wanted.image_outputs.pooler_output[0].numpy().reshape(1, 8, 8, -1)
 
     encoder = load_encoder(*start.encoder, precision="float32")
     pixels = (asked["pixel_values"][0].permute(0, 2, 3, 1).numpy() + 1) * 127.5
