@@ -115,7 +115,8 @@ def _cross_entropy(recipe: Recipe, outputs: Outputs) -> _Fitted:
         side.before_captions(recipe.folder / "tasks", **options)
         objective = caption_objective(decoder, config, len(train), experiment.precision, experiment.losses)
         # A user's code may draw a constant from the seed, and side tasks hold layers of this very decoder.
-        if isinstance(experiment.decoder, CustomConfig) or experiment.losses or tasks:
+        # A language model's step takes gigabytes, which the search that follows needs.
+        if isinstance(experiment.decoder, CustomConfig | LanguageConfig) or experiment.losses or tasks:
             compiled.release()
         else:
             objective = compiled.reused(objective, store.fingerprint(recipe.inputs, recipe.code))
