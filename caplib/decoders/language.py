@@ -13,6 +13,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
+from caplib import host
 from caplib.config import LanguageConfig
 from caplib.config.language_models import Sizes
 from caplib.decoders.transformer import KeysAndValues, Tensor, causal_mask
@@ -42,13 +43,14 @@ class LanguageDecoder(keras.Model):
     """
 
     shares_memory = True  # a photo's captions and beams all continue from one reading of the prompt
-    is_large = True  # so each batch has all of a photo's captions, and the training step is not compiled by XLA
+    is_large = True  # so TensorFlow does not use XLA, which would compile all its blocks for each length of caption
 
     def __init__(
         self, config: LanguageConfig, word_vectors: Floats, feature_width: int, products: str = "float32"
     ) -> None:
         super().__init__(name="language")
         self.config, self.feature_width, self.word_width = config, feature_width, word_vectors.shape[1]
+        host.free_memory()  # an earlier decoder's weights may still be waiting to be collected
         model = config.language_model
         self.sizes = sizes = model.sizes
         weights = Checkpoint(model.files.weight_files(), "model.text_model." if model.sees_photos else "model.")

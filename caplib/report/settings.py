@@ -39,13 +39,14 @@ def flat_settings(system: System) -> dict[str, str]:
         groups.append("self_critical")
     for group in groups:
         flat |= {f"{group}.{key}": str(value).lower() for key, value in settings[group].items()}
+    flat.pop("decoder.version", None)  # it follows from decoder.model
     return flat
 
 
 def few_changes(system: System, other: System) -> dict[str, str] | None:
     """The settings in which a system differs from another, or None if the two have little in common."""
     ours, theirs = flat_settings(system), flat_settings(other)
-    if ours.keys() != theirs.keys():
+    if ours.keys() != theirs.keys() or ours.get("decoder.connector") != theirs.get("decoder.connector"):
         return None
     changed = {key: value for key, value in ours.items() if theirs[key] != value}
     return changed if len(changed) <= _FEW_CHANGES else None
