@@ -250,6 +250,8 @@ def demo_notes(*profiles: str) -> list[str]:
 
 
 def vectors_name(settings: Mapping[str, Any]) -> str:
+    if "rank" in settings.get("decoder", {}):
+        return "the language model's own"
     return label(settings["text"]["vectors"], settings.get("vectors", {}).get("bert", ""))
 
 
