@@ -157,8 +157,16 @@ def language_model(name: str, version: str) -> LanguageModel:
             return LanguageModel(files)
     raise CaplibError(
         f"This model is an adapter for the language model in {name}, and that folder has moved or changed. Put it "
-        "in the working directory, as it was when the model was trained."
+        "beside the model's folder, as it was when the model was trained."
     )
+
+
+def note_if_near(name: str, version: str, folder: Path) -> None:
+    """A saved model may have come to this computer with its base model's folder, beside it or above it."""
+    for parent in (folder / "_").resolve().parents if name.startswith("./") else ():
+        if (files := FolderFiles(parent / Path(name).name)).find(CONFIG) and _version_of(files) == version:
+            store.write_manifest(note_of_folder(version), folder=str(files.folder))
+            return
 
 
 def _version_of(files: FolderFiles) -> str:

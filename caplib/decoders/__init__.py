@@ -15,7 +15,9 @@ ones, and the network's `load_pretrained` sets its starting weights. Batching, s
 from importlib import import_module
 from typing import TYPE_CHECKING, TypeAlias
 
-import caplib.training.devices  # noqa: F401  (loads Keras)
+from caplib.training import devices  # loads Keras, so it comes first
+
+# isort: split
 from caplib.config import DecoderConfig
 from caplib.decoders.attention import AttentionDecoder
 from caplib.decoders.copying import CopyingDecoder
@@ -36,4 +38,5 @@ def new_decoder(config: DecoderConfig, word_vectors: Floats, feature_width: int,
     """An untrained decoder of the config's kind. The kind "two_layer" is `TwoLayerDecoder` in two_layer.py."""
     module = import_module(f"{__name__}.{config.kind}")
     network = getattr(module, f"{config.kind.title().replace('_', '')}Decoder")
-    return network(config, word_vectors, feature_width, precision)
+    with devices.needing_memory(f"building the {config.kind} decoder", "a smaller decoder"):
+        return network(config, word_vectors, feature_width, precision)

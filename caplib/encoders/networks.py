@@ -11,7 +11,6 @@ from keras import layers
 
 from caplib.encoders.encoder import preprocessing_of
 from caplib.encoders.specs import EncoderSpec
-from caplib.errors import CaplibError
 from caplib.training import devices
 from caplib.util import backends
 from caplib.util.arrays import Floats, pad_rows
@@ -37,7 +36,7 @@ def keras_hub_backbone(spec: EncoderSpec, **options: Any) -> keras.Model:
 
 
 def compiled(model: keras.Model, batch: int, xla: bool = False) -> Callable[[Any], Floats]:
-    """The model, compiled once: a short batch is padded. If a batch does not fit in memory, it is halved until it does.
+    """The model, compiled once: a short batch is padded.
 
     On a CPU, XLA's convolutions are slower than TensorFlow's own, and its attention is faster.
     """
@@ -49,21 +48,26 @@ def compiled(model: keras.Model, batch: int, xla: bool = False) -> Callable[[Any
     # JAX frees the model's weights under any other call, PyTorch uses every core, and a GPU's memory is scarce.
     turn = nullcontext() if devices.backend() == "tensorflow" and not devices.gpu() else threading.Lock()
 
+    def padded(rows: Any, size: int) -> Floats:
+        with turn:
+            return np.asarray(run(pad_rows(rows, size)))[: len(rows)]
+
+    return in_batches_that_fit(padded, batch)
+
+
+def in_batches_that_fit(run: Callable[[Any, int], Floats], batch: int) -> Callable[[Any], Floats]:
+    """`run` takes rows and the batch size. That is halved whenever the device runs out of memory."""
+
     def in_batches(rows: Any) -> Floats:
         nonlocal batch
+        size = batch
         try:
-            with turn:
-                size = batch
-                parts = [np.asarray(run(pad_rows(rows[at : at + size], size))) for at in range(0, len(rows), size)]
-            return np.concatenate(parts)[: len(rows)]
+            return np.concatenate([run(rows[at : at + size], size) for at in range(0, len(rows), size)])
         except Exception as error:
             if not devices.is_out_of_memory(error):
                 raise
             if size == 1:
-                raise CaplibError(
-                    f"The {devices.device()} ran out of memory while encoding, even with a batch size of 1. Close "
-                    "other programs that use it, or choose a smaller encoder. Finished work is kept."
-                ) from error
+                raise devices.out_of_memory("encoding, even with a batch size of 1", "a smaller encoder") from error
         batch = size // 2
         return in_batches(rows)
 

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from caplib.encoders.encoder import Encoder
+from caplib.encoders.networks import in_batches_that_fit
 from caplib.encoders.preprocessing import probe_photo
 from caplib.encoders.specs import EncoderSpec
 from caplib.encoders.tokens import TokenEncoder, tokens_of
@@ -32,14 +33,15 @@ def build(spec: EncoderSpec, precision: str) -> Encoder:
         raise _unfit(spec, f"transformers cannot run it on a photo alone ({type(error).__name__}: {reason})") from error
     if not np.allclose(tokens, again, atol=1e-3):
         raise _unfit(spec, "it gives other features each time that it sees the same photo")
+    batch = 64 if network.device == "cuda" else 8
     return TokenEncoder(
         spec=spec,
         key=spec.key,
         precision=precision,
-        batch=64 if network.device == "cuda" else 8,
+        batch=batch,
         load=network.load,
         trunk_weights=sum(weight.numel() for weight in network.model.parameters()),
-        trunk=network.tokens,
+        trunk=in_batches_that_fit(lambda pixels, _: network.tokens(pixels), batch),
         width=tokens.shape[-1],
     )
 

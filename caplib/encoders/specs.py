@@ -195,11 +195,15 @@ def check_encoder(experiment: Experiment) -> None:
         )
     if isinstance(experiment.decoder, LanguageConfig):
         model = experiment.decoder.language_model
-        is_its_own = model.sees_photos and (model.files, model.side) == (spec.source, experiment.decoder.side)
+        same = (
+            model.files.digest() == spec.version if isinstance(model.files, FolderFiles) else model.files == spec.source
+        )
+        is_its_own = same and model.sees_photos and model.side == experiment.decoder.side
         if not (experiment.decoder.connector or is_its_own):
             raise CaplibError(
                 f"Without a new connector, {experiment.decoder.model} reads only the regions of its own encoder. Keep "
-                "the encoder and decoder.side as they were, or set decoder.connector=true."
+                "the encoder and decoder.side as they were. For another encoder, use the language decoder without a "
+                "starting model, and name this one as its decoder.model."
             )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from caplib import store
 from caplib.config import CopyingConfig, CustomConfig, DecoderConfig, LanguageConfig, SearchConfig
 from caplib.config.decoders import DECODERS
+from caplib.config.language_models import note_if_near
 from caplib.data.corpora import OWN, corpus_spec
 from caplib.data.seen import SEEN
 from caplib.encoders.specs import AnyEncoder, encoder_title, read_entry
@@ -80,6 +81,8 @@ class ModelFolder:
             self.word_width, self.feature_width = int(saved["word_width"]), int(saved["feature_width"])
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise self.damaged() from error
+        if isinstance(self.decoder, LanguageConfig):
+            note_if_near(self.decoder.model, self.decoder.version, path)
         self.nouns = Nouns.load(path / NOUNS) if NOUNS in model_files(self.decoder) else None
 
     @property

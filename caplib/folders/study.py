@@ -56,6 +56,8 @@ class SavedStudy:
             facts = store.cached_manifest(file)
             if facts.get("encoder_commit"):
                 commits[facts["settings"]["encoder"]] = facts["encoder_commit"]
+            if facts.get("decoder_kind") == "language":
+                commits[facts["settings"]["decoder"]["model"]] = facts["settings"]["decoder"]["version"]
             if "version" in facts.get("source", ()):
                 commits[facts["source"]["name"]] = facts["source"]["version"]
         return commits

@@ -32,7 +32,9 @@ def _untouched(name: str) -> Path:
             "decoder with this model as its decoder.model, or start from HuggingFaceTB/SmolVLM-256M-Instruct."
         )
     decoder = replace(decoder, side=model.side, connector=False)
-    spec, fingerprint = encoder_spec(name), store.fingerprint(name, decoder)
+    spec = encoder_spec(name)
+    encoder = manifest_entry(spec, View(spec, decoder.layout, decoder.side).key)
+    fingerprint = store.fingerprint(encoder, decoder)
     folder = store.home() / "untouched" / fingerprint
     with store.locked(folder):
         if not store.is_finished(folder, fingerprint):
@@ -44,7 +46,7 @@ def _untouched(name: str) -> Path:
                 folder,
                 fingerprint=fingerprint,
                 untouched=decoder.model.removeprefix("./"),
-                encoder=manifest_entry(spec, View(spec, decoder.layout, decoder.side).key),
+                encoder=encoder,
                 decoder={
                     "kind": decoder.kind,
                     "settings": decoder,

@@ -114,8 +114,8 @@ def _check_fit(experiment: Experiment, start: ModelFolder) -> None:
     same = (ours, View.of(experiment).key, experiment.vectors.width) == (theirs, start.encoder[1], start.word_width)
     if not same or experiment.decoder.kind != start.decoder.kind or experiment.text.vectors != "learned":
         raise CaplibError(
-            f"To go on from {start.path}, its decoder, its sizes, its word vectors and its frozen encoder must stay. "
-            "Drop ",
+            f"To go on from {start.untouched or start.path}, its decoder, its sizes, its word vectors and its frozen "
+            "encoder must stay. Drop ",
             Option("from"),
             ", or drop ",
             Option("decoder"),

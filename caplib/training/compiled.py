@@ -11,7 +11,7 @@ import keras
 
 from caplib import host
 from caplib.search import shares_memory, special_tokens_of
-from caplib.training import distribution
+from caplib.training import devices, distribution
 from caplib.training.batches import Batch
 from caplib.training.checkpoint import learned
 from caplib.util.arrays import Floats, Ints
@@ -69,10 +69,12 @@ class Compiled:
         self._advance = _Method(decoder, lambda inputs: decoder.advance(*inputs)[:2])
 
     def start(self, features: Floats) -> Any:
-        return self._start.predict_on_batch(features)
+        with devices.needing_memory(f"captioning a batch of {len(features)} photos", "a smaller decoder"):
+            return self._start.predict_on_batch(features)
 
     def advance(self, tokens: Ints, memory: Any, state: Any) -> tuple[Floats, Any, None]:
-        logits, state = self._advance.predict_on_batch((tokens, memory, state))
+        with devices.needing_memory(f"writing a batch of {len(tokens)} captions", "fewer beams or a smaller decoder"):
+            logits, state = self._advance.predict_on_batch((tokens, memory, state))
         return logits, state, None
 
 

@@ -1,12 +1,13 @@
 """The device that Keras found, and the number format that is fastest on it."""
 
 import re
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from caplib.errors import CaplibError
 from caplib.store import provenance
 from caplib.training import distribution  # loads Keras, so it comes first
 
@@ -72,6 +73,24 @@ def device() -> str:
 def is_out_of_memory(error: Exception) -> bool:
     """Each backend and each of NVIDIA's libraries has its own error for that."""
     return bool(_OUT_OF_MEMORY.search(f"{type(error).__name__} {error}"))
+
+
+def out_of_memory(doing: str, smaller: str) -> CaplibError:
+    return CaplibError(
+        f"The device ran out of memory while {doing}. Close other programs that use it, or choose {smaller}. "
+        "Finished work is kept."
+    )
+
+
+@contextmanager
+def needing_memory(doing: str, smaller: str) -> Iterator[None]:
+    """Within this, running out of memory says what was being done, and what would take less."""
+    try:
+        yield
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise out_of_memory(doing, smaller) from error
+        raise
 
 
 def set_tf32(precision: str) -> None:

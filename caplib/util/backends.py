@@ -10,8 +10,8 @@ from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
-from caplib.errors import unknown
-from caplib.util import hardware
+from caplib.errors import CaplibError, unknown
+from caplib.util import extras, hardware
 
 VARIABLE = "KERAS_BACKEND"
 TITLES = {"tensorflow": "TensorFlow", "jax": "JAX", "torch": "PyTorch"}
@@ -64,10 +64,8 @@ def tensorflow_has_cuda() -> bool:
 def _pytorch_finds_gpu() -> bool:
     if not find_spec("torch") or not (hardware.is_apple_silicon() or hardware.nvidia_card()):
         return False
-    with suppress(ImportError, OSError):  # TensorFlow still works, and `caplib doctor` reports a broken PyTorch
-        import torch
-
-        return torch.cuda.is_available() or torch.backends.mps.is_available()
+    with suppress(CaplibError):  # TensorFlow still works, and `caplib doctor` reports a broken PyTorch
+        return extras.torch_device() != "cpu"
     return False
 
 

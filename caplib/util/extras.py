@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -48,8 +48,9 @@ def imported(name: str) -> Any:
 def torch_device() -> str:
     """Where PyTorch runs a model: "cuda" for an NVIDIA GPU, "mps" for Apple's, and otherwise "cpu"."""
     torch = imported("torch")
-    if torch.cuda.is_available():
-        return "cuda"
+    with suppress(RuntimeError):  # each build of PyTorch has code for only some generations of cards
+        if torch.cuda.is_available() and torch.ones(1, device="cuda").item():
+            return "cuda"
     return "mps" if torch.backends.mps.is_available() else "cpu"
 
 

@@ -16,7 +16,9 @@ from benchmarks import random_language_models
 from caplib import Captioner, store
 from caplib.config import LanguageConfig
 from caplib.decoders import LanguageDecoder
+from caplib.folders.untouched import starting_model
 from caplib.own import train_captioner
+from caplib.studies import own
 from caplib.studies.reading import read_study
 from caplib.training.batches import GroupedBatches
 
@@ -89,7 +91,6 @@ def test_a_vision_language_model_is_fine_tuned_and_saved_as_an_adapter(models, d
     assert not [file.name for file in out.glob("*.json") if str(tmp_path) in file.read_text(encoding="utf-8")]
 
     monkeypatch.setenv("CAPLIB_HOME", str(tmp_path / "another computer"))
-    monkeypatch.chdir(tmp_path)
     assert Captioner.load(out).caption(photos) == list(CAPTIONS.values())
 
 
@@ -100,6 +101,13 @@ def test_a_language_model_learns_another_encoder_and_goes_on_with_self_critical_
     written = {entry["caption"] for entry in store.read_json(tmp_path / "predictions.json")}
     assert written == set(CAPTIONS.values()) and scores["CIDEr"] > scores["shuffled_CIDEr"]
     assert scores["training"]["self_critical"]["history"][0]["reward"] > 0.5
+
+
+def test_a_copy_of_a_models_folder_is_the_same_starting_model(models, tmp_path):
+    first, second = (shutil.copytree(models / "smolvlm", tmp_path / place / "smolvlm") for place in "ab")
+    starts = [starting_model(folder) for folder in (first, second, first)]
+    assert len({start.fingerprint for start in starts}) == 1
+    assert not any(own.with_settings(None, start, {}).decoder.connector for start in starts)
 
 
 def test_a_study_sets_the_untouched_model_beside_each_rank(models, data, tmp_path):

@@ -227,6 +227,8 @@ def pretend_gpu(monkeypatch, device, generation):
         return model
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: device == "cuda")
+    ones = torch.ones
+    monkeypatch.setattr(torch, "ones", lambda *shape, device=None, **options: ones(*shape, **options))
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda *_: (generation, 0))
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: device == "mps")
     monkeypatch.setattr(transformers.PreTrainedModel, "to", to)

@@ -13,7 +13,11 @@ from caplib.data.samples import sample_photos
 
 TORCH = """
 from types import SimpleNamespace as S
-cuda, backends = S(is_available=lambda: {}), S(mps=S(is_available=lambda: False))
+cuda, backends = S(is_available=lambda: {0!r}), S(mps=S(is_available=lambda: False))
+def ones(*shape, device):
+    if {0!r} == "too new for the card":
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+    return S(item=lambda: 1.0)
 """
 KERAS = "import os; print(os.environ.get('KERAS_BACKEND', 'tensorflow'), flush=True); os._exit(0)"
 
@@ -54,6 +58,7 @@ def test_pytorch_is_chosen_where_only_it_can_use_the_gpu(start):
     [
         ({"card": False}, "tensorflow"),
         ({"torch": False}, "tensorflow"),
+        ({"torch": "too new for the card"}, "tensorflow"),
         ({"cuda": True}, "tensorflow"),
         ({"CUDA_VISIBLE_DEVICES": ""}, "tensorflow"),
         ({"CAPLIB_DISTRIBUTE": "gpus"}, "tensorflow"),

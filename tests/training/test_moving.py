@@ -8,6 +8,7 @@ from caplib.encoders.networks import compiled
 from caplib.errors import CaplibError, InputWarning
 from caplib.training import devices
 from caplib.training.batches import PhotoBatches
+from caplib.training.compiled import Compiled
 from caplib.training.loop import fit
 from caplib.training.objectives import CrossEntropy
 
@@ -77,6 +78,15 @@ def test_running_out_of_memory_names_the_batch_size_and_loses_no_epoch(tmp_path,
 def test_another_error_is_not_blamed_on_memory(tmp_path):
     with pytest.raises(ZeroDivisionError):
         train(tmp_path, "float32", 1, Failing([ZeroDivisionError()]))
+
+
+def test_running_out_of_memory_in_a_search_names_the_batch():
+    class Large(keras.Model):
+        def start(self, features):
+            raise RuntimeError("CUDA out of memory.")
+
+    with pytest.raises(CaplibError, match="out of memory while captioning a batch of 32 photos"):
+        Compiled(Large()).start(FEATURES)
 
 
 def doubling(most_rows):
