@@ -67,6 +67,9 @@ CORPORA = {
         ("flickr8k", "coco-val2017"),
         bounds={"small": 1000, "mini": 3500},
     ),
+    "coco-flickr8k-draw": CorpusSpec(
+        "COCO and Flickr8k", "en", lambda data, *_: union.draw_of_both(data), ("flickr8k", "coco-val2017")
+    ),
     "flickr8k-arabic": CorpusSpec(
         "Arabic Flickr8k", "ar", lambda data, *_: arabic.flickr8k_corpus(data), ("flickr8k", "flickr8k-arabic")
     ),

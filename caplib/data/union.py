@@ -54,6 +54,36 @@ def flickr8k_with_more_coco(data: Path, most: int | None = None) -> Corpus:
     return replace(base, train=tuple(train), validation=validation, files=(*base.files, *more.files))
 
 
+def draw_of_both(data: Path) -> Corpus:
+    """As many photos of Karpathy's COCO and of Flickr8k as two cores can fine-tune a language model on.
+
+    Such a model learns capital letters and punctuation, so the captions get one form. The test set is COCO's people.
+    """
+    more, flickr = karpathy.corpus(data), flickr8k.corpus(data)
+    flickr_train = at_most(flickr.train, 1400)
+    train = _without_duplicates(at_most(more.train, 2400), (*flickr.validation, *flickr.test)) + flickr_train
+    validation = _without_duplicates(at_most(more.validation, 200), (*flickr_train, *flickr.test))
+    validation += at_most(flickr.validation, 200)
+    files = (*more.files, *flickr.files, coco.captions_file(data, "val"))
+    corpus = Corpus(_in_sentences(train), _in_sentences(validation), (), files)
+    return replace(corpus, test=unseen_people(data, corpus))
+
+
+def _in_sentences(examples: Sequence[Example]) -> tuple[Example, ...]:
+    return tuple(replace(example, captions=tuple(map(as_sentence, example.captions))) for example in examples)
+
+
+def as_sentence(caption: str) -> str:
+    """With a capital letter and a full stop, and without the spaces that Flickr8k puts around punctuation.
+
+    >>> as_sentence('''a man 's dog , beside a " stop " sign''')
+    'A man\\'s dog, beside a "stop" sign.'
+    """
+    text = " ".join((caption.lower() if caption.isupper() else caption).split())
+    text = re.sub(r" (?=[,.;:!?)]|'s\b|n't\b)|(?<=\() ", "", re.sub(r'" ([^"]*) "', r'"\1"', text))
+    return text[:1].upper() + text[1:].rstrip(".!?,;") + "."
+
+
 def with_less_of_flickr8k(corpus: Corpus, train: int, validation: int) -> Corpus:
     """Keep this many of Flickr8k's photos in these two sets, and any others. The test set stays the official one."""
 

@@ -36,6 +36,7 @@ _SEARCH = _TRAIN | {"captioner", "inference", "search"}
 STAGES = {
     "encode": _ENCODE,
     "train": _TRAIN,
+    "train-typical": _TRAIN | {"metrics"},
     "search": _SEARCH,
     "validate": _SEARCH | {"evaluation", "metrics"},  # choosing settings by their scores, and self-critical training
     "embed": _EMBED,

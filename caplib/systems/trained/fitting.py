@@ -216,7 +216,8 @@ def _copy_with_room_for_new_words(weights: Sequence[Any], decoder: Decoder) -> N
 
 def _batches(recipe: Recipe, outputs: Outputs, split: str, size: int) -> CaptionBatches:
     examples, vocabulary, cleaning = recipe.corpus.splits[split], recipe.vocabulary, recipe.experiment.text.cleaning
-    captions = [[vocabulary.encode_caption(caption, cleaning) for caption in each.captions] for each in examples]
+    texts = recipe.training_captions if split == "train" else [each.captions for each in examples]
+    captions = [[vocabulary.encode_caption(caption, cleaning) for caption in some] for some in texts]
     mirrored = _mirrored(recipe, outputs) if split == "train" else None
     features = _features(recipe, outputs, photos_of(examples)).as_stored()
     kind = GroupedBatches if isinstance(recipe.experiment.decoder, LanguageConfig) else CaptionBatches

@@ -131,7 +131,7 @@ class TrainedModel(CaptionSystem):
         recipe, experiment = self.recipe, self.recipe.experiment
         if is_trained(recipe, self.outputs):
             return []
-        captions = sum(len(example.captions) for example in recipe.corpus.train)
+        captions = sum(map(len, recipe.training_captions))
         steps = experiment.training.epochs * -(-captions // experiment.training.batch_size)
         # Another process has none of the user's own code.
         has_users_code = isinstance(experiment.decoder, CustomConfig) or bool(experiment.losses)
@@ -159,7 +159,7 @@ def _train(recipe: Recipe, outputs: Outputs) -> None:
 def _training_operations(recipe: Recipe) -> float:
     """Six for each weight that a token or a region passes through."""
     experiment, decoder = recipe.experiment, recipe.experiment.decoder
-    captions = [caption for example in recipe.corpus.train for caption in example.captions]
+    captions = [caption for some in recipe.training_captions for caption in some]
     tokens = sum(len(recipe.words(caption)) + 2 for caption in captions)
     epochs = experiment.training.epochs + 3 * experiment.self_critical.epochs  # the latter also sample their captions
     if isinstance(decoder, LanguageConfig):  # four, since frozen weights get no gradients

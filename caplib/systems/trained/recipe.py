@@ -19,10 +19,11 @@ from caplib.folders.lineage import held_out_from, seen_by
 from caplib.folders.model import WEIGHTS, WORDS, ModelFolder, model_card
 from caplib.systems.trained.features import encoder_key
 from caplib.text import Vocabulary
-from caplib.text.cleaning import readable
+from caplib.text.cleaning import clean, readable
 from caplib.text.detection import check_language
 from caplib.text.nouns import Nouns
 from caplib.text.vocabulary import fit_vocabulary
+from caplib.training.typical import most_typical
 from caplib.vectors import WordVectors, word_vectors
 from caplib.vectors.sources import random_vectors, source_of
 from caplib.versions.library import Code, code_of
@@ -129,6 +130,16 @@ class Recipe:
         return fit_vocabulary(
             captions, self.experiment.text, self.corpus.lang, self.start.vocabulary if self.start else None
         )
+
+    @cached_property
+    def training_captions(self) -> list[tuple[str, ...]]:
+        """Those of each training photo that cross-entropy learns from."""
+        captions = [example.captions for example in self.corpus.train]
+        if not (count := self.experiment.training.typical_captions):
+            return captions
+        cleaning, lang = self.experiment.text.cleaning, self.corpus.lang
+        chosen = most_typical([[clean(caption, cleaning, lang) for caption in some] for some in captions], count)
+        return [tuple(some[position] for position in kept) for some, kept in zip(captions, chosen, strict=True)]
 
     @cached_property
     def vectors(self) -> WordVectors:
@@ -242,8 +253,9 @@ def make_recipe(
 
 
 def _training_code(experiment: Experiment) -> Code:
-    """Self-critical training also searches for captions and scores them."""
-    code = code_of("validate" if experiment.self_critical.epochs else "train")
+    """Self-critical training also searches for captions and scores them. Typical captions are found by CIDEr."""
+    stage = "train-typical" if experiment.training.typical_captions else "train"
+    code = code_of("validate" if experiment.self_critical.epochs else stage)
     return code | _training_code(experiment.after) if experiment.after else code
 
 
