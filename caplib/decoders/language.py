@@ -227,10 +227,9 @@ def _attend_with_prompt(queries: Tensor, scores: Tensor, values: Tensor, prompt:
     prompt_scores = ops.reshape(prompt_scores, (count, length, groups, heads, seen))
     weights = ops.cast(ops.softmax(ops.concatenate([prompt_scores, scores], axis=-1)), values.dtype)
 
-    on_prompt, on_caption = ops.split(weights, [seen], axis=-1)
-    on_prompt = ops.reshape(on_prompt, (photos, -1, groups, heads, seen))
+    on_prompt = ops.reshape(weights[..., :seen], (photos, -1, groups, heads, seen))
     from_prompt = ops.reshape(ops.einsum("btghs,bsgd->btghd", on_prompt, prompt_values), ops.shape(queries))
-    return from_prompt + ops.einsum("ntghs,nsgd->ntghd", on_caption, values)
+    return from_prompt + ops.einsum("ntghs,nsgd->ntghd", weights[..., seen:], values)
 
 
 class GatedFeedForward(keras.Layer):
