@@ -17,13 +17,13 @@ from caplib import store
 from caplib.config import SearchConfig
 from caplib.config.decoders import check_caption_count
 from caplib.data.seen import SEEN
-from caplib.decoders import Decoder, new_decoder
+from caplib.decoders import Decoder, new_decoder, new_decoder_with_blocks
 from caplib.decoders.weights_file import read_weights, write_weights
 from caplib.encoders import cache
 from caplib.encoders.encoder import Encoder
 from caplib.encoders.loading import load_encoder
 from caplib.encoders.siglip_text import text_vectors
-from caplib.encoders.specs import AnyEncoder, EncoderSpec, manifest_entry
+from caplib.encoders.specs import AnyEncoder, EncoderSpec, View, manifest_entry
 from caplib.errors import CaplibError
 from caplib.folders.model import WEIGHTS, WORDS, ModelFolder, pretrained_folder
 from caplib.images import Photo
@@ -101,7 +101,11 @@ class Captioner:
         saved = ModelFolder(folder, decoder, encoder)
         try:
             blank = np.zeros((len(saved.vocabulary), saved.word_width), "float32")
-            network = new_decoder(saved.decoder, blank, saved.feature_width)
+            if saved.trained_blocks:
+                view = View.for_decoder(saved.encoder[0], saved.decoder, saved.trained_blocks)
+                network = new_decoder_with_blocks(saved.decoder, blank, view)
+            else:
+                network = new_decoder(saved.decoder, blank, saved.feature_width)
             if not saved.untouched:
                 read_weights(saved.path / WEIGHTS, network)
         except (KeyError, TypeError, ValueError, OSError) as error:

@@ -41,6 +41,7 @@ def settings_in_use(experiment: Experiment) -> dict[str, Any]:
         "tasks": bool(experiment.side_tasks),
         "tasks.epochs": bool(experiment.side_tasks) and not experiment.alternate,
         "training.warmup": experiment.training.anneal,
+        "training.encoder_rate": experiment.training.encoder_layers > 0,
         "self_critical": experiment.self_critical.epochs > 0,
         "self_critical.epochs": True,
         **dict.fromkeys(("search.beams", "search.length_penalty"), not search.temperature),
@@ -60,6 +61,7 @@ def no_effect(key: str, where: str) -> CaplibError:
         "decoder": "It is for another kind of decoder, or the study fixes it",
         "tasks": "It is for the Arabic study's side tasks",
         "training.warmup": "It needs training.anneal=true",
+        "training.encoder_rate": "It needs training.encoder_layers above 0",
         "self_critical": "It needs self_critical.epochs above 0",
         "search": "Beams and their length penalty need a search.temperature of 0, and sampling one above 0",
     }

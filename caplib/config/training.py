@@ -45,7 +45,8 @@ class TrainingConfig(Checked):
     Training stops after `patience` epochs without a better validation loss (0: never). With `anneal`, the
     learning rate rises for the share `warmup` of the steps, then falls along a cosine to zero at the last epoch.
     With `mirror`, half the photos in a batch are flipped from left to right. With `typical_captions` above 0, it
-    trains on that many captions of each photo: those that agree best with the others, by CIDEr.
+    trains on that many captions of each photo: those that agree best with the others, by CIDEr. The encoder's last
+    `encoder_layers` blocks train too, at the share `encoder_rate` of the learning rate.
 
     >>> TrainingConfig(anneal=True, warmup=0.1).epochs
     35
@@ -61,6 +62,8 @@ class TrainingConfig(Checked):
     label_smoothing: float = number(0.0, 0, 1)
     mirror: bool = False
     typical_captions: int = number(0, 0, omit_default=True)
+    encoder_layers: int = number(0, 0, 100, omit_default=True)
+    encoder_rate: float = number(0.03, 1e-9, omit_default=True)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,6 +24,9 @@ from caplib.decoders.copying import CopyingDecoder
 from caplib.decoders.language import LanguageDecoder
 from caplib.decoders.merge import MergeDecoder
 from caplib.decoders.transformer import TransformerDecoder
+from caplib.decoders.with_encoder import WithEncoderBlocks
+from caplib.encoders.last_blocks import trained_part
+from caplib.encoders.specs import View
 from caplib.util.arrays import Floats
 
 if TYPE_CHECKING:
@@ -40,3 +43,12 @@ def new_decoder(config: DecoderConfig, word_vectors: Floats, feature_width: int,
     network = getattr(module, f"{config.kind.title().replace('_', '')}Decoder")
     with devices.needing_memory(f"building the {config.kind} decoder", "a smaller decoder"):
         return network(config, word_vectors, feature_width, precision)
+
+
+def new_decoder_with_blocks(
+    config: DecoderConfig, word_vectors: Floats, view: View, precision: str = "float32"
+) -> WithEncoderBlocks:
+    """An untrained decoder behind the view's last blocks, which have their pretrained weights."""
+    with devices.needing_memory("building the encoder's last blocks", "a smaller encoder"):
+        blocks = trained_part(view, precision)
+    return WithEncoderBlocks(blocks, new_decoder(config, word_vectors, blocks.output.shape[-1], precision))

@@ -21,6 +21,7 @@ from caplib.decoders.copying import CopyingDecoder
 from caplib.decoders.language import LanguageDecoder
 from caplib.decoders.merge import MergeDecoder
 from caplib.decoders.transformer import TransformerDecoder
+from caplib.decoders.with_encoder import WithEncoderBlocks
 from caplib.training.checkpoint import learned
 
 # Each array's name in the file, and the variables that lie side by side in it.
@@ -147,6 +148,11 @@ def _language(decoder: LanguageDecoder) -> Layout:
     return layout
 
 
+def _with_encoder_blocks(model: WithEncoderBlocks) -> Layout:
+    layout = _layout(model.decoder) if type(model.decoder) in _LAYOUTS else {}
+    return layout | {f"encoder/{number}": [weight] for number, weight in enumerate(model.blocks.trainable_weights)}
+
+
 def _group(name: str, *members: keras.Layer) -> Layout:
     """The arrays of one layer, or of several whose kernels share an array, and whose biases share another."""
     together = zip(*(layer.weights for layer in members), strict=True)
@@ -163,4 +169,5 @@ _LAYOUTS: dict[type, Callable[[Any], Layout]] = {
     TransformerDecoder: _transformer,
     CopyingDecoder: _copying,
     LanguageDecoder: _language,
+    WithEncoderBlocks: _with_encoder_blocks,
 }

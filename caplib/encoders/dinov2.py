@@ -4,26 +4,33 @@ import math
 from typing import Any
 
 import cv2
-import keras
 import numpy as np
 from keras import ops
 
 from caplib.encoders.encoder import Encoder
-from caplib.encoders.networks import inputs, keras_hub_backbone
+from caplib.encoders.networks import Network, inputs, keras_hub_backbone
 from caplib.encoders.specs import EncoderSpec
 from caplib.encoders.tokens import vision_transformer
 from caplib.training import devices
 
 
 def build(spec: EncoderSpec, precision: str) -> Encoder:
+    return vision_transformer(spec, precision, network(spec, devices.policy(precision)))
+
+
+def network(spec: EncoderSpec, policy: str) -> Network:
     pixels, prepared = inputs(spec)
-    network = keras_hub_backbone(spec, image_shape=pixels.shape[1:], dtype=devices.policy(precision))
-    if spec.architecture.exact_positions and not network.embeddings.antialias_in_interpolation:
-        _resize_positions(network.embeddings)
-    tokens = ops.cast(network({"images": prepared}), "float32")
-    if registers := network.num_register_tokens:  # they stand between the class token and the patches
+    backbone = keras_hub_backbone(spec, image_shape=pixels.shape[1:], dtype=policy)
+    if spec.architecture.exact_positions and not backbone.embeddings.antialias_in_interpolation:
+        _resize_positions(backbone.embeddings)
+    tokens, block_inputs = backbone.embeddings(prepared), []
+    for block in backbone.encoder.layers:
+        block_inputs.append(tokens)
+        tokens = block(tokens)
+    tokens = ops.cast(backbone.layernorm(tokens), "float32")
+    if registers := backbone.num_register_tokens:  # they stand between the class token and the patches
         tokens = ops.concatenate([tokens[:, :1], tokens[:, 1 + registers :]], axis=1)
-    return vision_transformer(spec, precision, keras.Model(pixels, tokens, name="trunk"))
+    return Network(pixels, block_inputs, tokens)
 
 
 def _resize_positions(embeddings: Any) -> None:

@@ -83,6 +83,9 @@ class Encoder:
             grid = regions(maps, self.view.side)
             row = grid.reshape(len(grid), 1, -1, grid.shape[-1])
             features = grid if self.view.layout == "maps" else np.concatenate([features, row], axis=2)
+        return self._for_cache(features)
+
+    def _for_cache(self, features: Floats) -> Floats:
         if not (largest := np.abs(features).max()) <= _LARGEST:
             raise CaplibError(
                 f"The encoder {self.name} gave a feature of {largest:g}, and the cache holds numbers up to "
@@ -94,10 +97,14 @@ class Encoder:
 
 
 def regions(maps: Floats, side: int) -> Floats:
-    """Average square maps (B, H, H, D) to (B, side, side, D). A cell counts in a region by the area that they share."""
-    size = maps.shape[1]
-    shares = np.eye(side, dtype="float32").repeat(size, axis=1).reshape(side, size, side).sum(axis=2) / size
+    """Average square maps (B, H, H, D) to (B, side, side, D)."""
+    shares = region_shares(maps.shape[1], side)
     return np.einsum("ih,jw,bhwd->bijd", shares, shares, maps.astype("float32"), optimize=True)
+
+
+def region_shares(size: int, side: int) -> Floats:
+    """How much each of `size` cells counts in each of `side` regions, (side, size): by the length that they share."""
+    return np.eye(side, dtype="float32").repeat(size, axis=1).reshape(side, size, side).sum(axis=2) / size
 
 
 def maps_of(tokens: Floats) -> Floats:

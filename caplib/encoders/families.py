@@ -42,12 +42,13 @@ class Architecture:
     map_width: int
     tuning: TunedPart
     operations: float  # for one photo, roughly
+    block_inputs: tuple[int, ...] = ()  # the values that enter each block, if the module has a `network` to cut
     packages: tuple[str, ...] = ()  # that it needs beyond caplib's own
     exact_positions: bool = True  # False keeps keras-hub's own resizing of the position embeddings
 
 
 def untunable(family: str, preprocessing: Preprocessing | None, width: int, grid: int | None) -> Architecture:
-    """A network that stays frozen as a whole."""
+    """Fine-tuning on classes changes nothing of it."""
     tuning = TunedPart(trunk_values=width, entering=width)
     operations = 12 * 24 * width**2 * (grid or 14) ** 2  # as in a vision transformer of twelve blocks
     return Architecture(
@@ -61,11 +62,18 @@ def untunable(family: str, preprocessing: Preprocessing | None, width: int, grid
     )
 
 
+def transformer(family: str, preprocessing: Preprocessing | None, width: int, grid: int, blocks: int) -> Architecture:
+    return replace(untunable(family, preprocessing, width, grid), block_inputs=(grid**2 * width,) * blocks)
+
+
 # The convolutions in each of the five blocks.
 VGG_BLOCKS = {"vgg11": (1, 1, 2, 2, 2), "vgg13": (2, 2, 2, 2, 2), "vgg16": (2, 2, 3, 3, 3), "vgg19": (2, 2, 4, 4, 4)}
 # The width of the last stage, and the weights in it.
 _RESNETS = {"resnet18": (512, 8_400_000), "resnet26": (2048, 10_500_000), "resnet34": (512, 13_100_000)}
 _RESNETS |= dict.fromkeys(("resnet50", "resnet101", "resnet152"), (2048, 15_000_000))
+# The residual blocks in each of the four stages.
+_RESNET_BLOCKS = {"resnet18": (2, 2, 2, 2), "resnet26": (2, 2, 2, 2), "resnet34": (3, 4, 6, 3)}
+_RESNET_BLOCKS |= {"resnet50": (3, 4, 6, 3), "resnet101": (3, 4, 23, 3), "resnet152": (3, 8, 36, 3)}
 # What transformers assumes where a SigLIP's config.json is silent.
 _SIGLIP = {"hidden_size": 768, "num_hidden_layers": 12, "num_attention_heads": 12, "image_size": 224, "patch_size": 16}
 _SIGLIP |= {"num_channels": 3}
@@ -102,6 +110,8 @@ def resnet(architecture: str, preprocessing: Preprocessing) -> Architecture:
         entering=width,
         weights=weights,
     )
+    stages = zip(_RESNET_BLOCKS[architecture], (8, 4, 2, 1), strict=True)  # each halves the size of the maps
+    outputs = [factor * grid**2 * width for blocks, factor in stages for _ in range(blocks)]
     return Architecture(
         family="resnet",
         preprocessing=preprocessing,
@@ -110,6 +120,7 @@ def resnet(architecture: str, preprocessing: Preprocessing) -> Architecture:
         map_width=width,
         tuning=tuning,
         operations=500 * weights,
+        block_inputs=(64 * (8 * grid) ** 2, *outputs[:-1]),
     )
 
 
@@ -150,7 +161,8 @@ def _dinov2(config: Settings, processor: Settings) -> Architecture | None:
     preprocessing = from_transformers(processor)
     if not preprocessing or any(config.get(key, value) != value for key, value in usual.items()):
         return None
-    return untunable("dinov2", preprocessing, config["hidden_size"], preprocessing.side // config["patch_size"])
+    grid = preprocessing.side // config["patch_size"]
+    return transformer("dinov2", preprocessing, config["hidden_size"], grid, config["num_hidden_layers"])
 
 
 def _siglip(config: Settings, processor: Settings) -> Architecture | None:
@@ -160,7 +172,8 @@ def _siglip(config: Settings, processor: Settings) -> Architecture | None:
     usual = tower["hidden_act"] == "gelu_pytorch_tanh" and tower.get("vision_use_head", True)
     if not (usual and preprocessing and (preprocessing.side, 3) == (tower["image_size"], tower["num_channels"])):
         return None
-    return untunable("siglip", preprocessing, tower["hidden_size"], tower["image_size"] // tower["patch_size"])
+    grid = tower["image_size"] // tower["patch_size"]
+    return transformer("siglip", preprocessing, tower["hidden_size"], grid, tower["num_hidden_layers"])
 
 
 def _smolvlm(config: Settings, processor: Settings) -> Architecture | None:
@@ -174,7 +187,9 @@ def _smolvlm(config: Settings, processor: Settings) -> Architecture | None:
         "smolvlm", preprocessing, config["text_config"]["hidden_size"], patches // config.get("scale_factor", 2)
     )
     for_patch = 24 * tower["hidden_size"] ** 2 + 4 * patches**2 * tower["hidden_size"]
-    return replace(network, operations=tower["num_hidden_layers"] * patches**2 * for_patch)
+    blocks = tower["num_hidden_layers"]
+    block_inputs = (patches**2 * tower["hidden_size"],) * blocks
+    return replace(network, operations=blocks * patches**2 * for_patch, block_inputs=block_inputs)
 
 
 def _any_other(config: Settings, processor: Settings) -> Architecture:

@@ -9,6 +9,7 @@ from safetensors import SafetensorError
 import caplib.training.devices  # noqa: F401  (loads Keras)
 from caplib import store
 from caplib.encoders.encoder import Encoder
+from caplib.encoders.last_blocks import frozen_part
 from caplib.encoders.specs import MIRRORED, AnyEncoder, EncoderSpec, View, encoder_spec, is_tuned
 from caplib.errors import CaplibError
 
@@ -35,7 +36,7 @@ def load_encoder(encoder: AnyEncoder, key: str | None = None, precision: str = "
     if key.endswith(MIRRORED):
         return replace(load_encoder(spec, key.removesuffix(MIRRORED), precision), key=key)
     if view := View.named(spec, key):
-        return _built(spec, precision).viewed(view)
+        return frozen_part(view, precision) if view.trained_blocks else _built(spec, precision).viewed(view)
     if not is_tuned(spec, key):
         raise CaplibError(f"The encoder {spec.name} has changed since its features were named {key}. Run this again.")
     folder = folder_of(key)

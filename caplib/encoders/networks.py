@@ -3,17 +3,31 @@
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
-from keras import layers
+from keras import layers, ops
 
 from caplib.encoders.encoder import preprocessing_of
 from caplib.encoders.specs import EncoderSpec
 from caplib.training import devices
 from caplib.util import backends
 from caplib.util.arrays import Floats, pad_rows
+
+
+class Network(NamedTuple):
+    """A Keras graph from pixels to tokens (B, 1 + R, D), with the input of each of its blocks, where it can be cut."""
+
+    pixels: Any
+    block_inputs: list[Any]
+    tokens: Any
+
+
+def with_mean(regions: Any) -> Any:
+    """Regions (B, R, D) as tokens, with their mean as the summary."""
+    regions = ops.cast(regions, "float32")
+    return ops.concatenate([ops.mean(regions, axis=1, keepdims=True), regions], axis=1)
 
 
 def new_layers(width: int) -> list[keras.Layer]:

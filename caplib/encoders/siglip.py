@@ -12,7 +12,7 @@ from keras import layers, ops
 
 from caplib.encoders.encoder import Encoder
 from caplib.encoders.families import Settings, siglip_settings
-from caplib.encoders.networks import fill, inputs
+from caplib.encoders.networks import Network, fill, inputs
 from caplib.encoders.specs import EncoderSpec
 from caplib.encoders.tokens import vision_transformer
 from caplib.store.model_files import CONFIG, Checkpoint
@@ -21,24 +21,28 @@ from caplib.util.arrays import Floats
 
 
 def build(spec: EncoderSpec, precision: str) -> Encoder:
+    return vision_transformer(spec, precision, network(spec, devices.number_format(precision)))
+
+
+def network(spec: EncoderSpec, policy: str) -> Network:
     settings = siglip_settings(spec.files.settings(CONFIG))
-    tower = Tower(Checkpoint(spec.files.weight_files(), "vision_model."), settings, devices.number_format(precision))
+    tower = Tower(Checkpoint(spec.files.weight_files(), "vision_model."), settings, policy)
     pixels, prepared = inputs(spec)
     patches = tower.blocks(tower.embed_patches(prepared))  # (B, R, D)
     patches = tower.norm(patches, "post_layernorm")
-    tokens = ops.concatenate([tower.pool(patches), patches], axis=1)
-    return vision_transformer(spec, precision, keras.Model(pixels, tokens, name="trunk"))
+    return Network(pixels, tower.block_inputs, ops.concatenate([tower.pool(patches), patches], axis=1))
 
 
 class Tower:
     """Each method adds layers to a Keras graph, and fills them with the checkpoint's weights of that name.
 
-    Matrix multiplications are in `dtype`. So are their weights, which never train: that saves memory, and a cast of
-    every weight at every step. The sums along the residual connections stay in float32.
+    `dtype` is the policy of the matrix multiplications. Weights that never train can be in 16 bits too, which saves
+    memory, and a cast of every weight at every step. The sums along the residual connections stay in float32.
     """
 
     def __init__(self, weights: Checkpoint, settings: Settings, dtype: str) -> None:
         self.weights, self.settings, self.dtype = weights, settings, dtype
+        self.block_inputs: list[Any] = []
 
     def embed_patches(self, pixels: Any) -> Any:
         width, size = self.settings["hidden_size"], self.settings["patch_size"]
@@ -50,6 +54,7 @@ class Tower:
         """With `last_only`, the top block computes only the last token."""
         count = self.settings["num_hidden_layers"]
         for number in range(count):
+            self.block_inputs.append(tokens)
             block = f"encoder.layers.{number}"
             queries = normed = self.norm(tokens, f"{block}.layer_norm1")
             if last_only and number == count - 1:

@@ -1,11 +1,10 @@
 """SmolVLM's image tower and connector. Its regions are the tokens that SmolVLM's language model reads."""
 
-import keras
-from keras import layers, ops
+from keras import layers
 
 from caplib.encoders.encoder import Encoder
 from caplib.encoders.families import siglip_settings
-from caplib.encoders.networks import inputs
+from caplib.encoders.networks import Network, inputs, with_mean
 from caplib.encoders.siglip import Tower
 from caplib.encoders.specs import EncoderSpec
 from caplib.encoders.tokens import vision_transformer
@@ -14,8 +13,12 @@ from caplib.training import devices
 
 
 def build(spec: EncoderSpec, precision: str) -> Encoder:
+    return vision_transformer(spec, precision, network(spec, devices.number_format(precision)))
+
+
+def network(spec: EncoderSpec, policy: str) -> Network:
     weights, settings = Checkpoint(spec.files.weight_files(), "model.vision_model."), spec.files.settings(CONFIG)
-    tower = Tower(weights, siglip_settings(settings), devices.number_format(precision))
+    tower = Tower(weights, siglip_settings(settings), policy)
     pixels, prepared = inputs(spec)
     patches = tower.norm(tower.blocks(tower.embed_patches(prepared)), "post_layernorm")  # (B, patches, D)
 
@@ -29,5 +32,4 @@ def build(spec: EncoderSpec, precision: str) -> Encoder:
     connector = layers.Dense(kernel.shape[1], use_bias=False, kernel_initializer="zeros")
     regions = connector(shuffled)  # (B, side * side, the language model's width)
     connector.set_weights([kernel])
-    tokens = ops.concatenate([ops.mean(regions, axis=1, keepdims=True), regions], axis=1)
-    return vision_transformer(spec, precision, keras.Model(pixels, tokens, name="trunk"))
+    return Network(pixels, tower.block_inputs, with_mean(regions))

@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from caplib import store
-from caplib.config import CopyingConfig, Experiment, LanguageConfig
+from caplib.config import CopyingConfig, DecoderConfig, Experiment, LanguageConfig
 from caplib.config.user_code import Function, FunctionEncoder
 from caplib.encoders import families
 from caplib.encoders.custom import UserFunction
@@ -128,7 +128,7 @@ SHORT_NAMES = {
             "facebook/dinov2-small",
             "ed25f3a31f01632728cabb09d1542f84ab7b0056",
             # Stored features and models of this name rest on keras-hub's positions.
-            replace(families.untunable("dinov2", Preprocessing(), width=384, grid=16), exact_positions=False),
+            replace(families.transformer("dinov2", Preprocessing(), 384, grid=16, blocks=12), exact_positions=False),
         ),
         replace(
             _short(
@@ -136,7 +136,7 @@ SHORT_NAMES = {
                 "SigLIP",
                 "google/siglip-base-patch16-224",
                 "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
-                families.untunable("siglip", Preprocessing(mean=(0.5,) * 3, deviation=(0.5,) * 3), width=768, grid=14),
+                families.transformer("siglip", Preprocessing(mean=(0.5,) * 3, deviation=(0.5,) * 3), 768, 14, 12),
             ),
             prefix="google--siglip-base-patch16-224",  # it gives the same features as under its full name
         ),
@@ -188,6 +188,8 @@ def own_encoder(experiment: Experiment) -> EncoderSpec | None:
 def check_encoder(experiment: Experiment) -> None:
     """Refuse a name that is no image model, and an encoder that the decoder cannot work with."""
     spec = encoder_spec(experiment.encoder)
+    if experiment.training.encoder_layers:
+        _check_trained_blocks(experiment, spec)
     if isinstance(experiment.decoder, CopyingConfig) and spec.key != SHORT_NAMES[SIGLIP].key:
         raise CaplibError(
             f"The copying decoder finds its nouns by SigLIP, so it cannot use {spec.title}. Set encoder={SIGLIP}, or "
@@ -205,6 +207,24 @@ def check_encoder(experiment: Experiment) -> None:
                 "the encoder and decoder.side as they were. For another encoder, use the language decoder without a "
                 "starting model, and name this one as its decoder.model."
             )
+
+
+def _check_trained_blocks(experiment: Experiment, spec: EncoderSpec) -> None:
+    wanted, blocks = experiment.training.encoder_layers, len(spec.architecture.block_inputs)
+    if not blocks:
+        raise CaplibError(
+            f"training.encoder_layers cannot train {spec.title}. Choose one of timm's ResNets, DINOv2, SigLIP or "
+            "SmolVLM as the encoder, or leave the setting out."
+        )
+    if wanted > blocks:
+        raise CaplibError(f"training.encoder_layers is {wanted}, but {spec.title} has only {blocks} blocks.")
+    conflicts = {
+        "the copying decoder, which finds its nouns by the frozen one": isinstance(experiment.decoder, CopyingConfig),
+        "an encoder that is fine-tuned on classes": experiment.fine_tuned,
+        "side tasks": bool(experiment.side_tasks),
+    }
+    if found := [name for name, is_there in conflicts.items() if is_there]:
+        raise CaplibError(f"training.encoder_layers changes the encoder, so it cannot go with {found[0]}. Drop one.")
 
 
 def encoder_title(stored: str) -> str:
@@ -247,33 +267,44 @@ def _of_function(encoder: FunctionEncoder) -> EncoderSpec:
 
 @dataclass(frozen=True)
 class View:
-    """What a decoder gets of a frozen encoder.
+    """What a decoder gets of an encoder.
 
     The `layout` is "vector" (1, 1, D), "maps" (side, side, D), or "tokens" (1, 1 + side², D): a summary, then the maps.
+    With `trained_blocks`, the cache holds what enters those last blocks, which is the same for every layout.
     """
 
     spec: EncoderSpec
     layout: str = "vector"
     side: int = 0
+    trained_blocks: int = 0
 
     @classmethod
     def of(cls, experiment: Experiment) -> "View":
-        spec, decoder = encoder_spec(experiment.encoder), experiment.decoder
-        return cls(spec, decoder.layout, decoder.side) if decoder.side else cls(spec)
+        return cls.for_decoder(encoder_spec(experiment.encoder), experiment.decoder, experiment.training.encoder_layers)
+
+    @classmethod
+    def for_decoder(cls, spec: EncoderSpec, decoder: DecoderConfig, trained_blocks: int = 0) -> "View":
+        return cls(spec, decoder.layout if decoder.side else "vector", decoder.side, trained_blocks)
 
     @classmethod
     def named(cls, spec: EncoderSpec, key: str) -> "View | None":
-        found = re.fullmatch(rf"{re.escape(spec.key)}(?:-(maps|tokens)([1-9]\d?))?", key)
-        return cls(spec, found[1] or "vector", int(found[2] or 0)) if found else None
+        found = re.fullmatch(rf"{re.escape(spec.key)}(?:-(maps|tokens)([1-9]\d?)|-below([1-9]\d?))?", key)
+        if not found or int(found[3] or 0) > len(spec.architecture.block_inputs):
+            return None
+        return cls(spec, found[1] or "vector", int(found[2] or 0), int(found[3] or 0))
 
     @property
     def values(self) -> int:
-        """In one photo's features."""
+        """In one photo's cached features."""
         network = self.spec.architecture
+        if self.trained_blocks:
+            return network.block_inputs[-self.trained_blocks]
         return (self.side**2 + (self.layout == "tokens")) * network.map_width if self.side else network.width
 
     @property
     def key(self) -> str:
+        if self.trained_blocks:
+            return f"{self.spec.key}-below{self.trained_blocks}"
         return self.spec.key + (f"-{self.layout}{self.side}" if self.side else "")
 
 

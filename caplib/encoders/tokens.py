@@ -9,7 +9,7 @@ import numpy as np
 from keras import layers
 
 from caplib.encoders.encoder import Encoder, maps_of, preprocessing_of
-from caplib.encoders.networks import compiled, new_layers
+from caplib.encoders.networks import Network, compiled, new_layers
 from caplib.encoders.specs import EncoderSpec, View
 from caplib.training import devices
 from caplib.util.arrays import Floats, Pixels
@@ -49,8 +49,8 @@ class TokenEncoder(Encoder):
         return compiled(self.top, self.batch)
 
 
-def vision_transformer(spec: EncoderSpec, precision: str, network: keras.Model) -> Encoder:
-    """The encoder of a Keras model from pixels to tokens."""
+def vision_transformer(spec: EncoderSpec, precision: str, graph: Network) -> Encoder:
+    network = keras.Model(graph.pixels, graph.tokens, name="trunk")
     network.trainable = False
     # Each thread holds its photos' attention weights. On a CPU, 8 is somewhat faster but takes over 2 GB.
     batch = 64 if devices.gpu() else 2

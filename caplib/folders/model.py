@@ -11,7 +11,7 @@ from caplib.config.decoders import DECODERS
 from caplib.config.language_models import note_if_near
 from caplib.data.corpora import OWN, corpus_spec
 from caplib.data.seen import SEEN
-from caplib.encoders.specs import AnyEncoder, encoder_title, read_entry
+from caplib.encoders.specs import AnyEncoder, View, encoder_title, read_entry
 from caplib.errors import CaplibError
 from caplib.text.languages import language
 from caplib.text.nouns import NOUNS, Nouns
@@ -91,6 +91,12 @@ class ModelFolder:
         return self.untouched or (self.lang if self.is_pretrained else self.path.resolve().name)
 
     @property
+    def trained_blocks(self) -> int:
+        """How many of the encoder's last blocks it holds, as they were trained."""
+        view = View.named(*self.encoder)
+        return view.trained_blocks if view else 0
+
+    @property
     def is_pretrained(self) -> bool:
         """Whether it is one of caplib's own captioners."""
         return self.lang in PRETRAINED and self.path == pretrained_folder(self.lang)
@@ -139,6 +145,8 @@ def model_card(made_from: Mapping[str, Any], training: Mapping[str, Any], scores
         "Date": training["finished"][:10],
         "Test scores, ×100": "Not scored",
     }
+    if blocks := settings["training"].get("encoder_layers"):
+        rows["Encoder"] = f"{encoder_title(settings['encoder'])}, with {blocks} of its blocks trained on the captions"
     if made_from["decoder_kind"] == LanguageConfig.kind:
         decoder = settings["decoder"]
         rows["Started from"] = start["name"] if start else decoder["model"]

@@ -38,7 +38,7 @@ def quick_captions(
     spec, key = model.encoder
     view = View.named(spec, key)
     fits = view and spec.architecture.family in ("siglip", "dinov2") and isinstance(model.decoder, TransformerConfig)
-    if not (fits and _is_plain_process()) or (home := _own_folder()) is None:
+    if model.trained_blocks or not (fits and _is_plain_process()) or (home := _own_folder()) is None:
         return None
     files = [store.digest(model.path / name) for name in model_files(model.decoder)]
     encoding, decoding = home / f"encoder_{store.fingerprint(spec.key)}", home / f"decoder_{store.fingerprint(files)}"

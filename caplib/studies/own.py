@@ -84,6 +84,7 @@ def with_settings(decoder: str | None, start: ModelFolder | None, settings: Mapp
             "encoder": start.encoder[0].exact_name,
             "vectors.width": start.word_width,
             "training.learning_rate": 3e-4,
+            "training.encoder_layers": start.trained_blocks,
         }
         if start.untouched:  # it already writes about photos, and its adapter starts from nothing
             changes = {"encoder": start.encoder[0].name, "training.epochs": 1, "decoder.window": LanguageConfig.window}
@@ -111,10 +112,13 @@ def _check_fit(experiment: Experiment, start: ModelFolder) -> None:
         {key: value for key, value in vars(decoder).items() if not key.endswith(free)}
         for decoder in (experiment.decoder, start.decoder)
     )
-    same = (ours, View.of(experiment).key, experiment.vectors.width) == (theirs, start.encoder[1], start.word_width)
+    view = View.of(experiment)
+    if not start.trained_blocks:  # its encoder is as it was published, so any of the blocks may begin to train
+        view = replace(view, trained_blocks=0)
+    same = (ours, view.key, experiment.vectors.width) == (theirs, start.encoder[1], start.word_width)
     if not same or experiment.decoder.kind != start.decoder.kind or experiment.text.vectors != "learned":
         raise CaplibError(
-            f"To go on from {start.untouched or start.path}, its decoder, its sizes, its word vectors and its frozen "
+            f"To go on from {start.untouched or start.path}, its decoder, its sizes, its word vectors and its "
             "encoder must stay. Drop ",
             Option("from"),
             ", or drop ",

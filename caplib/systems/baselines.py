@@ -10,6 +10,7 @@ from sklearn.preprocessing import normalize
 
 from caplib import store
 from caplib.classic.rules import describe
+from caplib.config import override
 from caplib.data import Corpus, Example
 from caplib.data.boxes import read_boxes
 from caplib.data.examples import ImageId, photos_of, references_of
@@ -64,8 +65,9 @@ class NearestPhoto(Baseline):
 
     def captions(self, test: TestData) -> dict[ImageId, str]:
         recipe, outputs = self.model.recipe, self.model.outputs
-        train_features = features_of(recipe.experiment, photos_of(test.corpus.train), recipe.data, outputs)
-        test_features = features_of(recipe.experiment, photos_of(test.corpus.test), recipe.data, outputs)
+        frozen = override(recipe.experiment, {"training.encoder_layers": 0})
+        train_features = features_of(frozen, photos_of(test.corpus.train), recipe.data, outputs)
+        test_features = features_of(frozen, photos_of(test.corpus.test), recipe.data, outputs)
         return nearest_captions(test.corpus, train_features, test_features)
 
 

@@ -1,6 +1,7 @@
 """What training minimises."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import caplib.training.devices  # noqa: F401  (loads Keras, so it comes first)
@@ -75,6 +76,8 @@ class WithLossTerms(CrossEntropy):
 
     def call(self, inputs: Any, training: bool = False) -> Any:
         features, tokens = inputs
+        if features.shape[0] != tokens.shape[0]:  # several captions follow each photo
+            features = ops.repeat(features, tokens.shape[0] // features.shape[0], axis=0)
         memory, state = self.model.start(ops.cast(features, "float32"), training=training)
         logits, _, attention = self.model.advance(tokens, memory, state, training=training)
         outputs = {"logits": ops.cast(logits, "float32")}
@@ -127,14 +130,28 @@ def caption_objective(
 ) -> CrossEntropy:
     """Cross-entropy and any extra terms under Adam, compiled for epochs of `steps` batches."""
     total_steps = config.epochs * steps
-    optimizer = keras.optimizers.Adam(_learning_rate(config, total_steps), weight_decay=config.weight_decay or None)
-    optimizer.exclude_from_weight_decay([each for each in decoder.trainable_variables if each.ndim < 2])
+    optimizer = _optimizer(decoder, config, total_steps)
     policy, smoothing = devices.policy(precision), config.label_smoothing
     objective = WithLossTerms(decoder, policy, smoothing, terms) if terms else CrossEntropy(decoder, policy, smoothing)
     repays_xla = total_steps >= STEPS_TO_REPAY_XLA and distribution.mirrors() == 1  # XLA cannot span mirrored devices
     repays_xla &= not getattr(decoder, "is_large", False)
     objective.compile(optimizer=optimizer, jit_compile=devices.uses_xla(repays_xla))
     return objective
+
+
+def mark_as_encoders(weight: keras.Variable) -> None:
+    """For a pretrained weight that trains. The decoder's learning rate would soon undo what it knows."""
+    weight.is_encoders = True
+
+
+def _optimizer(decoder: keras.Model, config: TrainingConfig, total_steps: int) -> keras.Optimizer:
+    adam = keras.optimizers.Adam(_learning_rate(config, total_steps), weight_decay=config.weight_decay or None)
+    adam.exclude_from_weight_decay([each for each in decoder.trainable_variables if each.ndim < 2])
+    if not any(hasattr(weight, "is_encoders") for weight in decoder.trainable_variables):
+        return adam
+    gentle = replace(config, learning_rate=max(1e-9, config.encoder_rate * config.learning_rate))
+    for_encoder = keras.optimizers.Adam(_learning_rate(gentle, total_steps))
+    return keras.optimizers.MultiOptimizer(lambda weight: for_encoder if hasattr(weight, "is_encoders") else adam)
 
 
 def _learning_rate(config: TrainingConfig, total_steps: int) -> Any:

@@ -139,11 +139,14 @@ def fit_self_critical(
     judge: Callable[[], float],
     folder: Path,
     precision: str = "float32",
+    encoder_rate: float = TrainingConfig.encoder_rate,
     **options: Any,
 ) -> pd.DataFrame:
     """Leaves the decoder at the epoch that `judge` scores highest. Gives each epoch's "reward" and "val_score"."""
     config = batches.config
-    training = TrainingConfig(epochs=config.epochs, learning_rate=config.learning_rate, anneal=config.anneal)
+    training = TrainingConfig(
+        epochs=config.epochs, learning_rate=config.learning_rate, anneal=config.anneal, encoder_rate=encoder_rate
+    )
     objective = caption_objective(AsSampled(decoder, config.temperature), training, len(batches), precision)
 
     def validate() -> dict[str, float]:

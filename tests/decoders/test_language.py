@@ -3,26 +3,28 @@
 import json
 import shutil
 
+import colours
 import h5py
 import numpy as np
-import pandas as pd
 import pytest
+from colours import CAPTIONS
 from hypothesis import given
 from hypothesis import strategies as st
 from keras import ops
-from PIL import Image
 
 from benchmarks import random_language_models
 from caplib import Captioner, store
-from caplib.config import LanguageConfig
+from caplib.config import LanguageConfig, LossTerm, TrainingConfig
+from caplib.config.user_code import TERM_PREFIX
 from caplib.decoders import LanguageDecoder
 from caplib.folders.untouched import starting_model
 from caplib.own import train_captioner
 from caplib.studies import own
 from caplib.studies.reading import read_study
 from caplib.training.batches import GroupedBatches
+from caplib.training.loop import evaluate
+from caplib.training.objectives import caption_objective
 
-CAPTIONS = {"red": "A red square.", "blue": "A blue circle, here!"}
 QUICK = {"training.epochs": 25, "training.batch_size": 4, "training.learning_rate": 1e-2, "search.beams": 2}
 
 
@@ -36,15 +38,7 @@ def models(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
-    folder, rng, rows = tmp_path_factory.mktemp("colours"), np.random.default_rng(0), []
-    for number in range(24):
-        colour = list(CAPTIONS)[number % 2]
-        pixels = rng.integers(90, size=(8, 8, 3)) + ([160, 0, 0] if colour == "red" else [0, 0, 160])
-        Image.fromarray(pixels.astype("uint8")).resize((64, 48)).save(folder / f"{colour}{number}.png")
-        split = "train" if number < 16 else "val" if number < 20 else "test"
-        rows += [(f"{colour}{number}.png", CAPTIONS[colour], split)]
-    pd.DataFrame(rows, columns=["image", "caption", "split"]).to_csv(folder / "captions.csv", index=False)
-    return folder
+    return colours.write(tmp_path_factory.mktemp("colours"))
 
 
 @pytest.mark.parametrize("window", [8, 2])
@@ -150,3 +144,26 @@ def test_a_model_that_would_compute_wrongly_is_refused(models, tmp_path, refused
 def test_what_cannot_start_from_a_pretrained_model_is_refused(models, tmp_path, refused, model, options, cause):
     where = ["--images", tmp_path, "--out", tmp_path / "out"]
     assert cause in refused("train", "captions.csv", *where, "--from", models / model, *options)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::caplib.errors.InputWarning")  # random weights write odd characters
+def test_it_trains_on_paragraphs_of_200_words_and_has_room_to_write_them(models, tmp_path):
+    paragraphs = {name: " ".join(f"{word.title()} {word}," for word in [name] * 100) for name in CAPTIONS}
+    data, settings = colours.write(tmp_path, paragraphs), QUICK | {"training.epochs": 1, "search.beams": 1}
+    scores = train_captioner(
+        data / "captions.csv", data, tmp_path / "out", start_from=models / "smolvlm", settings=settings
+    )
+    model = Captioner.load(tmp_path / "out")
+    longest = max(len(model.vocabulary.encode_caption(text)) - 2 for text in paragraphs.values())
+    assert 400 < longest <= min(model.search.max_words, model.decoder.config.window)
+    assert np.isfinite(scores["CIDEr"])
+
+
+def test_an_extra_loss_term_works_where_captions_share_their_photo(models):
+    decoder = LanguageDecoder(LanguageConfig(model=str(models / "llama"), side=1), np.ones((1, 1)), 5)
+    rng = np.random.default_rng(0)
+    batches = GroupedBatches(rng.normal(size=(2, 1, 1, 5)), [[[1, 9, 2], [1, 8, 7, 2]]] * 2, 4)
+    term = LossTerm(lambda prediction: prediction.mask, name="one")
+    plain, extended = (caption_objective(decoder, TrainingConfig(), 1, "float32", terms) for terms in ([], [term]))
+    assert evaluate(extended, batches) == pytest.approx(evaluate(plain, batches) | {TERM_PREFIX + "one": 1}, rel=1e-4)

@@ -11,13 +11,15 @@ import numpy as np
 import pandas as pd
 
 from caplib import host, store
-from caplib.captioner import Captioner, Decoder, new_decoder, write_model
+from caplib.captioner import Captioner, write_model
 from caplib.config import CustomConfig, Experiment, LanguageConfig, SearchConfig
 from caplib.data.examples import photos_of, references_of
 from caplib.data.seen import SEEN
+from caplib.decoders import Decoder, new_decoder, new_decoder_with_blocks
 from caplib.decoders.custom import check_decoder
+from caplib.decoders.with_encoder import without_blocks
 from caplib.encoders.cache import Features
-from caplib.encoders.specs import encoder_spec, own_encoder
+from caplib.encoders.specs import View, encoder_spec, own_encoder
 from caplib.evaluation import score
 from caplib.evaluation.objects import claims
 from caplib.evaluation.results import HISTORY
@@ -98,7 +100,8 @@ def _cross_entropy(recipe: Recipe, outputs: Outputs) -> _Fitted:
     train = _batches(recipe, outputs, "train", config.batch_size)
     validation = _batches(recipe, outputs, "validation", min(_VALIDATION_BATCH, 4 * config.batch_size))
     if isinstance(experiment.decoder, CustomConfig):
-        check_decoder(experiment.decoder, recipe.vectors.matrix, train.features.shape[-1])
+        width = encoder_spec(experiment.encoder).architecture.width if config.encoder_layers else None
+        check_decoder(experiment.decoder, recipe.vectors.matrix, width or train.features.shape[-1])
     start = recipe.start
     from_start = _weights(_load(start.path, experiment)) if start and not start.untouched else []
     from_earlier = _weights(trained_model(recipe.earlier, outputs)) if recipe.earlier else []
@@ -107,16 +110,17 @@ def _cross_entropy(recipe: Recipe, outputs: Outputs) -> _Fitted:
 
     with jobs.training():
         decoder = _untrained(recipe, train.features, devices.number_format(experiment.precision))
-        if hasattr(decoder, "load_pretrained"):
-            decoder.load_pretrained()
+        alone = without_blocks(decoder)
+        if hasattr(alone, "load_pretrained"):
+            alone.load_pretrained()
         _copy_all_but_words(from_earlier, decoder)
-        _copy_with_room_for_new_words(from_start, decoder)
+        _copy_with_room_for_new_words(from_start, decoder if start and start.trained_blocks else alone)
         side = SideTasks(experiment, decoder, tasks, lambda photos: _features(recipe, outputs, photos))
         side.before_captions(recipe.folder / "tasks", **options)
         objective = caption_objective(decoder, config, len(train), experiment.precision, experiment.losses)
         # A user's code may draw a constant from the seed, and side tasks hold layers of this very decoder.
-        # A language model's step takes gigabytes, which the search that follows needs.
-        if isinstance(experiment.decoder, CustomConfig | LanguageConfig) or experiment.losses or tasks:
+        # A large model's step takes gigabytes, which the search that follows needs.
+        if isinstance(experiment.decoder, CustomConfig) or _is_large(experiment) or experiment.losses or tasks:
             compiled.release()
         else:
             objective = compiled.reused(objective, store.fingerprint(recipe.inputs, recipe.code))
@@ -160,7 +164,8 @@ def _self_critical(recipe: Recipe, outputs: Outputs) -> _Fitted:
         "seed": recipe.seed,
     }
     cider_before = validation_cider()
-    rewards = fit_self_critical(decoder, batches, validation_cider, recipe.folder, experiment.precision, **options)
+    options |= {"precision": experiment.precision, "encoder_rate": experiment.training.encoder_rate}
+    rewards = fit_self_critical(decoder, batches, validation_cider, recipe.folder, **options)
 
     metadata = store.read_manifest(before.folder / store.MANIFEST)["training"]
     metadata |= {"seconds": round(metadata["seconds"] + float(rewards["seconds"].sum()), 1), "commit": commit}
@@ -220,8 +225,13 @@ def _batches(recipe: Recipe, outputs: Outputs, split: str, size: int) -> Caption
     captions = [[vocabulary.encode_caption(caption, cleaning) for caption in some] for some in texts]
     mirrored = _mirrored(recipe, outputs) if split == "train" else None
     features = _features(recipe, outputs, photos_of(examples)).as_stored()
-    kind = GroupedBatches if isinstance(recipe.experiment.decoder, LanguageConfig) else CaptionBatches
+    kind = GroupedBatches if _is_large(recipe.experiment) else CaptionBatches
     return kind(features, captions, size, mirrored and mirrored.as_stored(), vocabulary.special_tokens.pad)
+
+
+def _is_large(experiment: Experiment) -> bool:
+    """Whether reading a photo is so much work that its captions should share it."""
+    return isinstance(experiment.decoder, LanguageConfig) or experiment.training.encoder_layers > 0
 
 
 def _features(recipe: Recipe, outputs: Outputs, photos: Sequence[Path]) -> Features:
@@ -244,7 +254,11 @@ def _logs(recipe: Recipe, outputs: Outputs) -> Path:
 
 def _untrained(recipe: Recipe, features: Any, number_format: str = "float32") -> Decoder:
     keras.utils.set_random_seed(recipe.seed)
-    decoder = new_decoder(recipe.experiment.decoder, recipe.vectors.matrix, features.shape[-1], number_format)
+    config, vectors = recipe.experiment.decoder, recipe.vectors.matrix
+    if recipe.experiment.training.encoder_layers:
+        decoder = new_decoder_with_blocks(config, vectors, View.of(recipe.experiment), number_format)
+    else:
+        decoder = new_decoder(config, vectors, features.shape[-1], number_format)
     decoder.special_tokens = recipe.vocabulary.special_tokens
     if recipe.nouns:
         decoder.offer(recipe.nouns, recipe.vocabulary)

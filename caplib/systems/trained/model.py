@@ -136,6 +136,7 @@ class TrainedModel(CaptionSystem):
         # Another process has none of the user's own code.
         has_users_code = isinstance(experiment.decoder, CustomConfig) or bool(experiment.losses)
         portable = isinstance(experiment.encoder, str) and not has_users_code
+        trains_encoder = experiment.training.encoder_layers > 0
         job = Job(
             "train",
             recipe.fingerprint,
@@ -143,7 +144,7 @@ class TrainedModel(CaptionSystem):
             operations=partial(_training_operations, recipe),
             disk=MODEL_BYTES,
             process=recipe.inputs if portable and steps >= STEPS_TO_REPAY_XLA else "",
-            one_core=type(experiment.decoder) is MergeConfig and recipe.previous is None,
+            one_core=type(experiment.decoder) is MergeConfig and not (recipe.previous or trains_encoder),
         )
         return [job]
 
@@ -162,14 +163,17 @@ def _training_operations(recipe: Recipe) -> float:
     captions = [caption for some in recipe.training_captions for caption in some]
     tokens = sum(len(recipe.words(caption)) + 2 for caption in captions)
     epochs = experiment.training.epochs + 3 * experiment.self_critical.epochs  # the latter also sample their captions
+    network, view = encoder_spec(experiment.encoder).architecture, View.of(experiment)
+    share_trained = view.trained_blocks / max(1, len(network.block_inputs))
+    in_encoder = 3 * epochs * len(recipe.corpus.train) * share_trained * network.operations
     if isinstance(decoder, LanguageConfig):  # four, since frozen weights get no gradients
         prompts = len(recipe.corpus.train) * (decoder.side**2 + 20)
-        return 4 * epochs * (tokens + prompts) * decoder.language_model.sizes.weights
+        return in_encoder + 4 * epochs * (tokens + prompts) * decoder.language_model.sizes.weights
     width = getattr(decoder, "width", 256)
     for_token = 10 * getattr(decoder, "layers", 2) * width**2 + len(recipe.vocabulary) * width
     share_of_regions = 1 - getattr(decoder, "region_dropout", 0)
-    for_photo = share_of_regions * (View.of(experiment).values * width + decoder.side**2 * 4 * width**2)
-    return 6 * epochs * (tokens * for_token + len(captions) * for_photo)
+    for_photo = share_of_regions * (replace(view, trained_blocks=0).values * width + decoder.side**2 * 4 * width**2)
+    return in_encoder + 6 * epochs * (tokens * for_token + len(captions) * for_photo)
 
 
 def _described(file: Path, data: Path) -> dict[str, str]:
