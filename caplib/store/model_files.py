@@ -120,7 +120,7 @@ class FolderFiles(Files):
     def find(self, *names: str) -> Path | None:
         return next((self.folder / name for name in names if (self.folder / name).is_file()), None)
 
-    def is_cached(self) -> bool:
+    def is_cached(self, *others: str) -> bool:
         return True
 
     def digest(self) -> str:

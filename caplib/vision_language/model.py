@@ -22,10 +22,11 @@ _BATCH = 8  # photos
 _LONGEST_SIDE = 1024  # pixels. The models shrink a photo further, and a batch of whole ones may not fit in memory
 _MOST_TOKENS, _LONGEST_PROMPT = 1000, 5000
 # All that transformers may read beside the weights. A model has only some of them.
+_SHARED_FILES = (*PROCESSORS, TOKENIZER, "tokenizer_config.json")  # caplib's own networks read these too
 _SMALL_FILES = (
-    *PROCESSORS,
+    *_SHARED_FILES,
     *"generation_config.json video_preprocessor_config.json chat_template.json chat_template.jinja".split(),
-    *"tokenizer.json tokenizer_config.json tokenizer.model special_tokens_map.json added_tokens.json".split(),
+    *"tokenizer.model special_tokens_map.json added_tokens.json".split(),
 )
 _OLDER_TOKENIZER_FILES = ("vocab.txt", "vocab.json", "merges.txt", "spiece.model", "sentencepiece.bpe.model")
 
@@ -79,7 +80,9 @@ class VisionLanguageModel:
 
         A model that cannot run is refused before its weights are fetched.
         """
-        if not self._files.is_cached():
+        if self._files.is_cached():
+            self._fetch_small_files()
+        else:
             self._new_network()
         return self._files.download()
 
@@ -147,11 +150,20 @@ class VisionLanguageModel:
         return self._new_network()
 
     def _new_network(self) -> Network:
-        if not self._files.is_cached():  # the weights come last, so with them the rest is there
-            self._small_files()
+        self._fetch_small_files()
         config = self._files.find(CONFIG)
         assert config is not None  # the family was read from it
         return Network(self._files, config.parent, self._family)
+
+    def _fetch_small_files(self) -> None:
+        """Also where the weights are cached: `en-large` and fine-tuning download them without transformers' files."""
+        if any(map(self._files.is_cached, {*_SMALL_FILES, *_OLDER_TOKENIZER_FILES} - {*_SHARED_FILES})):
+            return  # they were fetched before
+        try:
+            self._small_files()
+        except CaplibError:
+            if not self._files.is_cached():  # offline, nobody can tell a file that a model lacks from one not fetched
+                raise
 
     def _small_files(self) -> list[Path]:
         """Those that the model has. Finding a file of the hub downloads it."""

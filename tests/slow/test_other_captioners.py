@@ -17,6 +17,7 @@ from caplib.data.samples import sample_photos
 from caplib.errors import CaplibError
 from caplib.runs import answer_questions
 from caplib.store import provenance
+from caplib.store.model_files import HubFiles
 from caplib.studies import read_study
 from caplib.vision_language import VisionLanguageModel
 
@@ -98,6 +99,14 @@ def test_prompts_of_different_lengths_in_one_call_keep_their_photos(models, fami
     assert together == [model.caption([photo], prompt)[0] for photo, prompt in asked]
     if family in ("blip", "git"):
         assert all(caption.startswith(prompt) for caption, (_, prompt) in zip(together, asked, strict=True))
+
+
+def test_a_model_whose_weights_came_first_still_gets_its_other_files(models, hub):
+    publish(hub, models["llava"])
+    HubFiles("someone/captioner", "a" * 40).download()  # as fine-tuning does
+    assert VisionLanguageModel("someone/captioner").caption(PHOTOS) == VisionLanguageModel(models["llava"]).caption(
+        PHOTOS
+    )
 
 
 @pytest.mark.parametrize("family", FAMILIES)
