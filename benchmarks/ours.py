@@ -2,12 +2,13 @@
 
 import functools
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks import generated
+from benchmarks import finetuning, generated
 from benchmarks.worker import Job
 from caplib import host, store, vision_language
 from caplib.config import CopyingConfig, MergeConfig, SearchConfig, TrainingConfig
@@ -73,6 +74,41 @@ def _shipped() -> tuple[ModelFolder, Nouns, TrainingConfig]:
         shipped.nouns.known_to(shipped.vocabulary),
         TrainingConfig(**settings | {"anneal": False, "epochs": 120}),
     )
+
+
+def finetune(folder: Path, precision: str) -> Job:
+    """Each turn encodes the photos again, and starts from the same empty adapter."""
+    from caplib.decoders import new_decoder
+    from caplib.encoders import cache
+    from caplib.encoders.loading import load_encoder
+    from caplib.folders.untouched import starting_model
+    from caplib.training import loop
+    from caplib.training.batches import GroupedBatches
+    from caplib.training.objectives import caption_objective
+
+    start, splits = starting_model(_SMOLVLM), [finetuning.photos_and_captions(folder, s) for s in ("train", "val")]
+    encoder, vocabulary = load_encoder(*start.encoder, precision), start.vocabulary
+    decoder = new_decoder(replace(start.decoder, rank=finetuning.RANK), np.ones((1, 1)), start.feature_width, precision)
+    config = TrainingConfig(epochs=1, batch_size=finetuning.BATCH, learning_rate=finetuning.LEARNING_RATE, anneal=True)
+    amount = sum(map(len, splits[0].values()))
+    objective = caption_objective(decoder, config, -(-amount // config.batch_size), precision)
+    objective.optimizer.build(objective.trainable_variables)
+    at_first = [(each, each.numpy()) for each in (*objective.trainable_variables, *objective.optimizer.variables)]
+
+    def batches(split: dict[Path, list[str]]) -> GroupedBatches:
+        features = cache.Features(encoder.cache_key, list(split)).as_stored()
+        captions = [[vocabulary.encode_caption(caption) for caption in some] for some in split.values()]
+        return GroupedBatches(features, captions, config.batch_size, pad=vocabulary.special_tokens.pad)
+
+    def job() -> tuple[int, Any]:
+        _forget_features()
+        for variable, value in at_first:
+            variable.assign(value)
+        cache.extract([encoder], [photo for split in splits for photo in split])
+        loop.train_epoch(objective, batches(splits[0]), np.random.default_rng(0))
+        return amount, loop.evaluate(objective, batches(splits[1]))["loss"]
+
+    return job
 
 
 def greedy(folder: Path, precision: str) -> Job:

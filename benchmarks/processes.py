@@ -37,20 +37,20 @@ print(json.dumps([[run.score()["CIDEr"], len(run.history())] for run in all_runs
 
 
 def one_caption(folder: Path, precision: str) -> Job:
-    home = _new_home(folder)
-    return lambda: (1, _python(home, "-m", "caplib", "caption", generated.folder_photos(folder)[0]).split("\t")[1:])
+    command = _caption_with_en(home := _new_home(folder))
+    return lambda: (1, _python(home, *command, generated.folder_photos(folder)[0]).split("\t")[1:])
 
 
 def folder_captions(folder: Path, precision: str) -> Job:
     home, photos = _new_home(folder), generated.folder_photos(folder)
-    _python(home, "-m", "caplib", "caption", photos[0])  # the first use
+    _python(home, *(command := _caption_with_en(home)), photos[0])  # the first use
+    return lambda: (len(photos), [line.split("\t")[1] for line in _python(home, *command, *photos).splitlines()])
 
-    def job() -> tuple[int, Any]:
-        return len(photos), [
-            line.split("\t")[1] for line in _python(home, "-m", "caplib", "caption", *photos).splitlines()
-        ]
 
-    return job
+def _caption_with_en(home: Path) -> list[Any]:
+    """The small English captioner by its folder, since the release knows it by no name."""
+    package = Path(_python(home, "-c", "import caplib; print(caplib.__path__[0])").strip())
+    return ["-m", "caplib", "caption", "--model", package / "pretrained" / "en"]
 
 
 def smolvlm(folder: Path, precision: str) -> Job:

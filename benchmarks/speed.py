@@ -1,7 +1,7 @@
 """Times caplib against its peers, turn and turn about, and writes results.json.
 
 `python -m benchmarks.speed PEERS_PYTHON RELEASE_PYTHON DATA [NAME ...]`. With names, only those pairs run. The study
-needs the data folder of `mini`, and is left out if DATA is empty.
+and fine-tuning need the data folder of `mini` with coco-more, and are left out if DATA is empty.
 
 As each pair ends, it replaces its entry in `ratios`, and in `raw` under the precision that this hardware gives users.
 So `raw` holds the latest figures both with and without bfloat16.
@@ -42,6 +42,7 @@ PAIRS = {
     "beam_vs_pytorch": Pair("ours beam", "peers.torch_merge beam", "photos", "float32"),
     "features_vs_pytorch": Pair("ours features", "peers.torch_resnet features", "photos"),
     "siglip_vs_pytorch": Pair("ours siglip_features", "peers.hf_siglip siglip_features", "photos"),
+    "finetune_vs_peft": Pair("ours finetune", "peers.peft_smolvlm finetune", "captions", turns=1),
     "one_caption_vs_release": Pair("processes one_caption", "processes one_caption", "photos", turns=5),
     "folder_vs_vlm": Pair("processes folder_captions", "processes smolvlm", "photos", turns=0),
     "study_vs_release": Pair("processes study", "processes study", "models", turns=0),
@@ -49,12 +50,15 @@ PAIRS = {
 }
 FURTHER = {
     "siglip_score_vs_transformers": Pair("ours siglip_scores", "peers.hf_siglip siglip_scores", "photos"),
+    "finetune_vs_cached_peft": Pair("ours finetune", "peers.peft_smolvlm finetune_cached", "captions", turns=1),
     "train_vs_prefixes_float32": Pair("ours train", "peers.thesis train", "captions", "float32"),
     "features_vs_folded_pytorch": Pair("ours features", "peers.torch_resnet folded_features", "photos"),
     "scoring_vs_pycocoevalcap": Pair("ours scores", "peers.official_scores scores", "photos", "float32"),
 }
 # TensorFlow keeps a step's memory for the next step. With this, so do the peers.
 _KEEP_MEMORY = {"GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=8000000000"}
+_LOSS_MARGIN = 0.1  # nats. The two sides draw other first weights and batches
+_NEED_DATA = ("study_vs_release", "finetune_vs_peft", "finetune_vs_cached_peft")
 RESULTS = Path(__file__).with_name("results.json")
 # Floating-point operations for one photo of 224 pixels a side. SigLIP has 12 blocks on 196 patches of width 768.
 _RESNET50 = 2 * 4.09e9
@@ -116,6 +120,10 @@ def agreement(job: str, ours: Any, theirs: Any) -> dict[str, Any]:
     """Evidence that both sides did the same work. A benchmark whose sides disagree stops."""
     if job.startswith("train"):
         return {"last_loss": {"ours": round(ours, 3), "theirs": round(theirs, 3)}}
+    if job == "finetune":
+        if abs(ours - theirs) > _LOSS_MARGIN:
+            sys.exit(f"The two sides of {job} disagree: their validation losses are {ours} and {theirs}.")
+        return {"validation_loss": {"ours": round(ours, 3), "theirs": round(theirs, 3)}}
     if job == "demo":
         return {"runs": {"ours": ours, "theirs": theirs}}
     if job == "study":
@@ -160,7 +168,7 @@ def measured(name: str, pair: Pair, peers: str, release: str, folder: Path) -> d
 
 def main(peers: str, release: str, data: str, *only: str) -> None:
     pairs, results = PAIRS | FURTHER, store.read_json(RESULTS)
-    names = only or [name for name in (*pairs, "comparison") if data or name != "study_vs_release"]
+    names = only or [name for name in (*pairs, "comparison") if data or name not in _NEED_DATA]
     torch = subprocess.check_output([peers, "-c", "import torch; print(torch.__version__)"], text=True).strip()
     with tempfile.TemporaryDirectory() as scratch:
         (folder := Path(scratch)).joinpath("data").symlink_to(Path(data).resolve())
