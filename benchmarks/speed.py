@@ -1,7 +1,7 @@
 """Times caplib against its peers, turn and turn about, and writes results.json.
 
 `python -m benchmarks.speed PEERS_PYTHON RELEASE_PYTHON DATA [NAME ...]`. With names, only those pairs run. The study
-and fine-tuning need the data folder of `mini` with coco-more, and are left out if DATA is empty.
+needs the data folder of `mini`, and fine-tuning its coco-more. They are left out if DATA lacks those.
 
 As each pair ends, it replaces its entry in `ratios`, and in `raw` under the precision that this hardware gives users.
 So `raw` holds the latest figures both with and without bfloat16.
@@ -58,7 +58,7 @@ FURTHER = {
 # TensorFlow keeps a step's memory for the next step. With this, so do the peers.
 _KEEP_MEMORY = {"GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=8000000000"}
 _LOSS_MARGIN = 0.1  # nats. The two sides draw other first weights and batches
-_NEED_DATA = ("study_vs_release", "finetune_vs_peft", "finetune_vs_cached_peft")
+_NEED_DATA = {"study_vs_release": "coco", "finetune_vs_peft": "coco-more", "finetune_vs_cached_peft": "coco-more"}
 RESULTS = Path(__file__).with_name("results.json")
 # Floating-point operations for one photo of 224 pixels a side. SigLIP has 12 blocks on 196 patches of width 768.
 _RESNET50 = 2 * 4.09e9
@@ -168,7 +168,8 @@ def measured(name: str, pair: Pair, peers: str, release: str, folder: Path) -> d
 
 def main(peers: str, release: str, data: str, *only: str) -> None:
     pairs, results = PAIRS | FURTHER, store.read_json(RESULTS)
-    names = only or [name for name in (*pairs, "comparison") if data or name not in _NEED_DATA]
+    lacking = [name for name, folder in _NEED_DATA.items() if not (data and Path(data, folder).is_dir())]
+    names = only or [name for name in (*pairs, "comparison") if name not in lacking]
     torch = subprocess.check_output([peers, "-c", "import torch; print(torch.__version__)"], text=True).strip()
     with tempfile.TemporaryDirectory() as scratch:
         (folder := Path(scratch)).joinpath("data").symlink_to(Path(data).resolve())

@@ -14,12 +14,20 @@ from tokenizers import Tokenizer, normalizers
 
 from caplib import store
 from caplib.errors import CaplibError
-from caplib.store.model_files import CONFIG, HUB_NAME, TOKENIZER, Files, FolderFiles, HubFiles, note_of_folder
+from caplib.store.model_files import (
+    CONFIG,
+    HUB_NAME,
+    TOKENIZER,
+    TOKENIZER_SETTINGS,
+    Files,
+    FolderFiles,
+    HubFiles,
+    note_of_folder,
+)
 from caplib.text.vocabulary import TokenizerVocabulary
 
 PROMPT = "Write a one-sentence caption for this photo."
 SMOLVLM_TYPES = ("idefics3", "smolvlm")
-_TOKENIZER_SETTINGS = "tokenizer_config.json"
 _MOST_WEIGHTS = 3.5e9  # 14 GB in float32
 # Any other value of these is a network that decoders/language.py does not build.
 _PLAIN_LLAMA = {"model_type": "llama", "hidden_act": "silu", "attention_bias": False, "mlp_bias": False}
@@ -101,7 +109,7 @@ class LanguageModel:
     def _tokenizer(self) -> Tokenizer:
         if (file := self.files.find(TOKENIZER)) is None or not self._special("eos_token"):
             raise CaplibError(
-                f"{self.files} needs a {TOKENIZER}, and a {_TOKENIZER_SETTINGS} that names its eos_token. Save its "
+                f"{self.files} needs a {TOKENIZER}, and a {TOKENIZER_SETTINGS} that names its eos_token. Save its "
                 "tokenizer beside it, or choose another model."
             )
         try:
@@ -110,7 +118,7 @@ class LanguageModel:
             raise CaplibError(f"{file} holds no valid tokenizer. Download or save the model again.") from error
 
     def _special(self, role: str) -> str:
-        token = self.files.settings(_TOKENIZER_SETTINGS).get(role) or ""
+        token = self.files.settings(TOKENIZER_SETTINGS).get(role) or ""
         return token["content"] if isinstance(token, dict) else token
 
 
@@ -170,5 +178,5 @@ def note_if_near(name: str, version: str, folder: Path) -> None:
 
 
 def _version_of(files: FolderFiles) -> str:
-    others = filter(None, map(files.find, (TOKENIZER, _TOKENIZER_SETTINGS)))
+    others = filter(None, map(files.find, (TOKENIZER, TOKENIZER_SETTINGS)))
     return store.fingerprint(files.digest(), [store.digest(file) for file in others])

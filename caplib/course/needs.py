@@ -9,7 +9,7 @@ from caplib import store
 from caplib.config import Experiment
 from caplib.course.lessons import Lesson
 from caplib.data.fetch.sources import DATASETS
-from caplib.encoders.specs import encoder_spec
+from caplib.encoders.specs import check_encoder, encoder_spec
 from caplib.errors import CaplibError, Option, Part, Setting
 from caplib.studies import STUDIES, Study
 from caplib.systems.plan import MODEL_BYTES, Job, Plan
@@ -54,6 +54,8 @@ class Needs:
         """Fail in seconds on what would otherwise fail an hour into a run, and download the encoders."""
         for experiment in (*self.read, *self.encoded):
             workspace.corpus(experiment)
+        for experiment in self.encoded:
+            check_encoder(experiment)
         for task in {task for experiment in self.encoded for task in tasks_of(experiment)}:
             workspace.task_photos(task)
         sources = {source_of(experiment, workspace.data): experiment for experiment in self.read}

@@ -1,5 +1,6 @@
 """A decoder with the encoder's last blocks in front of it, so that both train on the captions."""
 
+import math
 from typing import Any
 
 import keras
@@ -11,7 +12,7 @@ from caplib.text.vocabulary import SpecialTokens
 
 Tensor = Any
 
-_SEARCH_ROWS = 96  # at most, since the blocks take far more memory for a photo than a small decoder does
+_SEARCH_POSITIONS = 12_000  # of photos in the blocks at once. They take far more memory than a small decoder does
 
 
 class WithEncoderBlocks(keras.Model):
@@ -24,7 +25,8 @@ class WithEncoderBlocks(keras.Model):
         self.blocks, self.decoder, self.built = blocks, decoder, True
         self.config, self.word_width, self.feature_width = decoder.config, decoder.word_width, blocks.input.shape[-1]
         self.shares_memory = shares_memory(decoder)
-        self.search_rows = min(_SEARCH_ROWS, getattr(decoder, "search_rows", _SEARCH_ROWS))
+        rows = max(1, _SEARCH_POSITIONS // math.prod(blocks.input.shape[1:3]))
+        self.search_rows = min(rows, getattr(decoder, "search_rows", rows))
 
     @property
     def special_tokens(self) -> SpecialTokens:

@@ -133,7 +133,7 @@ def _changed(settings: Mapping[str, Any]) -> dict[str, Any]:
         {key: flat[key] for key, value in settings_in_use(each).items() if flat.get(key, value) != value}
         for each in same_decoder
     )
-    return min(differences, key=len)
+    return min(differences, key=len) | {key: flat[key] for key in flat.keys() & {"training.encoder_rate"}}
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """The settings of trained systems, and how those of two systems differ."""
 
+from caplib.config import TrainingConfig
 from caplib.encoders.specs import encoder_title
 from caplib.evaluation.results import System
 
@@ -39,6 +40,8 @@ def flat_settings(system: System) -> dict[str, str]:
         groups.append("self_critical")
     for group in groups:
         flat |= {f"{group}.{key}": str(value).lower() for key, value in settings[group].items()}
+    if "training.encoder_layers" in flat:
+        flat.setdefault("training.encoder_rate", str(TrainingConfig.encoder_rate))
     flat.pop("decoder.version", None)  # it follows from decoder.model
     return flat
 

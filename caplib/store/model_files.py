@@ -20,6 +20,7 @@ from caplib.util.arrays import Floats
 
 HUB_NAME = re.compile(r"(\w[\w.-]{0,95}/\w[\w.-]{0,95})(?:@(\w[\w.-]*))?", re.ASCII)
 CONFIG, TOKENIZER = "config.json", "tokenizer.json"
+TOKENIZER_SETTINGS = "tokenizer_config.json"
 PROCESSORS = ("preprocessor_config.json", "processor_config.json")
 WEIGHTS, SHARDS = "model.safetensors", "model.safetensors.index.json"
 _PINNED = "CAPLIB_HUB_COMMITS"  # in the environment, so that it reaches worker processes
@@ -120,7 +121,7 @@ class FolderFiles(Files):
     def find(self, *names: str) -> Path | None:
         return next((self.folder / name for name in names if (self.folder / name).is_file()), None)
 
-    def is_cached(self, *others: str) -> bool:
+    def is_cached(self) -> bool:
         return True
 
     def digest(self) -> str:

@@ -145,13 +145,19 @@ def fitted_to(
 def _fitted_language_model(corpus: Corpus, experiment: Experiment, decoder: LanguageConfig) -> dict[str, Any]:
     vocabulary = decoder.make_vocabulary(corpus.lang)
     lengths = [len(vocabulary.encode_caption(c)) - 2 for example in corpus.train for c in example.captions]
-    steps, tokens = math.ceil(len(lengths) / experiment.training.batch_size), _longest(lengths, experiment)
+    steps, tokens = _steps(corpus, experiment), _longest(lengths, experiment)
     return {
         "training.epochs": max(experiment.training.epochs, min(10, _LORA_STEPS // steps)),
         "search.max_words": tokens,
         "self_critical.max_words": tokens,
         "decoder.window": max(decoder.window, tokens),
     }
+
+
+def _steps(corpus: Corpus, experiment: Experiment) -> int:
+    """In one epoch."""
+    used = slice(experiment.training.typical_captions or None)
+    return math.ceil(sum(len(example.captions[used]) for example in corpus.train) / experiment.training.batch_size)
 
 
 def _longest(lengths: list[int], experiment: Experiment) -> int:
@@ -163,7 +169,7 @@ def _fitted_new_decoder(
 ) -> dict[str, Any]:
     text = experiment.text
     captions = [readable(c, text.cleaning, corpus.lang) for example in corpus.train for c in example.captions]
-    steps = math.ceil(len(captions) / experiment.training.batch_size)
+    steps = _steps(corpus, experiment)
     if "text.min_count" not in given:
         text = replace(text, min_count=1 if len(captions) < 2_000 else 2 if len(captions) < 10_000 else 5)
     lengths = [len(words) for words in captions]

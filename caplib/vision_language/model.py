@@ -11,7 +11,14 @@ from caplib import store
 from caplib.errors import CaplibError
 from caplib.images import Photo, load_photo
 from caplib.inference.captions import ScoredCaption, listed_photos, unreadable
-from caplib.store.model_files import CONFIG, PROCESSORS, TOKENIZER, FolderFiles, HubFiles, is_for_transformers
+from caplib.store.model_files import (
+    CONFIG,
+    PROCESSORS,
+    TOKENIZER,
+    FolderFiles,
+    HubFiles,
+    is_for_transformers,
+)
 from caplib.util import extras
 from caplib.util.progress import progress
 from caplib.versions.library import code_of
@@ -22,11 +29,10 @@ _BATCH = 8  # photos
 _LONGEST_SIDE = 1024  # pixels. The models shrink a photo further, and a batch of whole ones may not fit in memory
 _MOST_TOKENS, _LONGEST_PROMPT = 1000, 5000
 # All that transformers may read beside the weights. A model has only some of them.
-_SHARED_FILES = (*PROCESSORS, TOKENIZER, "tokenizer_config.json")  # caplib's own networks read these too
 _SMALL_FILES = (
-    *_SHARED_FILES,
+    *PROCESSORS,
     *"generation_config.json video_preprocessor_config.json chat_template.json chat_template.jinja".split(),
-    *"tokenizer.model special_tokens_map.json added_tokens.json".split(),
+    *"tokenizer.json tokenizer_config.json tokenizer.model special_tokens_map.json added_tokens.json".split(),
 )
 _OLDER_TOKENIZER_FILES = ("vocab.txt", "vocab.json", "merges.txt", "spiece.model", "sentencepiece.bpe.model")
 
@@ -157,10 +163,12 @@ class VisionLanguageModel:
 
     def _fetch_small_files(self) -> None:
         """Also where the weights are cached: `en-large` and fine-tuning download them without transformers' files."""
-        if any(map(self._files.is_cached, {*_SMALL_FILES, *_OLDER_TOKENIZER_FILES} - {*_SHARED_FILES})):
-            return  # they were fetched before
+        note = store.home() / "encoders" / "files" / f"{store.fingerprint(self._files)}.json"
+        fetched = store.cached_manifest(note).get("names")
+        if isinstance(self._files, FolderFiles) or (fetched and self._files.is_cached(*fetched)):
+            return
         try:
-            self._small_files()
+            store.write_manifest(note, names=[file.name for file in self._small_files()])
         except CaplibError:
             if not self._files.is_cached():  # offline, nobody can tell a file that a model lacks from one not fetched
                 raise

@@ -10,17 +10,20 @@ from keras import ops
 from benchmarks import random_encoders, random_language_models
 from caplib import Captioner, store
 from caplib.config import AttentionConfig, CopyingConfig, Experiment, MergeConfig, TrainingConfig
+from caplib.data import Corpus, Example
 from caplib.data.samples import sample_photos
 from caplib.decoders import new_decoder_with_blocks
 from caplib.encoders import cache
 from caplib.encoders.last_blocks import trained_part
 from caplib.encoders.loading import load_encoder
-from caplib.encoders.specs import View, check_encoder, encoder_spec
+from caplib.encoders.specs import View, cache_key, check_encoder, encoder_spec
 from caplib.errors import CaplibError
 from caplib.own import train_captioner
+from caplib.runs import extract_features
 from caplib.training.batches import GroupedBatches
 from caplib.training.loop import train_epoch
 from caplib.training.objectives import caption_objective
+from caplib.workspace import Workspace
 
 PHOTOS = list(sample_photos().values())[2:4]
 SMALL = {"decoder.width": 16, "decoder.inner_width": 16, "decoder.layers": 1, "decoder.side": 2, "vectors.width": 16}
@@ -47,6 +50,16 @@ def test_before_training_the_two_parts_give_the_whole_encoders_features(tmp_path
     assert cached[0].size == pytest.approx(cut.values, rel=0.1)  # which plans the disk
     found = ops.convert_to_numpy(trained_part(cut, "float32")(cached))
     np.testing.assert_allclose(found, wanted, atol=5e-3 * np.abs(wanted).max())
+
+
+def test_experiments_that_cut_one_encoder_in_different_places_each_get_their_own_features(tmp_path, home):
+    encoder, examples = random_encoders.dinov2(tmp_path / "dinov2"), [Example(p.name, p, "A photo.") for p in PHOTOS]
+    experiments = [
+        Experiment(encoder=encoder, precision="float32", training=TrainingConfig(encoder_layers=n)) for n in (1, 0, 2)
+    ]
+    extract_features(Workspace(), experiments, corpus=Corpus(examples, (), ()))
+    for view in map(View.of, experiments):
+        np.testing.assert_allclose(cache.Features(cache_key(view.key, "float32"), PHOTOS)[:], encoded(view), atol=1e-2)
 
 
 @pytest.mark.parametrize("precision", ["float32", "float16"])

@@ -48,7 +48,7 @@ def _encode(wanted: Sequence[_Wanted], data: DataFolder, outputs: Outputs) -> No
 
 def _missing_features(wanted: Sequence[_Wanted], data: DataFolder) -> tuple[int, float]:
     """How many photos one encoder has yet to encode, and the bytes that this adds, at two for each value."""
-    frozen: dict[tuple[str, int], set[Path]] = defaultdict(set)
+    frozen: dict[tuple[str, int, int], set[Path]] = defaultdict(set)
     fine_tuned: dict[object, tuple[Experiment, set[Path]]] = {}
     for experiment, by_suffix in wanted:
         view = View.of(experiment)
@@ -56,16 +56,18 @@ def _missing_features(wanted: Sequence[_Wanted], data: DataFolder) -> tuple[int,
             if experiment.fine_tuned:
                 fine_tuned.setdefault((experiment.finetune, suffix), (experiment, set()))[1].update(photos)
             else:
-                frozen[cache_key(view.key + suffix, experiment.precision), view.values].update(photos)
-    counts, disk = [0], 0.0
-    for (key, values), some in frozen.items():
+                frozen[cache_key(view.key + suffix, experiment.precision), view.values, view.trained_blocks].update(
+                    photos
+                )
+    by_cut, disk = defaultdict[int, int](int), 0.0  # each place where the encoder is cut needs a pass of its own
+    for (key, values, blocks), some in frozen.items():
         has_cache = (store.home() / "features" / key).is_dir()  # without one, no photo need be read
-        counts.append(len(cache.missing(key, list(some), any_code=True)) if has_cache else len(some))
-        disk += 2 * values * counts[-1]
+        count = len(cache.missing(key, list(some), any_code=True)) if has_cache else len(some)
+        by_cut[blocks], disk = max(by_cut[blocks], count), disk + 2 * values * count
     if fine_tuned:
         needed = sum(_fine_tuning_bytes(experiment, len(some), data) for experiment, some in fine_tuned.values())
         disk += max(0, needed - _fine_tuned_so_far(wanted[0][0]))
-    return max(counts), disk
+    return sum(by_cut.values()), disk
 
 
 def _fine_tuning_bytes(experiment: Experiment, photos: int, data: DataFolder) -> float:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from caplib import host
 from caplib.config import Experiment
@@ -15,6 +15,15 @@ from caplib.encoders.specs import MIRRORED, View, cache_key, encoder_spec
 from caplib.folders.outputs import Outputs
 from caplib.systems.trained.needs import photos_to_encode
 from caplib.training import jobs
+
+
+class _Pass(NamedTuple):
+    """Experiments that agree in these have the same frozen layers, which see each photo once for all of them."""
+
+    encoder: Any
+    precision: str
+    suffix: str
+    trained_blocks: int
 
 
 def encoder_key(experiment: Experiment, data: DataFolder) -> str:
@@ -43,21 +52,20 @@ def cache_features(
     wanted: Iterable[tuple[Experiment, Mapping[str, Sequence[Path]]]], data: DataFolder, outputs: Outputs
 ) -> None:
     """Each experiment comes with its photos, by the suffix of their features' key."""
-    keys: dict[tuple[Any, str, str], dict[str, Experiment]] = defaultdict(dict)
-    photos: dict[tuple[Any, str, str], list[Path]] = defaultdict(list)
+    keys: dict[_Pass, dict[str, Experiment]] = defaultdict(dict)
+    photos: dict[_Pass, list[Path]] = defaultdict(list)
     for experiment, by_suffix in wanted:
         for suffix, needed in by_suffix.items():
             key = encoder_key(experiment, data) + suffix
             if cache.missing(cache_key(key, experiment.precision), needed):
-                keys[experiment.encoder, experiment.precision, suffix][key] = experiment
-                photos[experiment.encoder, experiment.precision, suffix] += needed
-    for (encoder, precision, suffix), experiments in keys.items():
+                shared = _Pass(experiment.encoder, experiment.precision, suffix, experiment.training.encoder_layers)
+                keys[shared][key] = experiment
+                photos[shared] += needed
+    for shared, experiments in keys.items():
         for experiment in experiments.values():
             if experiment.fine_tuned:
                 fine_tune_encoder(experiment, data, outputs)
-        cache.extract(
-            [load_encoder(encoder, key, precision) for key in experiments], photos[encoder, precision, suffix]
-        )
+        cache.extract([load_encoder(shared.encoder, key, shared.precision) for key in experiments], photos[shared])
         host.free_memory()
 
 

@@ -98,7 +98,8 @@ def _load(folder: Path, experiment: Experiment) -> Captioner:
 def _cross_entropy(recipe: Recipe, outputs: Outputs) -> _Fitted:
     experiment, config, commit = recipe.experiment, recipe.experiment.training, provenance.commit()
     train = _batches(recipe, outputs, "train", config.batch_size)
-    validation = _batches(recipe, outputs, "validation", min(_VALIDATION_BATCH, 4 * config.batch_size))
+    larger = min(_VALIDATION_BATCH, 4 * config.batch_size)
+    validation = _batches(recipe, outputs, "validation", config.batch_size if config.encoder_layers else larger)
     if isinstance(experiment.decoder, CustomConfig):
         width = encoder_spec(experiment.encoder).architecture.width if config.encoder_layers else None
         check_decoder(experiment.decoder, recipe.vectors.matrix, width or train.features.shape[-1])

@@ -31,6 +31,8 @@ from caplib.systems.trained.saved import is_trained
 from caplib.training.objectives import STEPS_TO_REPAY_XLA
 from caplib.versions.library import Code, code_of
 
+_BLOCK_BYTES = 30e6  # in a saved model, for a trained block of an encoder of the usual width
+
 
 @dataclass(frozen=True)
 class TrainedModel(CaptionSystem):
@@ -142,7 +144,7 @@ class TrainedModel(CaptionSystem):
             recipe.fingerprint,
             partial(_train, replace(recipe), self.outputs),
             operations=partial(_training_operations, recipe),
-            disk=MODEL_BYTES,
+            disk=MODEL_BYTES + experiment.training.encoder_layers * _BLOCK_BYTES,
             process=recipe.inputs if portable and steps >= STEPS_TO_REPAY_XLA else "",
             one_core=type(experiment.decoder) is MergeConfig and not (recipe.previous or trains_encoder),
         )
