@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Wedge
+from PIL.Image import Image
 
 from caplib.images import load_photo, thumbnail
 from caplib.plots import fonts
@@ -16,6 +17,7 @@ from caplib.plots.style import COLOURS, GREY, WIDTH, styled, subplots
 
 __all__ = ["captioned", "keypoints", "matches", "panels"]
 
+_PIXELS = 400  # at most, on a side of a photo
 _POINTS = 6.5  # the size of the text under a photo
 
 
@@ -102,7 +104,7 @@ def captioned(photos: Sequence[tuple[str, str | Path, Sequence[str]]], columns: 
         axis.set_axis_off()
     for place, ((heading, photo, _), text) in enumerate(zip(photos, texts, strict=True)):
         row, column = divmod(place, columns)
-        axes[2 * row, column].imshow(load_photo(photo))
+        axes[2 * row, column].imshow(_in_its_shape(photo))
         axes[2 * row, column].set_title(heading, fontsize=7)
         for number, (line, right_to_left) in enumerate(text):
             x, edge = (0.98, "right") if right_to_left else (0.02, "left")
@@ -128,7 +130,7 @@ def side_by_side(photos: Sequence[tuple[str | Path, Mapping[str, str]]]) -> Figu
     ratios = {"height_ratios": heights, "width_ratios": [photo_width, text_width]}
     figure, axes = subplots(len(photos), 2, sum(heights) + 0.15 * len(photos), squeeze=False, **ratios)
     for (picture, words), (photo, _), block, height in zip(axes, photos, blocks, heights, strict=True):
-        picture.imshow(thumbnail(Path(photo), 400))
+        picture.imshow(thumbnail(Path(photo), _PIXELS))
         picture.set_anchor("N")
         for axis in (picture, words):
             axis.set_axis_off()
@@ -141,6 +143,11 @@ def side_by_side(photos: Sequence[tuple[str | Path, Mapping[str, str]]]) -> Figu
                     words.text(x, y, line, ha=edge, va="baseline", fontsize=_POINTS, color=colour).set_in_layout(False)
             first_line += max(len(names), len(lines))
     return figure
+
+
+def _in_its_shape(photo: Any) -> Any:
+    """An image or an array is small enough to be in memory already."""
+    return load_photo(photo, None) if isinstance(photo, np.ndarray | Image) else thumbnail(photo, _PIXELS)
 
 
 def _wrapped(texts: Sequence[str], inches: float, found: fonts.Fonts) -> list[tuple[str, bool]]:
