@@ -21,6 +21,8 @@ LARGE = Experiment(
     training=TrainingConfig(epochs=1, batch_size=20, learning_rate=1e-3, anneal=True, warmup=0.03),
     search=SearchConfig(max_words=24),
 )
+# The names of its results on two more test sets.
+ON_KARPATHY, ON_FLICKR8K = f"{LARGE.name}-on-karpathy", f"{LARGE.name}-on-flickr8k"
 
 
 def _tuning(workspace: Workspace, _: str) -> Tuning:
