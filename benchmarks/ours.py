@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks import finetuning, generated
 from benchmarks.worker import Job
 from caplib import host, store, vision_language
-from caplib.config import CopyingConfig, MergeConfig, SearchConfig, TrainingConfig
+from caplib.config import CopyingConfig, LanguageConfig, MergeConfig, SearchConfig, TrainingConfig
 from caplib.evaluation import compare, score
 from caplib.folders.model import ModelFolder, pretrained_folder
 from caplib.text import Vocabulary
@@ -88,6 +88,7 @@ def finetune(folder: Path, precision: str) -> Job:
 
     start, splits = starting_model(_SMOLVLM), [finetuning.photos_and_captions(folder, s) for s in ("train", "val")]
     encoder, vocabulary = load_encoder(*start.encoder, precision), start.vocabulary
+    assert isinstance(start.decoder, LanguageConfig)
     decoder = new_decoder(replace(start.decoder, rank=finetuning.RANK), np.ones((1, 1)), start.feature_width, precision)
     config = TrainingConfig(epochs=1, batch_size=finetuning.BATCH, learning_rate=finetuning.LEARNING_RATE, anneal=True)
     amount = sum(map(len, splits[0].values()))
