@@ -100,7 +100,7 @@ def test_without_questions_each_system_meets_the_first(folder):
         (TOP, ONE + "settings = { tasks.width = 3 }", "systems.mine.settings", "would change nothing"),
         (TOP, ONE + "settings = { split.test = 3 }", "systems.mine.settings.split.test", "one split"),
         (TOP, ONE + f"settings.training.epochs = {list(range(1, 99))}", "systems.mine.settings", "the limit is 64"),
-        (TOP, ONE + 'from = "models/lost"', "systems.mine.from", "no model folder"),
+        (TOP, ONE + 'from = "./models/lost"', "systems.mine.from", "no model folder"),
         (TOP, ONE + 'from = "en"\ndecoder = "merge"', "systems.mine.from", "must stay"),
         (TOP, ONE + 'train_on = ["raod"]', "systems.mine.train_on", 'Did you mean "road"'),
         (TOP, ONE + 'train_on = ["road", "beach", "forest"]', "systems.mine.train_on", "no control could differ"),

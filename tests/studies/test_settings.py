@@ -90,6 +90,7 @@ def test_each_setting_of_a_model_changes_its_folder_and_no_search_setting_does(d
         override(both, {"text.vectors": k, f"vectors.{k}": re.__file__}) for k in ("aravec", "bert", "elmo")
     ]
     experiments.append(override(experiments[0], {"search.temperature": 1}))
+    experiments.append(override(modern.ladder(demo)["ladder-transformer"], {"training.encoder_layers": 1}))
     checked = set()
     for experiment in experiments:
         folder = Run(demo, experiment).folder
@@ -97,6 +98,8 @@ def test_each_setting_of_a_model_changes_its_folder_and_no_search_setting_does(d
             if (key, type(experiment.decoder)) in checked or other(key, value) == value or key == "split.test":
                 continue
             if key == "text.subwords" and experiment.text.vectors != "learned":
+                continue
+            if key == "training.encoder_layers" and (experiment.fine_tuned or experiment.side_tasks):
                 continue
             changed = Run(demo, override(experiment, {key: other(key, value)}))
             assert (changed.folder == folder) == key.startswith("search."), key
