@@ -27,7 +27,7 @@ def run_step(objective: keras.Model, batch: Batch, training: bool) -> Logs:
         return on_batch(*distribution.place(batch), return_dict=True)
     if not hasattr(objective, "traced_step"):
         objective.traced_step = functools.cache(functools.partial(_trace, objective))
-    step = objective.traced_step(_signature(batch), training)
+    step = objective.traced_step(_signature(batch, getattr(objective, "open_batch_size", False)), training)
     return {name: float(value) for name, value in step(batch).items()}
 
 
@@ -43,13 +43,13 @@ def _trace(objective: keras.Model, signature: Any, training: bool) -> Callable[[
     return tf.function(step, input_signature=[signature], autograph=False, jit_compile=use_xla)
 
 
-def _signature(batch: Batch) -> Any:
+def _signature(batch: Batch, open_batch_size: bool) -> Any:
     """A batch's shapes, with the captions' length left open, or else a classifier's batch size."""
     import tensorflow as tf
 
     def spec(array: Any, open_axis: int | None) -> Any:
         shape = [None if axis == open_axis else size for axis, size in enumerate(array.shape)]
-        return tf.TensorSpec(shape, array.dtype)
+        return tf.TensorSpec([None, *shape[1:]] if open_batch_size else shape, array.dtype)
 
     inputs, targets, weights = batch
     if isinstance(inputs, tuple):

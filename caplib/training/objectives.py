@@ -10,7 +10,7 @@ import caplib.training.devices  # noqa: F401  (loads Keras, so it comes first)
 import keras
 from keras import ops
 
-from caplib.config import LossTerm, TrainingConfig
+from caplib.config import LanguageConfig, LossTerm, TrainingConfig
 from caplib.config.user_code import TERM_PREFIX, Prediction
 from caplib.errors import CaplibError
 from caplib.training import devices, distribution
@@ -76,8 +76,8 @@ class WithLossTerms(CrossEntropy):
 
     def call(self, inputs: Any, training: bool = False) -> Any:
         features, tokens = inputs
-        if features.shape[0] != tokens.shape[0]:  # several captions follow each photo
-            features = ops.repeat(features, tokens.shape[0] // features.shape[0], axis=0)
+        if features.shape[0] is None or features.shape[0] != tokens.shape[0]:  # several captions follow each photo
+            features = ops.repeat(features, ops.shape(tokens)[0] // ops.shape(features)[0], axis=0)
         memory, state = self.model.start(ops.cast(features, "float32"), training=training)
         logits, _, attention = self.model.advance(tokens, memory, state, training=training)
         outputs = {"logits": ops.cast(logits, "float32")}
@@ -135,6 +135,8 @@ def caption_objective(
     objective = WithLossTerms(decoder, policy, smoothing, terms) if terms else CrossEntropy(decoder, policy, smoothing)
     repays_xla = total_steps >= STEPS_TO_REPAY_XLA and distribution.mirrors() == 1  # XLA cannot span mirrored devices
     repays_xla &= not getattr(decoder, "is_large", False)
+    # Long captions go in smaller batches, and a language model's graph for each size would take a gigabyte.
+    objective.open_batch_size = isinstance(getattr(decoder, "config", None), LanguageConfig)
     objective.compile(optimizer=optimizer, jit_compile=devices.uses_xla(repays_xla))
     return objective
 

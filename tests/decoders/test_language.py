@@ -22,7 +22,7 @@ from caplib.own import train_captioner
 from caplib.studies import own
 from caplib.studies.reading import read_study
 from caplib.training.batches import GroupedBatches
-from caplib.training.loop import evaluate
+from caplib.training.loop import evaluate, train_epoch
 from caplib.training.objectives import caption_objective
 
 QUICK = {"training.epochs": 25, "training.batch_size": 4, "training.learning_rate": 1e-2, "search.beams": 2}
@@ -167,3 +167,15 @@ def test_an_extra_loss_term_works_where_captions_share_their_photo(models):
     term = LossTerm(lambda prediction: prediction.mask, name="one")
     plain, extended = (caption_objective(decoder, TrainingConfig(), 1, "float32", terms) for terms in ([], [term]))
     assert evaluate(extended, batches) == pytest.approx(evaluate(plain, batches) | {TERM_PREFIX + "one": 1}, rel=1e-4)
+
+
+def test_a_long_caption_in_a_smaller_batch_needs_no_second_graph(models):
+    decoder = LanguageDecoder(LanguageConfig(model=str(models / "llama"), side=1), np.ones((1, 1)), 5)
+    rng, traced = np.random.default_rng(0), []
+    batches = GroupedBatches(rng.normal(size=(21, 1, 1, 5)), [[[1, 9, 2]] * 2] * 20 + [[[1, *[8] * 60, 2]] * 2], 4)
+    assert len({len(features) for (features, _), _, _ in batches.epoch(rng)}) == 2
+    term = LossTerm(lambda prediction: traced.append(1) or prediction.mask, name="one")
+    objective = caption_objective(decoder, TrainingConfig(), 11, "float32", [term])
+    objective.optimizer.build(objective.trainable_variables)  # or TensorFlow traces the first step twice
+    train_epoch(objective, batches, rng)
+    assert len(traced) == 1
