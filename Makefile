@@ -109,4 +109,4 @@ bench-captioner: setup
 	$(BIN)/python -m benchmarks.captioner "$(PHOTOS)"
 
 pretrained: setup
-	$(BIN)/python -m tools.ship_captioners "$(DATA)"
+	$(BIN)/python -m tools.ship_captioners "$(DATA)" $(ONLY)

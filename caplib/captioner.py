@@ -85,7 +85,12 @@ class Captioner:
 
     @classmethod
     def pretrained(cls, lang: str = "en") -> "Captioner":
-        """The captioner that comes with caplib, in "en" or "ar". Its encoder is downloaded once, at first use."""
+        """One of the captioners that come with caplib. What it is built on is downloaded once, at first use.
+
+        Args:
+            lang: "en" or "ar" for the small captioner of that language, or "en-large" for the English one that is
+                a fine-tuned vision-language model, and slower.
+        """
         return cls.load(pretrained_folder(lang))
 
     @classmethod

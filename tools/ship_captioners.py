@@ -1,7 +1,7 @@
-"""Rebuilds the captioners that come with the package: `python -m tools.ship_captioners DATA`, in a checkout.
+"""Rebuilds the captioners that come with the package: `python -m tools.ship_captioners DATA [NAME ...]`, in a checkout.
 
-Each is the first seed of its language's best experiment, with the search that validated best. Its weights are stored
-in 16 bits, which halves their size. They are 32-bit again once they are loaded.
+Each is the first seed of its experiment, with the settings and the search that validated best. Its weights are stored
+in 16 bits, which halves their size. They are 32-bit again once they are loaded. Three seeds of each are scored.
 """
 
 import io
@@ -13,11 +13,17 @@ import h5py
 from caplib import host, store
 from caplib.evaluation.results import HISTORY
 from caplib.folders.model import WEIGHTS, ModelFolder, pretrained_folder
-from caplib.runs import Run, choose
+from caplib.runs import Run, choose, run_study
+from caplib.runs.transfer import name_things
 from caplib.store.staging import Destination
-from caplib.studies import modern
+from caplib.studies import captioners, modern
 from caplib.workspace import Workspace
 
+_EXPERIMENTS = {
+    "en": (modern.STUDY, modern.BEST),
+    "en-large": (captioners.STUDY, captioners.LARGE.name),
+    "ar": (modern.STUDY, modern.ARABIC_BEST),
+}
 _COMPRESSED_FROM = 4096  # values. For a smaller array, compression costs more than it saves
 
 
@@ -38,12 +44,16 @@ def half_precision(weights: Path) -> bytes:
     return content.getvalue()
 
 
-def ship(workspace: Workspace, name: str) -> None:
-    chosen, _ = choose(workspace, modern.STUDY, name)
-    source, target = Run(workspace, chosen).folder, pretrained_folder(chosen.lang)
+def ship(workspace: Workspace, captioner: str) -> None:
+    study, experiment = _EXPERIMENTS[captioner]
+    run_study(workspace, study, [experiment])
+    chosen, _ = choose(workspace, study, experiment)
+    if chosen.lang == "en":
+        name_things(workspace, [chosen])
+    source, target = Run(workspace, chosen).folder, pretrained_folder(captioner)
     ModelFolder(source)  # refuses a damaged model
     manifest = store.read_manifest(source / store.MANIFEST)
-    names = [file.name for file in store.artefact_files(source) if file.name != HISTORY]
+    names = [file.name for file in store.artefact_files(source) if file.name not in (HISTORY, store.CARD)]
     with Destination(target, exempt=lambda _: True).staged(last=[store.MANIFEST]) as stage:  # git has the old ones
         for name in names:
             content = half_precision(source / name) if name == WEIGHTS else (source / name).read_bytes()
@@ -54,6 +64,6 @@ def ship(workspace: Workspace, name: str) -> None:
 
 if __name__ == "__main__":
     host.configure()
-    mini = Workspace("mini", "".join(sys.argv[1:2]) or None)
-    ship(mini, modern.BEST)
-    ship(mini, modern.ARABIC_BEST)
+    mini = Workspace("mini", "".join(sys.argv[1:2]) or None, seeds=3)
+    for name in sys.argv[2:] or _EXPERIMENTS:
+        ship(mini, name)

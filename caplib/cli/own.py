@@ -4,7 +4,7 @@ import argparse
 import csv
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from caplib.errors import CaplibError
 from caplib.util.escaping import for_spreadsheet
 
 _FORMATS = "CSV, TSV, xlsx, Parquet, JSON, JSON lines, a Flickr8k token file, or a folder with a .txt for each photo"
+_MANY_PHOTOS = 50  # the large captioner takes about a minute for these
 _CSV_HEADER = "\ufeffimage_id,rank,caption,log_probability"  # the byte-order mark makes Excel read it as UTF-8
 
 
@@ -59,17 +60,23 @@ def _caption(arguments: argparse.Namespace) -> int:
     return int(failed)
 
 
-def _trained(arguments: argparse.Namespace, photos: Iterable[Path], n: int) -> Iterator[Any]:
-    from caplib.folders.model import ModelFolder, pretrained_folder
+def _trained(arguments: argparse.Namespace, photos: Collection[Path], n: int) -> Iterator[Any]:
+    from caplib.folders.model import LARGE, ModelFolder, named_model, pretrained_folder
     from caplib.quick.captions import quick_captions
     from caplib.text.nouns import check_takes_words, read_words
 
     lang = arguments.lang
-    model = ModelFolder(pretrained_folder(lang or "en") if arguments.model is None else arguments.model)
+    is_default = arguments.model is None and lang in (None, "en") and not arguments.words
+    if arguments.model is None:
+        model = ModelFolder(pretrained_folder(LARGE if is_default else lang or "en"))
+    else:
+        model = named_model(arguments.model)
     if lang not in (None, model.lang):
         raise CaplibError(f"The model in {model.path} writes {model.lang}, not {lang}. Drop --lang or --model.")
     if arguments.prompt is not None:
         raise CaplibError("Only a vision-language model takes a prompt. Name one with --model, or drop --prompt.")
+    if is_default and len(photos) >= _MANY_PHOTOS:
+        print(f"caplib: for {len(photos):,} photos, the smaller --model en is several times as fast.", file=sys.stderr)
     words = read_words(arguments.words) if arguments.words else []
     if words:
         check_takes_words(model.nouns, model.vocabulary)
@@ -146,7 +153,7 @@ def add_commands(commands: Any) -> None:
     caption.add_argument(
         "photos", metavar="PHOTO_OR_DIR", nargs="+", help="photos, folders of photos, or patterns like *.jpg"
     )
-    model = "a trained model's folder, or a vision-language model's hub name (default: caplib's own captioner)"
+    model = "en-large (the default), en, ar, a trained model's folder, or a vision-language model's hub name"
     caption.add_argument("--model", metavar="DIR_OR_HUB_NAME", help=model)
     caption.add_argument(
         "--prompt", metavar="TEXT", help="a chat model's instruction, or the first words for BLIP and GIT"
@@ -179,7 +186,7 @@ def add_commands(commands: Any) -> None:
         "--from",
         dest="start_from",
         metavar="MODEL",
-        help="a model's folder, en or ar for caplib's, or a SmolVLM model of the hub",
+        help="a model's folder, en, en-large or ar for caplib's, or a SmolVLM model of the hub",
     )
     train.add_argument("--seed", metavar="N", type=int, default=0, help="of the training; the split is split.seed's")
     train.add_argument("--seeds", metavar="N", type=int, default=1, help="train N times, for an interval (default 1)")

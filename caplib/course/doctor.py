@@ -22,7 +22,8 @@ from caplib.data.fetch.sources import DATASETS
 from caplib.encoders.specs import SHORT_NAMES
 from caplib.errors import Option
 from caplib.evaluation import meteor
-from caplib.store.model_files import CONFIG, WEIGHTS, HubFiles
+from caplib.folders.model import LARGE, pretrained_folder
+from caplib.store.model_files import CONFIG, PROCESSORS, TOKENIZER, TOKENIZER_SETTINGS, WEIGHTS, HubFiles
 from caplib.util import backends, hardware
 
 _DEMO_BYTES = 1e9
@@ -105,12 +106,17 @@ def _data(data: Path | None) -> Iterator[Finding]:
 
 def _weights() -> Iterator[Finding]:
     for name, spec in SHORT_NAMES.items():
-        if spec.is_cached():
-            yield Finding("ok", "Weights", f"{name} is cached, and works offline")
-        elif isinstance(files := spec.source, HubFiles):
-            names = " ".join([CONFIG, WEIGHTS, *spec.text_files])
-            cure = f"hf download {files.repository} {names} --revision {files.commit}"
-            yield Finding("note", "Weights", f"{name} is downloaded at first use. To get it now: {cure}")
+        if isinstance(spec.source, HubFiles):
+            yield _download(name, spec.source, spec.text_files)
+    base = store.read_manifest(pretrained_folder(LARGE) / store.MANIFEST)["encoder"]  # loading it would need the hub
+    yield _download(LARGE, HubFiles(base["name"], base["commit"]), (PROCESSORS[0], TOKENIZER, TOKENIZER_SETTINGS))
+
+
+def _download(name: str, files: HubFiles, others: tuple[str, ...]) -> Finding:
+    if files.is_cached(*others):
+        return Finding("ok", "Weights", f"{name} is cached, and works offline")
+    cure = f"hf download {files.repository} {' '.join([CONFIG, WEIGHTS, *others])} --revision {files.commit}"
+    return Finding("note", "Weights", f"{name} is downloaded at first use. To get it now: {cure}")
 
 
 def _keras() -> Iterator[Finding]:

@@ -19,24 +19,25 @@ from caplib.text.vocabulary import load_vocabulary
 from caplib.util.escaping import for_markdown, one_line
 
 WEIGHTS, WORDS = "decoder.weights.h5", "vocabulary.json"
-PRETRAINED = ("en", "ar")
+LARGE = "en-large"
+PRETRAINED = ("en", LARGE, "ar")
+_PACKAGED = Path(__file__).parents[1] / "pretrained"
 MODEL_FILES = (store.MANIFEST, WORDS, WEIGHTS)
 SHARED_FILES = (*MODEL_FILES, NOUNS, SEEN, store.CARD)  # all that a model's folder may hold when a user is given it
 
 
-def pretrained_folder(lang: str) -> Path:
-    """Where the package keeps its own captioner of a language."""
-    if lang not in PRETRAINED:
+def pretrained_folder(name: str) -> Path:
+    """Where the package keeps one of its own captioners. The small ones are named after their language."""
+    if name not in PRETRAINED:
         raise CaplibError(
-            f"caplib comes with no captioner for the language {language(lang).name}, only for "
-            f"{' and '.join(PRETRAINED)}. Train one with `caplib train --lang {lang}`, and pass its folder as --model "
-            "or to Captioner.load."
+            f"caplib comes with no captioner for the language {language(name).name}, only for en and ar. Train one "
+            f"with `caplib train --lang {name}`, and pass its folder as --model or to Captioner.load."
         )
-    return Path(__file__).parents[1] / "pretrained" / lang
+    return _PACKAGED / name
 
 
 def named_model(name: str | Path, base: Path = Path()) -> "ModelFolder":
-    """A model's folder. Where `base` has no model of that name, "en" and "ar" are caplib's own captioners."""
+    """A model's folder. Where `base` has no model of that name, "en", "en-large" and "ar" are caplib's captioners."""
     if name in PRETRAINED:
         name = base / name if (base / name / store.MANIFEST).exists() else pretrained_folder(str(name))
     return ModelFolder(name)
@@ -88,7 +89,7 @@ class ModelFolder:
     @property
     def name(self) -> str:
         """For results, which name no place on this computer."""
-        return self.untouched or (self.lang if self.is_pretrained else self.path.resolve().name)
+        return self.untouched or self.path.resolve().name
 
     @property
     def trained_blocks(self) -> int:
@@ -99,17 +100,18 @@ class ModelFolder:
     @property
     def is_pretrained(self) -> bool:
         """Whether it is one of caplib's own captioners."""
-        return self.lang in PRETRAINED and self.path == pretrained_folder(self.lang)
+        return self.path.parent == _PACKAGED
 
     @property
     def title(self) -> str:
         """For print, without the path."""
-        return f"caplib's {language(self.lang).name} captioner" if self.is_pretrained else self.name
+        size = "large " if self.name == LARGE else ""
+        return f"caplib's {size}{language(self.lang).name} captioner" if self.is_pretrained else self.name
 
     @property
     def described(self) -> dict[str, Any]:
-        """What a paper says of it. `pretrained` is the language of one of caplib's own captioners, or else empty."""
-        ours = self.lang if self.is_pretrained else ""
+        """What a paper says of it. `pretrained` is the name of one of caplib's own captioners, or else empty."""
+        ours = self.name if self.is_pretrained else ""
         made_from = store.read_manifest(self.path / store.MANIFEST).get("made_from")
         parts: dict[str, Any] = {
             "encoder": self.encoder[0].name,

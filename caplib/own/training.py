@@ -67,7 +67,7 @@ def train_captioner(
     """What `caplib train` does. Leaves a model, its results, figures and page in `out`, and gives its scores.
 
     `start_from` is a model's folder, or a SmolVLM model of the Hugging Face hub, which is fine-tuned with LoRA.
-    Where no model has that name, "en" and "ar" are caplib's own captioners.
+    Where no model has that name, "en", "en-large" and "ar" are caplib's own captioners.
     The search is chosen on the validation set, unless `settings` give one. `keep` uses a model that other code trained.
 
     `lang` is any ISO 639-1 code. Beside the keys of scores.json, the result has "shuffled_CIDEr": the score when every

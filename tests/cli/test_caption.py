@@ -81,3 +81,40 @@ def test_an_unreadable_photo_is_named_and_the_rest_are_captioned(caplib, tmp_pat
 )
 def test_options_that_cannot_be_met_are_refused(refused, options, cause):
     assert cause in refused("caption", CAT, *options)
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        ([], "en-large"),
+        (["--lang", "en"], "en-large"),
+        (["--lang", "ar"], "ar"),
+        (["--model", "en"], "en"),
+        (["--model", "en-large"], "en-large"),
+        (["--words", "words.txt"], "en"),
+    ],
+)
+def test_which_captioner_it_takes_and_that_many_photos_hear_of_the_faster_one(
+    caplib, monkeypatch, tmp_path, options, name
+):
+    class Named:
+        def __init__(self, folder):
+            self.name = folder.name
+
+        def with_words(self, words):
+            return self
+
+        def iter_captions(self, photos, n):
+            return [[ScoredCaption(self.name, -1.0)] for _ in photos]
+
+    monkeypatch.setattr(Captioner, "load", Named)
+    (tmp_path / "words.txt").write_text("wombat")
+    for number in range(50):
+        (tmp_path / f"{number}.jpg").touch()
+    assert caplib("caption", "0.jpg", *options) == (0, f"0.jpg\t{name}\n", "")
+    assert ("--model en " in caplib("caption", ".", *options)[2]) == (options in ([], ["--lang", "en"]))
+
+
+def test_the_large_captioner_takes_no_words_and_says_which_does(refused, tmp_path):
+    (tmp_path / "words.txt").write_text("wombat")
+    assert "captioner en," in refused("caption", CAT, "--model", "en-large", "--words", "words.txt")

@@ -41,16 +41,16 @@ def by_keras(lang="en"):
 
 def test_kept_graphs_give_the_captions_of_keras_and_compile_nothing_again(spaced_home, tmp_path):
     wanted = by_keras()
-    assert caption(spaced_home, *PHOTOS) == (wanted, 0, True)
+    assert caption(spaced_home, "--model", "en", *PHOTOS) == (wanted, 0, True)
     (tmp_path / "broken.jpg").write_text("no photo")
-    assert caption(spaced_home, tmp_path / "broken.jpg", *PHOTOS) == (wanted, 1, False)
+    assert caption(spaced_home, "--model", "en", tmp_path / "broken.jpg", *PHOTOS) == (wanted, 1, False)
     assert len(list(spaced_home.rglob("xla_compile_cache*"))) == 1
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("damaged", ["advance.pb", "xla_compile_cache*"])
 def test_a_second_model_shares_the_encoder_and_a_damaged_graph_is_made_again(spaced_home, damaged):
-    caption(spaced_home, *PHOTOS)
+    caption(spaced_home, "--model", "en", *PHOTOS)
     wanted = by_keras("ar")
     assert caption(spaced_home, "--lang", "ar", *PHOTOS)[0] == wanted
     assert len(list(spaced_home.rglob("trunk.pb"))) == 1

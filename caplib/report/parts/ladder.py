@@ -15,7 +15,7 @@ from caplib.evaluation.system_faults import fault_notes
 from caplib.report.answers import Answer, mean
 from caplib.report.evidence import Evidence, titled
 from caplib.report.templating import macro_text
-from caplib.studies import arabic, modern
+from caplib.studies import arabic, captioners, modern
 from caplib.studies.flickr8k import NAME as MERGE
 from caplib.studies.modern import ARABIC_BEST, ON_KARPATHY, ON_PEOPLE, PAIRS, STEPS, VISION_LANGUAGE
 
@@ -23,7 +23,18 @@ __all__ = ["beside_table", "ladder_table", "not_human_text"]
 
 BEST = modern.BEST
 NAMES = (MERGE, *STEPS, ARABIC_BEST)
-BESIDE = (ON_PEOPLE, ON_KARPATHY, *(name for pair in PAIRS.values() for name in pair))
+# The results of the fine-tuned vision-language model and of the highest step, on each test set.
+LARGE_PAIRS = {
+    "Flickr8k": (captioners.ON_FLICKR8K, BEST),
+    "COCO": (captioners.ON_KARPATHY, ON_KARPATHY),
+    "COCO, people": (captioners.LARGE.name, ON_PEOPLE),
+}
+BESIDE = (
+    ON_PEOPLE,
+    ON_KARPATHY,
+    *(name for pair in PAIRS.values() for name in pair),
+    *(large for large, _ in LARGE_PAIRS.values()),
+)
 
 
 def steps_in(evidence: Evidence) -> list[System]:
@@ -63,20 +74,21 @@ def reaches(model: System, published: Mapping[str, float]) -> bool:
 
 def naming(evidence: Evidence) -> tuple[tables.Table | None, int]:
     """The table of how often captions name a photo's subject, and its number of photos."""
-    ours = [result for name in STEPS if (result := evidence.data(f"naming-{name}"))]
+    ours = [result for name in (*STEPS, captioners.LARGE.name) if (result := evidence.data(f"naming-{name}"))]
     if not ours:
         return None, 0
     theirs = evidence.data(f"naming-{VISION_LANGUAGE}")
     return naming_table([*ours, theirs] if theirs else ours), ours[0]["photos"]
 
 
-def beside_vision_language(evidence: Evidence) -> dict[str, tuple[System, System]]:
-    """Our captioner and the vision-language model, for each test set on which both were scored."""
+def beside_vision_language(
+    evidence: Evidence, by_test_set: Mapping[str, tuple[str, str]] = PAIRS
+) -> dict[str, tuple[System, System]]:
+    """Our captioner and a vision-language model, for each test set on which both were scored."""
     pairs = {}
-    for test_set, names in PAIRS.items():
-        systems = evidence.take(names)
-        if len(systems) == 2:
-            pairs[test_set] = (systems[0], systems[1])
+    for test_set, (first, second) in by_test_set.items():
+        if first in evidence.systems and second in evidence.systems:
+            pairs[test_set] = (evidence.systems[first], evidence.systems[second])
     return pairs
 
 
