@@ -65,11 +65,6 @@ class EncoderSpec:
         for name in self.text_files:
             self.files.find(name)
 
-    def is_cached(self) -> bool:
-        if isinstance(self.source, HubFiles):
-            return self.source.is_cached(*self.text_files)
-        return bool(self.source and self.source.is_cached())
-
     @property
     def text_files(self) -> tuple[str, ...]:
         """What comes with SigLIP's weights, so that scores and new words work offline too."""

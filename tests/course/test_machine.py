@@ -91,5 +91,5 @@ def test_siglip_is_not_cached_without_its_tokenizer(tmp_path, monkeypatch):
     found = []
     for name in ("config.json", "model.safetensors", "tokenizer.json"):
         (folder / name).touch()
-        found.append(spec.is_cached())
+        found.append(spec.source.is_cached(*spec.text_files))
     assert found == [False, False, True]

@@ -64,7 +64,7 @@ def test_weights_that_cannot_be_downloaded(demo, tmp_path):
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
     done = subprocess.run([sys.executable, "-m", "caplib", "run"], env=offline, capture_output=True, text=True)
     assert done.returncode == 2
-    assert done.stderr.startswith("caplib: Cannot download the weights of ")
+    assert done.stderr.startswith("caplib: Cannot download the weights of HuggingFaceTB/SmolVLM-256M-Instruct")
     assert len(done.stderr.splitlines()) == 1
 
 

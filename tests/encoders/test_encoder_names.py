@@ -52,7 +52,11 @@ def test_what_is_no_name_is_refused_without_the_network(hub, name, reason):
 def test_a_hub_name_is_asked_for_once_and_keeps_its_commit_when_main_moves(hub):
     random_encoders.siglip(hub.folder / "lab/eyes" / FIRST)
     spec = encoder_spec("lab/eyes")
-    assert (spec.title, spec.architecture.family, spec.is_cached()) == ("lab/eyes", "siglip", False)
+    assert (spec.title, spec.architecture.family, spec.source.is_cached(*spec.text_files)) == (
+        "lab/eyes",
+        "siglip",
+        False,
+    )
     spec.download()
     random_encoders.dinov2(hub.folder / "lab/eyes" / SECOND)
     moved = encoder_spec("lab/eyes@main")
@@ -61,7 +65,7 @@ def test_a_hub_name_is_asked_for_once_and_keeps_its_commit_when_main_moves(hub):
     hub.asked.clear()
     again = encoder_spec("lab/eyes")
     again.download()
-    assert (again, again.is_cached(), hub.asked) == (spec, True, [])
+    assert (again, again.source.is_cached(*again.text_files), hub.asked) == (spec, True, [])
     assert encoder_spec(f"lab/eyes@{FIRST}").key == spec.key
 
 
