@@ -1,6 +1,6 @@
-"""The Arabic corpora: Flickr8k with the captions that people corrected, and its union with Flickr30k and COCO.
+"""The Arabic corpora: Flickr8k with the captions that people corrected, and its unions with translated sets.
 
-Both validate and test on Flickr8k's official photos, against the three references of ElJundi et al.
+All test on Flickr8k's official photos, against the three references of ElJundi et al.
 """
 
 import warnings
@@ -11,7 +11,9 @@ from pathlib import Path
 from caplib import store
 from caplib.data import coco, flickr8k
 from caplib.data.examples import Corpus, Example
-from caplib.data.union import flickr_id, held_out_ids, unmatched
+from caplib.data.own import read_captions
+from caplib.data.own.annotation import SPLITS
+from caplib.data.union import flickr_id, held_out_ids, unmatched, without_duplicates
 from caplib.errors import CaplibError, first_of
 from caplib.text import clean
 from caplib.text.arabic import has_diacritics, mostly_arabic
@@ -23,6 +25,7 @@ REFERENCES, REVISED = "Flickr8k.arabic.full.txt", "flickr8k-rev.txt"
 FILES = (REFERENCES, REVISED)
 TRANSLATED = Path("arabic")  # what `caplib translate` wrote, under the names of the English files
 SENTENCES = Path("vectors", "arabic_sentences.txt.gz")  # text to train word2vec on
+COCO = Path("languages", "coco.ar.csv")  # COCO's captions as a model translated them. A data folder may lack it
 SHARE = 0.7  # of the combined training photos, as published
 
 
@@ -35,6 +38,41 @@ def flickr8k_corpus(data: Path) -> Corpus:
         raise CaplibError(f"{REVISED} has no caption of the training photo {first_of(absent)}. Download it again.")
     train = tuple(_with_captions(example, revised[str(example.id)]) for example in corpus.train)
     return replace(corpus, train=train, files=tuple(flickr8k.text_file(data, name) for name in FILES), lang="ar")
+
+
+def has_coco(data: Path) -> bool:
+    return (data / COCO).is_file()
+
+
+def coco_corpus(data: Path) -> Corpus:
+    """The file has the columns image, caption and split. A photo's path is from `data`, and its name gives its id."""
+    file, by_split = data / COCO, {split: dict[str, list[str]]() for split in SPLITS}
+    for row in read_captions(file, lang="ar"):
+        if row.split not in SPLITS or not _coco_id(row.photo):
+            raise CaplibError(
+                f"{file}, {row.place}: wanted a photo under COCO's name for it, its caption, and train, val or test."
+            )
+        by_split[row.split].setdefault(row.photo, []).append(row.caption)
+    train, validation, test = (
+        tuple(Example(_coco_id(photo), data / photo, tuple(captions)) for photo, captions in photos.items())
+        for photos in by_split.values()
+    )
+    _check_language(file, (caption for example in train for caption in example.captions))
+    return Corpus(train, validation, test, (file,), "ar")
+
+
+def _coco_id(photo: str) -> int:
+    """The number that ends the name of one of COCO's photos, or else 0."""
+    number = Path(photo).stem.rpartition("_")[2]
+    return int(number) if number.isdecimal() else 0
+
+
+def flickr8k_with_coco(data: Path) -> Corpus:
+    """Flickr8k, whose training and validation sets gain COCO's. A photo that is in both data sets stays Flickr8k's."""
+    base, more = flickr8k_corpus(data), coco_corpus(data)
+    train = (*base.train, *without_duplicates(more.train, (*base.validation, *base.test)))
+    validation = (*base.validation, *without_duplicates(more.validation, (*base.train, *base.test)))
+    return replace(base, train=train, validation=validation, files=(*base.files, *more.files))
 
 
 def combined_corpus(data: Path, seed: int) -> Corpus:

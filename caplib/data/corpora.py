@@ -73,6 +73,12 @@ CORPORA = {
     "flickr8k-arabic": CorpusSpec(
         "Arabic Flickr8k", "ar", lambda data, *_: arabic.flickr8k_corpus(data), ("flickr8k", "flickr8k-arabic")
     ),
+    "flickr8k-coco-arabic": CorpusSpec(
+        "Flickr8k and COCO in Arabic",
+        "ar",
+        lambda data, *_: arabic.flickr8k_with_coco(data),
+        ("flickr8k", "flickr8k-arabic"),
+    ),
     "combined-arabic": CorpusSpec(
         "Three sets in Arabic",
         "ar",

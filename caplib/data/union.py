@@ -1,7 +1,7 @@
 """Training on several data sets at once. They all come from Flickr, so one's test photo may be in another."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,8 +48,8 @@ def flickr8k_with_more_coco(data: Path, most: int | None = None) -> Corpus:
     train = [example for example in base.train if example.id not in held_out]
     present = {example.id for example in train}
     new_photos = [example for example in more.train if example.id not in present]
-    train += _without_duplicates(new_photos, (*base.validation, *base.test))
-    more_validation = _without_duplicates(more.validation, (*_from_flickr8k(train), *base.test))
+    train += without_duplicates(new_photos, (*base.validation, *base.test))
+    more_validation = without_duplicates(more.validation, (*_from_flickr8k(train), *base.test))
     validation = (*base.validation, *more_validation)
     return replace(base, train=tuple(train), validation=validation, files=(*base.files, *more.files))
 
@@ -61,8 +61,8 @@ def draw_of_both(data: Path) -> Corpus:
     """
     more, flickr = karpathy.corpus(data), flickr8k.corpus(data)
     flickr_train = at_most(flickr.train, 1400)
-    train = _without_duplicates(at_most(more.train, 2400), (*flickr.validation, *flickr.test)) + flickr_train
-    validation = _without_duplicates(at_most(more.validation, 200), (*flickr_train, *flickr.test))
+    train = without_duplicates(at_most(more.train, 2400), (*flickr.validation, *flickr.test)) + flickr_train
+    validation = without_duplicates(at_most(more.validation, 200), (*flickr_train, *flickr.test))
     validation += at_most(flickr.validation, 200)
     files = (*more.files, *flickr.files, coco.captions_file(data, "val"))
     corpus = Corpus(_in_sentences(train), _in_sentences(validation), (), files)
@@ -96,18 +96,36 @@ def with_less_of_flickr8k(corpus: Corpus, train: int, validation: int) -> Corpus
 
 
 def unseen_test_photos(data: Path, corpus: Corpus) -> tuple[Example, ...]:
-    """Those of Karpathy's test photos that a corpus does not train on, under either set's name."""
+    """Those of Karpathy's test photos that a corpus does not train on."""
+    return unseen(karpathy.corpus(data).test, corpus)
+
+
+def unseen(examples: Sequence[Example], corpus: Corpus) -> tuple[Example, ...]:
+    """Those of COCO's photos that a corpus does not train on, under either set's name."""
     trained = {example.id for example in corpus.train}
-    test = [example for example in karpathy.corpus(data).test if example.id not in trained]
-    return tuple(_without_duplicates(test, _from_flickr8k(corpus.train)))
+    new = [example for example in examples if example.id not in trained]
+    return tuple(without_duplicates(new, _from_flickr8k(corpus.train)))
 
 
 def unseen_people(data: Path, corpus: Corpus, count: int = 1000) -> tuple[Example, ...]:
     """The first photos of people in COCO's validation pool that a corpus does not train on, under either set's name."""
+    return _unseen_in_pool(data, corpus, lambda example: example.has_person)[:count]
+
+
+def unseen_without(data: Path, corpus: Corpus, kinds: Collection[str], count: int = 1000) -> tuple[Example, ...]:
+    """As `unseen_people`, of the photos in which COCO's labels have none of these kinds of object."""
+
+    def has_none(example: Example) -> bool:
+        return example.objects is not None and example.objects.isdisjoint(kinds)
+
+    return _unseen_in_pool(data, corpus, has_none)[:count]
+
+
+def _unseen_in_pool(data: Path, corpus: Corpus, wanted: Callable[[Example], bool]) -> tuple[Example, ...]:
     pool = coco.first_pool(data, "val")
     trained = {example.id for example in (*corpus.train, *corpus.validation)}
-    people = [example for example in coco.read_pool(data, pool) if example.has_person and example.id not in trained]
-    return tuple(_without_flickr_photos(data, pool, people, _from_flickr8k(corpus.train))[:count])
+    examples = [example for example in coco.read_pool(data, pool) if wanted(example) and example.id not in trained]
+    return tuple(_without_flickr_photos(data, pool, examples, _from_flickr8k(corpus.train)))
 
 
 def _without_flickr_photos(
@@ -123,7 +141,7 @@ def _without_flickr_photos(
             without_address.append(example)
         elif flickr_id(address) not in flickr_ids:
             kept.add(example.id)
-    kept |= {example.id for example in _without_duplicates(without_address, flickr)}
+    kept |= {example.id for example in without_duplicates(without_address, flickr)}
     return [example for example in examples if example.id in kept]
 
 
@@ -131,7 +149,7 @@ def _from_flickr8k(examples: Sequence[Example]) -> list[Example]:
     return [example for example in examples if isinstance(example.id, str)]  # COCO's ids are numbers
 
 
-def _without_duplicates(examples: Sequence[Example], others: Sequence[Example]) -> list[Example]:
+def without_duplicates(examples: Sequence[Example], others: Sequence[Example]) -> list[Example]:
     """The examples whose photos look like none of the others'."""
     if not examples or not others:
         return list(examples)

@@ -6,7 +6,7 @@ from caplib.runs.choosing import choose
 from caplib.runs.features import extract_features, fine_tune, probe_features
 from caplib.runs.run import Run
 from caplib.runs.studies import run_study, train_study
-from caplib.runs.transfer import name_things, score_on_karpathy, score_on_people
+from caplib.runs.transfer import count_invented, name_things, score_on_arabic_coco, score_on_karpathy, score_on_people
 from caplib.runs.tuning import tune
 from caplib.runs.vision_language import answer_questions, score_beside, try_prompts
 
@@ -14,6 +14,7 @@ __all__ = [
     "Run",
     "answer_questions",
     "choose",
+    "count_invented",
     "extract_features",
     "fine_tune",
     "name_things",
@@ -21,6 +22,7 @@ __all__ = [
     "run_study",
     "score_baselines",
     "score_beside",
+    "score_on_arabic_coco",
     "score_on_karpathy",
     "score_on_people",
     "score_rules",

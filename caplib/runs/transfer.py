@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from caplib.config import Experiment
-from caplib.data import Example, coco, karpathy
+from caplib.data import Example, arabic, coco, karpathy
 from caplib.data.questions import labelled_objects
-from caplib.data.union import unseen_people, unseen_test_photos
+from caplib.data.union import unseen, unseen_people, unseen_test_photos, unseen_without
+from caplib.evaluation.invented import KINDS, count_kinds, invented_table
 from caplib.evaluation.metrics import Metric
 from caplib.evaluation.objects import count_named, naming_table
 from caplib.evaluation.tables import Table
@@ -67,6 +68,42 @@ def score_on_karpathy(workspace: Workspace, experiment: Experiment, name: str) -
         test = unseen_test_photos(workspace.data, models[0].recipe.corpus)
         for model in models:
             score_on(model, name, test, [workspace.data / karpathy.CAPTIONS])
+
+
+def score_on_arabic_coco(workspace: Workspace, experiment: Experiment, name: str) -> None:
+    """Score an Arabic model on the test photos of COCO's translated captions, if the data folder has those.
+
+    >>> from caplib.studies import modern
+    >>> workspace = Workspace("demo", name="example")
+    >>> score_on_arabic_coco(workspace, modern.arabic_best(workspace), "on-arabic-coco")
+    >>> (workspace.results / "on-arabic-coco").is_dir()  # the demo has none
+    False
+    """
+    if arabic.has_coco(workspace.data):
+        models, translated = seeds_of(workspace, experiment), arabic.coco_corpus(workspace.data)
+        test = unseen(translated.test, models[0].recipe.corpus)
+        for model in models:
+            score_on(model, name, test, translated.files)
+
+
+def count_invented(workspace: Workspace, experiment: Experiment) -> Table | None:
+    """How often an Arabic model names a person or a dog, on COCO's photos with neither. None without such photos.
+
+    >>> from caplib.studies import modern
+    >>> workspace = Workspace("demo")
+    >>> list(count_invented(workspace, modern.arabic_best(workspace)).cells)[3:6]
+    ['Person %', 'Dog %', 'Either %']
+    """
+    models = seeds_of(workspace, experiment)
+    if not (photos := unseen_without(workspace.data, models[0].recipe.corpus, KINDS)):
+        return None
+    counts = []
+    for model in models:
+        (captions,) = model.captions_by_search(photos, [experiment.search])
+        counts.append(count_kinds(list(captions.values())))
+    system = {"title": experiment.title, "photos": len(photos), "invented": counts}
+    workspace.record(f"invented-{experiment.name}", system)
+    return invented_table([system])
 
 
 def name_things(workspace: Workspace, experiments: Sequence[Experiment]) -> Table | None:

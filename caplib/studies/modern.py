@@ -14,18 +14,20 @@ from caplib.config import (
     TransformerConfig,
     VectorsConfig,
 )
-from caplib.data import karpathy
+from caplib.data import arabic, karpathy
 from caplib.encoders.specs import SIGLIP
 from caplib.studies import flickr8k
 from caplib.studies.study import Study, Tuning
 from caplib.workspace import Workspace
 
-__all__ = ["ARABIC_BEST", "BEST", "ON_KARPATHY", "ON_PEOPLE", "STUDY", "arabic_best", "ladder"]
+__all__ = ["ARABIC_BEST", "ARABIC_ON_COCO", "BEST", "ON_KARPATHY", "ON_PEOPLE", "STUDY", "arabic_best", "ladder"]
 
 #: The names of the top step's results: in English, in Arabic, and on COCO's photos of people.
 BEST, ARABIC_BEST, ON_PEOPLE = "flickr8k-best", "arabic-best", "flickr8k-best-on-coco"
 #: And on the COCO photos of Karpathy's test split.
 ON_KARPATHY = "flickr8k-best-on-karpathy"
+#: The Arabic model's result on COCO's translated captions.
+ARABIC_ON_COCO = "arabic-best-on-coco"
 VISION_LANGUAGE = "vision-language"
 # The results of the top step and of a vision-language model, on one draw of each test set.
 PAIRS = {
@@ -152,23 +154,23 @@ def ladder(workspace: Workspace) -> dict[str, Experiment]:
 
 
 def arabic_best(workspace: Workspace) -> Experiment:
-    """The top step on both of Flickr8k's Arabic caption files. It starts from the highest English step that does not
-    copy nouns.
+    """The top step on both of Flickr8k's Arabic caption files, and on COCO's translated captions if the data folder
+    has them. It starts from the highest English step that does not copy nouns.
 
     >>> arabic_best(Workspace()).after.name
     'ladder-views'
     """
     top, on_siglip = SIZES[workspace.profile], workspace.profile not in _WITHOUT_SIGLIP
     start = _ON_SIGLIP if on_siglip else top
-    arabic = replace(
+    best = replace(
         start,
-        corpus="flickr8k-arabic",
+        corpus="flickr8k-coco-arabic" if on_siglip and arabic.has_coco(workspace.data) else "flickr8k-arabic",
         training=replace(start.training, epochs=5),
         # A photo's first three Arabic captions are from the file that the test's references come from.
-        self_critical=replace(top.self_critical, max_words=12, references=3),
+        self_critical=replace(top.self_critical, epochs=2, max_words=12, references=3),
     )
     english = ladder(workspace)["ladder-siglip" if on_siglip else "ladder-views"]
-    return replace(_changed(workspace, BEST, arabic), name=ARABIC_BEST, title="Arabic transformer", after=english)
+    return replace(_changed(workspace, BEST, best), name=ARABIC_BEST, title="Arabic transformer", after=english)
 
 
 def _changed(workspace: Workspace, name: str, step: Experiment) -> Experiment:
