@@ -14,7 +14,7 @@ from caplib import host, store
 from caplib.evaluation.results import HISTORY
 from caplib.folders.model import WEIGHTS, ModelFolder, pretrained_folder
 from caplib.runs import Run, choose, run_study
-from caplib.runs.transfer import name_things
+from caplib.runs.transfer import count_invented, name_things, score_on_arabic_coco
 from caplib.store.staging import Destination
 from caplib.studies import captioners, modern
 from caplib.workspace import Workspace
@@ -50,6 +50,9 @@ def ship(workspace: Workspace, captioner: str) -> None:
     chosen, _ = choose(workspace, study, experiment)
     if chosen.lang == "en":
         name_things(workspace, [chosen])
+    else:
+        score_on_arabic_coco(workspace, chosen, modern.ARABIC_ON_COCO)
+        count_invented(workspace, chosen)
     source, target = Run(workspace, chosen).folder, pretrained_folder(captioner)
     ModelFolder(source)  # refuses a damaged model
     manifest = store.read_manifest(source / store.MANIFEST)

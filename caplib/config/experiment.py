@@ -38,7 +38,7 @@ class Experiment(Checked):
     """All that defines a captioner, except its seed.
 
     `name` names its results folder, and `title`, if given, its row in tables. `corpus` is "coco-all", "coco-people",
-    "flickr8k", "flickr8k-coco", "flickr8k-coco-more", "coco-flickr8k-draw", "flickr8k-arabic",
+    "coco-all-people-only", "flickr8k", "flickr8k-coco", "flickr8k-coco-more", "coco-flickr8k-draw", "flickr8k-arabic",
     "flickr8k-coco-arabic" or "combined-arabic".
     `encoder` is a short name such as "resnet50", an image model of the Hugging Face hub, a folder, or a function from
     pixels to features.

@@ -12,6 +12,9 @@ MOST_WORDS = 1000
 class FinetuneConfig(Checked):
     """Fine-tuning of the encoder on CIFAR-100's five classes of people.
 
+    The last epoch is kept. With `patience`, it stops after so many epochs without a better loss on the held-out
+    pictures, and keeps the best.
+
     >>> FinetuneConfig(width=1024).epochs
     30
     """
@@ -23,6 +26,7 @@ class FinetuneConfig(Checked):
     decay: float = number(1e-6, 0)
     momentum: float = number(0.9, 0, 1)
     seed: int = number(0, 0, 2**31)
+    patience: int = number(0, 0, omit_default=True)
 
 
 @dataclass(frozen=True, kw_only=True)

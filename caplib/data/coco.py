@@ -4,6 +4,7 @@ import contextlib
 import functools
 import io
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pycocotools.coco import COCO
@@ -145,6 +146,12 @@ def arms(data: str | Path, sizes: SplitConfig) -> dict[str, Corpus]:
         )
     files = tuple(dict.fromkeys(captions_file(data, kind) for kind in ("train", "val")))
     return {arm: Corpus(tuple(train[arm]), tuple(validation[arm]), tuple(test), files) for arm in train}
+
+
+def people_of_general_set(data: Path, sizes: SplitConfig) -> Corpus:
+    """The corpus "coco-all" without its photos that show no person. Nothing takes their place."""
+    general = arms(data, sizes)["coco-all"]
+    return replace(general, train=tuple(_people(general.train)), validation=tuple(_people(general.validation)))
 
 
 def without_people(data: Path, sizes: SplitConfig) -> tuple[Example, ...]:

@@ -52,6 +52,13 @@ CORPORA = {
         ("coco-val2017",),
         _SPLIT_SETTINGS,
     ),
+    "coco-all-people-only": CorpusSpec(
+        "General set, people only",
+        "en",
+        lambda data, split, _: coco.people_of_general_set(data, split),
+        ("coco-val2017",),
+        _SPLIT_SETTINGS,
+    ),
     "flickr8k": CorpusSpec("Flickr8k", "en", lambda data, *_: flickr8k.corpus(data), ("flickr8k",)),
     "flickr8k-coco": CorpusSpec(
         "Flickr8k and COCO",

@@ -38,7 +38,7 @@ def _base_folder(experiment: Experiment, train: Labelled, test: Labelled) -> Pat
 def fine_tune(experiment: Experiment, train: Labelled, test: Labelled, logs: Path) -> dict[str, Any]:
     """Fine-tune unless that is done, and give the manifest: settings, history and the confusion matrix on `test`.
 
-    As in the thesis the last epoch is kept, so `test` is only watched and chooses nothing.
+    As in the thesis the last epoch is kept, so `test` is only watched, unless `finetune.patience` is set.
     """
     key, config = tuned_key(experiment, train, test), experiment.finetune
     folder, code = loading.folder_of(key), code_of("train")

@@ -1,6 +1,6 @@
 """Training classifiers: to fine-tune an encoder, and as side tasks that share the attention decoder's convolutions.
 
-Fine-tuning follows the thesis: SGD with momentum, keeping the last epoch.
+Fine-tuning follows the thesis: SGD with momentum, keeping the last epoch unless `patience` is set.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -37,7 +37,8 @@ def fit_classifier(
         objective.compile(
             optimizer=keras.optimizers.SGD(rate, momentum=config.momentum), jit_compile=devices.uses_xla()
         )
-        options: dict[str, Any] = {"epochs": config.epochs, "seed": config.seed, "keep_best": False}
+        options: dict[str, Any] = {"epochs": config.epochs, "seed": config.seed}
+        options |= {"patience": config.patience, "keep_best": config.patience > 0}
         history = fit(objective, train, test, folder, label="Fine-tuning", logs=logs, section="finetune", **options)
     classifier.set_weights(shared.get_weights())
     return history
