@@ -43,7 +43,7 @@ def features_of(
 
 def fine_tune_encoder(experiment: Experiment, data: DataFolder, outputs: Outputs) -> dict[str, Any]:
     manifest = finetuned.fine_tune(experiment, *data.task_photos("people"), outputs.logs / "fine-tuning")
-    name = f"finetune-{encoder_spec(experiment.encoder).prefix}"
+    name = f"finetune-{encoder_spec(experiment.encoder).prefix}{'-best-epoch' if experiment.finetune.patience else ''}"
     jobs.write_once(lambda: outputs.write_metadata(name, manifest))
     return manifest
 
