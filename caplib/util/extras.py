@@ -84,14 +84,14 @@ def without_bars() -> Iterator[None]:
             switches.enable_progress_bar()
 
 
-def load(kind: str, source: str, role: str) -> Any:
+def load(kind: str, source: str, role: str, revision: str = "main") -> Any:
     """`transformers.KIND.from_pretrained`, for a name on the Hugging Face hub or a folder."""
     require(source)
     imported("torch")
     transformers = imported("transformers")
     try:
         with quiet():
-            return getattr(transformers, kind).from_pretrained(source, trust_remote_code=False)
+            return getattr(transformers, kind).from_pretrained(source, revision=revision, trust_remote_code=False)
     except Exception as error:  # of transformers, the hub's client, its HTTP library or a file format's
         raise CaplibError(
             f"Cannot load the {role} {source} ({cause_of(error)}). Check the name and the network, or name a "
