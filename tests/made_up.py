@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from caplib import store
 from caplib.data import Example
 from caplib.evaluation.diagnostics import diagnose
 from caplib.evaluation.results import write_result
@@ -51,3 +52,11 @@ def experiment(folder, quality, seeds=3, known=None, suffix="", **facts):
         }
         write_result(folder / f"seed{seed}", evaluate(said, known, meteor=False), details | facts, said, history)
     return folder
+
+
+def study_metadata(results, **changes):
+    """What `caplib study` records beside the results of a study without groups."""
+    sizes = {name: {"photos": 40, "captions": 120} for name in ("train", "test")}
+    study = {"title": "A study", "author": "", "data": "words", "text": {}, "questions": [], "sizes": sizes}
+    study |= {key: {} for key in ("subsets", "train_on", "controls", "starts", "groups")}
+    store.write_manifest(results / "data" / "study.json", repeated_captions=0, **study | changes)

@@ -3,13 +3,16 @@
 import argparse
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from caplib.cli.parsing import MANY, add_keep, add_settings, command, user_path
+from caplib.cli.parsing import MANY, add_keep, add_paper_options, add_settings, command, user_path
 from caplib.training import launch
 
 _PUBLISHED = Path("report", "results")
+# The curves, the scores and the gallery of the people study.
+_CHAPTER = ("figures/curves_people_*.pdf", "report/tables/scores_people_*.tex", "figures/gallery_people_*.pdf")
 
 
 def _run(arguments: argparse.Namespace) -> int:
@@ -45,15 +48,46 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def _reproduce(arguments: argparse.Namespace) -> None:
-    from caplib.course.reproduce import reproduce
+    os.environ["MPLBACKEND"] = "agg"
+    from caplib.course.chapter import check_out, collect
+    from caplib.course.reproduce import reproduce, with_data
+    from caplib.course.verification import against_published
+    from caplib.errors import CaplibError
     from caplib.evaluation.tables import score_table
+    from caplib.report.build import check_report, write_report
+    from caplib.report.labels import Labels
     from caplib.versions.reuse import keeping
-    from caplib.workspace import Workspace
 
-    workspace = Workspace(arguments.profile, arguments.data, arguments.seeds, dict(arguments.set))
+    out, labels = arguments.out, Labels.of(arguments.labels)
+    if out:
+        check_out(out, arguments.profile)
+        check_report(out, arguments.format)
+    elif arguments.format or arguments.labels:
+        raise CaplibError("--format and --labels are for the paper. Name a folder for it with --out.")
+    options = {"profile": arguments.profile, "data": arguments.data, "seeds": arguments.seeds}
+    agree = (lambda _: True) if arguments.yes else _ask
+    workspace = with_data(arguments.study, arguments.only, agree, settings=dict(arguments.set), **options)
     with keeping(arguments.keep):
-        table = score_table(list(reproduce(workspace, arguments.study, arguments.only).values()))
-    print(table.cells.to_string(index=False), *table.notes, f"Results: {workspace.results}", sep="\n")
+        results = reproduce(workspace, arguments.study, arguments.only)
+        if out:
+            collect(workspace, arguments.study, list(results), out / "results", labels)
+    documents = write_report(out / "results", out, arguments.format, labels) if out else []
+    print(score_table(list(results.values())), "", against_published(results.values()), "", sep="\n")
+    if out:
+        _show_report(documents)
+        if chapter := [file for pattern in _CHAPTER for file in sorted(out.glob(pattern))]:
+            print("Chapter: " + "\n         ".join(map(str, chapter)))
+    print(f"Results: {out / 'results' if out else workspace.results}")
+    if not out:
+        print("For the paper, the tables and the figures, add --out DIR. Nothing is trained again.")
+
+
+def _ask(question: str) -> bool:
+    """Where nobody can answer, as in a batch job, the answer is no."""
+    try:
+        return sys.stdin.isatty() and input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        return False
 
 
 def _publish(arguments: argparse.Namespace) -> None:
@@ -70,10 +104,16 @@ def _publish(arguments: argparse.Namespace) -> None:
 
 def _report(arguments: argparse.Namespace) -> None:
     os.environ["MPLBACKEND"] = "agg"  # no window, whatever the desktop
-    from caplib.report import build_report
+    from caplib.report.build import write_report
+    from caplib.report.labels import Labels
 
-    pdf = build_report(arguments.results, arguments.out)
-    print(f"Report:  {pdf}\nTables:  {pdf.parent / 'tables'}\nFigures: {pdf.parent.parent / 'figures'}")
+    _show_report(write_report(arguments.results, arguments.out, arguments.format, Labels.of(arguments.labels)))
+
+
+def _show_report(documents: Sequence[Path]) -> None:
+    folder = documents[0].parent
+    print("Report:  " + "\n         ".join(map(str, documents)))
+    print(f"Tables:  {folder / 'tables'}\nFigures: {folder.parent / 'figures'}")
 
 
 def add_commands(commands: Any) -> None:
@@ -89,14 +129,17 @@ def add_commands(commands: Any) -> None:
     add_keep(run)
     launch.add_option(run)
 
-    reproduce = command(commands, _reproduce, "Train and score a study's experiments, without its lessons.")
-    reproduce.add_argument("study", metavar="STUDY", help="a built-in study, such as thesis or ladder")
+    reproduce = command(commands, _reproduce, "Rerun one of caplib's studies, write its paper, and check its scores.")
+    reproduce.add_argument("study", metavar="STUDY", help="people, thesis, follow-ups, arabic, flickr8k or ladder")
+    reproduce.add_argument("--out", metavar="DIR", type=user_path, help="gets the paper, the tables and the figures")
+    reproduce.add_argument("--yes", action="store_true", help="download any missing data without asking")
     reproduce.add_argument("--profile", default="mini", help="demo, small, mini (the default) or full")
     reproduce.add_argument("--data", metavar="DIR", help="the data folder (default: `caplib fetch`'s)")
     reproduce.add_argument("--only", metavar="NAME", help="run just the experiments with these names", **MANY)
     reproduce.add_argument("--seeds", metavar="N", type=int, default=1, help="default 1; thesis always has 8")
     add_settings(reproduce)
     add_keep(reproduce)
+    add_paper_options(reproduce)
 
     publish = command(commands, _publish, "Copy a run's finished results into a results folder.")
     publish.add_argument(
@@ -116,5 +159,6 @@ def add_commands(commands: Any) -> None:
         type=user_path,
         help="gets figures/ and report/ (default: . for report/results, otherwise RESULTS-report)",
     )
+    add_paper_options(report)
     for each in (publish, report):
         each.add_argument("--results", metavar="DIR", type=user_path, default=_PUBLISHED, help=f"default {_PUBLISHED}")

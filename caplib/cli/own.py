@@ -12,6 +12,7 @@ from caplib.cli.parsing import (
     add_fields,
     add_keep,
     add_language,
+    add_paper_options,
     add_settings,
     command,
     expand_wildcards,
@@ -133,9 +134,13 @@ def _study(arguments: argparse.Namespace) -> None:
     from caplib.own.study import PAGE, PAPER, write_study
 
     out = arguments.out
-    write_study(
-        arguments.file, out, check=arguments.check, keep=arguments.keep, say=lambda text: print(text, flush=True)
-    )
+    options = {
+        "check": arguments.check,
+        "keep": arguments.keep,
+        "formats": arguments.format,
+        "labels": arguments.labels,
+    }
+    write_study(arguments.file, out, say=lambda text: print(text, flush=True), **options)
     if arguments.check:
         print("The file is in order. Leave out --check to run it.")
     else:
@@ -202,6 +207,7 @@ def add_commands(commands: Any) -> None:
     )
     study.add_argument("--check", action="store_true", help="only check the file, and estimate the time and the disk")
     add_keep(study)
+    add_paper_options(study)
 
     runs = command(commands, _runs, "List the runs and the trained models on this computer.")
     runs.add_argument("--json", action="store_true", help="print only JSON")

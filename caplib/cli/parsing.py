@@ -67,6 +67,13 @@ def add_keep(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--keep", action="store_true", help=summary)
 
 
+def add_paper_options(parser: argparse.ArgumentParser) -> None:
+    summary = "also write the paper as latex, a project to edit, or as docx, a Word file, which needs Pandoc"
+    parser.add_argument("--format", metavar="NAME", choices=("pdf", "latex", "docx"), help=summary, **MANY)
+    summary = "the language of figures and tables: en (the default), es, ar, or a file of your own"
+    parser.add_argument("--labels", metavar="CODE", help=summary)
+
+
 def _language_code(text: str) -> str:
     from caplib.text.languages import language
 

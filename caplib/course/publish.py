@@ -35,7 +35,7 @@ def publish(source: Path, target: Path, *, with_photos: bool = False, replace: b
     if target.resolve() == source.resolve():
         raise CaplibError(f"{target} is the run's own results folder. Pass another as --results.")
     results = load_results(source)
-    _check_profile({system.facts["profile"] for system in results.values()}, target)
+    check_profile({system.facts["profile"] for system in results.values()}, target)
     new_seeds, old_seeds = [], []
     for name, system in results.items():
         new_seeds += [seed for seed in system.folders if not _adds_nothing(seed, target / name / seed.name)]
@@ -68,7 +68,7 @@ def _names(paths: list[Path], folder: Path) -> list[str]:
     return sorted({path.relative_to(folder).as_posix() for path in paths})
 
 
-def _check_profile(profiles: set[str], target: Path) -> None:
+def check_profile(profiles: set[str], target: Path) -> None:
     seeds = [seed for experiment in target.glob("*/") for seed in seed_folders(experiment)]
     if others := {store.cached_manifest(seed / SCORES).get("profile") for seed in seeds} - profiles - {None}:
         raise CaplibError(

@@ -39,14 +39,14 @@ def _not_given(*_: object) -> Corpus:
 
 CORPORA = {
     "coco-all": CorpusSpec(
-        "General arm",
+        "General set",
         "en",
         lambda data, split, _: coco.arms(data, split)["coco-all"],
         ("coco-val2017",),
         _SPLIT_SETTINGS,
     ),
     "coco-people": CorpusSpec(
-        "People arm",
+        "People set",
         "en",
         lambda data, split, _: coco.arms(data, split)["coco-people"],
         ("coco-val2017",),

@@ -1,5 +1,6 @@
 """The rule that picks a gallery's photos, so that nobody picks them by eye."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import pandas as pd
@@ -51,13 +52,21 @@ def choose(first: System, second: System, per_group: int = 3) -> pd.DataFrame:
     return pd.concat({name: table.loc[ids] for name, ids in groups.items()}, names=["group", "image_id"]).reset_index()
 
 
-def as_table(first: System, second: System) -> Table:
+def with_captions(chosen: pd.DataFrame, systems: Sequence[System]) -> list[list[str]]:
+    """For each photo that `choose` gave, each system's caption with its CIDEr in brackets."""
+    columns = []
+    for system in systems:
+        captions, scores = system.captions(), system.runs[0].per_photo.set_index("image_id")["CIDEr"]
+        columns.append([f"{captions[photo]} ({100 * scores[photo]:.0f})" for photo in chosen["image_id"]])
+    return [list(row) for row in zip(*columns, strict=True)]
+
+
+def as_table(chosen: pd.DataFrame, systems: Sequence[System]) -> Table:
     """The gallery without its photos."""
-    chosen = choose(first, second)
-    cells = {"Group": chosen["group"], "Photo": chosen["image_id"]}
-    for side, title in zip("ab", row_titles([first, second]), strict=True):
-        cells[title] = chosen[f"caption_{side}"] + (100 * chosen[f"cider_{side}"]).map(" ({:.0f})".format)
-    return Table(pd.DataFrame(cells), tuple(context([first, second])), text_columns=4)
+    photos = zip(chosen["group"], chosen["image_id"], with_captions(chosen, systems), strict=True)
+    header = ["Group", "Photo", *row_titles(systems)]
+    cells = pd.DataFrame([[group, photo, *captions] for group, photo, captions in photos], columns=header)
+    return Table(cells, tuple(context(systems)), text_columns=len(header))
 
 
 def _overlap(first: str, second: str, lang: str) -> float:

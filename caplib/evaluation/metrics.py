@@ -39,7 +39,7 @@ CUSTOM = "custom_metrics"  # the key under which a summary describes its custom 
 class Texts:
     """What a metric is given: each photo's caption and references, cleaned, with a space between two words.
 
-    `photos` are the photos' files, where `images` was given. The SigLIP metrics get the texts as they were written.
+    `photos` are the photos' files, in a study or where `images` was given. `written` has the texts without cleaning.
 
     >>> Texts(["a dog"], [["a dog runs", "the dog"]], "en").by_photo
     ({0: ['a dog runs', 'the dog']}, {0: ['a dog']})
@@ -49,6 +49,11 @@ class Texts:
     references: list[list[str]]
     lang: str
     photos: tuple[Path, ...] = ()
+    uncleaned: "Texts | None" = None
+
+    @property
+    def written(self) -> "Texts":
+        return self.uncleaned or self
 
     @cached_property
     def by_photo(self) -> tuple[dict[int, list[str]], dict[int, list[str]]]:
@@ -84,7 +89,8 @@ class Metric:
 
     The score of a set is the mean over its photos, unless there is a `total`. Such a metric has an interval only if
     it also has a `pooling`. While it is not `available`, its score is None and `hint` says what to install.
-    `limits` are the lowest and the highest score that it can give, and its intervals stay within them.
+    `limits` are the lowest and the highest score that it can give, and its intervals stay within them. A metric that
+    loads a model names it as its `version`, and stored scores of the same version are then not computed again.
 
     >>> def exact_matches(texts):
     ...     return [caption in group for caption, group in zip(texts.captions, texts.references)]
@@ -101,6 +107,7 @@ class Metric:
     available: Callable[[], bool] = lambda: True
     hint: str = ""
     limits: tuple[float, float] = UNLIMITED
+    version: str = ""
 
     def measure(self, texts: Texts) -> tuple[float, dict[str, ArrayLike]]:
         """The set's score, and the columns that it adds to the table of photos."""
@@ -199,14 +206,16 @@ PHOTO_METRICS = {
         Metric(
             WITHOUT_REFERENCES,
             "SigLIPScore",
-            lambda texts: learned.siglip_scores(texts.photos, texts.captions),
+            lambda texts: learned.siglip_scores(texts.photos, texts.written.captions),
             limits=(-1, 1),
+            version="siglip",
         ),
         Metric(
             "RefSigLIPScore",
             "RefSigLIPScore",
-            lambda texts: learned.ref_siglip_scores(texts.photos, texts.captions, texts.references),
+            lambda texts: learned.ref_siglip_scores(texts.photos, texts.written.captions, texts.written.references),
             limits=(-1.15, 1.15),
+            version="siglip",
         ),
     )
 }
@@ -233,6 +242,8 @@ def custom_metrics(metrics: Iterable[Metric] = ()) -> dict[str, Metric]:
         if metric in (METRICS.get(metric.key), found.get(metric.key)):
             continue
         others = {**ALL_METRICS, **found}
+        if metric is PHOTO_METRICS.get(metric.key):  # a study may ask for one of these alone
+            del others[metric.key]
         if metric.key in others or metric.key in _RESERVED_KEYS:
             raise CaplibError(f'The key "{metric.key}" is already in use. Give your metric another key.')
         if metric.title in [other.title for other in others.values()]:
@@ -246,14 +257,17 @@ def metrics_version(metrics: Iterable[Metric] = ()) -> str:
 
     A metric that may read a file, or that uses a library which might, gets a new version in every call.
     """
-    versions = {key: version_of(metric) or uuid.uuid4().hex for key, metric in custom_metrics(metrics).items()}
+    versions = {}
+    for key, metric in custom_metrics(metrics).items():
+        versions[key] = metric.version or version_of(metric) or uuid.uuid4().hex
     return store.fingerprint(versions)
 
 
 def describe_metric(metric: Metric) -> dict[str, Any]:
     """What a result records about a custom metric. JSON has no infinity, so such a limit is None."""
     limits = [float(limit) if math.isfinite(limit) else None for limit in metric.limits]
-    return {"title": metric.title, "limits": limits, "mean": metric.total is None}
+    description = {"title": metric.title, "limits": limits, "mean": metric.total is None}
+    return description | {"version": metric.version} if metric.version else description
 
 
 def described_metric(key: str, description: Mapping[str, Any]) -> Metric:

@@ -11,10 +11,10 @@ __all__ = ["published_table"]
 
 
 def published_table(name: str) -> Table:
-    """A table of report/tables by name, such as "scores_people".
+    """A table of report/tables by name, such as "scores_people_vgg16".
 
-    >>> published_table("scores_people").cells["System"][0]
-    'Model 1'
+    >>> published_table("scores_people_vgg16").cells["System"][0]
+    'Model 1 on VGG16'
     """
     package = Path(__file__).parents[1]
     folder = package / "_tables" if (package / "_tables").is_dir() else package.parent / "report" / "tables"

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from caplib import store
-from caplib.data.own.annotation import Annotation, Rejected, has_words
+from caplib.data.own.annotation import Annotation, Rejected, has_words, key_of
 from caplib.data.own.columns import Fields
 from caplib.errors import CaplibError, InputWarning, Option, first_of
 from caplib.evaluation import learned
@@ -124,8 +124,11 @@ def evaluate(
     meteor: bool = True,
     fields: Fields | None = None,
     metrics: Sequence[Metric] = (),
+    files: Mapping[Any, Path] | None = None,
 ) -> Scores:
     """As `score`, with each photo's scores too. `fields` are those of the results.
+
+    `files` gives each id's photo to `metrics` that need it. Unlike `images`, it adds no metric.
 
     >>> references = {1: ["a dog runs on grass"], 2: ["the red bus stops here"]}
     >>> run = evaluate({1: "a dog runs on grass", 2: "the red bus"}, references, meteor=False)
@@ -164,13 +167,17 @@ def evaluate(
     if images is not None:
         names = [_photo_names(annotated.annotations[key][0], results_of[key]) for key in keys]
         photos = tuple(photo_files(names, images, source))
+    elif files:
+        by_key = {key_of(image_id): file for image_id, file in files.items()}
+        photos = tuple(by_key[key_of(results_of[key].id)] for key in keys)
 
-    texts = Texts(cleaned_captions, list(cleaned_references.values()), lang, photos)
+    written_references = [_as_written(annotated.annotations[key]) for key in keys]
+    written = Texts([captions[key] for key in keys], written_references, lang, photos)
+    texts = Texts(cleaned_captions, list(cleaned_references.values()), lang, photos, written)
     scores = _measure(texts, keys, custom, skip=() if meteor else ("METEOR",))
     scores.ids.update({key: results_of[key].id for key in keys})
-    if photos:
-        written = [_as_written(annotated.annotations[key]) for key in keys]
-        _add_photo_metrics(scores, Texts([captions[key] for key in keys], written, lang, photos), PHOTO_METRICS)
+    if images is not None:
+        _add_photo_metrics(scores, texts, PHOTO_METRICS)
     if left_out:
         scores.summary["left_out"] = left_out
     _record_faults(scores, cleaned_captions, lang)

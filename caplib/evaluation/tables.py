@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from caplib import store
 from caplib.encoders.specs import encoder_title
 from caplib.evaluation import learned
 from caplib.evaluation.intervals import Interval, confidence_text
@@ -113,6 +114,31 @@ def score_table(systems: Sequence[System]) -> Table:
         notes.append(learned.CAVEAT)
     notes += dict.fromkeys(metric.hint for system in systems for metric in lacking(system.facts) if metric.hint)
     return Table(pd.DataFrame(rows), tuple(notes))
+
+
+def all_scores_table(systems: Sequence[System]) -> Table:
+    """Each experiment's CIDEr with what it depends on. `caplib reproduce` checks a rerun against the published one."""
+    rows = []
+    for system in systems:
+        found = system.interval(DECIDING)
+        row = {"Experiment": system.name, "Test set": system.protocol["fingerprint"][:8], "Settings": design_of(system)}
+        figures = {DECIDING: found.value, "Low": found.low, "High": found.high}
+        rows.append(row | {"Seeds": str(len(system.runs))} | {key: f"{100 * n:.1f}" for key, n in figures.items()})
+    note = (
+        "CIDEr ×100, mean over seeds, with the ends of its 95% interval. Test sets and settings are named by digests."
+    )
+    return Table(
+        pd.DataFrame(rows), (note, *demo_notes(*(s.facts.get("profile", "") for s in systems))), text_columns=3
+    )
+
+
+def design_of(system: System) -> str:
+    """A digest of an experiment's main settings. It leaves out those that an older result may not have recorded."""
+    settings = system.facts["settings"]
+    main = [settings.get(key) for key in ("corpus", "encoder", "fine_tuned", "split")]
+    main += [settings["text"]["vectors"], system.facts["decoder_kind"], settings["decoder"].get("width")]
+    main += [settings["training"][key] for key in ("epochs", "batch_size", "learning_rate", "patience")]
+    return store.fingerprint(main)[:8]
 
 
 def _score_interval(interval: Interval) -> str:

@@ -84,6 +84,15 @@ class Table:
             raise self.error(key, f'This is {given!r:.60}, but it must be a list of names, such as ["a", "b"].')
         return tuple(dict.fromkeys(map(str, values)))
 
+    def one_or_several(self, key: str, most: int) -> list[str]:
+        """A text, or a list of different texts."""
+        given = self.values[key]
+        values = given if isinstance(given, list) else [given]
+        texts = [Table(self.file, self.key, {key: value}).get(key, str) for value in values]
+        if not 1 <= len(texts) <= most or len(set(texts)) < len(texts):
+            raise self.error(key, f"Give one text, or a list of up to {most} different ones.")
+        return texts
+
     def path(self, key: str, given: str | None = None) -> Path:
         """A file or folder that exists, from the study file's own folder."""
         given = self.get(key, str) if given is None else given

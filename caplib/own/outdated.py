@@ -57,7 +57,8 @@ def check_outdated(workspace: Workspace, study: Study, choices: Sequence[Choice]
         if not saved and models[0].jobs(test):
             say_why_again(f"{name} is trained again", models[0].recipe.base_folder, models[0].recipe.code)
     for name, system in study.untrained.items():
-        changes[name] = _changed_stage(saved_versions(system, test, outputs))
+        forms = list(system.candidates().values()) or [system]
+        changes[name] = _changed_stage([each for form in forms for each in saved_versions(form, test, outputs)])
 
     for name, change in changes.items():
         if change and name in rated:

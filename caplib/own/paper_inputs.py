@@ -1,16 +1,11 @@
 """What the paper of a user's study needs beyond its scores. It is kept with them, so the paper needs no photos."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import matplotlib.pyplot as plt
-
 from caplib import store
 from caplib.data import Corpus
-from caplib.data.demo.layouts import are_drawn
-from caplib.evaluation.results import System
-from caplib.plots import pictures, style
 from caplib.report.bibliography import cited_bibliography, with_exact_keys
 from caplib.report.paper import SECTIONS
 from caplib.studies import Study
@@ -20,7 +15,6 @@ from caplib.text import clean
 #: The files in which a user adds their own text, by the paper's part.
 TEXT_FILES = {part: f"text/{part.lower().replace(' ', '-')}.txt" for part in ("Abstract", *SECTIONS)}
 BIBLIOGRAPHY = "text/references.bib"
-_EXAMPLES, _LINES = 4, 8  # photos in the paper, and systems beside each
 
 
 def own_writing(out: Path) -> dict[str, Any]:
@@ -39,7 +33,7 @@ def own_writing(out: Path) -> dict[str, Any]:
 def study_metadata(study: Study, systems: Sequence[str]) -> dict[str, Any]:
     data = study.data
     assert data is not None
-    whole, subsets = data.corpus, [*data.train_on, *data.controls]
+    whole, subsets = data.corpus, [*data.train_on, *data.controls, *data.sizes]
     sources = {name: system.model for name, system in study.untrained.items() if isinstance(system, SavedModel)}
     rows = {model.path.resolve(): name for name, model in reversed(sources.items())}
     return {
@@ -54,6 +48,8 @@ def study_metadata(study: Study, systems: Sequence[str]) -> dict[str, Any]:
         "systems": list(systems),
         "train_on": data.train_on,
         "controls": data.controls,
+        "curve_points": data.sizes,
+        "chosen_gallery": bool(study.gallery.photos),
         "starts": {
             name: rows[model.path.resolve()] for name, model in study.starts.items() if model.path.resolve() in rows
         },
@@ -79,17 +75,3 @@ def _repeats(corpus: Corpus) -> dict[str, Any]:
         "repeated_captions": sum(map(sum, flags.values())) / sum(map(len, flags.values())),
         "photos_with_new_captions": [photo for photo, repeated in flags.items() if not any(repeated)],
     }
-
-
-def draw_examples(corpus: Corpus, systems: Mapping[str, System], stem: Path) -> None:
-    """The test set's first photos, which are a random draw, with the first systems' captions and a reference."""
-    captions = {system.title: system.captions() for system in list(systems.values())[:_LINES]}
-    shown = [
-        (e.photo, {title: captions[title][str(e.id)] for title in captions} | {"A reference": e.captions[0]})
-        for e in corpus.test[:_EXAMPLES]
-    ]
-    figure = pictures.side_by_side(shown)
-    if are_drawn(corpus.test):
-        style.stamp(figure, "demo")
-    style.save(figure, stem)
-    plt.close(figure)

@@ -1,7 +1,7 @@
 """A user's study, from its file to a folder with results, a paper and a page to browse."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +15,16 @@ from caplib.evaluation.tables import score_table
 from caplib.folders.outputs import Outputs
 from caplib.folders.study import SPLIT, SavedStudy
 from caplib.own.export import PAGE, export_model, split_of
-from caplib.own.paper_inputs import BIBLIOGRAPHY, TEXT_FILES, draw_examples, own_writing, study_metadata
+from caplib.own.gallery import draw_gallery
+from caplib.own.paper_inputs import BIBLIOGRAPHY, TEXT_FILES, own_writing, study_metadata
 from caplib.plots import fonts
-from caplib.report import build_report
+from caplib.report.build import write_papers
+from caplib.report.documents import formats_for, write_documents
 from caplib.report.evidence import Evidence
-from caplib.report.findings import EXAMPLES, STUDY, Findings
+from caplib.report.findings import STUDY, Findings
+from caplib.report.labels import Labels
 from caplib.store.model_files import pinning
-from caplib.store.staging import LEDGER, Destination
+from caplib.store.staging import Destination
 from caplib.studies import Study, read_study
 from caplib.studies.questions import undecidable
 from caplib.systems.plan import MODEL_BYTES
@@ -41,13 +44,15 @@ def write_study(
     *,
     check: bool = False,
     keep: bool = False,
+    formats: Collection[str] = (),
+    labels: str | Path | None = None,
     say: Callable[[str], object] = print,
 ) -> None:
     """What `caplib study` does: run all that is not done yet, and leave the results, the paper and the page in `out`.
 
     `study` is a study file, or a `Study` with data of its own. With `check`, it stops once it has said how long the
     work will take, and writes only the split. With `keep`, it uses models and captions that other code made. `say` gets
-    the estimate and the findings.
+    the estimate and the findings. `formats` and `labels` are as in `build_report`.
 
     >>> write_study("nowhere.toml", "thesis")
     Traceback (most recent call last):
@@ -55,11 +60,14 @@ def write_study(
     """
     out = Path(out).expanduser()
     _destination(out)  # before the photos are read, which can take minutes
+    formats, language = formats_for(out, formats), Labels.of(labels)
     with pinning(SavedStudy(out).hub_commits()), keeping(keep):  # the hub may have newer models by now
-        _write_study(study if isinstance(study, Study) else read_study(study), out, check, say)
+        _write_study(study if isinstance(study, Study) else read_study(study), out, check, formats, language, say)
 
 
-def _write_study(study: Study, out: Path, check: bool, say: Callable[[str], object]) -> None:
+def _write_study(
+    study: Study, out: Path, check: bool, formats: Collection[str], labels: Labels, say: Callable[[str], object]
+) -> None:
     if study.data is None:
         raise CaplibError(f"{study.title} has no data of its own. Carry it out with run_study, or `caplib reproduce`.")
     corpus, choices = study.data.corpus, read_choices(study.ratings)
@@ -81,6 +89,7 @@ def _write_study(study: Study, out: Path, check: bool, say: Callable[[str], obje
         sizes = ", ".join(f"{len(examples):,} for {name}" for name, examples in corpus.splits.items())
         say(f"Photos: {sizes}. {plan.estimate(in_out)}")
         seeds = {name: len(study.seeds(workspace, name)) for name in study.select(workspace)}
+        seeds |= {name: len(system.runs()) for name, system in study.untrained.items() if len(system.runs()) > 1}
         for sentence in undecidable(study, seeds):
             say(sentence)
         if check:
@@ -95,11 +104,15 @@ def _write_study(study: Study, out: Path, check: bool, say: Callable[[str], obje
         with destination.staged(remove=destination.written(), last=[SCORES, store.MANIFEST]) as stage:
             _copy_results(workspace, study, results, stage)
             findings = _present(study, names, stage, own_writing(out), choices)
+            labels.keep(findings.own_texts())
+            draw_gallery(study, findings, stage, labels)
+            papers = write_papers(Evidence(stage / "results"), stage, labels)
             lines = [repr(score_table(findings.with_baselines)), "", *findings.summary()]
             if earlier := SavedStudy(out).set_aside(destination.written(), stage):
                 lines.append(
                     f"Outdated work is kept in {earlier[0].parent}: {', '.join(each.name for each in earlier)}."
                 )
+        lines += [f"To edit: {file}" for file in write_documents(papers, out, formats)]
         for name in (*TEXT_FILES.values(), BIBLIOGRAPHY):
             if not (out / name).exists():
                 store.write_text(out / name, "")
@@ -149,6 +162,7 @@ def _copy_results(workspace: Workspace, study: Study, results: Mapping[str, rang
     files = [f"{name}/seed{seed}/{file}" for name, seeds in results.items() for seed in seeds for file in FILES]
     tuned = [name for name in trained if study.data and name not in study.data.controls]
     files += [f"data/tuning-{name}.json" for name in tuned if trials_of(workspace, study, name)]
+    files += [f"data/tuning-{name}.json" for name, system in study.untrained.items() if system.candidates()]
     for file in files:
         if (workspace.results / file).exists():
             store.write_bytes(stage / "results" / file, (workspace.results / file).read_bytes())
@@ -176,9 +190,6 @@ def _present(
     metadata["ratings"] = findings.metadata["ratings"] = preferences(pairs, choices)
     outputs.write_metadata(STUDY, metadata)
     systems = findings.plain
-    draw_examples(data.corpus, systems, outputs.results / "figures" / EXAMPLES)
-    build_report(outputs.results, stage)
-    (stage / LEDGER).unlink()  # the report's own
     page = browse_page(study.title, data.corpus.test, list(systems.values()), groups=data.groups)
     store.write_text(stage / PAGE, page)
     if pairs:

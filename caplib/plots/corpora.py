@@ -9,7 +9,7 @@ import seaborn as sns
 from matplotlib.figure import Figure
 
 from caplib.data.corpora import corpus_spec
-from caplib.plots.style import DASHES, GREY, MARKERS, styled, subplots
+from caplib.plots.style import DASHES, GREY, MARKERS, VERBATIM, styled, subplots
 
 __all__ = ["caption_lengths", "people_share", "word_counts"]
 
@@ -53,6 +53,7 @@ def word_counts(corpora: Corpora) -> Figure:
     left.legend(loc="center left", bbox_to_anchor=(0, 0.4))
     sns.barplot(x=list(statistics["commonest"].values()), y=list(statistics["commonest"]), color=GREY, ax=right)
     right.set(xlabel=f"Uses ({corpus_spec(name).title.lower()})", ylabel="Commonest words")
+    right.yaxis.set_gid(VERBATIM)
     return figure
 
 
@@ -70,7 +71,7 @@ def people_share(corpora: Corpora) -> Figure:
         for split, sizes in statistics["splits"].items()
     ]
     figure, axis = subplots(height=2.2)
-    axis.axhspan(30, 60, color="#ececec", zorder=0, label="Range required of\nthe general arm's\ntraining set")
+    axis.axhspan(30, 60, color="#ececec", zorder=0, label="Range required of\nthe general\ntraining set")
     sns.barplot(pd.DataFrame(rows, columns=["arm", "set", "share"]), x="set", y="share", hue="arm", ax=axis)
     for bars in axis.containers:
         axis.bar_label(bars, fmt="%.0f", fontsize=7)

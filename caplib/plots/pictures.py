@@ -17,7 +17,7 @@ from caplib.plots.style import COLOURS, GREY, WIDTH, styled, subplots
 
 __all__ = ["captioned", "keypoints", "matches", "panels"]
 
-_PIXELS = 400  # at most, on a side of a photo
+_PIXELS = 600  # at most, on a side of a photo: two inches in print
 _POINTS = 6.5  # the size of the text under a photo
 
 
@@ -82,8 +82,8 @@ def matches(image: Any, found: Mapping[str, Any], shown: int = 30) -> Figure:
 
 
 @styled
-def captioned(photos: Sequence[tuple[str, str | Path, Sequence[str]]], columns: int = 3) -> Figure:
-    """A grid of (heading, photo file, lines of text to set under it).
+def captioned(photos: Sequence[tuple[str, str | Path, Sequence[str]]], columns: int = 3, height: float = 1.5) -> Figure:
+    """A grid of (heading, photo file, lines of text to set under it), with photos up to `height` inches high.
 
     The text may be in any script.
 
@@ -97,14 +97,13 @@ def captioned(photos: Sequence[tuple[str, str | Path, Sequence[str]]], columns: 
     texts = [_wrapped(lines, WIDTH / columns - 0.2, found) for _, _, lines in photos]
     line_height = 0.135 if found.families else 0.115  # many scripts reach further above and below the line
     text_height = line_height * max(1, *map(len, texts)) + 0.05
-    height = rows * (min(WIDTH / columns, 1.5) + text_height + 0.3) + 0.1
-    heights = [min(WIDTH / columns, 1.5), text_height] * rows
-    figure, axes = subplots(2 * rows, columns, height, squeeze=False, height_ratios=heights)
+    heights = [min(WIDTH / columns, height), text_height] * rows
+    figure, axes = subplots(2 * rows, columns, sum(heights) + 0.3 * rows + 0.1, squeeze=False, height_ratios=heights)
     for axis in axes.flat:
         axis.set_axis_off()
     for place, ((heading, photo, _), text) in enumerate(zip(photos, texts, strict=True)):
         row, column = divmod(place, columns)
-        axes[2 * row, column].imshow(_in_its_shape(photo))
+        axes[2 * row, column].imshow(in_its_shape(photo))
         axes[2 * row, column].set_title(heading, fontsize=7)
         for number, (line, right_to_left) in enumerate(text):
             x, edge = (0.98, "right") if right_to_left else (0.02, "left")
@@ -130,7 +129,7 @@ def side_by_side(photos: Sequence[tuple[str | Path, Mapping[str, str]]]) -> Figu
     ratios = {"height_ratios": heights, "width_ratios": [photo_width, text_width]}
     figure, axes = subplots(len(photos), 2, sum(heights) + 0.15 * len(photos), squeeze=False, **ratios)
     for (picture, words), (photo, _), block, height in zip(axes, photos, blocks, heights, strict=True):
-        picture.imshow(thumbnail(Path(photo), _PIXELS))
+        picture.imshow(in_its_shape(photo))
         picture.set_anchor("N")
         for axis in (picture, words):
             axis.set_axis_off()
@@ -145,7 +144,7 @@ def side_by_side(photos: Sequence[tuple[str | Path, Mapping[str, str]]]) -> Figu
     return figure
 
 
-def _in_its_shape(photo: Any) -> Any:
+def in_its_shape(photo: Any) -> Any:
     """An image or an array is small enough to be in memory already."""
     return load_photo(photo, None) if isinstance(photo, np.ndarray | Image) else thumbnail(photo, _PIXELS)
 

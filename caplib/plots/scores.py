@@ -135,5 +135,7 @@ def _mark(axis: Any, row: int, value: float, ends: Sequence[float] | str, **styl
 
 
 def _name_rows(axis: Any, titles: Sequence[str]) -> None:
-    axis.set_yticks(range(len(titles)), [textwrap.fill(title, 34, max_lines=2) for title in titles])
+    axis.set_yticks(
+        range(len(titles)), [textwrap.fill(title, 34, max_lines=3, break_on_hyphens=False) for title in titles]
+    )
     axis.set_ylim(len(titles) - 0.4, -0.6)

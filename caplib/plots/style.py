@@ -2,6 +2,7 @@
 
 import functools
 import io
+import tempfile
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -29,9 +30,11 @@ GREY = "#6b6b6b"
 MARKERS = "osD^vP"
 #: Line styles, one for each series.
 DASHES = ("-", "--", "-.", ":")
+VERBATIM = "verbatim"  # the id of an axis whose labels are data, and so are never translated
 
 _Arguments = ParamSpec("_Arguments")
 _DPI = 200
+PRINT_DPI = 300  # of the photos in a PDF
 _NOTE_LINE = 0.1  # inches
 _TRUETYPE, _OUTLINES = 42, 3  # how a PDF holds its fonts
 _SETTINGS = {
@@ -147,7 +150,7 @@ def stamp(figure: Figure, profile: str) -> None:
 @_in_style()
 def footnote(figure: Figure, notes: Sequence[str]) -> None:
     """Set notes under a figure, which grows to hold them. They go wherever the figure is pasted."""
-    text = textwrap.fill(" ".join(notes), 135)
+    text = textwrap.fill(" ".join(notes), 135, break_on_hyphens=False)
     figure.set_figheight(figure.get_figheight() + _NOTE_LINE * len(text.splitlines()))
     figure.supxlabel(text, x=0.01, ha="left", fontsize=5.5, color=GREY)
 
@@ -163,7 +166,7 @@ def save(figure: Figure, *stems: Path) -> None:
     """Write each stem's .png and .pdf."""
     png, pdf = io.BytesIO(), io.BytesIO()
     figure.savefig(png, format="png", dpi=_DPI)
-    figure.savefig(pdf, format="pdf", dpi=_DPI, metadata={"CreationDate": None})
+    figure.savefig(pdf, format="pdf", dpi=PRINT_DPI, metadata={"CreationDate": None})
     files = {"png": compress_png(png.getvalue(), _DPI), "pdf": compress_pdf(pdf.getvalue())}
     for stem in stems:
         for suffix, content in files.items():
@@ -174,14 +177,17 @@ def copy_saved(source: Path, target: Path) -> None:
     """Copy a figure's .pdf and .png from one stem to another. Where only the PDF was kept, the PNG is made from it."""
     pdf, png = source.with_suffix(".pdf"), source.with_suffix(".png")
     store.write_bytes(target.with_suffix(".pdf"), pdf.read_bytes())
-    store.write_bytes(target.with_suffix(".png"), png.read_bytes() if png.exists() else _rasterized(pdf))
+    store.write_bytes(target.with_suffix(".png"), png.read_bytes() if png.exists() else rasterized(pdf.read_bytes()))
 
 
-def _rasterized(pdf: Path) -> bytes:
-    page = b"#set page(width: auto, height: auto, margin: 0pt)\n#image(sys.inputs.figure)"
-    options: dict[str, Any] = {"root": pdf.parent, "sys_inputs": {"figure": pdf.name}, "ignore_system_fonts": True}
-    png = typst.compile(page, format="png", ppi=_DPI, **options)
-    return compress_png(png, _DPI)
+def rasterized(pdf: bytes, dpi: int = _DPI) -> bytes:
+    """A figure's PDF as a PNG."""
+    page = b'#set page(width: auto, height: auto, margin: 0pt)\n#image("figure.pdf")'
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "figure.pdf").write_bytes(pdf)
+        options: dict[str, Any] = {"root": folder, "ignore_system_fonts": True}
+        png = typst.compile(page, format="png", ppi=dpi, **options)
+    return compress_png(png, dpi)
 
 
 def looks_saved(file: Path) -> bool:

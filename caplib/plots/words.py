@@ -8,8 +8,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from caplib.images import Photo, load_photo
+from caplib.images import Photo
 from caplib.plots import fonts
+from caplib.plots.pictures import in_its_shape
 from caplib.plots.style import COLOURS, GREY, WIDTH, styled, subplots
 from caplib.text.arabic import is_arabic
 from caplib.text.glosses import UNKNOWN, gloss
@@ -25,7 +26,7 @@ def attention_maps(photos: Sequence[tuple[Photo, Sequence[str], Floats]], column
     """For each (photo, words, weights (T, H, W)): the photo, then a panel a word, in the words' reading direction.
 
     A region with less weight is paler, and a line encloses the regions with over half of the word's largest
-    weight. Arabic words get an English gloss. Give the photo as `Captioner.as_seen` does: an encoder may crop it.
+    weight. Arabic words get an English gloss. If the encoder crops, give the photo as `Captioner.as_seen` does.
 
     >>> import numpy as np
     >>> from caplib.data.samples import sample_photos
@@ -42,7 +43,7 @@ def attention_maps(photos: Sequence[tuple[Photo, Sequence[str], Floats]], column
         if fonts.is_right_to_left("".join(words)):
             block = block[:, ::-1]
         first, *panels = block.flat
-        pixels = load_photo(photo)
+        pixels = np.asarray(in_its_shape(photo))
         first.imshow(pixels)
         for axis, word, weight in zip(panels, words, weights, strict=False):
             _draw_attention(axis, pixels, word, weight)
@@ -59,7 +60,7 @@ def one_word(photo: Photo, word: str, weights: Floats) -> Figure:
     'cat'
     """
     figure, (left, right) = subplots(1, 2)
-    _draw_attention(left, load_photo(photo), word, weights)
+    _draw_attention(left, np.asarray(in_its_shape(photo)), word, weights)
     left.set_axis_off()
     figure.colorbar(right.imshow(weights, vmin=0, cmap="gray"), label="Weight")
     right.set(xlabel="Region's column", ylabel="Region's row", xticks=range(len(weights)), yticks=range(len(weights)))

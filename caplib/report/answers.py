@@ -13,10 +13,11 @@ from caplib.evaluation.intervals import CONFIDENCE, confidence_text
 from caplib.evaluation.metrics import DECIDING
 from caplib.evaluation.results import System
 from caplib.evaluation.verdicts import FEW_PHOTOS, ONE_SEED, reasons_text, too_wide_text, unusable_interval
+from caplib.report import marks
 from caplib.report.evidence import baseline
 from caplib.report.prose import decimals, points
 
-HOLDS, FAILS, UNKNOWN = "Holds", "Does not hold", "Cannot be told"
+HOLDS, FAILS, UNKNOWN = "Supported", "Contradicted", "Inconclusive"
 _MANY_FAILED = 0.2  # the share of a system's captions from which their faults may explain its score
 
 
@@ -26,7 +27,13 @@ def mean(system: System, metric: str = DECIDING) -> float:
 
 
 def score_text(system: System, metric: str = DECIDING) -> str:
-    return decimals(mean(system, metric))
+    return marks.number(decimals(mean(system, metric)), f"{_key(system)}/{metric}")
+
+
+def _key(system: System) -> str:
+    """What a system's numbers are named after. Those on a part of the test set say which part."""
+    part = system.facts.get("part")
+    return f"{system.name} on {part}".replace("/", " ") if part else system.name
 
 
 def ranked(systems: Iterable[System]) -> list[System]:
@@ -121,14 +128,18 @@ class Answer:
     def size(self, metric: str = DECIDING, interval: str = "interval") -> str:
         """Such as "+6.1, interval 3.8 to 8.5". An interval that is not at 95% is given with its level."""
         result = self.comparison["metrics"][metric]
-        difference, unusable = points(result["difference"], "+"), unusable_interval(result, metric)
+        key = f"{_key(self.first)} minus {_key(self.second)}/{metric}"
+        difference, unusable = marks.number(points(result["difference"], "+"), key), unusable_interval(result, metric)
         if unusable == FEW_PHOTOS:
             return f"{difference}, on too few photos for an interval"
         if unusable:
             return f"{difference}; {too_wide_text(self.comparison, metric)}"
+        level = ""
         if self.confidence != CONFIDENCE:
-            interval = f"{confidence_text(self.confidence)} interval"
-        low, high = map(points, result["interval"])
+            level = confidence_text(self.confidence)
+            interval = f"{marks.number(level)} interval"
+        ends = zip(("low", "high"), result["interval"], strict=True)
+        low, high = (marks.number(points(value), f"{key}/{end} {level}") for end, value in ends)
         one_seed = "" if self.covers_training_noise else ", from one seed"
         return f"{difference}, {interval} {low} to {high}{one_seed}"
 

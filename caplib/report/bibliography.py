@@ -4,6 +4,7 @@ import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Mapping
+from importlib.resources import files
 from pathlib import Path
 
 import typst
@@ -11,7 +12,7 @@ import typst
 from caplib import store
 from caplib.errors import CaplibError, unknown
 from caplib.report.bibtex import Entry, read_entries
-from caplib.report.paper import cite
+from caplib.report.marks import cite
 
 _ENTRY = re.compile(r"(@\w+\s*[{(]\s*)([^\s,=]+)(?=\s*,)")
 _LINK = re.compile(r'(,\s*(?:crossref|xdata)\s*=\s*[{"])([^{}"]*)', re.IGNORECASE)
@@ -197,4 +198,8 @@ def _keys(citation: str) -> list[str]:
 
 
 def _label(key: str) -> str:
+    """The key itself, so that it is the same in a writer's own LaTeX, unless that is unsafe or one of ours."""
+    ours = (files(__package__) / "references.bib").read_text("utf-8")
+    if re.fullmatch(r"(?!table-|figure-)[A-Za-z]\w*([:-]\w+)*", key, re.ASCII) and f"{{{key.lower()}," not in ours:
+        return key
     return f"own-{store.fingerprint(key)}"

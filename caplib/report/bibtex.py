@@ -126,3 +126,20 @@ class _Reader:
             f"{self.file} cannot be read as BibTeX: the entry that begins on line {self.line} needs {wanted} {place}. "
             "Check its braces and commas."
         )
+
+
+def as_latex(bibtex: str) -> str:
+    """A BibTeX value is LaTeX already, but people often leave out the backslash before a sign such as &."""
+    entries = []
+    for entry in read_entries(Path(), bibtex):
+        fields = []
+        for name, value in entry.fields:
+            text = value.text if name in ("url", "doi") else _with_escaped_signs(value.text)
+            fields.append(f"  {name} = {{{text}}},\n")
+        entries.append(f"@{entry.kind}{{{entry.key},\n{''.join(fields)}}}\n")
+    return "\n".join(entries)
+
+
+def _with_escaped_signs(value: str) -> str:
+    """A formula between dollar signs stays as it is."""
+    return re.sub(r"(\\.|\$[^$]+\$)|([&%#_$])", lambda found: found[1] or f"\\{found[2]}", value)

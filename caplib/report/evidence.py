@@ -1,6 +1,7 @@
 """A results folder, as the paper's templates see it."""
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,12 @@ from caplib.evaluation.results import System, load_results
 from caplib.evaluation.tables import with_baselines
 
 
+def with_metadata(system: System, **metadata: str) -> System:
+    return replace(system, runs=tuple(replace(run, summary=run.summary | metadata) for run in system.runs))
+
+
 def titled(system: System, title: str) -> System:
-    return replace(system, runs=tuple(replace(run, summary=run.summary | {"title": title}) for run in system.runs))
+    return with_metadata(system, title=title)
 
 
 def quoted(system: System) -> System:
@@ -42,6 +47,13 @@ class Evidence:
         profiles = {system.facts.get("profile", "") for system in self.systems.values()}
         self.profile: str = "demo" if "demo" in profiles else min(profiles)
         self.test_sets: dict[str, System] = {}
+        self.all_systems = self.systems
+
+    def about(self, names: Iterable[str]) -> "Evidence":
+        """For a paper on these experiments and their baselines alone. `all_systems` still has the others."""
+        part = copy(self)
+        part.systems, part.test_sets = {system.name: system for system in self.take(names)}, {}
+        return part
 
     @property
     def real(self) -> bool:
@@ -63,17 +75,20 @@ class Evidence:
         if known is None:
             known = f"{name} {len(self.test_sets) + 1}" if name in self.test_sets else name
             self.test_sets[known] = system
-        return f'the test set "{known}"'
+        return f"the test set “{known}”"
 
     def data(self, name: str) -> dict[str, Any]:
         """results/data/<name>.json, empty if the lesson that writes it has not run."""
         path = self.folder / "data" / f"{name}.json"
         return store.read_manifest(path) if path.exists() else {}
 
-    def fine_tuning(self, encoder: str) -> dict[str, Any]:
-        """How this encoder was fine-tuned, or nothing if it was not."""
-        found = (store.read_manifest(path) for path in sorted(self.folder.glob("data/finetune*.json")))
-        return next((record for record in found if record["encoder"] == encoder), {})
+    def fine_tuning(self, encoder: str, stopped_early: bool = False) -> dict[str, Any]:
+        """How this encoder was fine-tuned, or nothing if it was not. `stopped_early` asks for that kind of run."""
+        for path in sorted(self.folder.glob("data/finetune*.json")):
+            record = store.read_manifest(path)
+            if record["encoder"] == encoder and bool(record.get("settings", {}).get("patience")) == stopped_early:
+                return record
+        return {}
 
     def pictures(self) -> list[Path]:
         """The stems of the figures that lessons drew, since they need photos."""

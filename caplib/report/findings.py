@@ -5,24 +5,27 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from caplib.evaluation import tables
-from caplib.evaluation.intervals import CONFIDENCE, confidence_for, fewest_photos
+from caplib.evaluation.intervals import CONFIDENCE, Interval, confidence_for, fewest_photos
 from caplib.evaluation.metrics import DECIDING
 from caplib.evaluation.results import System
 from caplib.evaluation.tables import Table
+from caplib.report import marks
 from caplib.report.answers import Answer, mean
 from caplib.report.bibliography import with_citations
-from caplib.report.evidence import Evidence, quoted
+from caplib.report.evidence import Evidence, quoted, with_metadata
 from caplib.report.paper import Passage
+from caplib.report.remarks import Remarks
 from caplib.report.settings import changed_groups, flat_settings
 from caplib.report.templating import render
 from caplib.studies.study import ASKABLE_BASELINES, BASELINE
 
-STUDY, EXAMPLES = "study", "examples"  # the names of its metadata and of its figure, among the results
+STUDY, EXAMPLES, ATTENTION = "study", "examples", "attention"  # the names of its metadata and of its figures
 _MANY_REPEATS = 0.1  # the share of test captions in the training set, from which it is a finding
 _COLUMNS = 4  # systems in one table of groups or of settings
 
@@ -40,6 +43,11 @@ class Question:
         return self.answer.first.protocol["photos"]
 
     @property
+    def wording(self) -> str:
+        """How its text begins if the user gave none."""
+        return f"{self.answer.first.title[1:-1]} against {self.answer.second.title[1:-1]}"
+
+    @property
     def label(self) -> str:
         """For a row of a table or a chart."""
         return f"{self.text} ({self.photos:,} photos)" if self.groups else self.text
@@ -50,17 +58,21 @@ class Findings:
 
     def __init__(self, evidence: Evidence) -> None:
         self.metadata: dict[str, Any] = evidence.data(STUDY)
-        names = self.metadata["systems"]
+        self.curve_points: dict[str, tuple[str, int]] = self.metadata.get("curve_points", {})
+        names = [name for name in self.metadata["systems"] if name not in self.curve_points]
         self.plain = {name: evidence.systems[name] for name in names}
-        self.trained = [system for system in self.plain.values() if system.trained]
+        self.trained = [system for system in self.plain.values() if "source" not in system.facts]
         self.with_baselines = [*self.plain.values(), *tables.baselines_of(evidence.systems, [*names, BASELINE])]
         self.systems = {name: quoted(system) for name, system in self.plain.items()}
         self.best = max(self.systems.values(), key=mean)
         self.group_sizes = dict(sorted(Counter(self.metadata["groups"].values()).items()))
-        self.examples = evidence.picture(EXAMPLES)
+        self._pictures = evidence.pictures()
+        self.examples = [stem for stem in self._pictures if stem.name.startswith(EXAMPLES)]
+        self.remarks = Remarks(list(self.systems.values()), self.with_baselines)
+        self._results = evidence.systems
 
-        baselines = {name: quoted(evidence.systems[name]) for name in ASKABLE_BASELINES if name in evidence.systems}
-        sides = self.systems | baselines  # all that a question may name
+        others = [name for name in (*ASKABLE_BASELINES, *self.curve_points) if name in evidence.systems]
+        sides = self.systems | {name: quoted(evidence.systems[name]) for name in others}  # a question may name these
         asked = {question["text"]: question for question in self.metadata["questions"]}
         self.confidence = confidence_for(len(asked))
         # The best system was picked by its score, so in a comparison of it each system counts as a question.
@@ -72,7 +84,19 @@ class Findings:
 
     def summary(self) -> list[str]:
         """What `caplib study` prints."""
-        return [passage.text for passage in render("summary.jinja", findings=self)]
+        return [marks.plain(passage.text) for passage in render("summary.jinja", findings=self)]
+
+    def own_texts(self) -> list[str]:
+        """What the user wrote, and figures and tables show. caplib itself words a question that has no text."""
+        ours = ("Starting model",)  # begins the title of a row that caplib adds, as does a control's own title
+        titles = [system.title for name, system in self.plain.items() if name not in self.metadata["controls"]]
+        asked = [text for text, each in self.questions.items() if not text.startswith(each.wording)]
+        return [
+            *(title for title in titles if not title.startswith(ours)),
+            *asked,
+            *self.group_sizes,
+            self.metadata["data"],
+        ]
 
     @property
     def answers(self) -> dict[str, Answer]:
@@ -110,7 +134,7 @@ class Findings:
     @cached_property
     def setbacks(self) -> list[Answer]:
         """Each system that scores less than the model which it started from, against that model."""
-        starts = self.metadata["starts"].items()
+        starts = [(name, start) for name, start in self.metadata["starts"].items() if name in self.systems]
         answers = [Answer(self.systems[name], self.systems[start], self.confidence) for name, start in starts]
         return [answer for answer in answers if mean(answer.first) < mean(answer.second)]
 
@@ -124,7 +148,7 @@ class Findings:
     def on_groups(self, system: System, groups: Collection[str]) -> System:
         """Without `groups`, on the whole test set."""
         photos = {photo for photo, group in self.metadata["groups"].items() if group in groups}
-        return system.on(photos) if groups else system
+        return with_metadata(system.on(photos), part=" ".join(groups)) if groups else system
 
     def other_groups(self, name: str) -> dict[str, int]:
         """The number of test photos in each group that a system does not train on."""
@@ -137,7 +161,7 @@ class Findings:
 
     def best_on_new_captions(self) -> System:
         """On the test photos that have no reference caption from the training set."""
-        return self.best.on(set(self.metadata["photos_with_new_captions"]))
+        return with_metadata(self.best.on(set(self.metadata["photos_with_new_captions"])), part="new captions")
 
     def involves_baseline(self, answer: Answer) -> bool:
         return answer.first.name in ASKABLE_BASELINES or answer.second.name in ASKABLE_BASELINES
@@ -148,14 +172,15 @@ class Findings:
         return starts.get(first) == second or starts.get(second) == first
 
     def searches_differ(self, answer: Answer) -> bool:
-        first, second = (side.facts["settings" if side.trained else "source"] for side in (answer.first, answer.second))
+        first, second = (side.facts.get("source") or side.facts["settings"] for side in (answer.first, answer.second))
         return first["search"] != second["search"]
 
     def changes(self, answer: Answer) -> list[str]:
         """What differs between an answer's two sides, such as "decoder"."""
         first, second = answer.first, answer.second
         changed = changed_groups(first, second)
-        if first.trained and second.trained and self._training_photos(first) != self._training_photos(second):
+        both_trained = "source" not in first.facts and "source" not in second.facts
+        if both_trained and self._training_photos(first) != self._training_photos(second):
             return ["training photos", *changed]
         return changed
 
@@ -169,6 +194,32 @@ class Findings:
             for name, sizes in self.metadata["sizes"].items()
         ]
         return Table(pd.DataFrame(rows))
+
+    def attention_maps(self, name: str) -> list[Path]:
+        """The stems of a system's figures."""
+        return [stem for stem in self._pictures if re.fullmatch(rf"{ATTENTION}_{re.escape(name)}_\d+", stem.name)]
+
+    def curves(self) -> dict[str, dict[int, System]]:
+        """For each system with a learning curve, its results by the number of training photos, from the fewest."""
+        curves: dict[str, dict[int, System]] = {}
+        for point, (name, photos) in self.curve_points.items():
+            curves.setdefault(name, {})[photos] = quoted(self._results[point])
+        for name, points in curves.items():
+            sizes = self.metadata["subsets"].get(name, self.metadata["sizes"])
+            points[sizes["train"]["photos"]] = self.systems[name]
+        return {name: dict(sorted(points.items())) for name, points in curves.items()}
+
+    def curve_intervals(self) -> dict[str, dict[int, Interval]]:
+        """By each system's title."""
+        return {
+            self.plain[name].title: {photos: system.interval(DECIDING) for photos, system in points.items()}
+            for name, points in self.curves().items()
+        }
+
+    def curve_table(self) -> Table:
+        return tables.score_table(
+            [self._results[each.name] for points in self.curves().values() for each in points.values()]
+        )
 
     def settings_tables(self) -> Iterator[tuple[str, Table]]:
         """Each table's name and the table."""

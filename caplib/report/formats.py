@@ -3,7 +3,7 @@
 import csv as csv_module
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from caplib.evaluation.tables import Table
 from caplib.util.escaping import for_markdown, for_spreadsheet, one_line
@@ -37,9 +37,10 @@ def wrapping(table: Table) -> list[bool]:
     return [n < table.text_columns and width >= _WRAP_FROM for n, width in enumerate(_widths(table))]
 
 
-def latex(table: Table) -> str:
-    """A booktabs `tabular` and its notes, to `\\input` inside a `table`."""
+def latex(table: Table, cell: Callable[[str, int, int], str] = lambda text, *_: for_latex(text)) -> str:
+    """A booktabs `tabular` and its notes, to `\\input` inside a `table`. `cell` gets a text, its row and its column."""
     header, *body = typeset_rows(table)
+    written = [[cell(text, row, column) for column, text in enumerate(texts)] for row, texts in enumerate(body)]
     headings, wraps, share = _fitted(table, header, body)
     kinds = [f"p{{{share:.2f}\\linewidth}}" if wrap else "lr"[n >= table.text_columns] for n, wrap in enumerate(wraps)]
 
@@ -48,9 +49,9 @@ def latex(table: Table) -> str:
         return " & ".join(texts) + r" \tabularnewline"
 
     lines = [r"\begingroup\scriptsize\setlength{\tabcolsep}{3pt}", rf"\begin{{tabular}}{{@{{}}{''.join(kinds)}@{{}}}}"]
-    lines += [r"\toprule", line(map(_stacked, headings)), r"\midrule", *(line(map(_latex, row)) for row in body)]
+    lines += [r"\toprule", line(map(_stacked, headings)), r"\midrule", *map(line, written)]
     lines += [r"\bottomrule", r"\end{tabular}", r"\par\smallskip\raggedright"]
-    return "\n".join([*lines, *(_latex(one_line(note)) for note in table.notes), r"\par\endgroup", ""])
+    return "\n".join([*lines, *(for_latex(one_line(note)) for note in table.notes), r"\par\endgroup", ""])
 
 
 def csv(table: Table) -> str:
@@ -90,7 +91,7 @@ def _fitted(table: Table, header: list[str], body: list[list[str]]) -> tuple[lis
         spare = (_LINE - 6 * (len(widths) - 1) - narrow) / _LINE
         if spare >= _LEAST_SHARE * sum(wraps):
             break
-    return headings, wraps, max(_LEAST_SHARE, spare / max(1, sum(wraps)) - 0.01)
+    return headings, wraps, max(_LEAST_SHARE * 2 / 3, spare / max(1, sum(wraps)) - 0.01)
 
 
 def _halves(heading: str) -> list[str]:
@@ -100,7 +101,7 @@ def _halves(heading: str) -> list[str]:
 
 
 def _stacked(lines: list[str]) -> str:
-    text = r"\\".join(map(_latex, lines))
+    text = r"\\".join(map(for_latex, lines))
     return rf"\begin{{tabular}}[b]{{@{{}}r@{{}}}}{text}\end{{tabular}}" if len(lines) > 1 else text
 
 
@@ -109,8 +110,9 @@ def _points(cell: str) -> float:
     return sum(6 if c.isupper() or c in "mw%−+" else 2.8 if c in " .,[]-ilt" else 4.2 for c in cell)
 
 
-def _latex(text: str) -> str:
-    return re.sub(r"(?<=([-',]))(?=\1)", "{}", text.translate(_LATEX))  # -- and '' would be set as one sign
+def for_latex(text: str) -> str:
+    text = re.sub(r"[\x00-\x1f\x7f]", " ", text).translate(_LATEX)
+    return re.sub(r"(?<=([-',]))(?=\1)", "{}", text)  # -- and '' would be set as one sign
 
 
 def _no_formula(cell: str) -> str:

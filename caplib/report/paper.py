@@ -1,54 +1,87 @@
-"""The paper as data: sections of headings, paragraphs, tables and figures. It holds no markup of any format.
+"""The paper as data: sections of headings, paragraphs, equations, tables and figures.
 
-Typst typesets it. It gets the paper as JSON and evaluates none of it, so no caption can become markup.
+It holds no markup of any format. pdf.py, latex.py and word.py each lay out this one description.
 """
 
 import io
-import json
-import shutil
-import tempfile
-import uuid
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-import matplotlib
 import matplotlib.pyplot as plt
-import typst
 from matplotlib.figure import Figure
 
 from caplib import store
+from caplib.evaluation.results import System
 from caplib.evaluation.tables import Table
-from caplib.plots import fonts, style
-from caplib.report import formats
+from caplib.plots import style
+from caplib.report import formats, marks
 from caplib.report.answers import Claim
-from caplib.report.prose import single_spaced
+from caplib.report.labels import Labels
+from caplib.report.marks import Span
 
 SECTIONS = ("Introduction", "Related work", "Method", "Results", "Discussion", "Limits", "Conclusion")
 APPENDIX = "Appendix"
+DEMO_NOTICE = "DEMO PROFILE: drawn scenes, not a result"
 _FRONT_MATTER = ("Title", "Author", "Abstract")
-_MARK = uuid.uuid4().hex  # encloses a label within a sentence; no title or caption can hold it
-Block = dict[str, Any]
 
 
 class Passage(NamedTuple):
-    """A heading or a paragraph, and the section that it belongs to."""
+    """A heading, a paragraph or an equation, and the section that it belongs to."""
 
     section: str
-    kind: Literal["heading", "paragraph"]
+    kind: Literal["heading", "paragraph", "equation"]
     text: str
 
 
-def cite(*labels: str) -> str:
-    """Sources in references.bib, to put in a sentence."""
-    return ", ".join(f"{_MARK}{label}{_MARK}" for label in labels)
+@dataclass(frozen=True)
+class Heading:
+    text: str
 
 
-def _segments(text: str) -> list[str]:
-    """Text and labels by turns."""
-    return single_spaced(text).split(_MARK)
+@dataclass(frozen=True)
+class Paragraph:
+    spans: Sequence[Span]
+
+
+@dataclass(frozen=True)
+class Equation:
+    latex: str
+
+
+@dataclass(frozen=True)
+class TableBlock:
+    """`table` is in the language of the labels. `english` has the same cells, and gives its numbers their names."""
+
+    name: str
+    caption: Sequence[Span]
+    table: Table
+    english: Table
+
+    @property
+    def label(self) -> str:
+        return f"table-{self.name}"
+
+
+@dataclass(frozen=True)
+class FigureBlock:
+    """`drawing` gives a PDF, to show at the share `width` of the text's width."""
+
+    name: str
+    caption: Sequence[Span]
+    drawing: Callable[[], bytes]
+    width: float = 1
+
+    @property
+    def label(self) -> str:
+        return f"figure-{self.name}"
+
+
+Float = TableBlock | FigureBlock
+Block = Heading | Paragraph | Equation | Float
 
 
 class Paper:
@@ -59,20 +92,59 @@ class Paper:
     protocol and the caveats as notes, since they travel alone. The paper states those once, and leaves the notes out.
     """
 
-    def __init__(self, out: Path, profile: str) -> None:
-        self.out, self.profile = out, profile
+    def __init__(self, out: Path, profile: str, labels: Labels | None = None) -> None:
+        self.out, self.profile, self.labels = out, profile, labels or Labels()
+        self.subject = ""  # the name of the built-in study that it is about, if any
         self.claims: list[Claim] = []
+        self.systems: list[System] = []  # those whose scores a writer may quote
         self.bibliography = ""  # a user's own BibTeX entries
+        self.floats: dict[str, Float] = {}  # by label, also those that the text does not refer to
         self._front_matter: dict[str, list[str]] = {name: [] for name in _FRONT_MATTER}
         self._sections: dict[str, list[Block]] = {name: [] for name in (*SECTIONS, APPENDIX)}
-        self._unplaced: dict[str, Block] = {}
+        self._placed: set[str] = set()
         self._for_appendix: set[str] = set()
-        self._drawings: dict[str, Callable[[], bytes]] = {}
 
     @property
     def title(self) -> str:
         """The first that a template has offered."""
-        return next(iter(self._front_matter["Title"]), "")
+        return marks.plain(next(iter(self._front_matter["Title"]), ""))
+
+    @property
+    def byline(self) -> str:
+        return marks.plain(next(iter(self._front_matter["Author"]), "Built by caplib from its results files"))
+
+    @property
+    def abstract(self) -> list[Span]:
+        return marks.spans(" ".join(self._front_matter["Abstract"]))
+
+    @property
+    def sections(self) -> dict[str, list[Block]]:
+        """Those that have any text, without the appendix."""
+        return {name: self._sections[name] for name in SECTIONS if self._sections[name]}
+
+    @property
+    def appendix(self) -> list[Block]:
+        return self._sections[APPENDIX]
+
+    @property
+    def bibtex(self) -> str:
+        """caplib's sources, and the user's."""
+        return (files(__package__) / "references.bib").read_text("utf-8") + self.bibliography
+
+    def texts(self, blocks: Iterable[Block] | None = None) -> Iterator[str]:
+        """All that must be drawn with a font, in the paper or else in these blocks."""
+        if blocks is None:
+            yield from (self.title, self.byline, self.bibliography, self.labels("Table"), self.labels("Figure"))
+            blocks = [Paragraph(self.abstract), *(block for some in self._sections.values() for block in some)]
+        for block in blocks:
+            match block:
+                case Heading(text):
+                    yield text
+                case Paragraph(spans) | FigureBlock(_, spans):
+                    yield from (span.text for span in spans)
+                case TableBlock(_, spans, table):
+                    yield from (span.text for span in spans)
+                    yield from (cell for row in formats.rows(table) for cell in row)
 
     def add(self, passages: Iterable[Passage], *, first: bool = False) -> None:
         """Put each passage at the end of its section, or else put them `first` in their sections."""
@@ -81,95 +153,79 @@ class Paper:
             if section in self._front_matter:
                 self._front_matter[section].append(text)
             elif kind == "heading":
-                added[section].append({"kind": kind, "text": text})
+                added[section].append(Heading(marks.plain(text)))
+            elif kind == "equation":
+                added[section].append(Equation(text))
             else:
-                segments = _segments(text)
-                added[section].append({"kind": kind, "segments": segments})
-                added[section] += self._place(segments[1::2], section)
+                spans = marks.spans(text)
+                added[section] += [Paragraph(spans), *self._place(spans, section)]
         for section, blocks in added.items():
             earlier = self._sections[section]
             self._sections[section] = blocks + earlier if first else earlier + blocks
 
     def table(
-        self, name: str, table: Table, caption: str = "", *, files_only: Sequence[str] = (), in_appendix: bool = False
+        self,
+        name: str,
+        table: Table,
+        caption: str = "",
+        *,
+        files_only: Sequence[str] = (),
+        in_appendix: bool = False,
+        verbatim: Sequence[int] = (),
     ) -> str:
-        """The paper leaves out the columns in `files_only`. A table `in_appendix` waits for a reference from there."""
-        table = table.without_empty_columns()
-        for suffix, write in (("tex", formats.latex), ("csv", formats.csv), ("md", formats.markdown)):
-            store.write_text(self.out / "report" / "tables" / f"{name}.{suffix}", write(table))
-        table = replace(table, cells=table.cells.drop(columns=list(files_only), errors="ignore"))
-        header, *rows = formats.typeset_rows(table)
-        columns = [{"text": n < table.text_columns, "wraps": wraps} for n, wraps in enumerate(formats.wrapping(table))]
-        if in_appendix:
-            self._for_appendix.add(f"table-{name}")
-        return self._offer("table", name, caption, header=header, rows=rows, columns=columns)
+        """The paper leaves out the columns in `files_only`. A table `in_appendix` waits for a reference from there.
 
-    def chart(self, name: str, figure: Figure, caption: str = "") -> str:
+        The cells of the columns numbered in `verbatim` are never translated.
+        """
+        table = table.without_empty_columns()
+        english = Table(table.cells.map(marks.plain), tuple(map(marks.plain, table.notes)), table.text_columns)
+        translated = self.labels.table(english, verbatim)
+        for suffix, write in (("tex", formats.latex), ("csv", formats.csv), ("md", formats.markdown)):
+            store.write_text(self.out / "report" / "tables" / f"{name}.{suffix}", write(translated))
+        shown = [column not in files_only for column in english.cells.columns]
+        translated, english = (replace(each, cells=each.cells.loc[:, shown]) for each in (translated, english))
+        return self._offer(TableBlock(name, self._caption(caption), translated, english), in_appendix)
+
+    def chart(
+        self, name: str, figure: Figure, caption: str = "", *, in_appendix: bool = False, translate: bool = True
+    ) -> str:
+        """Without `translate`, the figure's texts stay as they are."""
+        if translate:
+            self.labels.figure(figure)
         style.stamp(figure, self.profile)
         style.save(figure, self.out / "figures" / name)
         plt.close(figure)
 
+        @cache
         def without_notes() -> bytes:
             style.remove_footnote(figure)
-            figure.savefig(content := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
-            return content.getvalue()
+            figure.savefig(content := io.BytesIO(), format="pdf", dpi=style.PRINT_DPI, metadata={"CreationDate": None})
+            return style.compress_pdf(content.getvalue())
 
-        self._drawings[f"figure-{name}"] = without_notes
-        return self._offer("figure", name, caption, width=1)
+        return self._offer(FigureBlock(name, self._caption(caption), without_notes), in_appendix)
 
-    def picture(self, stem: Path | None, caption: str = "", width: float = 1) -> str:
-        """A figure that a lesson drew, at a share of the text's width. Without one, the reference is empty."""
+    def picture(self, stem: Path | None, caption: str = "", width: float = 1, *, in_appendix: bool = False) -> str:
+        """A figure that was drawn with the photos at hand. Without one, the reference is empty."""
         if stem is None:
             return ""
         style.copy_saved(stem, self.out / "figures" / stem.name)
-        self._drawings[f"figure-{stem.name}"] = stem.with_suffix(".pdf").read_bytes
-        return self._offer("figure", stem.name, caption, width=width)
+        drawing = stem.with_suffix(".pdf").read_bytes()
+        return self._offer(FigureBlock(stem.name, self._caption(caption), lambda: drawing, width), in_appendix)
 
-    def content(self) -> dict[str, Any]:
-        """All but the drawings and the bibliography, as JSON values."""
-        return {
-            "title": self.title,
-            "byline": next(iter(self._front_matter["Author"]), "Built by caplib from its results files"),
-            "abstract": " ".join(self._front_matter["Abstract"]),
-            "demo": self.profile == "demo",
-            "sections": [{"title": name, "blocks": self._sections[name]} for name in SECTIONS if self._sections[name]],
-            "appendix": self._sections[APPENDIX],
-        }
+    def _caption(self, text: str) -> list[Span]:
+        return marks.spans(self.labels(text))
 
-    def drawings(self) -> dict[str, bytes]:
-        """The PDF of each figure that the paper shows, by its label."""
-        return {label: draw() for label, draw in self._drawings.items() if label not in self._unplaced}
+    def _offer(self, block: Float, in_appendix: bool) -> str:
+        self.floats[block.label] = block
+        if in_appendix:
+            self._for_appendix.add(block.label)
+        return marks.cite(block.label)
 
-    def _offer(self, kind: str, name: str, caption: str, **details: Any) -> str:
-        label = f"{kind}-{name}"
-        self._unplaced[label] = {"kind": kind, "label": label, "caption": _segments(caption), **details}
-        return cite(label)
-
-    def _place(self, labels: Sequence[str], section: str) -> list[Block]:
-        """The tables and figures to show after a paragraph that refers to these labels."""
+    def _place(self, spans: Sequence[Span], section: str) -> list[Block]:
+        """The tables and figures to show after a paragraph."""
+        labels = dict.fromkeys(span.key for span in spans if span.kind == marks.REFERENCE and span.key in self.floats)
+        new = [label for label in labels if label not in self._placed]
         if section != APPENDIX:
-            labels = [label for label in labels if label not in self._for_appendix]
-        return [self._unplaced.pop(label) for label in labels if label in self._unplaced]
-
-
-def typeset(paper: Paper) -> bytes:
-    """The PDF. If a font is missing, the paper's limits say which one to install."""
-    needed = fonts.fonts_for([json.dumps(paper.content(), ensure_ascii=False), paper.bibliography])
-    if needed.missing:
-        needed.warn()
-        paper.add([Passage("Limits", "paragraph", needed.advice)])
-    content = needed.shown(json.dumps(paper.content() | {"fonts": needed.families}, ensure_ascii=False))
-    sources = {name: (files(__package__) / name).read_bytes() for name in ("main.typ", "references.bib")}
-    sources["references.bib"] += paper.bibliography.encode()
-    sources["paper.json"] = content.encode()
-    sources |= {f"{label}.pdf": drawing for label, drawing in paper.drawings().items()}
-    with tempfile.TemporaryDirectory() as folder:
-        for name, source in sources.items():
-            Path(folder, name).write_bytes(source)
-        for number, file in enumerate(needed.files):  # only these, so that other fonts cannot change the layout
-            shutil.copyfile(file, Path(folder, f"font{number}{file.suffix}"))
-        return typst.compile(
-            Path(folder, "main.typ"),
-            font_paths=[Path(matplotlib.get_data_path(), "fonts", "ttf"), Path(folder)],  # DejaVu is in the first
-            ignore_system_fonts=True,
-        )
+            new = [label for label in new if label not in self._for_appendix]
+        self._placed.update(new)
+        return [self.floats[label] for label in new]

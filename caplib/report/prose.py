@@ -6,10 +6,6 @@ from collections.abc import Iterable
 _SMALL = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{spelled(number)} {noun}{'' if number == 1 else 's'}"
-
-
 def spelled(number: int) -> str:
     return _SMALL[number] if number < len(_SMALL) else thousands(number)
 

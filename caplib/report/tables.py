@@ -106,6 +106,14 @@ def tuning_table(trials: Sequence[Mapping[str, Any]], model: System) -> Table:
     return Table(pd.DataFrame(rows), notes)
 
 
+def prompts_table(trials: Sequence[Mapping[str, Any]]) -> Table:
+    rows = []
+    for trial in trials:
+        row = {"Prompt": trial["prompt"], "Chosen": "Yes" if trial["chosen"] else ""}
+        rows.append(row | {METRICS[metric].title: f"{100 * trial[metric]:.1f}" for metric in HEADLINE})
+    return Table(pd.DataFrame(rows), ("Validation set. Scores ×100.",), text_columns=2)
+
+
 def tally_of(rated: Mapping[str, Any]) -> Tally:
     return Tally(rated["a"], rated["b"], rated["ties"], rated["confidence"])
 

@@ -8,7 +8,7 @@ import functools
 import re
 import statistics
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import jinja2
@@ -18,16 +18,17 @@ from caplib.data.corpora import corpus_spec
 from caplib.encoders.specs import encoder_title
 from caplib.evaluation import tables as score_tables
 from caplib.evaluation.intervals import confidence_text, fewest_photos
+from caplib.evaluation.results import System
 from caplib.evaluation.verdicts import reasons_text
 from caplib.plots import corpora, curves, diagrams, scores, words
-from caplib.report import answers, prose, settings, tables
+from caplib.report import answers, architecture, marks, prose, settings, tables
 from caplib.report.evidence import baseline, with_encoders
-from caplib.report.paper import Passage, cite
+from caplib.report.paper import Passage
 from caplib.studies import published
 from caplib.text.languages import language
 
 # They are new in every process, so no user's text can hold them.
-_BREAK, _SECTION, _HEADING = (uuid.uuid4().hex for _ in range(3))
+_BREAK, _SECTION, _HEADING, _EQUATION = (uuid.uuid4().hex for _ in range(4))
 
 
 def render(template: str, **variables: Any) -> Iterator[Passage]:
@@ -39,6 +40,8 @@ def render(template: str, **variables: Any) -> Iterator[Passage]:
             section = text.removeprefix(_SECTION)
         elif text.startswith(_HEADING):
             yield Passage(section, "heading", text.removeprefix(_HEADING))
+        elif text.startswith(_EQUATION):
+            yield Passage(section, "equation", text.removeprefix(_EQUATION))
         elif text:
             yield Passage(section, "paragraph", text)
 
@@ -46,7 +49,7 @@ def render(template: str, **variables: Any) -> Iterator[Passage]:
 def macro_text(template: str, macro: str, *arguments: Any) -> str:
     """The sentences that one macro of a template writes."""
     module = _environment().get_template(template).module
-    return prose.single_spaced(getattr(module, macro)(*arguments))
+    return marks.plain(prose.single_spaced(getattr(module, macro)(*arguments)))
 
 
 def templates_in(folder: str) -> list[str]:
@@ -55,12 +58,19 @@ def templates_in(folder: str) -> list[str]:
 
 
 class _Outline(Extension):
-    """Marks the lines "# Section" and "## Heading", and the blank lines that end a paragraph."""
+    """Marks the lines "# Section", "## Heading" and "$$ equation", a $symbol$, and the ends of paragraphs."""
 
     def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
+        source = re.sub(r"(?m)^ *\$\$ (.*)$", lambda line: _raw(f"{_BREAK}{_EQUATION}{line[1]}{_BREAK}"), source)
+        source = re.sub(r"\$([^$\n]+)\$", lambda symbol: _raw(marks.math(symbol[1])), source)
         source = re.sub(r"(?m)^# (.*)$", rf"{_BREAK}{_SECTION}\g<1>{_BREAK}", source)
         source = re.sub(r"(?m)^## (.*)$", rf"{_BREAK}{_HEADING}\g<1>{_BREAK}", source)
         return re.sub(r"(?m)^[ \t]*$", _BREAK, source)
+
+
+def _raw(text: str) -> str:
+    """LaTeX's braces are not Jinja's."""
+    return f"{{% raw %}}{text}{{% endraw %}}"
 
 
 class _Undefined(jinja2.StrictUndefined):
@@ -79,12 +89,25 @@ def _series(items: Iterable[Any], joined_by: str = "and", *, caller: Callable[..
 
 
 def _tidy(value: Any) -> Any:
-    """A macro's text comes with the line breaks of its template."""
-    return prose.single_spaced(value) if isinstance(value, str) else value
+    """A macro's text comes with the line breaks of its template. A value that is a number is marked as one."""
+    return marks.number_if_figures(prose.single_spaced(str(value))) if isinstance(value, str | int | float) else value
 
 
-_FILTERS: dict[str, Callable[..., Any]] = {
-    "score": answers.score_text,
+def _as_number(write: Callable[..., str]) -> Callable[..., str]:
+    return lambda *arguments: marks.number(write(*arguments))
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{marks.number(prose.spelled(number))} {noun}{'' if number == 1 else 's'}"
+
+
+def _failed_captions(systems: Sequence[System]) -> list[str]:
+    """With their counts marked, which stand in brackets after a system's title."""
+    counts = re.compile(r"(?<=\()(\d+%|[\d,]+ of [\d,]+( over \d+ seeds)?)(?=\))")
+    return [counts.sub(lambda found: marks.number(found[0]), note) for note in score_tables.failed_captions(systems)]
+
+
+_NUMBER_FILTERS: dict[str, Callable[..., str]] = {
     "points": prose.points,
     "decimals": prose.decimals,
     "shortest": prose.shortest,
@@ -92,10 +115,14 @@ _FILTERS: dict[str, Callable[..., Any]] = {
     "percent": prose.percent,
     "share": prose.share,
     "spelled": prose.spelled,
-    "counted": prose.counted,
+    "confidence": confidence_text,
+}
+_FILTERS: dict[str, Callable[..., Any]] = {
+    **{name: _as_number(write) for name, write in _NUMBER_FILTERS.items()},
+    "score": answers.score_text,
+    "counted": _counted,
     "uncapitalised": prose.uncapitalised,
     "listed": prose.listed,
-    "confidence": confidence_text,
     "mean": answers.mean,
     "average": statistics.fmean,
     "diagnostic": answers.diagnostic,
@@ -104,18 +131,20 @@ _FILTERS: dict[str, Callable[..., Any]] = {
     "language_name": lambda code: language(code).name,
 }
 _GLOBALS: dict[str, Any] = {
-    "cite": cite,
+    "cite": marks.cite,
     "series": _series,
     "compare": answers.Answer.of,
     "baseline": baseline,
     "with_encoders": with_encoders,
     "fewest_photos": fewest_photos,
     "reasons_text": reasons_text,
-    "failed_captions": score_tables.failed_captions,
+    "failed_captions": _failed_captions,
     "fault_counts": score_tables.diagnostics_table,
+    "all_scores_table": score_tables.all_scores_table,
     "kept_notes": score_tables.kept_notes,
     "vectors_name": score_tables.vectors_name,
     "answers": answers,
+    "architecture": architecture,
     "published": published,
     "settings": settings,
     "tables": tables,

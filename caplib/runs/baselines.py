@@ -24,9 +24,13 @@ def score_baselines(workspace: Workspace, experiment: Experiment, *, corpus: Cor
     >>> (workspace.results / "model3-shuffled").is_dir()
     True
     """
-    models = seeds_of(workspace, experiment, corpus)
-    shuffled = [ShuffledPhotos(model, experiment.name) for model in models]
-    for baseline in (*shuffled, *without_training(models[0])):
+    for shuffled in (ShuffledPhotos(model, experiment.name) for model in seeds_of(workspace, experiment, corpus)):
+        score_system(workspace.outputs, shuffled.name, shuffled, shuffled.model.test)
+    score_untrained_baselines(workspace, experiment, corpus)
+
+
+def score_untrained_baselines(workspace: Workspace, experiment: Experiment, corpus: Corpus | None = None) -> None:
+    for baseline in without_training(model_of_run(workspace, experiment, corpus=corpus)):
         score_system(workspace.outputs, baseline.name, baseline, baseline.model.test)
 
 

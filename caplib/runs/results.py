@@ -10,7 +10,7 @@ from caplib import __version__, store
 from caplib.data.demo.layouts import are_drawn
 from caplib.data.examples import references_of
 from caplib.evaluation.diagnostics import diagnose
-from caplib.evaluation.metrics import Metric, lacking, metrics_version
+from caplib.evaluation.metrics import Metric, custom_metrics, lacking, metrics_version
 from caplib.evaluation.results import METRICS_VERSION, SCORES, copy_result, kept_result, write_result
 from caplib.evaluation.scoring import evaluate, score
 from caplib.folders.outputs import Outputs
@@ -35,7 +35,8 @@ def score_system(
 
     captions, examples = system.captions(test), system.references(test)
     references, lang = references_of(examples), test.corpus.lang
-    scores = evaluate(captions, references, lang=lang, cleaning=system.cleaning, metrics=metrics)
+    files = {example.id: example.photo for example in examples} if custom_metrics(metrics) else None
+    scores = evaluate(captions, references, lang=lang, cleaning=system.cleaning, metrics=metrics, files=files)
     metadata = identity | {
         "diagnostics": diagnose(captions, examples, test.corpus.train, system.cleaning, lang),
         "version": __version__,

@@ -15,6 +15,7 @@ from caplib.runs.baselines import baselines_of_study
 from caplib.runs.choosing import choose, expected, is_control, models_of, open_trials
 from caplib.runs.execute import run_jobs
 from caplib.runs.features import extract_features
+from caplib.runs.outside import chosen, outside_jobs
 from caplib.runs.results import is_scored, score_system
 from caplib.runs.run import score_model
 from caplib.runs.transfer import score_on
@@ -22,7 +23,7 @@ from caplib.studies import Study
 from caplib.systems.baselines import NearestPhoto, ShuffledPhotos
 from caplib.systems.plan import Job, Plan
 from caplib.systems.saved_captions import SavedCaptions, reusing_saved
-from caplib.systems.system import CaptionSystem, TestData
+from caplib.systems.system import TestData
 from caplib.systems.trained.encoding import encoding_jobs
 from caplib.systems.trained.model import TrainedModel
 from caplib.training import compiled
@@ -77,8 +78,10 @@ def carry_out(
         results[baseline.name] = range(1)
     for name, system in study.untrained.items():
         if corpus and (names is None or name in names):
-            score_system(outputs, name, system, TestData.of(corpus), study.metrics)
-            results[name] = range(1)
+            runs = chosen(name, system, corpus, outputs).runs()
+            for run in runs:
+                score_system(outputs, name, run, TestData.of(corpus), study.metrics)
+            results[name] = range(len(runs))
     return results
 
 
@@ -134,9 +137,9 @@ def plan_study(workspace: Workspace, study: Study, names: Sequence[str] | None =
         jobs += training_jobs(workspace, study, options)
         to_encode += _without_saved_captions(models_of(workspace, study, options[0]))[:1]
     if corpus := study.corpus():
-        test = TestData.of(corpus)
-        systems: list[CaptionSystem] = [s for name, s in study.untrained.items() if names is None or name in names]
-        jobs += [job for system in systems for job in reusing_saved(system, test, workspace.outputs).jobs(test)]
+        for name, system in study.untrained.items():
+            if names is None or name in names:
+                jobs += outside_jobs(name, system, corpus, workspace.outputs)
         if names is None:
             nearest = next(each for each in baselines_of_study(workspace, study) if isinstance(each, NearestPhoto))
             if not is_scored(workspace.outputs, nearest.name, nearest, nearest.model.test, study.metrics):

@@ -77,7 +77,11 @@ def digest(path: str | Path) -> str:
 @functools.cache
 def _digest(path: Path, *_version: int) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
+        return digest_of(file)
+
+
+def digest_of(file: io.BufferedIOBase) -> str:
+    return hashlib.file_digest(file, "sha256").hexdigest()[:24]
 
 
 # Windows renames no file that is open, nor a folder that holds one. A virus scanner opens every new file for a moment,

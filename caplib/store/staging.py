@@ -4,6 +4,7 @@ A ledger in the folder holds a digest of each file that caplib wrote there. A fi
 belongs to the user, who made or edited it, whatever its name. Names are relative to the folder, with "/" in them.
 """
 
+import io
 import shutil
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -88,6 +89,10 @@ class Destination:
     def written(self) -> list[str]:
         """The names that caplib has written under."""
         return list(self._ledger())
+
+    def wrote(self, name: str, content: bytes) -> bool:
+        """Whether this is what caplib last wrote under the name, whatever the file holds now."""
+        return store.digest_of(io.BytesIO(content)) in self._ledger().get(name, ())
 
     def foreign(self, names: Iterable[str]) -> list[str]:
         """Those of the names under which the folder holds something that caplib did not write."""

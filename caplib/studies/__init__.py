@@ -10,6 +10,7 @@ __all__ = ["STUDIES", "Study", "Tuning", "read_study"]
 STUDIES = {
     "people": people.STUDY,
     "thesis": thesis.STUDY,
+    "follow-ups": thesis.FOLLOW_UPS,
     "arabic": arabic.STUDY,
     "flickr8k": flickr8k.STUDY,
     "ladder": modern.STUDY,

@@ -1,8 +1,10 @@
 """Does training on photos of people give better captions of people? The four models of Aracil Muñoz (2018)."""
 
+import re
 from dataclasses import replace
 
 from caplib.config import Experiment, FinetuneConfig, SplitConfig, TextConfig, TrainingConfig
+from caplib.encoders.specs import encoder_title
 from caplib.studies.study import Study
 from caplib.workspace import Workspace
 
@@ -59,5 +61,12 @@ def models(workspace: Workspace) -> dict[str, Experiment]:
     return {model.name: model for model in (model1, model2, model3, model4)}
 
 
+def encoder_name(start: str, encoder: str) -> str:
+    """What the files of a set of these models are named after: the `start` of their names, or else their encoder."""
+    title = start or encoder_title(encoder).rpartition("/")[2]
+    name = re.sub(r"[^a-z0-9]", "", title.lower())
+    return f"{name}_course" if not start and name in ("vgg16", "siglip") else name  # the thesis's models have those
+
+
 #: The study, for `run_study`.
-STUDY = Study("the people study", models, QUESTIONS)
+STUDY = Study("the people study", models, QUESTIONS, baselines=("model3",))

@@ -25,6 +25,7 @@ from caplib.folders.model import PRETRAINED, ModelFolder
 from caplib.folders.study_file import MOST_QUESTIONS, MOST_SYSTEMS, Table
 from caplib.folders.untouched import starting_model
 from caplib.studies import own
+from caplib.studies.extras import read_gallery, read_metrics, read_sizes
 from caplib.studies.questions import named_groups, read_questions
 from caplib.studies.study import ASKABLE_BASELINES, BASELINE, OwnData, Study, Tuning
 from caplib.systems.kinds import KINDS
@@ -36,8 +37,8 @@ __all__ = ["read_study"]
 
 MOST_CANDIDATES = 64  # of one system's sweep
 _DATA = ("data", "captions", "images", "lang", "photo_field", "caption_field", "skip_missing", "group", "split")
-_TOP = ("title", "author", *_DATA, "seeds", "ratings", "systems", "questions")
-_TRAINED = ("title", "from", "decoder", "settings", "train_on")
+_TOP = ("title", "author", *_DATA, "seeds", "ratings", "metrics", "systems", "questions", "gallery")
+_TRAINED = ("title", "from", "decoder", "settings", "train_on", "train_size")
 _RESERVED = re.compile(rf"data|figures|earlier|{BASELINE}-(fixed|nearest|human)|.*-(control|untouched|shuffled)")
 
 
@@ -52,6 +53,13 @@ class _Trained:
     @property
     def gives_search(self) -> bool:
         return any(own.gives_search(given) for _, given in self.candidates.values())
+
+    def with_photos(self, name: str, count: int) -> "_Trained":
+        """The same as a point of its learning curve."""
+        candidates = {}
+        for label, (experiment, given) in self.candidates.items():
+            candidates[label] = replace(experiment, name=name, title=f"{experiment.title}, {count:,} photos"), given
+        return replace(self, candidates=candidates)
 
 
 def read_study(file: str | Path) -> Study:
@@ -87,10 +95,13 @@ def read_study(file: str | Path) -> Study:
     untrained = {name: system.for_data(systems[name], data.corpus, inspection) for name, system in untrained.items()}
     train_on = {name: _groups(each.table, data) for name, each in trained.items() if "train_on" in each.table}
     data = replace(data, train_on=train_on, controls={f"{name}-control": name for name in train_on})
+    data = replace(data, sizes=read_sizes({name: system.table for name, system in trained.items()}, data, systems))
+    trained |= {point: trained[name].with_photos(point, count) for point, (name, count) in data.sizes.items()}
     candidates: dict[str, Mapping[str, Experiment]] = {}
     for name, system in trained.items():
         candidates |= _fitted(name, system, data)
-    starts |= {control: starts[name] for control, name in data.controls.items() if name in starts}
+    originals = {**data.controls, **{point: name for point, (name, _) in data.sizes.items()}}
+    starts |= {derived: starts[name] for derived, name in originals.items() if name in starts}
     # That a model which writes another language scores less is not worth a question.
     untouched = {
         n: row for n, row in _add_starting_models(starts, untrained).items() if starts[n].lang == data.corpus.lang
@@ -116,6 +127,8 @@ def read_study(file: str | Path) -> Study:
         ratings=ratings,
         author=author,
         given_searches=given_searches,
+        metrics=read_metrics(top, data.corpus.lang),
+        gallery=read_gallery(top, data.corpus, inspection, [*experiments.values(), *untrained.values()]),
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from caplib.config import Experiment, SearchConfig
 from caplib.config.settings import no_effect, settings_in_use
 from caplib.data import Corpus, Example
-from caplib.data.examples import ImageId
+from caplib.data.examples import ImageId, at_most
 from caplib.errors import CaplibError, unknown
 from caplib.evaluation.metrics import Metric
 from caplib.folders.model import ModelFolder
@@ -55,11 +55,20 @@ class TestSet:
 
 
 @dataclass(frozen=True)
+class Gallery:
+    """The test photos that a paper shows, or none for a random draw, and whether it also shows attention maps."""
+
+    photos: tuple[ImageId, ...] = ()
+    attention: bool = False
+
+
+@dataclass(frozen=True)
 class OwnData:
     """A study's photos where they are not a built-in corpus. `name` is what its paper calls them.
 
     `groups` gives each photo's value in the column `grouped_by`. An experiment in `train_on` trains and validates on
     those groups alone. One in `controls` has as many photos as the experiment that it names, from all the groups.
+    One in `sizes` is a point of a learning curve: it has so many of the training photos of the one that it names.
     """
 
     name: str
@@ -68,10 +77,15 @@ class OwnData:
     groups: Mapping[ImageId, str] = field(default_factory=dict)
     train_on: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     controls: Mapping[str, str] = field(default_factory=dict)
+    sizes: Mapping[str, tuple[str, int]] = field(default_factory=dict)
 
     def corpus_of(self, name: str) -> Corpus:
         """An experiment's photos. All have the same test set."""
         whole = self.corpus
+        if name in self.sizes:
+            original, count = self.sizes[name]
+            larger = self.corpus_of(original)
+            return replace(larger, train=tuple(at_most(larger.train, count)))
         if name in self.train_on:
             train, validation = (self.in_groups(part, self.train_on[name]) for part in (whole.train, whole.validation))
         elif name in self.controls:
@@ -103,7 +117,8 @@ class Study:
     `starts` gives the model that an experiment begins from. A question in `asked_on` is about those groups of test
     photos alone, and `ratings` are raters' files, or their folders. On data of its own, an experiment's search is
     chosen on the validation set, unless it is in `given_searches` or its search is not the default one. `metrics`
-    are your own, which every system is also scored on.
+    are further ones, which every system is also scored on. `caplib reproduce` scores the baselines of the experiments
+    that `baselines` names.
 
     >>> from dataclasses import replace
     >>> from caplib.studies import people
@@ -131,6 +146,8 @@ class Study:
     author: str = ""
     given_searches: frozenset[str] = frozenset()
     metrics: Sequence[Metric] = ()
+    baselines: tuple[str, ...] = ()
+    gallery: Gallery = field(default_factory=Gallery)
 
     def corpus(self, name: str = "") -> Corpus | None:
         """An experiment's photos, or all the study's. None where experiments have the built-in corpus they name."""

@@ -8,7 +8,7 @@ from caplib.studies import people
 from caplib.studies.study import Study, TestSet
 from caplib.workspace import Workspace
 
-__all__ = ["STUDY"]
+__all__ = ["FOLLOW_UPS", "STUDY"]
 
 VGG16, SIGLIP = "vgg16-torchvision", "google/siglip-base-patch16-224"
 SEEDS = 8  # fixed before any model was scored
@@ -25,6 +25,17 @@ QUESTIONS = {
     "SigLIP: people against general photos": ("siglip-model3", "siglip-model1"),
 }
 NAMES = tuple(sorted({name for pair in QUESTIONS.values() for name in pair}))
+
+# These were designed after the experiments above had been scored.
+PEOPLE_ONLY, BEST_EPOCH = "people-only", "best-epoch"
+FOLLOW_UP_QUESTIONS = {
+    "VGG16: leaving out the photos without people": (f"vgg16-model1-{PEOPLE_ONLY}", "vgg16-model1"),
+    "SigLIP: leaving out the photos without people": (f"siglip-model1-{PEOPLE_ONLY}", "siglip-model1"),
+    "The best epoch against plain VGG16, general photos": (f"vgg16-model2-{BEST_EPOCH}", "vgg16-model1"),
+    "The best epoch against plain VGG16, people photos": (f"vgg16-model4-{BEST_EPOCH}", "vgg16-model3"),
+}
+FOLLOW_UP_NAMES = tuple(new for new, _ in FOLLOW_UP_QUESTIONS.values())
+_PATIENCE = 3  # epochs of fine-tuning
 
 
 def _experiments(workspace: Workspace) -> dict[str, Experiment]:
@@ -43,6 +54,19 @@ def _experiments(workspace: Workspace) -> dict[str, Experiment]:
     return {model.name: model for model in models}
 
 
+def _follow_ups(workspace: Workspace) -> dict[str, Experiment]:
+    """The new experiments, and those that they are compared with."""
+    main = _experiments(workspace)
+    models = {name: main[name] for _, name in FOLLOW_UP_QUESTIONS.values()}
+    for model in (main["vgg16-model1"], main["siglip-model1"]):
+        name, title = f"{model.name}-{PEOPLE_ONLY}", f"{model.title}, people only"
+        models[name] = replace(model, name=name, title=title, corpus="coco-all-people-only")
+    for model in (main["vgg16-model2"], main["vgg16-model4"]):
+        name, title = f"{model.name}-{BEST_EPOCH}", f"{model.title}, best epoch"
+        models[name] = replace(model, name=name, title=title, finetune=replace(model.finetune, patience=_PATIENCE))
+    return models
+
+
 def _without_people(workspace: Workspace, experiment: Experiment) -> tuple[Example, ...]:
     return coco.without_people(workspace.data, experiment.split)
 
@@ -55,4 +79,7 @@ STUDY = Study(
     seeds=lambda *_: range(SEEDS),
     fixed=("encoder",),
     other_tests=(TestSet(WITHOUT_PEOPLE, _without_people),),
+    baselines=("vgg16-model1", "vgg16-model3"),
 )
+#: Does leaving out the photos without people help? And does fine-tuning harm, or only fine-tuning for too long?
+FOLLOW_UPS = replace(STUDY, title="the follow-ups", experiments=_follow_ups, questions=FOLLOW_UP_QUESTIONS)

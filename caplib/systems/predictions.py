@@ -1,7 +1,7 @@
 """Someone else's captions, from a file."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +16,24 @@ from caplib.folders.study_file import Table
 from caplib.systems.system import OutsideSystem, TestData
 from caplib.text.detection import check_language
 
+_MOST_RUNS = 100
+
 
 @dataclass(frozen=True)
 class Predictions(OutsideSystem):
-    file: Path
-    by_photo: Mapping[ImageId, str] = field(default_factory=dict)
+    """Several files are several runs of one system, and count as its seeds. This is the run of the file `seed`."""
+
+    paths: Sequence[Path]
+    by_photo: Sequence[Mapping[ImageId, str]] = ()
+    seed: int = 0
 
     costly = False
     KEYS = ("predictions", "photo_field", "caption_field")
 
     @classmethod
     def from_table(cls, title: str, table: Table) -> "Predictions":
-        return cls(title, table.path("predictions"))
+        given = table.one_or_several("predictions", _MOST_RUNS)
+        return cls(title, [table.path("predictions", each) for each in given])
 
     def for_data(self, table: Table, corpus: Corpus, inspection: Inspection) -> "Predictions":
         """Captions of other photos than the test set's are left aside."""
@@ -35,28 +41,47 @@ class Predictions(OutsideSystem):
         fields = Fields(table.get("photo_field", str, None), table.get("caption_field", str, None), corpus.lang)
         with table.blaming("predictions"):
             references = ReferenceSet.of(inspection.annotations, str(corpus.files[0]))
-            by_key = references.pair(result_annotations(self.file, fields), str(self.file), skip_unknown=True)
-            captions: dict[ImageId, str] = {}
-            for key, caption in by_key.items():
-                if (photo := references.annotations[key][0].photo) in ids:
-                    captions.setdefault(ids[photo], caption)
-            if absent := [example.id for example in corpus.test if example.id not in captions]:
-                raise CaplibError(
-                    f"{self.file} has no caption of the test photo {first_of(absent)}. All systems need the same test "
-                    "set. To get its list, leave this system out and run the study with --check."
-                )
-            by_photo = {example.id: captions[example.id] for example in corpus.test}
-            check_language(by_photo.values(), corpus.lang, self.file)
-        return replace(self, by_photo=by_photo)
+            runs = [_test_captions(file, fields, references, ids, corpus) for file in self.paths]
+            for seed, captions in enumerate(runs):
+                if (first := runs.index(captions)) < seed:
+                    raise CaplibError(
+                        f"{self.paths[seed]} has the same captions as {self.paths[first].name}, so it is no further "
+                        "run. Leave it out."
+                    )
+        return replace(self, by_photo=runs)
+
+    def runs(self) -> list["Predictions"]:
+        return [replace(self, seed=seed) for seed in range(len(self.paths))]
 
     def content(self) -> object:
-        return list(self.by_photo.items())
+        return [pair for captions in self.by_photo for pair in captions.items()]
 
     def source(self) -> dict[str, Any]:
-        return {"kind": "predictions", "name": self.file.name}
+        return {"kind": "predictions", "name": ", ".join(file.name for file in self.paths)}
+
+    def describe(self, test: TestData) -> dict[str, Any]:
+        """An interval covers the variation between runs only for a system that counts as trained."""
+        return super().describe(test) | {"trained": len(self.paths) > 1}
 
     def files(self) -> list[Path]:
-        return [self.file]
+        return list(self.paths)
 
     def captions(self, test: TestData) -> dict[ImageId, str]:
-        return {example.id: self.by_photo[example.id] for example in test.examples}
+        return {example.id: self.by_photo[self.seed][example.id] for example in test.examples}
+
+
+def _test_captions(
+    file: Path, fields: Fields, references: ReferenceSet, ids: Mapping[str, ImageId], corpus: Corpus
+) -> dict[ImageId, str]:
+    captions: dict[ImageId, str] = {}
+    for key, caption in references.pair(result_annotations(file, fields), str(file), skip_unknown=True).items():
+        if (photo := references.annotations[key][0].photo) in ids:
+            captions.setdefault(ids[photo], caption)
+    if absent := [example.id for example in corpus.test if example.id not in captions]:
+        raise CaplibError(
+            f"{file} has no caption of the test photo {first_of(absent)}. All systems need the same test set. To get "
+            "its list, leave this system out and run the study with --check."
+        )
+    by_photo = {example.id: captions[example.id] for example in corpus.test}
+    check_language(by_photo.values(), corpus.lang, file)
+    return by_photo

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from caplib import store
 from caplib.data import Corpus
 from caplib.data.examples import ImageId, photos_of
 from caplib.data.own.inspection import Inspection
@@ -18,11 +17,15 @@ from caplib.versions.library import Code, code_of
 from caplib.vision_language import VisionLanguageModel
 
 _OPERATIONS = 300e9  # for one photo, as SmolVLM-256M takes
+_MOST_PROMPTS = 20
 
 
 @dataclass(frozen=True)
 class PromptedModel(OutsideSystem):
+    """With `others`, which are the same model with other prompts, the prompt is chosen on the validation set."""
+
     model: VisionLanguageModel
+    others: tuple[VisionLanguageModel, ...] = ()
 
     KEYS = ("model", "prompt")
 
@@ -34,13 +37,17 @@ class PromptedModel(OutsideSystem):
 
     @classmethod
     def from_table(cls, title: str, table: Table) -> "PromptedModel":
-        name, prompt = table.folder_or_hub_name("model"), table.get("prompt", str, None)
+        name = table.folder_or_hub_name("model")
+        prompts = table.one_or_several("prompt", _MOST_PROMPTS) if "prompt" in table else []
         with table.blaming("model"):
-            model = VisionLanguageModel(name)
-        if prompt is not None:
-            with table.blaming("prompt"):
-                model = VisionLanguageModel(name, prompt)
-        return cls(title, model)
+            default = VisionLanguageModel(name)
+        with table.blaming("prompt"):
+            first, *others = [VisionLanguageModel(name, prompt) for prompt in prompts] or [default]
+        return cls(title, first, tuple(others))
+
+    def candidates(self) -> dict[str, "PromptedModel"]:
+        models = (self.model, *self.others) if self.others else ()
+        return {model.prompt: PromptedModel(self.title, model) for model in models}
 
     def for_data(self, table: Table, corpus: Corpus, inspection: Inspection) -> "PromptedModel":
         """A model that gets no prompt writes the language that it was trained on, which may be any."""
@@ -61,11 +68,11 @@ class PromptedModel(OutsideSystem):
 
     def jobs(self, test: TestData) -> list[Job]:
         """The model keeps its answers on the disk. PyTorch would stay in memory, so it gets a process of its own."""
-        key, photos = store.fingerprint(self.content()), photos_of(test.examples)
+        key, photos = self.key(test), photos_of(test.examples)
         answering = partial(self.model.caption, photos)
         return [
             Job("download", self.model.version, self.model.download),
-            Job("prompt", key, answering, operations=lambda: _OPERATIONS * len(photos), process=key),
+            Job("prompt", key, answering, operations=lambda: _OPERATIONS * len(photos), process=self.model.version),
         ]
 
     def captions(self, test: TestData) -> dict[ImageId, str]:

@@ -120,6 +120,14 @@ class OutsideSystem(CaptionSystem):
         """The system, checked against the study's photos and language."""
         return self
 
+    def runs(self) -> Sequence["OutsideSystem"]:
+        """One for each seed."""
+        return [self]
+
+    def candidates(self) -> Mapping[str, "OutsideSystem"]:
+        """The forms of it to choose from on the validation set, by label. Empty if there is no choice."""
+        return {}
+
     @abstractmethod
     def content(self) -> object:
         """All that decides its caption of a photo, as JSON values."""

@@ -1,6 +1,7 @@
 """`caplib reproduce`, and the thesis as published."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import made_up
 import pytest
@@ -8,8 +9,12 @@ from pypdf import PdfReader
 
 from caplib import store
 from caplib.config import Experiment
+from caplib.course import reproduce
+from caplib.course.verification import against_published
 from caplib.data import coco
+from caplib.evaluation.results import load_system
 from caplib.report import build_report
+from caplib.report.evidence import with_metadata
 from caplib.studies import people, thesis
 from caplib.workspace import Workspace
 
@@ -62,3 +67,39 @@ def test_the_report_answers_only_the_questions_that_were_run(tmp_path):
     text = " ".join(" ".join(page.extract_text() for page in PdfReader(pdf).pages).split())
     assert "Training on people raises CIDEr with SigLIP" in text
     assert "on VGG16" not in text and "What does specialising cost?" not in text
+
+
+def test_it_ends_with_the_chapter_of_the_four_models(caplib, tmp_path):
+    code, out, _ = caplib("reproduce", "people", "--profile", "demo", "--out", tmp_path, "--labels", "es")
+    names = ("figures/curves_people_resnet18.pdf", "report/tables/scores_people_resnet18.tex", "report/report.pdf")
+    assert code == 0 and all(str(tmp_path / name) in out for name in (*names, "figures/gallery_people_resnet18.pdf"))
+    gallery = PdfReader(tmp_path / "figures" / "gallery_people_resnet18.pdf").pages[0].extract_text()
+    assert [gallery.count(text) for text in ("Buenas", "Perspectivas", "Malas", "1: ", "4: ")] == [3, 3, 3, 9, 9]
+    assert "Mejor frase fija" in store.read_text(tmp_path / names[1])
+    assert out.count("Other test set") == 4 and "interval: 0 of 4" in out
+
+
+def test_a_score_is_reproduced_only_within_the_interval_and_with_our_settings():
+    ours = load_system(Path(__file__).parents[2] / "report" / "results" / "vgg16-model3")
+    settings = ours.facts["settings"] | {"training": ours.facts["settings"]["training"] | {"epochs": 2}}
+    weaker = replace(load_system(ours.folders[0].parents[1] / "vgg16-model1"), name=ours.name)
+    reruns = [
+        replace(ours, runs=ours.runs[:4]),
+        with_metadata(weaker, settings=ours.facts["settings"]),
+        with_metadata(ours, settings=settings),
+    ]
+    assert against_published(reruns).cells["Reproduced"].tolist() == ["Yes", "No", "Other settings"]
+
+
+def test_missing_data_is_fetched_only_after_a_yes(refused, tmp_path, monkeypatch):
+    fetched, questions = [], []
+
+    def fetch(names, data, log, dry_run=False):
+        return log("coco-val2017: about 1,000 MB") if dry_run else fetched.append((names, data.mkdir(exist_ok=True)))
+
+    monkeypatch.setattr(reproduce, "fetch", fetch)
+    assert "Pass --yes" in refused("reproduce", "people", "--data", tmp_path / "new")
+    assert not fetched and not (tmp_path / "new").exists()
+    options = {"profile": "mini", "data": tmp_path, "seeds": 1}
+    reproduce.with_data("people", ["model1"], lambda question: not questions.append(question), **options)
+    assert fetched == [(["coco-val2017", "glove"], None)] and "about 1,000 MB" in questions[0]

@@ -11,7 +11,7 @@ from caplib.own.paper_inputs import own_writing
 from caplib.report import bibliography
 from caplib.report.bibliography import cited_bibliography
 from caplib.report.paper import Paper, Passage
-from caplib.report.paper import typeset as typeset_pdf
+from caplib.report.pdf import typeset as typeset_pdf
 
 PAPER = "@inproceedings{gulls, author = {Ito, Mei}, title = {Gulls}, pages = {3--9}, %s}\n"
 WHOLE = "title = {Harbour Days}, year = 2019, publisher = {Quay Press}"

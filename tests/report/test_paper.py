@@ -1,6 +1,7 @@
 """The paper's form, and that its sentences turn with the results."""
 
 import re
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,48 +10,54 @@ import pandas as pd
 import pytest
 from pypdf import PdfReader
 
+from caplib import store
 from caplib.evaluation.results import load_system
 from caplib.report import build_report
 from caplib.report.answers import Answer, Claim
 from caplib.report.paper import SECTIONS
 from caplib.studies import people, thesis
 
-COMMITTED = Path(__file__).parents[2] / "report" / "report.pdf"
+COMMITTED = [Path(__file__).parents[2] / "report" / f"{name}.pdf" for name in ("report", "arabic", "later-methods")]
 
 
 def pages_of(pdf):
     return [" ".join(page.extract_text().replace("\xad\n", "").split()) for page in PdfReader(pdf).pages]
 
 
-@pytest.fixture(scope="module")
-def pages():
-    return pages_of(COMMITTED)
-
-
-def test_it_has_a_papers_sections_within_twelve_pages(pages):
-    reader = PdfReader(COMMITTED)
+@pytest.mark.parametrize("pdf", COMMITTED, ids=lambda pdf: pdf.stem)
+def test_each_has_a_papers_sections_within_eight_pages(pdf):
+    reader, pages = PdfReader(pdf), pages_of(pdf)
     starts = {each.title: reader.get_destination_page_number(each) for each in reader.outline if isinstance(each, dict)}
     assert list(starts)[:8] == [*(f"{n} {name}" for n, name in enumerate(SECTIONS, 1)), "References"]
-    assert starts["References"] < 12 and "Abstract." in pages[0]
+    assert starts["References"] < 8 and "Abstract." in pages[0]
+    assert all(part in " ".join(pages) for part in ("The order of the experiments", "vision-language models", "(3)"))
 
 
-def test_every_figure_and_table_is_cited(pages):
-    text = " ".join(pages)
+@pytest.mark.parametrize("pdf", COMMITTED, ids=lambda pdf: pdf.stem)
+def test_every_figure_and_table_is_cited(pdf):
+    text = " ".join(pages_of(pdf))
     shown, cited = (set(re.findall(rf"((?:Figure|Table) \d+){end}", text)) for end in (":", r"(?![:\d])"))
-    assert len(shown) > 10 and shown == cited
+    assert len(shown) > 5 and shown == cited
 
 
-@pytest.mark.parametrize("caveat", ["224×224", 'words such as "a"', "machine-made references", "squared half-widths"])
-def test_a_caveat_stands_once(pages, caveat):
-    assert " ".join(pages).count(caveat) == 1
+@pytest.mark.parametrize(
+    "caveat", ["224×224", "words such as “a”", "machine-made references", "Verdicts rest on CIDEr"]
+)
+def test_a_caveat_stands_at_most_once(caveat):
+    counts = [" ".join(pages_of(pdf)).count(caveat) for pdf in COMMITTED]
+    assert max(counts) == 1
 
 
 @pytest.mark.parametrize(
     ("qualities", "abstract", "verdicts"),
     [
-        ((0.5, 0.2, 0.9), ("The answer is yes.", "lowers CIDEr when"), ["Holds", "Holds"]),
-        ((0.5, 0.9, 0.2), ("The answer is no.", "raises CIDEr when"), ["Does not hold", "Does not hold"]),
-        ((0.5, 0.5, 0.5), ("The answer is not clear.", "no clear effect when"), ["Cannot be told"] * 2),
+        ((0.5, 0.2, 0.9), ("the answer is yes.", "lowers CIDEr when"), ["Supported", "Supported"]),
+        ((0.5, 0.9, 0.2), ("the answer is no.", "raises CIDEr when"), ["Contradicted", "Contradicted"]),
+        (
+            (0.5, 0.5, 0.5),
+            ("The answer is not clear.", "no statistically significant effect when"),
+            ["Inconclusive"] * 2,
+        ),
     ],
 )
 def test_the_abstract_and_the_claims_turn_with_the_results(tmp_path, qualities, abstract, verdicts):
@@ -68,7 +75,7 @@ def test_the_abstract_and_the_claims_turn_with_the_results(tmp_path, qualities, 
 def test_one_seed_settles_no_claim(tmp_path):
     good, poor = (load_system(made_up.experiment(tmp_path / str(q), q, seeds=1)) for q in (0.9, 0.1))
     assert Answer(good, poor).interval()[0] > 0
-    assert Claim("Someone", "Mine is better", Answer(good, poor)).verdict == "Cannot be told"
+    assert Claim("Someone", "Mine is better", Answer(good, poor)).verdict == "Inconclusive"
 
 
 def test_two_experiments_of_one_title_are_told_apart_and_their_changes_named(tmp_path):
@@ -89,3 +96,37 @@ def test_any_part_of_a_study_makes_a_paper(tmp_path, name):
     text = " ".join(pages_of(build_report(tmp_path / "results")))
     assert f"{100 * load_system(tmp_path / 'results' / name).facts['CIDEr']:.1f}" in text
     assert "Conclusion" in text and "We allow for both" not in text
+
+
+@pytest.mark.parametrize(
+    ("people_only", "best_epoch", "sentences"),
+    [
+        (0.9, 0.5, ("without people raises CIDEr with VGG16", "in a follow-up, has no statistically significant")),
+        (0.5, 0.1, ("has no reason from our results to discard", "best epoch, in a follow-up, lowers CIDEr")),
+    ],
+)
+def test_the_follow_ups_are_called_so_and_turn_with_the_results(tmp_path, people_only, best_epoch, sentences):
+    settings = replace(people.SIZES["mini"], encoder=thesis.VGG16)
+    qualities = {"model1": 0.5, "model2": 0.2, "model3": 0.9, "model1-people-only": people_only}
+    for name, quality in (qualities | {"model2-best-epoch": best_epoch}).items():
+        made_up.experiment(tmp_path / "results" / f"vgg16-{name}", quality, settings=settings)
+    sizes = {"photos": 100, "captions": 500, "people": 0.5}
+    corpus = {"splits": {"train": sizes, "validation": sizes}, "vectors": "learned", "vocabulary": 9, "min_count": 1}
+    corpus |= {"text_covered": 1, "captions_by_length": {"5": 9}, "words_by_count": {"2": 9}, "commonest": {"a": 2}}
+    store.write_manifest(
+        tmp_path / "results/data/coco.json", corpora=dict.fromkeys(("coco-all", "coco-people"), corpus)
+    )
+    text = " ".join(pages_of(build_report(tmp_path / "results", tmp_path)))
+    assert "We designed these experiments after we had seen the results above" in text
+    assert [sentence for sentence in sentences if sentence not in text] == []
+    assert {"curves_people_vgg16.pdf", "scores_people_vgg16.pdf"} <= {f.name for f in tmp_path.glob("figures/*")}
+
+
+def test_each_study_gets_a_paper_that_speaks_of_itself_alone(tmp_path):
+    for name in ("model1", "flickr8k-merge"):
+        made_up.experiment(tmp_path / "results" / name, 0.5, seeds=1)
+    first = build_report(tmp_path / "results", tmp_path)
+    second = first.with_name("later-methods.pdf")
+    assert "Flickr8k" not in " ".join(pages_of(first)) and "thesis" not in " ".join(pages_of(second))
+    shutil.rmtree(tmp_path / "results" / "model1")
+    assert "Flickr8k" in " ".join(pages_of(build_report(tmp_path / "results", tmp_path))) and not second.exists()

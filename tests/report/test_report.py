@@ -109,7 +109,8 @@ def test_the_committed_report_rebuilds_twice_alike_without_keras(tmp_path):
     committed = [*PROJECT.glob("figures/*.pdf"), *PROJECT.glob("report/results/figures/*.pdf")]
     wanted = {Path(pdf.stem + suffix) for pdf in committed for suffix in (".pdf", ".png")}
     assert set(files_in(tmp_path / "a" / "figures")) == wanted
-    assert text_of(tmp_path / "a" / "report" / "report.pdf") == text_of(PROJECT / "report" / "report.pdf")
+    papers = [{pdf.name: text_of(pdf) for pdf in folder.glob("report/*.pdf")} for folder in (tmp_path / "a", PROJECT)]
+    assert papers[0] == papers[1]
 
 
 def test_an_experiment_and_its_yardstick_make_a_report_about_those_alone(tmp_path):
@@ -118,7 +119,7 @@ def test_an_experiment_and_its_yardstick_make_a_report_about_those_alone(tmp_pat
     text = squeezed(text_of(build_report(tmp_path / "results")))
     assert text.startswith(squeezed("Does “My idea” write better captions than “Model 3”?"))
     assert squeezed("“My idea” scores higher than “Model 3”") in text.partition("1Introduction")[0]
-    assert "fine-tun" not in text
+    assert "CIFAR" not in text
 
 
 def test_a_demo_report_is_marked_on_every_page_and_figure(tmp_path):

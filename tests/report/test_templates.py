@@ -6,10 +6,12 @@ import pytest
 from caplib import store
 from caplib.errors import CaplibError
 from caplib.report import build_report
-from caplib.report.build import write_paper
+from caplib.report.build import write_papers
 from caplib.report.evidence import Evidence
+from caplib.report.labels import Labels
+from caplib.report.paper import Heading
 
-JINJA = "{{ 7 * 7 }} {% if x %} {# note #}"
+JINJA = "{{ 7 * 7 }} {% if x %} {# note #} $x$"
 
 
 def write_study(results, **changes):
@@ -30,29 +32,25 @@ def write_study(results, **changes):
 
 
 @pytest.fixture(scope="module")
-def content(tmp_path_factory):
+def paper(tmp_path_factory):
     folder = tmp_path_factory.mktemp("templates")
     write_study(folder / "results")
-    return write_paper(Evidence(folder / "results"), folder / "out").content()
+    return write_papers(Evidence(folder / "results"), folder / "out", Labels())["report"]
 
 
-def blocks_of(content, title):
-    return next(section["blocks"] for section in content["sections"] if section["title"] == title)
+def texts_of(paper, section):
+    return ["".join(paper.texts([block])) for block in paper.sections[section]]
 
 
-def test_a_users_text_is_never_evaluated_and_stays_in_its_section(content):
-    assert content["title"] == f"# {JINJA}"
-    assert blocks_of(content, "Discussion") == [
-        {"kind": "paragraph", "segments": [f"% if x {JINJA}"]},
-        {"kind": "heading", "text": "Results"},
-        {"kind": "paragraph", "segments": ["My own remark."]},
-    ]
-    assert blocks_of(content, "Introduction")[-1]["segments"][0].endswith("English: “A # Limits % endif”.")
+def test_a_users_text_is_never_evaluated_and_stays_in_its_section(paper):
+    assert paper.title == f"# {JINJA}"
+    assert texts_of(paper, "Discussion")[-3:] == [f"% if x {JINJA}", "Results", "My own remark."]
+    assert paper.sections["Discussion"][-2] == Heading("Results")
+    assert texts_of(paper, "Introduction")[-1].endswith("English: “A # Limits % endif”.")
 
 
-def test_an_unknown_kind_of_system_describes_itself(content):
-    paragraph = {"kind": "paragraph", "segments": [f"It looks each photo up in a table. {JINJA}"]}
-    assert paragraph in blocks_of(content, "Method")
+def test_an_unknown_kind_of_system_describes_itself(paper):
+    assert f"It looks each photo up in a table. {JINJA}" in texts_of(paper, "Method")
 
 
 def test_an_entry_that_a_template_needs_is_named_when_it_is_missing(tmp_path):

@@ -2,7 +2,7 @@
 
 from caplib.plots.diagrams.image_text import contrastive, copying, two_scores, vision_language
 from caplib.plots.diagrams.layers import attention, lstm, transformer
-from caplib.plots.diagrams.networks import encoders, merge_model
+from caplib.plots.diagrams.networks import encoders, merge_model, systems
 from caplib.plots.diagrams.subwords import merges
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "lstm",
     "merge_model",
     "merges",
+    "systems",
     "transformer",
     "two_scores",
     "vision_language",

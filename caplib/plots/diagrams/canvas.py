@@ -9,7 +9,7 @@ from matplotlib.path import Path
 
 from caplib.plots.style import GREY, WIDTH, subplots
 
-FILLS = {"Data": "white", "Fixed": "#e3e3e3", "Trained": "#a9d3ee"}
+FILLS = {"Data": "white", "Fixed": "#e3e3e3", "Trained": "#a9d3ee", "Adapted": "#f6d29b"}
 INK = "#333333"
 ACCENT = "#c45500"  # the wire that a diagram is about
 

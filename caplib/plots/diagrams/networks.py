@@ -1,7 +1,7 @@
 """Diagrams of whole networks, labelled from an experiment's settings."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -10,10 +10,12 @@ from matplotlib.patches import FancyBboxPatch
 
 from caplib.encoders.families import TunedPart
 from caplib.encoders.specs import encoder_spec, encoder_title
-from caplib.plots.diagrams.canvas import FILLS
-from caplib.plots.style import GREY, styled, subplots
+from caplib.plots.diagrams.canvas import FILLS, Canvas
+from caplib.plots.style import GREY, WIDTH, styled, subplots
 
 Boxes = dict[tuple[float, float], tuple[str, str]]  # text and kind, by column and row
+_LEGEND = {"Data": "Data", "Fixed": "Frozen", "Trained": "Trained"}
+_ROW = 0.76  # inches, for one system
 
 
 @styled
@@ -66,6 +68,35 @@ def encoders(settings: Mapping[str, Any], tuned_part: Mapping[str, Any] | None =
     return _flow({**trunk, **plain, **tuned}, [[*trunk, *plain], [(1, 0.5), *tuned]])
 
 
+@styled
+def systems(parts: Mapping[str, Sequence[tuple[str, str]]], meanings: Mapping[str, str]) -> Figure:
+    """A row for each system, from the photo through its parts to the caption.
+
+    A part is its name and its kind of box. `meanings` says in the legend what each kind stands for.
+
+    >>> figure = systems({"Mine": [("ResNet-50", "Fixed"), ("LSTM", "Trained")]}, {"Fixed": "Frozen"})
+    >>> [text.get_text() for text in figure.axes[0].texts]
+    ['Mine', 'Photo', 'ResNet-50', 'LSTM', 'Caption']
+    """
+    canvas = Canvas(_ROW * len(parts) + 0.3)
+    for row, (title, own) in enumerate(parts.items()):
+        y = _ROW * (len(parts) - row) - 0.18
+        name = textwrap.shorten(title, 95, placeholder="…") if " " in title[:95] else title[:95]
+        canvas.text(0.05, y + 0.35, name, ha="left", fontsize=7.5, weight="bold", parse_math=False)
+        width = (WIDTH - 1.6) / len(own)
+        boxes = [canvas.box(0.38, y, 0.66, 0.44, "Photo", "Data", fontsize=7)]
+        for place, (text, kind) in enumerate(own):
+            lines = textwrap.fill(text, int(17 * (width - 0.2)), max_lines=3, placeholder="…")
+            x = 0.8 + (place + 0.5) * width
+            boxes.append(canvas.box(x, y, width - 0.18, 0.44, lines, kind, fontsize=7, parse_math=False))
+        boxes.append(canvas.box(WIDTH - 0.38, y, 0.66, 0.44, "Caption", "Data", fontsize=7))
+        for before, after in pairwise(boxes):
+            canvas.wire(before.right, after.left)
+    used = {kind for own in parts.values() for _, kind in own}
+    canvas.legend({kind: meaning for kind, meaning in meanings.items() if kind in used})
+    return canvas.figure
+
+
 def _short(encoder: str) -> str:
     """A hub model's name without its owner, in lines that fit a box."""
     return textwrap.fill(encoder.rpartition("/")[2], 14, max_lines=2, placeholder="…")
@@ -84,5 +115,5 @@ def _flow(boxes: Boxes, paths: list[list[Any]]) -> Figure:
     for path in paths:
         for (x0, y0), (x1, y1) in pairwise(path):
             axis.annotate("", (x1 - 0.41, y1 + 0.3 * (y0 - y1)), (x0 + 0.41, y0 + 0.3 * (y1 - y0)), arrowprops=arrow)
-    figure.legend([drawn[kind] for kind in FILLS], list(FILLS), loc="outside lower center", ncols=3)
+    figure.legend([drawn[kind] for kind in _LEGEND], _LEGEND.values(), loc="outside lower center", ncols=3)
     return figure

@@ -10,6 +10,7 @@ from caplib.report.evidence import Evidence
 from caplib.report.parts import arabic_tables
 from caplib.studies.arabic import BASELINE, BOTH, CONTROL, ENGLISH, NAMES, PUBLISHED, QUESTIONS, SIZES
 
+PAPER = "arabic"
 BESIDE = (ENGLISH,)
 
 

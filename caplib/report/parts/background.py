@@ -7,6 +7,8 @@ from typing import Any
 import pandas as pd
 from scipy.stats import binomtest
 
+from caplib.data.corpora import OWN
+from caplib.evaluation.results import System
 from caplib.evaluation.tables import Table, demo_notes
 from caplib.report.evidence import Evidence
 
@@ -37,6 +39,12 @@ def methods_in(evidence: Evidence) -> Methods:
             methods.decoders.add(source["decoder"])
             methods.encoders += f" {source['encoder'].lower()}"
     return methods
+
+
+def of_the_course(evidence: Evidence) -> list[System]:
+    """The models that were trained on caplib's own corpora, whichever paper they are in."""
+    trained = [each for each in evidence.all_systems.values() if "training" in each.facts and "settings" in each.facts]
+    return [system for system in trained if system.facts["settings"]["corpus"] != OWN]
 
 
 def subwords_table(measured: Mapping[str, Any]) -> Table:

@@ -8,6 +8,7 @@ import pandas as pd
 from caplib.evaluation import tables
 from caplib.evaluation.answering import answers_table
 from caplib.evaluation.comparing import compare_systems
+from caplib.evaluation.invented import invented_table
 from caplib.evaluation.objects import naming_table
 from caplib.evaluation.results import System
 from caplib.evaluation.scoring import Scores
@@ -17,10 +18,11 @@ from caplib.report.evidence import Evidence, titled
 from caplib.report.templating import macro_text
 from caplib.studies import arabic, captioners, modern
 from caplib.studies.flickr8k import NAME as MERGE
-from caplib.studies.modern import ARABIC_BEST, ON_KARPATHY, ON_PEOPLE, PAIRS, STEPS, VISION_LANGUAGE
+from caplib.studies.modern import ARABIC_BEST, ARABIC_ON_COCO, ON_KARPATHY, ON_PEOPLE, PAIRS, STEPS, VISION_LANGUAGE
 
 __all__ = ["beside_table", "ladder_table", "not_human_text"]
 
+PAPER = "later-methods"
 BEST = modern.BEST
 NAMES = (MERGE, *STEPS, ARABIC_BEST)
 # The results of the fine-tuned vision-language model and of the highest step, on each test set.
@@ -30,6 +32,7 @@ LARGE_PAIRS = {
     "COCO, people": (captioners.LARGE.name, ON_PEOPLE),
 }
 BESIDE = (
+    ARABIC_ON_COCO,
     ON_PEOPLE,
     ON_KARPATHY,
     *(name for pair in PAIRS.values() for name in pair),
@@ -43,7 +46,7 @@ def steps_in(evidence: Evidence) -> list[System]:
 
 def arabic_attention_baseline(evidence: Evidence) -> list[System]:
     """The Arabic study's baseline model, if it was run, to stand beside the transformer."""
-    model = evidence.systems.get(arabic.BASELINE)
+    model = evidence.all_systems.get(arabic.BASELINE)
     return [titled(model, "Attention baseline")] if model else []
 
 
@@ -79,6 +82,17 @@ def naming(evidence: Evidence) -> tuple[tables.Table | None, int]:
         return None, 0
     theirs = evidence.data(f"naming-{VISION_LANGUAGE}")
     return naming_table([*ours, theirs] if theirs else ours), ours[0]["photos"]
+
+
+def invented(evidence: Evidence) -> tables.Table | None:
+    """How often the Arabic model names a person or a dog that is not there."""
+    result = evidence.data(f"invented-{ARABIC_BEST}")
+    return invented_table([result]) if result else None
+
+
+def is_penalised(system: System) -> bool:
+    """Whether its reward punished the very faults that the tables count."""
+    return bool(system.facts["settings"].get("self_critical", {}).get("unsupported_penalty"))
 
 
 def beside_vision_language(

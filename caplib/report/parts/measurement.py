@@ -7,7 +7,8 @@ import pandas as pd
 
 from caplib.evaluation import blind_spots, intervals, learned
 from caplib.evaluation.calibration import METHODS
-from caplib.evaluation.metrics import ALL_METRICS, WITHOUT_REFERENCES
+from caplib.evaluation.metrics import ALL_METRICS, CUSTOM, WITHOUT_REFERENCES
+from caplib.evaluation.results import System
 from caplib.evaluation.tables import Table, demo_notes
 from caplib.report.answers import Claim, diagnostic
 from caplib.report.evidence import Evidence
@@ -29,8 +30,24 @@ class Protocols:
         self.has_several_seeds = any(len(model.runs) > 1 for model in evidence.models)
         self.has_single_seed = any(model.trained and len(model.runs) == 1 for model in evidence.models)
 
+    def has_metric(self, key: str) -> bool:
+        return any(system.facts.get(key) is not None for system in self.systems)
+
+    def model_of(self, metric: str) -> str:
+        """Which model a learned metric used, or nothing if that was not recorded."""
+        described = (system.facts.get(CUSTOM, {}).get(metric, {}) for system in self.systems)
+        return next((each["version"] for each in described if each.get("version")), "")
+
     def counts(self, fault: str) -> bool:
         return any(diagnostic(system, fault) is not None for system in self.systems)
+
+
+def in_order_of_training(evidence: Evidence) -> list[System]:
+    """The trained models, by when their first seeds were finished. Empty if any of them does not say."""
+    models = [model for model in evidence.models if "training" in model.facts]
+    if not all(model.facts["training"].get("finished") for model in models):
+        return []
+    return sorted(models, key=lambda model: model.facts["training"]["finished"])
 
 
 def test_sets_table(evidence: Evidence) -> Table:

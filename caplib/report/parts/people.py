@@ -1,30 +1,35 @@
 """The numbers, verdicts and tables of the people study, by encoder."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import permutations
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
+from caplib.data.samples import credit, sample_photos
 from caplib.encoders.specs import encoder_title
 from caplib.evaluation import gallery, tables
 from caplib.evaluation.results import PREDICTIONS, System
+from caplib.plots import pictures
 from caplib.report.answers import Answer, answered, diagnostic, mean
-from caplib.report.evidence import Evidence, baseline, titled, with_encoders
+from caplib.report.evidence import Evidence, titled
 from caplib.studies import people, thesis
 
 __all__ = ["probes_table"]
 
 _ELSEWHERE = f"-{thesis.WITHOUT_PEOPLE}"
+PAPER = "people"
 NAMES = (*people.NAMES, *thesis.NAMES)
-BESIDE = tuple(name + _ELSEWHERE for name in thesis.NAMES)
+BESIDE = (*thesis.FOLLOW_UP_NAMES, *(name + _ELSEWHERE for name in (*thesis.NAMES, *thesis.FOLLOW_UP_NAMES)))
 THESIS_PHOTOS = people.SIZES["full"].split.train  # in each training set
 GALLERY_RULE = gallery.RULE
 # What starts each group's names, and its label unless that is the encoder's title. The first that was run leads.
 _GROUPS = {"vgg16-": "VGG16", "": "", "siglip-": "SigLIP"}
+_ARMS = {"general set": 2, "people set": 4}  # with the model that has the fine-tuned encoder
 _NOTICEABLE = 0.03  # a change in a share of captions that is worth a remark
 
 
@@ -64,11 +69,46 @@ class TradeOff:
 
 @dataclass(frozen=True)
 class Group:
-    """Those of Models 1 to 4 that were run on one encoder, by number: on people, and `elsewhere`."""
+    """Those of Models 1 to 4 that were run on one encoder, by number: on people, and `elsewhere`.
+
+    `people_only` is Model 1 without its photos that show no person. `best_epoch` has Models 2 and 4 on the encoder as
+    it was at its best epoch of fine-tuning. Both are follow-ups.
+    """
 
     label: str
     models: dict[int, System]
     elsewhere: dict[int, System]
+    people_only: System | None = None
+    best_epoch: dict[int, System] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        """What the names of its files have in common."""
+        return "people_" + people.encoder_name(self.first.name.rpartition("model")[0], self.settings["encoder"])
+
+    @property
+    def follow_ups(self) -> list[System]:
+        return [*filter(None, [self.people_only]), *self.best_epoch.values()]
+
+    @cached_property
+    def leaving_out(self) -> Answer | None:
+        """Model 1 without its other photos, minus Model 1."""
+        return Answer.of(self.people_only, self.models.get(1))
+
+    @cached_property
+    def more_people(self) -> Answer | None:
+        """Model 3, minus Model 1 without its other photos."""
+        return Answer.of(self.models.get(3), self.people_only)
+
+    @cached_property
+    def short_tuning(self) -> dict[str, Answer]:
+        """The best epoch minus the plain encoder, by training set."""
+        return answered({arm: Answer.of(self.best_epoch.get(n), self.models.get(n - 1)) for arm, n in _ARMS.items()})
+
+    @cached_property
+    def stopping_early(self) -> dict[str, Answer]:
+        """The best epoch minus the last, by training set."""
+        return answered({arm: Answer.of(self.best_epoch.get(n), self.models.get(n)) for arm, n in _ARMS.items()})
 
     @property
     def first(self) -> System:
@@ -105,8 +145,7 @@ class Group:
 
     def tuning(self) -> dict[str, Answer]:
         """The fine-tuned encoder minus the plain one, by arm."""
-        pairs = {"general arm": (2, 1), "people arm": (4, 3)}
-        return {name: answer for name, pair in pairs.items() if (answer := self.answer(*pair))}
+        return {arm: answer for arm, number in _ARMS.items() if (answer := self.answer(number, number - 1))}
 
     def tuning_harms(self) -> bool:
         return all(answer.direction < 0 for answer in self.tuning().values())
@@ -136,7 +175,11 @@ def _groups_in(evidence: Evidence) -> list[Group]:
         if label or len(present) > 1:
             models = {n: titled(model, f"Model {n} on {name}") for n, model in models.items()}
             elsewhere = {n: titled(model, f"Model {n} on {name}") for n, model in elsewhere.items()}
-        groups.append(Group(name, models, elsewhere))
+        people_only = _models(evidence, start, f"-{thesis.PEOPLE_ONLY}").get(1)
+        people_only = people_only and titled(people_only, f"Model 1 on {name}, people only")
+        best = _models(evidence, start, f"-{thesis.BEST_EPOCH}")
+        best = {n: titled(model, f"Model {n} on {name}, best epoch") for n, model in best.items()}
+        groups.append(Group(name, models, elsewhere, people_only, best))
     return sorted(groups, key=lambda group: (not group.answer(3, 1), group.settings["encoder"] != "vgg16"))
 
 
@@ -151,14 +194,57 @@ class PeopleStudy:
         self.models = [model for group in self.groups for model in group.models.values()]
         self.elsewhere = [model for group in self.groups for model in group.elsewhere.values()]
         self.seeds = [len(model.runs) for model in self.models]
-        self.baselines = [system for system in evidence.take(NAMES) if "baseline" in system.facts]
-        if len(self.groups) > 1:
-            self.baselines = with_encoders(self.baselines)
+        self.follow_ups = [model for group in self.groups for model in group.follow_ups]
+        self.baselines = self._distinct([system for system in evidence.take(NAMES) if "baseline" in system.facts])
         self.corpora = evidence.data("coco").get("corpora")
-        self.repeats_thesis = bool(evidence.take(thesis.NAMES))
-        # The course's own four models: their group, and all their systems with their own titles.
         self.course = next((group for group in self.groups if group.first.name in people.NAMES), None)
-        self.course_systems = evidence.take(people.NAMES)
+
+    def _distinct(self, baselines: Sequence[System]) -> list[System]:
+        """A baseline that depends on a model's encoder and photos names them. Of any other kind, one is enough."""
+        distinct: dict[str, System] = {}
+        for system in baselines:
+            group, number = self._place_of(system.facts["baseline_of"])
+            if system.facts["baseline"] == "nearest":
+                system = titled(system, f"{system.title} ({group.label}, {'general' if number < 3 else 'people'} set)")
+            elif system.facts["baseline"] == "shuffled":
+                system = titled(system, f"{group.models[number].title}, shuffled photos")
+            distinct.setdefault(system.title, system)
+        return list(distinct.values())
+
+    def _place_of(self, name: str) -> tuple[Group, int]:
+        return next((group, n) for group in self.groups for n, model in group.models.items() if model.name == name)
+
+    def baselines_of(self, group: Group) -> list[System]:
+        """Those on this encoder, and those that need none."""
+        names = [model.name for model in group.models.values()]
+        on_an_encoder = ("nearest", "shuffled")
+        return [
+            b for b in self.baselines if b.facts["baseline_of"] in names or b.facts["baseline"] not in on_an_encoder
+        ]
+
+    def against_nearest(self, group: Group) -> list[Answer]:
+        """Each model against the nearest photo of its own training set, found by the plain encoder's features."""
+        answers: list[Answer] = []
+        for nearest in (each for each in self.baselines_of(group) if each.facts["baseline"] == "nearest"):
+            corpus = nearest.facts["settings"]["corpus"]
+            models = [model for model in group.models.values() if model.facts["settings"]["corpus"] == corpus]
+            answers += filter(None, (Answer.of(model, nearest) for model in models))
+        return answers
+
+    def follow_up_questions(self) -> dict[str, Answer]:
+        """By their rows in a table."""
+        rows: dict[str, Answer | None] = {}
+        for group in self.groups:
+            rows[f"Leaving out the other photos, {group.label}"] = group.leaving_out
+            rows[f"Adding photos of people, {group.label}"] = group.more_people
+        for group in self.groups:
+            rows |= {f"Best epoch against plain {group.label}, {a}": b for a, b in group.short_tuning.items()}
+            rows |= {f"Best against last epoch of {group.label}, {a}": b for a, b in group.stopping_early.items()}
+        return answered(rows)
+
+    def by_encoder(self, question: str) -> dict[str, Answer]:
+        """A follow-up's answer, "leaving_out" or "more_people", for each encoder on which it was run."""
+        return answered({group.label: getattr(group, question) for group in self.groups})
 
     def arm_size(self, split: str) -> int:
         """The photos in "train" or "validation". A small data folder gives fewer than the settings ask for."""
@@ -202,27 +288,15 @@ class PeopleStudy:
         losses = [answer for answer in self.specialising(elsewhere=True).values() if answer.direction < 0]
         return float(np.mean([mean(loss.first) / mean(loss.second) for loss in losses])) if losses else None
 
-    def questions(self, *, elsewhere: bool = False) -> dict[str, Answer]:
-        """The comparisons with every encoder, by their rows in a table."""
-        gains = self.specialising(elsewhere=elsewhere)
-        rows = {f"People against general photos, {encoder}": answer for encoder, answer in gains.items()}
-        if not elsewhere:
-            for group in self.groups:
-                for arm, answer in group.tuning().items():
-                    rows[f"Fine-tuned against plain {group.label}, {arm}"] = answer
+    def questions(self, group: Group | None = None, *, elsewhere: bool = False) -> dict[str, Answer]:
+        """The comparisons with one encoder or with all, by their rows in a table."""
+        groups, rows = [group] if group else self.groups, dict[str, Answer]()
+        for each in groups:
+            gains = each.specialising(elsewhere=elsewhere)
+            rows |= {f"People against general photos, {encoder}": answer for encoder, answer in gains.items()}
+        for each in () if elsewhere else groups:
+            rows |= {f"Fine-tuned against plain {each.label}, {arm}": answer for arm, answer in each.tuning().items()}
         return rows
-
-    @property
-    def model_with_baselines(self) -> System | None:
-        if not self.baselines:
-            return None
-        return next((model for model in self.models if model.name == self.baselines[0].facts["baseline_of"]), None)
-
-    @property
-    def below_baselines(self) -> list[System]:
-        """The models whose mean is below that of a baseline that needs no labels."""
-        scores = [mean(rival) for kind in ("fixed", "nearest") if (rival := baseline(self.baselines, kind))]
-        return [model for model in self.models if any(mean(model) < score for score in scores)]
 
     def comparable_with(self, other: System | None) -> list[System]:
         return [model for model in self.models if Answer.of(model, other)]
@@ -251,12 +325,6 @@ class PeopleStudy:
         return next(filter(None, (model.facts.get("tuned_part") for model in self.tuned[0].models.values())), None)
 
 
-def course_questions(systems: Sequence[System]) -> dict[str, Answer | None]:
-    """The comparisons of the course's own four models."""
-    by_name = {system.name: system for system in systems}
-    return {question: Answer.of(by_name.get(a), by_name.get(b)) for question, (a, b) in people.QUESTIONS.items()}
-
-
 class FineTuning:
     """How well an encoder learned the classes of people, from the record that its fine-tuning left."""
 
@@ -274,11 +342,22 @@ class FineTuning:
         self.most_confused = [record["classes"][index] for index in worst_pair] if mistakes.any() else []
 
 
-def gallery_table(first: System, second: System) -> tables.Table | None:
-    """None unless the captions of both were kept."""
-    if all((model.folders[0] / PREDICTIONS).exists() for model in (first, second)):
-        return gallery.as_table(first, second)
+def gallery_table(group: Group) -> tables.Table | None:
+    """Models 1 and 3 choose the photos. None unless both were run, and the captions of all were kept."""
+    models = list(group.models.values())
+    if group.answer(1, 3) and all((model.folders[0] / PREDICTIONS).exists() for model in models):
+        return gallery.as_table(gallery.choose(group.models[1], group.models[3]), models)
     return None
+
+
+def samples_figure(evidence: Evidence, group: Group) -> Figure | None:
+    """The sample photos, each with the captions of those of the group's models that have described them."""
+    captions = {n: found["captions"] for n, m in group.models.items() if (found := evidence.data(f"samples-{m.name}"))}
+    grid = [
+        (credit(name), photo, [f"{n}: {captions[n][name]}" for n in captions])
+        for name, photo in sample_photos().items()
+    ]
+    return pictures.captioned(grid, height=1.2) if captions else None
 
 
 def probes_table(probes: Mapping[str, Any]) -> tables.Table:
