@@ -191,7 +191,7 @@ def _tuning(workspace: Workspace, name: str) -> Tuning:
         return Tuning({(step := ladder(workspace)[name]).title: step}, _searches(workspace))
     best = arabic_best(workspace)
     candidates = {"After English": replace(best, self_critical=SelfCriticalConfig()), "Then self-critical": best}
-    return Tuning(candidates, _searches(workspace))
+    return Tuning(candidates, [*_searches(workspace), SearchConfig(length_penalty=1.0, no_repeat=2)])
 
 
 def _searches(workspace: Workspace) -> list[SearchConfig]:
