@@ -101,7 +101,7 @@ def test_loading_a_transformers_model_puts_its_settings_back(monkeypatch, caplog
     monkeypatch.delenv(variable, raising=False)
     if setting:
         monkeypatch.setenv(variable, setting)
-    monkeypatch.setattr(extras, "require", lambda _: None)
+    monkeypatch.setattr(extras, "require", lambda *_: None)
     monkeypatch.setattr(extras, "imported", lambda _: library)
     caplog.set_level(logging.INFO, "transformers")
     assert extras.load("Model", "a/b", "BERT") == (logging.ERROR, setting or "1")

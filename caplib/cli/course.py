@@ -11,8 +11,6 @@ from caplib.cli.parsing import MANY, add_keep, add_paper_options, add_settings, 
 from caplib.training import launch
 
 _PUBLISHED = Path("report", "results")
-# The curves, the scores and the gallery of the people study.
-_CHAPTER = ("figures/curves_people_*.pdf", "report/tables/scores_people_*.tex", "figures/gallery_people_*.pdf")
 
 
 def _run(arguments: argparse.Namespace) -> int:
@@ -49,7 +47,7 @@ def _run(arguments: argparse.Namespace) -> int:
 
 def _reproduce(arguments: argparse.Namespace) -> None:
     os.environ["MPLBACKEND"] = "agg"
-    from caplib.course.chapter import check_out, collect
+    from caplib.course.chapter import chapter_files, check_out, collect
     from caplib.course.reproduce import reproduce, with_data
     from caplib.course.verification import against_published
     from caplib.errors import CaplibError
@@ -72,10 +70,11 @@ def _reproduce(arguments: argparse.Namespace) -> None:
         if out:
             collect(workspace, arguments.study, list(results), out / "results", labels)
     documents = write_report(out / "results", out, arguments.format, labels) if out else []
-    print(score_table(list(results.values())), "", against_published(results.values()), "", sep="\n")
+    verdicts = against_published(results.values(), changed_settings=bool(workspace.settings))
+    print(score_table(list(results.values())), "", verdicts, "", sep="\n")
     if out:
         _show_report(documents)
-        if chapter := [file for pattern in _CHAPTER for file in sorted(out.glob(pattern))]:
+        if chapter := chapter_files(out, results.values()):
             print("Chapter: " + "\n         ".join(map(str, chapter)))
     print(f"Results: {out / 'results' if out else workspace.results}")
     if not out:

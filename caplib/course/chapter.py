@@ -1,6 +1,7 @@
 """All that the paper of a reproduced study needs, in a results folder of the user's."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -12,7 +13,7 @@ from caplib.data import coco
 from caplib.data.samples import sample_photos
 from caplib.errors import CaplibError
 from caplib.evaluation import gallery
-from caplib.evaluation.results import copy_result, load_results
+from caplib.evaluation.results import System, copy_result, load_results
 from caplib.evaluation.statistics import describe_corpus
 from caplib.evaluation.tables import baselines_of
 from caplib.plots import pictures, style
@@ -22,6 +23,13 @@ from caplib.studies.people import encoder_name
 from caplib.workspace import Workspace
 
 _ARMS = ("coco-all", "coco-people")
+_MODEL = re.compile(r"(.*)model[1-4]")
+_CHAPTER = (
+    "figures/curves_people_{}.pdf",
+    "report/tables/scores_people_{}.tex",
+    "figures/gallery_people_{}.pdf",
+    "figures/gallery_people_{}_samples.pdf",
+)
 
 
 def check_out(out: Path, profile: str) -> None:
@@ -57,8 +65,18 @@ def collect(
     with Destination(target).staged() as stage:
         for file in (file for record in records for file in (workspace.results / "data").glob(f"{record}.json")):
             store.write_bytes(stage / "data" / file.name, file.read_bytes())
-        for model1 in (each for each in experiments.values() if each.name.endswith("model1")):
-            _draw_gallery(workspace, model1, target, stage / "figures", translate)
+        by_start = {found[1]: each for each in experiments.values() if (found := _MODEL.fullmatch(each.name))}
+        for start, model in by_start.items():
+            _draw_gallery(workspace, start, model, target, stage / "figures", translate)
+
+
+def chapter_files(out: Path, systems: Iterable[System]) -> list[Path]:
+    """The curves, the scores and the galleries of those systems that are models of the people study."""
+    models = [
+        (found[1], each.facts["settings"]["encoder"]) for each in systems if (found := _MODEL.fullmatch(each.name))
+    ]
+    encoders = dict.fromkeys(encoder_name(start, encoder) for start, encoder in models)
+    return [file for encoder in encoders for name in _CHAPTER if (file := out / name.format(encoder)).exists()]
 
 
 def _record_people_study(workspace: Workspace, experiments: Sequence[Experiment]) -> list[str]:
@@ -85,21 +103,21 @@ def _record_people_study(workspace: Workspace, experiments: Sequence[Experiment]
 
 
 def _draw_gallery(
-    workspace: Workspace, model1: Experiment, results: Path, figures: Path, translate: Callable[[str], str]
+    workspace: Workspace, start: str, model: Experiment, results: Path, figures: Path, translate: Callable[[str], str]
 ) -> None:
-    """Test photos in the thesis's three groups, with the captions of all the models on Model 1's encoder."""
-    systems, start = load_results(results), model1.name.removesuffix("1")
-    models = {number: systems[name] for number in (1, 2, 3, 4) if (name := f"{start}{number}") in systems}
-    models = {number: model for number, model in models.items() if model.protocol == models[1].protocol}
-    if 3 not in models:
+    """Test photos in the thesis's three groups, with the captions of all the models whose names `start` alike."""
+    systems = load_results(results)
+    models = {number: systems[name] for number in (1, 2, 3, 4) if (name := f"{start}model{number}") in systems}
+    models = {number: each for number, each in models.items() if each.protocol == systems[model.name].protocol}
+    if not {1, 3} <= models.keys():
         return
     chosen = gallery.choose(models[1], models[3])
-    files = {str(example.id): example.photo for example in workspace.corpus(model1).test}
+    files = {str(example.id): example.photo for example in workspace.corpus(model).test}
     grid = []
     for row, captions in zip(chosen.itertuples(), gallery.with_captions(chosen, list(models.values())), strict=True):
         lines = [f"{number}: {caption}" for number, caption in zip(models, captions, strict=True)]
         grid.append((f"{translate(row.group)} ({row.image_id})", files[row.image_id], lines))
     figure = pictures.captioned(grid, height=1.2)
     style.stamp(figure, workspace.profile)
-    style.save(figure, figures / f"gallery_people_{encoder_name(start.removesuffix('model'), str(model1.encoder))}")
+    style.save(figure, figures / f"gallery_people_{encoder_name(start, str(model.encoder))}")
     plt.close(figure)

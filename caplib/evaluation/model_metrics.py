@@ -93,7 +93,7 @@ class _Source:
 @cache  # a study scores each system and seed in turn
 def _loaded(kind: str, name: str, revision: str, _version: str) -> Any:
     with extras.without_bars():
-        loaded = extras.load(kind, name, "metric's model", revision)
+        loaded = extras.load(kind, name, "metric's model", revision, "transformers")
     return loaded.float().eval().to(extras.torch_device()) if hasattr(loaded, "eval") else loaded
 
 

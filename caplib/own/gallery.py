@@ -18,7 +18,7 @@ from caplib.studies import Study
 from caplib.studies.extras import WITH_ATTENTION, has_attention
 from caplib.systems.saved_model import SavedModel
 
-_PHOTOS, _LINES = 4, 8  # in one figure, and systems beside each
+_PHOTOS = 4  # in one figure
 _ATTENTION_PHOTOS, _ATTENTION_WORDS = 2, 20  # in one figure, and of one caption
 
 
@@ -28,7 +28,8 @@ def draw_gallery(study: Study, findings: Findings, stage: Path, labels: Labels) 
     test = {example.id: example for example in study.data.corpus.test}
     # The test set's first photos are a random draw.
     examples = [test[photo] for photo in study.gallery.photos] or list(test.values())[:_PHOTOS]
-    captions = {labels(system.title): system.captions() for system in list(findings.plain.values())[:_LINES]}
+    shown = list(findings.plain.values())[: findings.MOST_IN_GALLERY]
+    captions = {labels(system.title): system.captions() for system in shown}
     for number, start in enumerate(range(0, len(examples), _PHOTOS), 1):
         rows = []
         for example in examples[start : start + _PHOTOS]:

@@ -10,8 +10,8 @@ import numpy as np
 from caplib.evaluation.comparing import compare_systems
 from caplib.evaluation.faults import FAULTS
 from caplib.evaluation.intervals import CONFIDENCE, confidence_text
-from caplib.evaluation.metrics import DECIDING
-from caplib.evaluation.results import System
+from caplib.evaluation.metrics import DECIDING, with_custom
+from caplib.evaluation.results import System, custom_metrics_of
 from caplib.evaluation.verdicts import FEW_PHOTOS, ONE_SEED, reasons_text, too_wide_text, unusable_interval
 from caplib.report import marks
 from caplib.report.evidence import baseline
@@ -28,6 +28,13 @@ def mean(system: System, metric: str = DECIDING) -> float:
 
 def score_text(system: System, metric: str = DECIDING) -> str:
     return marks.number(decimals(mean(system, metric)), f"{_key(system)}/{metric}")
+
+
+def all_scores(system: System) -> str:
+    """Each of its scores as a marked number."""
+    metrics = with_custom(custom_metrics_of(system.runs))
+    known = [metric for metric in metrics if all(run.summary.get(metric) is not None for run in system.runs)]
+    return " ".join(score_text(system, metric) for metric in known)
 
 
 def _key(system: System) -> str:
@@ -99,6 +106,19 @@ class Answer:
         return reasons_text(self.comparison) if self.comparison["no_verdict"].keys() - {ONE_SEED} else ""
 
     @property
+    def undecided(self) -> bool:
+        """Whether too few seeds or photos prevent a verdict. Such a difference must not be called insignificant."""
+        if self.direction or self.obstacle:
+            return not self.direction
+        low, high = self.interval()
+        return low > 0 or high < 0
+
+    @property
+    def outcome(self) -> int | None:
+        """The direction, or None if it is undecided."""
+        return None if self.undecided else self.direction
+
+    @property
     def many_failed(self) -> bool:
         """Whether a side has so many empty, repetitive or overlong captions that they may explain its score."""
         for side in "ab":
@@ -121,9 +141,9 @@ class Answer:
         low, high = self.comparison["metrics"][metric]["interval"]
         return low, high
 
-    def pick(self, higher: str, lower: str, unclear: str) -> str:
-        """The words that fit the direction."""
-        return {1: higher, -1: lower, 0: unclear}[self.direction]
+    def pick(self, higher: str, lower: str, unclear: str, undecided: str) -> str:
+        """The words that fit the outcome."""
+        return {1: higher, -1: lower, 0: unclear, None: undecided}[self.outcome]
 
     def size(self, metric: str = DECIDING, interval: str = "interval") -> str:
         """Such as "+6.1, interval 3.8 to 8.5". An interval that is not at 95% is given with its level."""
@@ -149,11 +169,11 @@ def answered(answers: Mapping[str, Answer | None]) -> dict[str, Answer]:
     return {question: answer for question, answer in answers.items() if answer}
 
 
-def by_direction(answers: Mapping[str, Answer | None]) -> dict[int, dict[str, Answer]]:
-    """The gains, then the losses, then the unclear answers. A direction that none has is left out."""
-    grouped: dict[int, dict[str, Answer]] = {1: {}, -1: {}, 0: {}}
+def by_direction(answers: Mapping[str, Answer | None]) -> dict[int | None, dict[str, Answer]]:
+    """The gains, the losses, the unclear answers and the undecided ones. An outcome that none has is left out."""
+    grouped: dict[int | None, dict[str, Answer]] = {1: {}, -1: {}, 0: {}, None: {}}
     for question, answer in answered(answers).items():
-        grouped[answer.direction][question] = answer
+        grouped[answer.outcome][question] = answer
     return {direction: group for direction, group in grouped.items() if group}
 
 

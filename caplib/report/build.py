@@ -16,6 +16,7 @@ from caplib import store
 from caplib.errors import CaplibError, InputWarning
 from caplib.plots import fonts, style
 from caplib.report import bibliography
+from caplib.report.answers import all_scores
 from caplib.report.documents import MAIN, formats_for, write_documents
 from caplib.report.evidence import Evidence
 from caplib.report.findings import STUDY, Findings
@@ -119,9 +120,10 @@ def _paper(name: str, evidence: Evidence, chapters: list[_Chapter], out: Path, l
     findings = Findings(evidence) if "questions" in study else None
     paper.bibliography = bibliography.relabelled(study.get("bibliography", ""))
     paper.subject = next((variables["analysis"].PAPER for _, variables in chapters if "analysis" in variables), "")
-    paper.systems = list(evidence.systems.values())
+    paper.quotable = [all_scores(system) for system in evidence.systems.values()]
     if findings:
         labels.keep(findings.own_texts())
+        paper.quotable += [answer.size() for answer in findings.answers.values()]
         chapters = [("user_study.jinja", {"findings": findings})]
     # What belongs to no study stands in the first paper alone. A table that every paper has takes the paper's name.
     shared = {"paper": paper, "evidence": evidence, "is_first": name == MAIN, "ending": _ending(name)}

@@ -1,17 +1,19 @@
 """The LaTeX project and the Word file. A writer goes on working in these, so an edited file is always left alone."""
 
+import shutil
 import warnings
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from caplib import store
-from caplib.errors import InputWarning, unknown
+from caplib.errors import CaplibError, InputWarning, unknown
 from caplib.report import latex, word
 from caplib.report.paper import Paper
 from caplib.store.staging import Destination
 
 FORMATS = ("pdf", "latex", "docx")
 MAIN = "report"  # the name of the first paper
+_SUBJECT = "subject.txt"  # names the study of the first paper
 _UPDATED = "updated"  # holds caplib's new version of each file that the writer has edited
 
 
@@ -20,11 +22,14 @@ def formats_for(out: Path, asked: Collection[str]) -> set[str]:
     formats = {asked} if isinstance(asked, str) else set(asked)
     for name in sorted(formats - set(FORMATS)):
         raise unknown("format", name, FORMATS)
-    for name in _destination(out).written():
-        if (out / "report" / name).exists():
-            formats.add("docx" if name.endswith(".docx") else "latex")
     if "docx" in formats:
         word.check_pandoc()
+    present = [name for name in _destination(out).written() if (out / "report" / name).exists()]
+    formats |= {_kind(name) for name in present if name != _SUBJECT}
+    if "docx" in formats and not shutil.which("pandoc"):
+        formats.remove("docx")
+        note = f"Pandoc is not installed, so the Word file in {out / 'report'} keeps its old numbers."
+        warnings.warn(note, InputWarning, stacklevel=1)
     return formats
 
 
@@ -40,8 +45,13 @@ def write_documents(papers: Mapping[str, Paper], out: Path, formats: Collection[
             contents[f"{name}.docx"] = word.document(paper)
             main_files.append(f"{name}.docx")
     if contents:
+        contents[_SUBJECT] = papers[MAIN].subject.encode()
         _write_around_edits(contents, _destination(out))
     return [out / "report" / name for name in main_files]
+
+
+def _kind(name: str) -> str:
+    return "docx" if name.endswith(".docx") else "latex"
 
 
 def _destination(out: Path) -> Destination:
@@ -51,11 +61,19 @@ def _destination(out: Path) -> Destination:
 def _write_around_edits(contents: dict[str, bytes], destination: Destination) -> None:
     folder, earlier = destination.folder, destination.written()
     edited = [name for name in destination.foreign(contents) if not _holds(folder / name, contents.get(name))]
+    if edited and _SUBJECT in earlier and not destination.wrote(_SUBJECT, contents[_SUBJECT]):
+        raise CaplibError(
+            f"{folder} holds your edits of a paper on another study, such as {edited[0]}. Its LaTeX and Word files "
+            "were not changed. Name another folder with --out."
+        )
     # Where caplib has nothing new to say, the writer need not hear of their own edit.
     behind = [name for name in edited if name in contents and not destination.wrote(name, contents[name])]
     contents |= {f"{_UPDATED}/{name}": contents[name] for name in behind}
     untouchable = {*edited, *destination.foreign([*earlier, *(f"{_UPDATED}/{name}" for name in behind)])}
-    with destination.staged(remove=[name for name in earlier if name not in untouchable]) as stage:
+    kinds = {_kind(name) for name in contents if name != _SUBJECT}
+    with destination.staged(
+        remove=[name for name in earlier if name not in untouchable and _kind(name) in kinds]
+    ) as stage:
         for name, content in contents.items():
             if name not in untouchable:
                 store.write_bytes(stage / name, content)

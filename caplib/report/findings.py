@@ -56,6 +56,8 @@ class Question:
 class Findings:
     """`metadata` is results/data/study.json. The titles of `systems` are in quotation marks, ready for a sentence."""
 
+    MOST_IN_GALLERY = 8  # systems beside one photo
+
     def __init__(self, evidence: Evidence) -> None:
         self.metadata: dict[str, Any] = evidence.data(STUDY)
         self.curve_points: dict[str, tuple[str, int]] = self.metadata.get("curve_points", {})

@@ -28,7 +28,7 @@ _PLACE = re.compile(r"\{(\d)\}")
 _SENTENCE_END = re.compile(r"(?<=[.?])(?<!\bal\.) (?=[^a-z(])")
 _HIDDEN = "\ue002"
 _MOST_BYTES = 1_000_000
-_LONGEST_PHRASE = 5000  # characters. A longer text is a user's
+_LONGEST_PHRASE = 800  # characters, in one sentence. A longer one is a user's
 
 
 class Labels:
@@ -118,7 +118,7 @@ class Labels:
             return f"{self._translated(marked[1])} {marked[2]}"
         if len(sentences := _SENTENCE_END.split(phrase)) > 1:
             return " ".join(map(self._translated, sentences))
-        for english, pattern in self._patterns.items() if len(phrase) <= _LONGEST_PHRASE else ():
+        for english, pattern in self._patterns.items() if len(marks.plain(phrase)) <= _LONGEST_PHRASE else ():
             if (found := pattern.fullmatch(phrase)) and all(p.count("(") == p.count(")") for p in found.groups()):
                 parts = dict(zip(_PLACE.findall(english), map(self._translated, found.groups()), strict=True))
                 return _filled(self._translation(english), parts)

@@ -14,7 +14,7 @@ from fontTools.unicodedata import script
 from caplib.plots import fonts
 from caplib.report import formats, marks
 from caplib.report.bibtex import as_latex
-from caplib.report.marks import Span
+from caplib.report.marks import Span, is_from_right
 from caplib.report.numbers import Numbers, slug
 from caplib.report.paper import DEMO_NOTICE, Block, Equation, FigureBlock, Heading, Paper, Paragraph, TableBlock
 from caplib.text.languages import likeliest_in
@@ -22,6 +22,7 @@ from caplib.text.languages import likeliest_in
 _DEJAVU = Path(matplotlib.get_data_path(), "fonts", "ttf")
 _LONG_TABLE = 40  # rows, from which a table is split over pages
 _GAP = "\\medskip\n"  # between a caption and the table below it
+_LATIN_FONTS = "\\usepackage[T1]{fontenc}\n\\usepackage{lmodern}\n"
 _LATEXMKRC = "@default_files = ('main.tex');\n$pdf_mode = 1;\n"
 # Overleaf and `latexmk -pdf` ask for pdfLaTeX, so that name must lead to LuaLaTeX too.
 _WITH_LUALATEX = "# The text has letters that pdfLaTeX lacks.\n$pdflatex = 'lualatex %O %S';\n"
@@ -47,8 +48,8 @@ def project(paper: Paper) -> dict[str, bytes]:
 
     characters = set("".join([*paper.texts(), *paper.texts(paper.floats.values())]))
     foreign = {character for character in characters if not _in_pdflatex(character)}
-    package = (files(__package__) / "caplib.sty").read_text("utf-8")
-    texts["caplib.sty"] = package + (_font_settings(foreign) if foreign else "")
+    texts["caplib.sty"] = (files(__package__) / "caplib.sty").read_text("utf-8")
+    texts["fonts.tex"] = _font_settings(foreign) if foreign else _LATIN_FONTS
     texts["latexmkrc"] = _LATEXMKRC + (_WITH_LUALATEX if foreign else "")
     font_files = ("DejaVuSans.ttf", "LICENSE_DEJAVU") if foreign else ()
     drawings |= {f"fonts/{name}": (_DEJAVU / name).read_bytes() for name in font_files}
@@ -59,7 +60,7 @@ class _Writer:
     """Writes the paper's parts, and collects their `numbers`."""
 
     def __init__(self, paper: Paper) -> None:
-        self.paper, self.numbers = paper, Numbers(paper.systems)
+        self.paper, self.numbers = paper, Numbers(paper.quotable)
 
     def blocks(self, blocks: Iterable[Block], place: str, heading: str = "subsection") -> str:
         parts = []
@@ -68,7 +69,8 @@ class _Writer:
                 case Heading(text):
                     parts.append(f"\\{heading}{{{formats.for_latex(text)}}}\n\n")
                 case Paragraph(spans):
-                    parts.append(self.sentences(spans, place) + "\n\n")
+                    text = self.sentences(spans, place)
+                    parts.append(f"\\paragraphfromright{{{text}}}\n\n" if is_from_right(spans) else f"{text}\n\n")
                 case Equation(latex):  # it belongs to the paragraph before it
                     before = parts.pop().rstrip() + "\n" if parts else ""
                     parts.append(f"{before}\\begin{{equation}}\n{latex}\n\\end{{equation}}\n")
@@ -103,8 +105,8 @@ class _Writer:
         return f"\\begin{{figure}}[htbp]\n\\centering\n{drawing}{self._caption(block)}\\end{{figure}}\n"
 
     def _caption(self, block: TableBlock | FigureBlock) -> str:
-        text = _in_direction("".join(span.text for span in block.caption), self.sentences(block.caption, block.label))
-        return f"\\caption{{{text}}}\n\\label{{{slug(block.label)}}}\n"
+        caption = f"\\caption{{{self.sentences(block.caption, block.label)}}}\n\\label{{{slug(block.label)}}}"
+        return f"\\paragraphfromright{{{caption}}}\n" if is_from_right(block.caption) else f"{caption}\n"
 
     def _span(self, span: Span) -> str:
         if span.kind == marks.NUMBER:
@@ -119,8 +121,8 @@ class _Writer:
         return f"\\{name}~\\ref{{{slug(span.key)}}}"
 
 
-def _in_direction(text: str, latex: str | None = None) -> str:
-    latex = formats.for_latex(text) if latex is None else latex
+def _in_direction(text: str) -> str:
+    latex = formats.for_latex(text)
     return f"\\fromright{{{latex}}}" if fonts.is_right_to_left(text) else latex
 
 
@@ -130,9 +132,8 @@ def _main(paper: Paper) -> str:
         "% Compile this with `latexmk`, or zip its folder for Overleaf. caplib never replaces a file that you edit.",
         r"\documentclass[a4paper,11pt]{article}",
         r"\usepackage[textwidth=5.8in, vmargin=2.6cm]{geometry}",
-        r"\usepackage[T1]{fontenc}",
-        r"\usepackage{lmodern}",
         r"\usepackage{caplib}",
+        r"\input{fonts}",
         r"\usepackage[sorting=none]{biblatex}",
         r"\addbibresource{references.bib}",
         r"\emergencystretch=2em",
@@ -169,10 +170,9 @@ def _font_settings(characters: set[str]) -> str:
     fallbacks = [r"[\resultsfolder fonts/DejaVuSans.ttf]", *installed]
     listed = ", ".join(f'"{font}:mode=harf;"' for font in fallbacks)
     lines = [
-        "",
         "% The text has letters that pdfLaTeX lacks, so it needs LuaLaTeX.",
-        r"\RequirePackage{fontspec}",
-        r"\RequirePackage[english, bidi=basic]{babel}",
+        r"\usepackage{fontspec}",
+        r"\usepackage[english, bidi=basic]{babel}",
         f'\\directlua{{luaotfload.add_fallback("caplib", {{{listed}}})}}',
         r"\babelfont{rm}[RawFeature={fallback=caplib}]{Latin Modern Roman}",
     ]
@@ -185,5 +185,7 @@ def _font_settings(characters: set[str]) -> str:
         lines.append(f"\\babelprovide[import={language.code}, onchar=ids fonts]{{caplib{name}}}")
         lines.append(f"\\babelfont[caplib{name}]{{rm}}[Renderer=HarfBuzz{font}")
         if language.right_to_left:
+            block = f"\\begin{{otherlanguage}}{{caplib{name}}}#1\\par\\end{{otherlanguage}}"
+            lines.append(f"\\renewcommand{{\\paragraphfromright}}[1]{{{block}}}")
             lines.append(f"\\renewcommand{{\\fromright}}[1]{{\\foreignlanguage{{caplib{name}}}{{#1}}}}")
     return "\n".join(lines) + "\n"

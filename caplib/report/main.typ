@@ -45,6 +45,7 @@
   if item.kind == "heading" {
     heading(level: level, item.text)
   } else if item.kind == "paragraph" {
+    set text(dir: if item.from_right { rtl } else { ltr })
     par(sentence(item.spans))
   } else if item.kind == "equation" {
     math.equation(block: true, formula(item))

@@ -6,8 +6,10 @@ so no title or caption can hold one.
 
 import re
 import uuid
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from caplib.plots import fonts
 from caplib.report.prose import single_spaced
 
 TEXT, REFERENCE, NUMBER, MATH = "text", "reference", "number", "math"
@@ -59,6 +61,10 @@ def spans(text: str) -> list[Span]:
 def plain(text: str) -> str:
     """Without marks and references, for a terminal or a table's cell."""
     return "".join(span.text for span in spans(text)) if _MARK in text else text
+
+
+def is_from_right(parts: Iterable[Span]) -> bool:
+    return fonts.is_right_to_left("".join(span.text for span in parts))
 
 
 def _marked(span: Span) -> str:

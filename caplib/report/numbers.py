@@ -9,10 +9,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from caplib import store
-from caplib.evaluation.metrics import with_custom
-from caplib.evaluation.results import System, custom_metrics_of
 from caplib.evaluation.tables import Table
-from caplib.report import answers, formats, marks
+from caplib.report import formats, marks
 from caplib.report.marks import Span
 
 _WORDS = 3  # before a number, in its name
@@ -33,14 +31,12 @@ def slug(text: str) -> str:
 
 
 class Numbers:
-    """It begins with every score of the `systems`, whether the paper quotes it or not."""
+    """It begins with the numbers in the texts `quotable`, whether the paper has them or not."""
 
-    def __init__(self, systems: Iterable[System]) -> None:
+    def __init__(self, quotable: Iterable[str]) -> None:
         self.values: dict[str, str] = {}
-        for system in systems:
-            for metric in with_custom(custom_metrics_of(system.runs)):
-                if all(run.summary.get(metric) is not None for run in system.runs):
-                    self.named(marks.spans(answers.score_text(system, metric)), "")
+        for text in quotable:
+            self.named([span for span in marks.spans(text) if span.key], "")
 
     def named(self, spans: Sequence[Span], place: str) -> list[Span]:
         """The spans of a paragraph in the section `place`, with each number's name as its key."""
@@ -65,9 +61,11 @@ class Numbers:
     def of_table(self, name: str, table: Table) -> dict[tuple[int, int], str]:
         """The name of each cell of figures, by its row and its column."""
         header, *rows = formats.typeset_rows(table)
+        titles = [re.sub(r" [†‡]+| \(chosen\)", "", " ".join(cells[: table.text_columns])) for cells in rows]
         names = {}
-        for row, cells in enumerate(rows):
-            title = " ".join(cells[: table.text_columns]).replace("†", "").replace("‡", "")
+        for row, (title, cells) in enumerate(zip(titles, rows, strict=True)):
+            if titles.count(title) > 1:  # such rows are trials, which keep their order
+                title += f" {titles[: row + 1].count(title)}"
             for column in range(table.text_columns, len(header)):
                 if re.search(r"\d", cells[column]):
                     names[row, column] = self._define([name, title, header[column]], cells[column])

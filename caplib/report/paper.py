@@ -15,7 +15,6 @@ import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 
 from caplib import store
-from caplib.evaluation.results import System
 from caplib.evaluation.tables import Table
 from caplib.plots import style
 from caplib.report import formats, marks
@@ -96,7 +95,7 @@ class Paper:
         self.out, self.profile, self.labels = out, profile, labels or Labels()
         self.subject = ""  # the name of the built-in study that it is about, if any
         self.claims: list[Claim] = []
-        self.systems: list[System] = []  # those whose scores a writer may quote
+        self.quotable: list[str] = []  # numbers that a writer may use, even if the text does not
         self.bibliography = ""  # a user's own BibTeX entries
         self.floats: dict[str, Float] = {}  # by label, also those that the text does not refer to
         self._front_matter: dict[str, list[str]] = {name: [] for name in _FRONT_MATTER}

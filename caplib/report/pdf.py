@@ -53,6 +53,11 @@ def typeset(paper: Paper) -> bytes:
         )
 
 
+def _in_direction(cell: str) -> str:
+    """Unicode's marks that isolate text which runs from right to left."""
+    return f"\u2067{cell}\u2069" if fonts.is_right_to_left(cell) else cell
+
+
 class _Sources:
     """Turns the paper's parts into JSON values, and collects the files that those name."""
 
@@ -64,14 +69,14 @@ class _Sources:
             case Heading(text):
                 return {"kind": "heading", "text": text}
             case Paragraph(spans):
-                return {"kind": "paragraph", "spans": self.spans(spans)}
+                return {"kind": "paragraph", "spans": self.spans(spans), "from_right": marks.is_from_right(spans)}
             case Equation(latex):
                 return self._formula(latex) | {"kind": "equation"}
             case FigureBlock():
                 self.files[file := f"{store.fingerprint(block.label)}.pdf"] = block.drawing()
                 return {"kind": "figure", "file": file, "width": block.width, **self._captioned(block)}
             case TableBlock(table=table):
-                header, *rows = formats.typeset_rows(table)
+                header, *rows = (list(map(_in_direction, row)) for row in formats.typeset_rows(table))
                 wrapping = enumerate(formats.wrapping(table))
                 columns = [{"text": place < table.text_columns, "wraps": wraps} for place, wraps in wrapping]
                 return {"kind": "table", "header": header, "rows": rows, "columns": columns, **self._captioned(block)}
@@ -80,7 +85,7 @@ class _Sources:
         return [self._formula(span.text) if span.kind == marks.MATH else span._asdict() for span in spans]
 
     def _captioned(self, block: FigureBlock | TableBlock) -> dict[str, Any]:
-        from_right = fonts.is_right_to_left("".join(span.text for span in block.caption))
+        from_right = marks.is_from_right(block.caption)
         return {"label": block.label, "caption": self.spans(block.caption), "from_right": from_right}
 
     def _formula(self, latex: str) -> dict[str, Any]:

@@ -103,8 +103,12 @@ def _counted(number: int, noun: str) -> str:
 
 def _failed_captions(systems: Sequence[System]) -> list[str]:
     """With their counts marked, which stand in brackets after a system's title."""
-    counts = re.compile(r"(?<=\()(\d+%|[\d,]+ of [\d,]+( over \d+ seeds)?)(?=\))")
-    return [counts.sub(lambda found: marks.number(found[0]), note) for note in score_tables.failed_captions(systems)]
+    counts = re.compile(r"\((\d+%|[\d,]+ of [\d,]+( over \d+ seeds)?)\)")
+
+    def marked(found: re.Match[str]) -> str:
+        return f"({' '.join(map(marks.number_if_figures, found[1].split()))})"
+
+    return [counts.sub(marked, note) for note in score_tables.failed_captions(systems)]
 
 
 _NUMBER_FILTERS: dict[str, Callable[..., str]] = {

@@ -91,7 +91,8 @@ class _Writer:
             case Heading(text):
                 return f"{heading} {_text(text)}"
             case Paragraph(spans):
-                return self.spans(spans)
+                text = self.spans(spans)
+                return f"::: {{dir=rtl}}\n{text}\n:::" if marks.is_from_right(spans) else text
             case Equation(latex):
                 return f"$${latex}$$"
             case TableBlock(table=table):
@@ -121,8 +122,8 @@ class _Writer:
         start = f'<w:bookmarkStart w:id="{identity}" w:name="{_bookmark(block)}"/>'
         number = _field(f"SEQ {counter} \\* ARABIC", str(self.numbers[block.label]))
         label = _raw(f'{start}{_run(self._name(block) + " ")}{number}<w:bookmarkEnd w:id="{identity}"/>')
-        text = _in_direction("".join(span.text for span in block.caption), self.spans(block.caption))
-        return _styled(f"{label}: {text}", paragraph_style)
+        caption = _styled(f"{label}: {self.spans(block.caption)}", paragraph_style)
+        return f":::: {{dir=rtl}}\n{caption}\n::::" if marks.is_from_right(block.caption) else caption
 
     def _name(self, block: Float) -> str:
         return self.paper.labels("Table" if isinstance(block, TableBlock) else "Figure")

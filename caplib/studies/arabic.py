@@ -137,4 +137,5 @@ STUDY = Study(
     tuning=_tuning,
     fixed=_FIXED,
     switches=("vectors.aravec", "vectors.bert", "vectors.elmo"),
+    baselines=(BASELINE,),
 )

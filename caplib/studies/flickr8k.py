@@ -77,4 +77,5 @@ STUDY = Study(
     "the merge model on Flickr8k",
     lambda workspace: {NAME: list(candidates(workspace).values())[-1]},
     tuning=lambda workspace, _: Tuning(candidates(workspace), searches(workspace)),
+    baselines=(NAME,),
 )

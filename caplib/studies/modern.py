@@ -205,4 +205,5 @@ STUDY = Study(
     {STEPS[upper]: (upper, lower) for lower, upper in pairwise(_IN_EVERY_PROFILE)},
     tuning=_tuning,
     fixed=_FIXED,
+    baselines=(BEST,),
 )

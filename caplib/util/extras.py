@@ -84,9 +84,9 @@ def without_bars() -> Iterator[None]:
             switches.enable_progress_bar()
 
 
-def load(kind: str, source: str, role: str, revision: str = "main") -> Any:
+def load(kind: str, source: str, role: str, revision: str = "main", extra: str = "arabic") -> Any:
     """`transformers.KIND.from_pretrained`, for a name on the Hugging Face hub or a folder."""
-    require(source)
+    require(source, extra)
     imported("torch")
     transformers = imported("transformers")
     try:

@@ -76,7 +76,7 @@ def test_it_ends_with_the_chapter_of_the_four_models(caplib, tmp_path):
     gallery = PdfReader(tmp_path / "figures" / "gallery_people_resnet18.pdf").pages[0].extract_text()
     assert [gallery.count(text) for text in ("Buenas", "Perspectivas", "Malas", "1: ", "4: ")] == [3, 3, 3, 9, 9]
     assert "Mejor frase fija" in store.read_text(tmp_path / names[1])
-    assert out.count("Other test set") == 4 and "interval: 0 of 4" in out
+    assert out.count("Other test set") == 4 and "Reproduced within" not in out
 
 
 def test_a_score_is_reproduced_only_within_the_interval_and_with_our_settings():
@@ -89,6 +89,7 @@ def test_a_score_is_reproduced_only_within_the_interval_and_with_our_settings():
         with_metadata(ours, settings=settings),
     ]
     assert against_published(reruns).cells["Reproduced"].tolist() == ["Yes", "No", "Other settings"]
+    assert against_published([ours], changed_settings=True).cells["Reproduced"].tolist() == ["Other settings"]
 
 
 def test_missing_data_is_fetched_only_after_a_yes(refused, tmp_path, monkeypatch):

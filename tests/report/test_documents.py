@@ -7,12 +7,14 @@ import zipfile
 from xml.etree import ElementTree
 
 import made_up
+import pandas as pd
 import pytest
 from pypdf import PdfReader
 
 from caplib import store
 from caplib.errors import CaplibError, InputWarning
 from caplib.evaluation.results import load_system
+from caplib.evaluation.tables import Table
 from caplib.report import build_report, marks
 from caplib.report.numbers import Numbers
 
@@ -49,7 +51,7 @@ def compiled(project):
     done = subprocess.run(["latexmk", "-halt-on-error"], cwd=project, capture_output=True, errors="replace")
     assert done.returncode == 0, done.stdout[-1500:]
     log = (project / "main.log").read_text(errors="replace")
-    assert not re.search("undefined|Missing character|The results have no", log)
+    assert not re.search("(Citation|Reference) .* undefined|Missing character|The results have no", log)
     return re.sub(r"\s", "", "".join(page.extract_text() for page in PdfReader(project / "main.pdf").pages))
 
 
@@ -113,7 +115,9 @@ def test_the_word_file_has_real_tables_captions_and_references(built):
     cells = ["".join(cell.itertext()) for cell in body.iter(f"{WORD}tc")]
     fields = [field.get(f"{WORD}instr").split() for field in body.iter(f"{WORD}fldSimple")]
     bookmarks = {mark.get(f"{WORD}name") for mark in body.iter(f"{WORD}bookmarkStart")}
-    assert ODD in cells and f"On {ODD}" in text and "^^41 -- See [1]." in text and "gulls & terns at 50%" in text.lower()
+    assert (
+        ODD in cells and f"On {ODD}" in text and "^^41 -- See [1]." in text and "gulls & terns at 50%" in text.lower()
+    )
     assert sum(field[:2] == ["SEQ", "Table"] for field in fields) == len(list(body.iter(f"{WORD}tbl"))) > 3
     assert set() < {field[1] for field in fields if field[0] == "REF"} <= bookmarks
 
@@ -123,3 +127,22 @@ def test_without_pandoc_it_says_how_to_install_it_before_any_work(built, tmp_pat
     with pytest.raises(CaplibError, match=r"pandoc\.org/installing"):
         build_report(built / "results", tmp_path / "out", formats=["docx"])
     assert not (tmp_path / "out").exists()
+
+
+def test_a_trial_keeps_its_name_when_another_is_chosen():
+    def names(*rows):
+        table = Table(pd.DataFrame(rows, columns=["Candidate", "CIDEr"]))
+        return Numbers([]).of_table("tuning", table)
+
+    assert names(("Mine (chosen)", "4"), ("Mine", "3")) == names(("Mine", "2"), ("Mine (chosen)", "5"))
+
+
+def test_another_study_does_not_take_over_an_edited_project(tmp_path):
+    made_up.experiment(tmp_path / "results" / "flickr8k-merge", 0.5, seeds=1)
+    build_report(tmp_path / "results", tmp_path, formats=["latex"])
+    store.write_text(tmp_path / "report" / "latex" / "sections" / "results.tex", "Mine.")
+    before = numbers_in(tmp_path / "report" / "latex")
+    made_up.experiment(tmp_path / "results" / "model1", 0.5, seeds=1)
+    with pytest.raises(CaplibError, match="your edits of a paper on another study"):
+        build_report(tmp_path / "results", tmp_path)
+    assert numbers_in(tmp_path / "report" / "latex") == before

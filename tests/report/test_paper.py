@@ -130,3 +130,10 @@ def test_each_study_gets_a_paper_that_speaks_of_itself_alone(tmp_path):
     assert "Flickr8k" not in " ".join(pages_of(first)) and "thesis" not in " ".join(pages_of(second))
     shutil.rmtree(tmp_path / "results" / "model1")
     assert "Flickr8k" in " ".join(pages_of(build_report(tmp_path / "results", tmp_path))) and not second.exists()
+
+
+def test_a_large_difference_from_one_seed_is_not_called_insignificant(tmp_path):
+    for number, quality in enumerate((0.5, 0.1, 0.9, 0.3), 1):
+        made_up.experiment(tmp_path / "results" / f"model{number}", quality, seeds=1)
+    text = " ".join(pages_of(build_report(tmp_path / "results")))
+    assert "needs more seeds or photos for a verdict" in text and "no statistically significant" not in text

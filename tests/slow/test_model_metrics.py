@@ -1,5 +1,7 @@
 """BERTScore and CLIPScore against their reference packages. A tiny random CLIP stands in for the published one."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from made_up_study import TOP, lay_out, study_file
@@ -51,19 +53,32 @@ def clip(tmp_path_factory):
     vision = sizes | {"image_size": 32, "patch_size": 16}
     torch.manual_seed(1)
     config = transformers.CLIPConfig(text_config=words, vision_config=vision, projection_dim=4)
-    transformers.CLIPModel(config).save_pretrained(folder)
+    model = transformers.CLIPModel(config)
+    model.text_projection.weight.data *= -1  # so that most cosines are positive
+    model.save_pretrained(folder)
     transformers.CLIPProcessor(images, tokenizer).save_pretrained(folder)
     return folder
+
+
+def _vectors(method, *arguments):
+    return method(*arguments).pooler_output
 
 
 def test_clipscore_equals_torchmetrics_on_the_published_prompt_and_scale(clip):
     reference = pytest.importorskip("torchmetrics.functional.multimodal.clip_score")
     photos = [sample_photos()[name] for name in ("cat", "coffee", "rocket", "astronaut")] * 3
     captions = [caption for caption in ("a cat", "A cup of coffee.", "two rockets!") for _ in range(4)]
+    model, processor = (kind.from_pretrained(clip) for kind in (transformers.CLIPModel, transformers.CLIPProcessor))
+    for name in ("get_image_features", "get_text_features"):  # since transformers 5, these give more than the vectors
+        setattr(model, name, partial(_vectors, getattr(model, name)))
+
+    def loaded():
+        return model, processor
+
     expected = []
     for photo, caption in zip(photos, captions, strict=True):
         pixels = torch.tensor(np.array(Image.open(photo).convert("RGB"))).permute(2, 0, 1)
-        expected.append(2.5 * reference.clip_score(pixels, f"A photo depicts {caption}", str(clip)).item() / 100)
+        expected.append(2.5 * reference.clip_score(pixels, f"A photo depicts {caption}", loaded).item() / 100)
     assert len(set(expected)) > 3, "the random model must tell the pairs apart"
     np.testing.assert_allclose(
         clip_score(clip).per_photo(Texts(captions, [], "en", tuple(photos))), expected, atol=1e-4

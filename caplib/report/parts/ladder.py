@@ -65,9 +65,7 @@ def by_outcome(answers: Mapping[str, Answer | None]) -> dict[str, list[str]]:
     for change, answer in answers.items():
         if answer is None:
             continue
-        low, high = answer.interval()
-        moves_one_seed = (low > 0 or high < 0) and not answer.covers_training_noise
-        outcomes["one_seed" if moves_one_seed else answer.pick("gain", "loss", "unclear")].append(change)
+        outcomes[answer.pick("gain", "loss", "unclear", "one_seed")].append(change)
     return outcomes
 
 

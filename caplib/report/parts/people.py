@@ -222,14 +222,14 @@ class PeopleStudy:
             b for b in self.baselines if b.facts["baseline_of"] in names or b.facts["baseline"] not in on_an_encoder
         ]
 
-    def against_nearest(self, group: Group) -> list[Answer]:
+    def against_nearest(self, group: Group) -> dict[str, Answer]:
         """Each model against the nearest photo of its own training set, found by the plain encoder's features."""
-        answers: list[Answer] = []
+        answers: dict[str, Answer | None] = {}
         for nearest in (each for each in self.baselines_of(group) if each.facts["baseline"] == "nearest"):
             corpus = nearest.facts["settings"]["corpus"]
             models = [model for model in group.models.values() if model.facts["settings"]["corpus"] == corpus]
-            answers += filter(None, (Answer.of(model, nearest) for model in models))
-        return answers
+            answers |= {model.title: Answer.of(model, nearest) for model in models}
+        return answered(answers)
 
     def follow_up_questions(self) -> dict[str, Answer]:
         """By their rows in a table."""
