@@ -1,6 +1,6 @@
 """English word-by-word glosses of Arabic captions, for readers who know no Arabic.
 
-arabic_glosses.csv is model-written. It holds the words that Flickr8k's captioners use most, in their usual sense there.
+arabic_glosses.csv is model-written. It holds the words that the Arabic captioner uses most, in their usual sense.
 """
 
 import csv
