@@ -86,7 +86,7 @@ def systems(parts: Mapping[str, Sequence[tuple[str, str]]], meanings: Mapping[st
         width = (WIDTH - 1.6) / len(own)
         boxes = [canvas.box(0.38, y, 0.66, 0.44, "Photo", "Data", fontsize=7)]
         for place, (text, kind) in enumerate(own):
-            lines = textwrap.fill(text, int(17 * (width - 0.2)), max_lines=3, placeholder="…")
+            lines = textwrap.fill(text, int(17 * (width - 0.2)), max_lines=3, placeholder="…", break_long_words=False)
             x = 0.8 + (place + 0.5) * width
             boxes.append(canvas.box(x, y, width - 0.18, 0.44, lines, kind, fontsize=7, parse_math=False))
         boxes.append(canvas.box(WIDTH - 0.38, y, 0.66, 0.44, "Caption", "Data", fontsize=7))
