@@ -47,7 +47,7 @@ def test_it_is_the_type_of_our_studies_and_raises_its_own_questions(folder):
         (rate, beams, 4) for rate in (5e-4, 1.5e-3) for beams in (1, 3)
     }
     assert study.tuning(workspace, "adapted") is None
-    assert study.untrained["theirs"].by_photo == {e.id: caption(int(e.id[:-4])) for e in study.corpus().test}
+    assert study.untrained["theirs"].by_photo[0] == {e.id: caption(int(e.id[:-4])) for e in study.corpus().test}
 
 
 def test_a_control_has_as_many_photos_from_every_group_and_the_same_test_set(folder):
@@ -145,7 +145,7 @@ def test_a_file_from_notepad_reads_like_a_clean_one(folder):
 def test_predictions_must_cover_the_test_set_and_may_cover_more(folder):
     more = [*store.read_json(folder / "right.json"), {"image_id": "other.png", "caption": "a cat"}]
     store.write_json(folder / "more.json", more)
-    assert len(read_study(study_file(folder, ONE + 'predictions = "more.json"')).untrained["mine"].by_photo) == 18
+    assert len(read_study(study_file(folder, ONE + 'predictions = "more.json"')).untrained["mine"].by_photo[0]) == 18
     store.write_json(folder / "some.json", store.read_json(folder / "right.json")[:-1])
     with pytest.raises(CaplibError, match=r'no caption of the test photo "47.png"'):
         read_study(study_file(folder, ONE + 'predictions = "some.json"'))

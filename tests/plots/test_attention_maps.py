@@ -17,4 +17,4 @@ def test_the_line_marks_the_region_with_the_weight_and_the_photo_stays_visible()
 
 
 def test_a_gloss_has_one_item_a_word_whatever_the_spelling():
-    assert gloss("امراه تَرْكُض، بالكرة زرافة") == "woman runs with-the-ball ?"
+    assert gloss("امراه تَرْكُض، بالكرة وحيدقرن") == "woman runs with-the-ball ?"

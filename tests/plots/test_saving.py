@@ -26,7 +26,7 @@ def photos():
 
 def as_matplotlib_saves(figure, kind):
     content = io.BytesIO()
-    figure.savefig(content, format=kind, dpi=200)
+    figure.savefig(content, format=kind, dpi=style.PRINT_DPI if kind == "pdf" else 200)
     return content
 
 
@@ -52,7 +52,7 @@ def test_a_png_is_smaller_and_looks_the_same(tmp_path, draw, largest_share, larg
 
 
 def test_a_pdf_compresses_photos_and_keeps_its_text_and_sharp_pictures(tmp_path):
-    figure = plots.panels({"Photo": load_photo(sample_photos()["cat"]), "Grid": np.eye(8)}, columns=2)
+    figure = plots.panels({"Photo": load_photo(sample_photos()["cat"], None), "Grid": np.eye(8)}, columns=2)
     style.save(figure, tmp_path / "figure")
     original = as_matplotlib_saves(figure, "pdf")
     assert (tmp_path / "figure.pdf").stat().st_size < 0.4 * original.tell()
