@@ -26,6 +26,16 @@ _MARKDOWN = (
     "markdown_strict+all_symbols_escapable+bracketed_spans+citations+fenced_divs+link_attributes+pipe_tables"
     "+raw_attribute+tex_math_dollars-raw_html"
 )
+_OPTIONS = {
+    "input-file": "paper.md",
+    "from": _MARKDOWN,
+    "metadata-file": "front.json",
+    "columns": 1,  # so that every table takes its widths from its rule
+    "citeproc": True,
+    "bibliography": "references.bib",
+    "csl": "numeric.csl",
+    "output-file": "paper.docx",
+}
 _CELL_STYLE = '<w:rPr><w:sz w:val="16"/><w:szCs w:val="16"/></w:rPr>'  # in half points
 _PAGE = (
     '<w:sectPr><w:pgSz w:w="11906" w:h="16838"/><w:pgMar w:top="1474" w:right="1757" w:bottom="1474" w:left="1757" '
@@ -55,8 +65,8 @@ def document(paper: Paper) -> bytes:
         store.write_text(folder / "paper.md", writer.body())
         store.write_text(folder / "references.bib", as_latex(paper.bibtex))
         store.write_bytes(folder / "numeric.csl", (files(__package__) / "numeric.csl").read_bytes())
-        command = ["pandoc", "paper.md", "--from", _MARKDOWN, "--metadata-file", "front.json", "--columns", "1"]
-        command += ["--citeproc", "--bibliography", "references.bib", "--csl", "numeric.csl", "--output", "paper.docx"]
+        store.write_text(folder / "options.yaml", json.dumps(_OPTIONS))
+        command = ["pandoc", "-d", "options.yaml"]
         done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", errors="replace", check=False)
         if done.returncode:
             raise CaplibError(
