@@ -96,3 +96,10 @@ def browser():
         pytest.skip("needs Chromium")
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+
+
+@pytest.fixture(scope="module")
+def without_meteor():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("caplib.evaluation.meteor.available", lambda: False)
+        yield

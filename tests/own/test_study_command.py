@@ -11,7 +11,6 @@ from pypdf import PdfReader
 from caplib import store
 from caplib.cli import main
 from caplib.errors import InputWarning
-from caplib.evaluation import meteor
 from caplib.evaluation.ratings import items_of
 from caplib.evaluation.results import load_results
 from caplib.runs import choose
@@ -37,12 +36,7 @@ train_on = ["road"]
 settings = {{ {SMALL}, search.beams = [1, 2] }}
 """
 
-
-@pytest.fixture(scope="module", autouse=True)
-def without_meteor():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(meteor, "available", lambda: False)
-        yield
+pytestmark = pytest.mark.usefixtures("without_meteor")
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,6 @@ from pypdf import PdfReader
 from caplib import store
 from caplib.cli import main
 from caplib.errors import CaplibError, InputWarning
-from caplib.evaluation import meteor
 from caplib.evaluation.results import load_results
 from caplib.folders.outputs import Outputs
 from caplib.runs.outside import chosen
@@ -23,12 +22,7 @@ MINE = f"[systems.mine]\nsettings = {{ {SMALL}, decoder.layers = 1, search.beams
 RUNS = '[systems.theirs]\npredictions = ["right.json", "wrong.json", "mixed.json"]\n'
 GALLERY = '[gallery]\nphotos = ["47.png", "31"]\nattention = true\n'
 
-
-@pytest.fixture(scope="module", autouse=True)
-def without_meteor():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(meteor, "available", lambda: False)
-        yield
+pytestmark = pytest.mark.usefixtures("without_meteor")
 
 
 @pytest.fixture(scope="module")
