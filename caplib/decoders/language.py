@@ -83,7 +83,8 @@ class LanguageDecoder(keras.Model):
         batch = ops.shape(features)[0]
         regions = ops.reshape(features, (batch, self.config.side**2, self.feature_width))  # (B, R, D)
         photo = self.connector(regions) if self.connector else regions  # (B, R, width)
-        before, after = (self.embed(ops.tile([ids], (batch, 1))) for ids in (self.before_photo, self.after_photo))
+        prompt = ops.convert_to_tensor([self.before_photo]), ops.convert_to_tensor([self.after_photo])
+        before, after = (self.embed(ops.tile(ids, (batch, 1))) for ids in prompt)
         vectors = ops.concatenate([before, photo, after], axis=1)  # (B, P, width)
 
         positions = ops.arange(self.prompt_length)[None]  # (1, P)
