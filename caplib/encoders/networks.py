@@ -9,6 +9,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
+from caplib import host
 from caplib.encoders.encoder import preprocessing_of
 from caplib.encoders.specs import EncoderSpec
 from caplib.training import devices
@@ -82,6 +83,7 @@ def in_batches_that_fit(run: Callable[[Any, int], Floats], batch: int) -> Callab
                 raise
             if size == 1:
                 raise devices.out_of_memory("encoding, even with a batch size of 1", "a smaller encoder") from error
+        host.free_memory()  # the error's traceback is a cycle, which holds the failed batch's tensors
         batch = size // 2
         return in_batches(rows)
 

@@ -1,10 +1,12 @@
 """A run goes on in another number format, and after the device's memory has run out."""
 
+import weakref
+
 import keras
 import numpy as np
 import pytest
 
-from caplib.encoders.networks import compiled
+from caplib.encoders.networks import compiled, in_batches_that_fit
 from caplib.errors import CaplibError, InputWarning
 from caplib.training import devices
 from caplib.training.batches import PhotoBatches
@@ -102,3 +104,17 @@ def test_an_encoders_batch_shrinks_until_it_fits():
     np.testing.assert_array_equal(compiled(doubling(most_rows=5), batch=32)(FEATURES[:31]), 2 * FEATURES[:31])
     with pytest.raises(CaplibError, match="even with a batch size of 1"):
         compiled(doubling(most_rows=0), batch=4)(FEATURES[:4])
+
+
+def test_a_batch_that_did_not_fit_is_freed_before_a_smaller_one_is_tried():
+    failed = []
+
+    def run(rows, size):
+        tensors = rows.copy()
+        if size > 4 or any(held() is not None for held in failed):
+            failed.append(weakref.ref(tensors))
+            error = RuntimeError("CUDA out of memory.")  # as in Keras, the error and its frame refer to each other
+            raise error
+        return tensors
+
+    np.testing.assert_array_equal(in_batches_that_fit(run, 16)(FEATURES), FEATURES)
