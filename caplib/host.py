@@ -58,6 +58,8 @@ def configure() -> None:
     logging.getLogger("tensorflow").addFilter(lambda entry: "tf.function retracing" not in entry.getMessage())
     # On Windows, TensorFlow complains of the old names that Keras itself uses.
     logging.getLogger("tensorflow").addFilter(lambda entry: "Please use tf.compat.v1" not in entry.getMessage())
+    # On an NVIDIA GPU, PyTorch says this at every step of an LSTM, whose weights Keras keeps in arrays of its own.
+    warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")
     usual = warnings.formatwarning
 
     def formatted(message: Any, category: type[Warning], *place: Any, **options: Any) -> str:
