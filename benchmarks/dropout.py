@@ -24,7 +24,7 @@ from caplib.decoders import new_decoder
 from caplib.decoders.dropout import HashedDropout
 from caplib.store import provenance
 from caplib.studies import modern, people
-from caplib.training.compiled import run_step
+from caplib.training.compiled import run_steps
 from caplib.training.objectives import STEPS_TO_REPAY_XLA, caption_objective
 
 _TOKENS = 12  # in a usual caption, once padded
@@ -58,7 +58,7 @@ def step_timer(case: Case, dropout: type) -> Callable[[], float]:
 
     def timed_step() -> float:
         began = time.process_time()
-        run_step(objective, batch, training=True)
+        run_steps(objective, [batch], training=True)
         return time.process_time() - began
 
     timed_step()  # the first step compiles

@@ -59,10 +59,10 @@ class ConvolutionalEncoder(Encoder):
         return self.stage.layers
 
     def _run_trunk(self, pixels: Pixels) -> Floats:
-        return self._fast_trunk(pixels.astype("float32"))
+        return self._fast_trunk(pixels)  # as bytes, which are a quarter as much to send to a GPU
 
     @cached_property
-    def _fast_trunk(self) -> Callable[[Floats], Floats]:
+    def _fast_trunk(self) -> Callable[[Pixels], Floats]:
         return compiled(folded(self.trunk, devices.number_format(self.precision)), self.batch)
 
     @cached_property

@@ -54,7 +54,6 @@ def vision_transformer(spec: EncoderSpec, precision: str, graph: Network) -> Enc
     network.trainable = False
     # Each thread holds its photos' attention weights. On a CPU, 8 is somewhat faster but takes over 2 GB.
     batch = 64 if devices.gpu() else 2
-    run = compiled(network, batch, xla=True)
     return TokenEncoder(
         spec=spec,
         key=spec.key,
@@ -62,7 +61,7 @@ def vision_transformer(spec: EncoderSpec, precision: str, graph: Network) -> Enc
         batch=batch,
         load=preprocessing_of(spec).load,
         trunk_weights=network.count_params(),
-        trunk=lambda pixels: run(pixels.astype("float32")),
+        trunk=compiled(network, batch, xla=True),
         width=network.output.shape[-1],
         network=network,
     )

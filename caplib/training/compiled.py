@@ -4,7 +4,8 @@ All the seeds of a model share one compiled training step, since compiling it ca
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import keras
@@ -20,15 +21,57 @@ Logs = dict[str, float]  # a batch's "loss" and "accuracy"
 _last: dict[str, keras.Model] = {}  # only one, since compiled steps take hundreds of megabytes
 
 
-def run_step(objective: keras.Model, batch: Batch, training: bool) -> Logs:
-    """Run the objective's `train_step` on a batch, or its `test_step`, which changes no weight."""
-    if keras.backend.backend() != "tensorflow" or distribution.replicas() > 1 or objective.run_eagerly:
+def run_steps(objective: keras.Model, batches: Iterable[Batch], training: bool) -> list[Logs]:
+    """Run the objective's `train_step` on each batch, or its `test_step`, which changes no weight.
+
+    Nothing else may use the objective's weights until this returns.
+    """
+    if devices.backend() == "torch" or distribution.replicas() > 1 or objective.run_eagerly:
         on_batch = objective.train_on_batch if training else objective.test_on_batch
-        return on_batch(*distribution.place(batch), return_dict=True)
+        return [on_batch(*distribution.place(batch), return_dict=True) for batch in batches]
+    on_jax = devices.backend() == "jax"
     if not hasattr(objective, "traced_step"):
-        objective.traced_step = functools.cache(functools.partial(_trace, objective))
-    step = objective.traced_step(_signature(batch, getattr(objective, "open_batch_size", False)), training)
-    return {name: float(value) for name, value in step(batch).items()}
+        objective.traced_step = functools.cache(functools.partial(_trace_in_jax if on_jax else _trace, objective))
+    logs = (_jax_steps if on_jax else _tensorflow_steps)(objective, batches, training)
+    return [{name: float(value) for name, value in log.items()} for log in logs]
+
+
+def _tensorflow_steps(objective: keras.Model, batches: Iterable[Batch], training: bool) -> Iterator[Any]:
+    for batch in batches:
+        yield objective.traced_step(_signature(batch, getattr(objective, "open_batch_size", False)), training)(batch)
+
+
+def _jax_steps(objective: keras.Model, batches: Iterable[Batch], training: bool) -> list[Any]:
+    """The values pass from step to step, and no step waits for a loss. `train_on_batch` leaves a GPU mostly idle."""
+    import jax
+
+    groups = [objective.trainable_variables, objective.non_trainable_variables]
+    if training:
+        if not objective.optimizer.built:
+            objective.optimizer.build(objective.trainable_variables)
+        groups.append(objective.optimizer.variables)
+    step, logs = objective.traced_step(training), []
+    values = tuple([variable.value for variable in group] for group in groups)
+    try:
+        for batch in batches:
+            log, values = step(values, batch)
+            logs.append(log)
+    finally:
+        for variable, value in zip(chain(*groups), chain(*values), strict=True):
+            variable.assign(value)
+    return jax.device_get(logs)
+
+
+def _trace_in_jax(objective: keras.Model, training: bool) -> Callable[[Any, Batch], Any]:
+    """A function from the variables' values and a batch to the logs and the new values, which take the old memory."""
+    import jax
+
+    def step(values: Any, batch: Batch) -> Any:
+        metrics = [keras.ops.zeros(each.shape, each.dtype) for each in objective.metrics_variables]
+        logs, state = (objective.train_step if training else objective.test_step)((*values, metrics), batch)
+        return logs, state[:-1]
+
+    return jax.jit(step, donate_argnums=0)
 
 
 def _trace(objective: keras.Model, signature: Any, training: bool) -> Callable[[Batch], Any]:

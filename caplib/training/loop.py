@@ -22,9 +22,9 @@ from caplib.config.user_code import TERM_PREFIX
 from caplib.errors import CaplibError, DivergedError, Setting
 from caplib.store import CHECKPOINT
 from caplib.training import devices, distribution
-from caplib.training.batches import Batch
+from caplib.training.batches import Batch, CaptionBatches, PhotoBatches
 from caplib.training.checkpoint import Checkpoint, History, learned
-from caplib.training.compiled import Logs, run_step
+from caplib.training.compiled import Logs, run_steps
 from caplib.util.progress import progress
 
 
@@ -98,13 +98,15 @@ def train_epoch(
     tick: Callable[[], object] = lambda: None,
 ) -> dict[str, float]:
     """Take a step on each batch. Gives the mean loss and accuracy."""
+    if not beside and isinstance(train, CaptionBatches | PhotoBatches):  # nothing needs the weights between steps
+        return _means(run_steps(objective, _ticking(train.epoch(rng), tick), training=True))
     others = [(other, len(batches), batches.epoch(rng)) for other, batches in beside]
     logs = []
     for number, batch in enumerate(train.epoch(rng)):
         for other, count, batches in others:  # their steps are spread evenly over the epoch
             for _ in range(number * count // len(train), (number + 1) * count // len(train)):
-                run_step(other, next(batches), training=True)
-        logs.append(run_step(objective, batch, training=True))
+                run_steps(other, [next(batches)], training=True)
+        logs += run_steps(objective, [batch], training=True)
         tick()
     return _means(logs)
 
@@ -112,7 +114,13 @@ def train_epoch(
 def evaluate(objective: keras.Model, batches: _Batches) -> dict[str, float]:
     """Loss and accuracy, without training."""
     rng = np.random.default_rng(0)
-    return _means([run_step(objective, batch, training=False) for batch in batches.epoch(rng)])
+    return _means(run_steps(objective, batches.epoch(rng), training=False))
+
+
+def _ticking(batches: Iterator[Batch], tick: Callable[[], object]) -> Iterator[Batch]:
+    for batch in batches:
+        yield batch
+        tick()
 
 
 def _validate(objective: keras.Model, validation: _Batches | Callable[[], dict[str, float]]) -> dict[str, float]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks import gpu
 from caplib import Captioner
 from caplib.data.samples import sample_photos
 
@@ -128,3 +129,19 @@ def test_another_backend_trains_without_tensorflow_and_its_model_captions_the_sa
     assert not found["tensorflow"]
     assert found["losses"][-1] < 0.3 * found["losses"][0]
     assert Captioner.load(tmp_path / "model").caption(list(sample_photos().values())) == found["captions"]
+
+
+def test_the_language_decoder_has_the_same_losses_on_jax():
+    here, on_jax = (
+        gpu.in_a_process("float32", {"KERAS_BACKEND": backend}, ["--small", "language"])["parts"]
+        for backend in ("tensorflow", "jax")
+    )
+    assert gpu.disagreements(here, on_jax, gpu.TOLERANCES["float32"]) == []
+
+
+@pytest.mark.slow
+def test_the_steps_on_jax_are_those_of_keras():
+    test = (
+        f"{Path(__file__).with_name('test_steps.py')}::test_steps_on_cached_features_are_those_of_keras_on_widened_ones"
+    )
+    subprocess.run([sys.executable, "-m", "pytest", test], env=os.environ | {"KERAS_BACKEND": "jax"}, check=True)

@@ -7,7 +7,7 @@ import pytest
 from caplib.config import AttentionConfig, TrainingConfig, TransformerConfig
 from caplib.decoders import AttentionDecoder, new_decoder
 from caplib.training.batches import CaptionBatches
-from caplib.training.compiled import run_step
+from caplib.training.compiled import run_steps
 from caplib.training.objectives import CrossEntropy, caption_objective
 
 RNG = np.random.default_rng(0)
@@ -37,18 +37,19 @@ def test_steps_on_cached_features_are_those_of_keras_on_widened_ones():
     features, vectors = RNG.normal(size=(8, 2, 2, 6)).astype("float16"), RNG.normal(size=(20, 8))
     captions = [[[1, *RNG.integers(4, 20, length), 2]] for length in (2, 3, 8, 9, 12, 13, 20, 3)]
 
-    def trained(features, step):
+    def trained(features, steps):
         keras.utils.set_random_seed(0)
         config = AttentionConfig(side=2, convolutions=0, filters=8, width=8, attention_width=8)
         objective = caption_objective(AttentionDecoder(config, vectors, 6), TrainingConfig(), 4, "float32")
         batches = list(CaptionBatches(features, captions, 2).epoch(np.random.default_rng(0)))
-        logs = [step(objective, training, batch) for training in (True, False) for batch in batches]
+        logs = [log for training in (True, False) for log in steps(objective, batches, training)]
         return [log[name] for log in logs for name in ("loss", "accuracy")]
 
-    def by_keras(objective, training, batch):
-        return (objective.train_on_batch if training else objective.test_on_batch)(*batch, return_dict=True)
+    def by_keras(objective, batches, training):
+        step = objective.train_on_batch if training else objective.test_on_batch
+        return [step(*batch, return_dict=True) for batch in batches]
 
-    ours = trained(features, lambda objective, training, batch: run_step(objective, batch, training))
+    ours = trained(features, run_steps)
     assert ours == pytest.approx(trained(features.astype("float32"), by_keras), abs=1e-5)
 
 
