@@ -143,11 +143,11 @@ class InputWarning(Message, UserWarning):
     """Something in a user's file was mended or left out."""
 
 
-def unknown(kind: str, name: object, choices: Iterable[str]) -> CaplibError:
-    """The error for a name that is not among the choices, with the nearest one if it looks like a slip."""
+def unknown(kind: str, name: object, choices: Iterable[str], meant: Sequence[str] = ()) -> CaplibError:
+    """The error for a name that is not among the choices. It suggests those in `meant`, or else the nearest one."""
     choices = list(choices)
-    near = get_close_matches(str(name), choices, n=1)
-    hint = f' Did you mean "{near[0]}"?' if near else ""
+    near = [f'"{choice}"' for choice in meant or get_close_matches(str(name), choices, n=1)]
+    hint = f" Did you mean {' or '.join(near)}?" if near else ""
     return CaplibError(f'Unknown {kind} "{name}".{hint} Choose from: {", ".join(choices)}.')
 
 

@@ -59,7 +59,7 @@ class Workspace:
             if callable(self.settings["encoder"]):
                 raise CaplibError("`settings` takes an encoder's name. Give a function as Experiment(encoder=...).")
             check_name(self.settings["encoder"])
-        self.data_folder = DataFolder(_checked_data(profile, data), profile)
+        self.data_folder = DataFolder(_checked_data(profile, data), profile, self.settings)
 
     @classmethod
     def for_output(cls, out: str | Path, command: str = "study") -> "Workspace":

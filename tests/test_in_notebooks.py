@@ -2,6 +2,7 @@
 
 import nbformat
 import numpy as np
+from jupyter_client.manager import run_kernel
 from nbclient import NotebookClient
 
 from caplib import plots
@@ -38,6 +39,23 @@ def test_a_kernel_shows_a_mistake_in_two_lines_and_describes_a_figure(home, monk
     assert "Check --data." in mistakes[0].evalue  # which is what `caplib run` reports
     assert len(other.traceback) > 2
     assert figure.data["text/plain"] == "A chart. loss against epoch." and "image/png" in figure.data
+
+
+def test_progress_is_not_red_for_a_person_and_stays_apart_from_results_for_a_program():
+    code = (
+        "from caplib.util.progress import progress, status\nstatus('Waiting.')\nprogress('Model', 2, 'batch').display()"
+    )
+
+    def streams(kernel, attended):
+        messages = []
+        kernel.execute_interactive(code, allow_stdin=attended, output_hook=messages.append)
+        found = [message["content"] for message in messages if message["msg_type"] == "stream"]
+        assert all(part in "".join(each["text"] for each in found) for part in ("Waiting.", "0/2"))
+        return {each["name"] for each in found}
+
+    with run_kernel(kernel_name="python3") as kernel:
+        assert streams(kernel, attended=True) == {"stdout"}
+        assert streams(kernel, attended=False) == {"stderr"}
 
 
 def test_alt_text_tells_what_a_figure_holds():

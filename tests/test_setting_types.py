@@ -65,6 +65,23 @@ def test_a_lessons_settings_follow_the_same_rules():
             Workspace(settings={key: value})
 
 
+@pytest.mark.parametrize(
+    ("key", "meant"),
+    [
+        ("epochs", '"training.epochs" or "finetune.epochs"'),
+        ("learning_rate", '"training.learning_rate" or'),
+        ("batchsize", '"training.batch_size" or'),
+        ("beam", '"search.beams"?'),
+        ("encodr", '"encoder"?'),
+        ("train.epochs", '"training.epochs"?'),
+    ],
+)
+def test_a_setting_without_its_group_is_told_the_likeliest_first(key, meant):
+    with pytest.raises(CaplibError) as error:
+        Workspace(settings={key: 5})
+    assert f"Did you mean {meant}" in str(error.value)
+
+
 def test_an_experiment_takes_configs_and_one_side_task_or_a_list():
     for tasks in ("actions", ["actions"]):
         assert Experiment(decoder=AttentionConfig(), side_tasks=tasks).side_tasks == ("actions",)

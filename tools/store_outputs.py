@@ -7,6 +7,7 @@ import base64
 import io
 import json
 import os
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -26,11 +27,12 @@ _KEPT = ("text/plain", "text/html", "image/png")  # a widget needs a kernel, and
 
 
 def store_outputs(executed: Path, lesson: Path) -> None:
-    """Copy the outputs of papermill's executed copy, less progress bars, timings and the home folder's path."""
+    """Copy the outputs of papermill's executed copy, less progress bars, timings and this machine's paths."""
     ran, notebook = {cell["id"]: cell for cell in store.read_json(executed)["cells"]}, store.read_json(lesson)
     for count, cell in enumerate((cell for cell in notebook["cells"] if cell["cell_type"] == "code"), 1):
         outputs = [_slim(output, count) for output in ran[cell["id"]]["outputs"] if not _is_progress(output)]
         text = json.dumps(outputs).replace(json.dumps(str(store.home()))[1:-1], "~/.caplib")
+        text = text.replace(json.dumps(sys.executable)[1:-1], "python")
         cell.update(execution_count=count, outputs=json.loads(text))
     store.write_json(lesson, notebook)
 

@@ -1,8 +1,9 @@
 """Settings by their dotted names, as `--set` and a lesson's `settings` give them."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from caplib.util.fields import converted, declared_types
 
 _GROUPS = [spec.name for spec in dataclasses.fields(Experiment) if dataclasses.is_dataclass(spec.default)]
 _FILLED_IN = ("decoder.name", "decoder.source", "decoder.version")  # by caplib, from the other settings
+_COMMON_GROUPS = ("training", "decoder", "search")  # those that apply to every model
 
 
 def settings_of(experiment: Experiment) -> dict[str, Any]:
@@ -118,6 +120,16 @@ def _typed(changes: Mapping[str, Any], kinds: Mapping[str, Any]) -> dict[str, An
     """Each changed value in its setting's declared type, so that "3" is 3, and in the order of `kinds`."""
     for key in changes:
         if key not in kinds:
-            raise unknown("setting", key, kinds)
+            raise unknown("setting", key, kinds, _with_group(str(key), kinds))
     given = {key: str(value).strip() if isinstance(value, str | Path) else value for key, value in changes.items()}
     return {key: converted(f"Setting {key}", given[key], kind) for key, kind in kinds.items() if key in given}
+
+
+def _with_group(key: str, settings: Collection[str]) -> list[str]:
+    """The settings that a key without a group, such as "epochs", may mean. Those of the common groups come first."""
+    if "." in key:
+        return []
+    names = {setting: setting.rpartition(".")[2] for setting in settings}
+    nearest = get_close_matches(key, list(names.values()), n=1)
+    found = [setting for setting, name in names.items() if name in nearest]
+    return sorted(found, key=lambda setting: setting.partition(".")[0] not in _COMMON_GROUPS)

@@ -11,11 +11,12 @@ from pycocotools.coco import COCO
 
 from caplib import store
 from caplib.data.examples import Corpus, Example, SplitConfig, person_share
-from caplib.errors import CaplibError, Option, Part, Setting
+from caplib.errors import CaplibError, Option, Part
 
 __all__ = ["arms", "first_pool", "open_coco", "pools", "read_pool"]
 
 _GENERAL_PEOPLE = (0.30, 0.60)  # the share of people that the thesis demands of its general arm
+_DRAWS = 50  # of the training photos, to find one with that share
 
 
 def pools(data: str | Path) -> list[str]:
@@ -128,24 +129,31 @@ def arms(data: str | Path, sizes: SplitConfig) -> dict[str, Corpus]:
     count = min(sizes.validation, len(held_out_people) // 10 if one_pool else len(_people(rest)))
     validation = {"coco-all": rest[:count], "coco-people": _people(rest)[:count]}
 
-    rest = _shuffled(_without(training_pool, test, *validation.values()), sizes.seed)
+    rest = _without(training_pool, test, *validation.values())
     count = min(sizes.train, len(_people(rest)))
-    train = {"coco-all": rest[:count], "coco-people": _people(rest)[:count]}
     if min(count, len(test), len(validation["coco-all"])) < 2:
         raise CaplibError(
             f"{data / 'coco'} has too few photos of people for three sets: {len(held_out_people)} to hold out and "
             f"{count} to train on. Use a larger pool, such as val2017."
         )
-    share, (least, most) = person_share(train["coco-all"]), _GENERAL_PEOPLE
-    if not least <= share <= most:
-        raise CaplibError(
-            f"People are in {share:.0%} of the general arm's {count} photos, and the study needs {least:.0%} to "
-            f"{most:.0%}. Draw again with ",
-            Setting("split.seed", sizes.seed + 1),
-            ", raise split.train, or use an unfiltered pool.",
-        )
+    rest = _training_order(rest, count, sizes.seed)
+    train = {"coco-all": rest[:count], "coco-people": _people(rest)[:count]}
     files = tuple(dict.fromkeys(captions_file(data, kind) for kind in ("train", "val")))
     return {arm: Corpus(tuple(train[arm]), tuple(validation[arm]), tuple(test), files) for arm in train}
+
+
+def _training_order(pool: Sequence[Example], count: int, seed: int) -> list[Example]:
+    """The first of the seed's shuffles in which the first `count` photos have the share of people that is wanted."""
+    least, most = _GENERAL_PEOPLE
+    for attempt in range(_DRAWS):
+        order = _shuffled(pool, seed, attempt) if attempt else _shuffled(pool, seed)
+        if least <= person_share(order[:count]) <= most:
+            return order
+    raise CaplibError(
+        f"The general training set needs people in {least:.0%} to {most:.0%} of its {count:,} photos, and none of "
+        f"{_DRAWS} random draws gave that. People are in {person_share(pool):.0%} of the photos that it is drawn from. "
+        "Use a pool that has not been filtered, such as val2017."
+    )
 
 
 def people_of_general_set(data: Path, sizes: SplitConfig) -> Corpus:
@@ -173,6 +181,6 @@ def _without(examples: Iterable[Example], *taken: Iterable[Example]) -> list[Exa
     return [example for example in examples if example.id not in ids]
 
 
-def _shuffled(examples: Iterable[Example], seed: int) -> list[Example]:
+def _shuffled(examples: Iterable[Example], *seeds: int) -> list[Example]:
     """Ordered by a hash of the id, which no library's version can change."""
-    return sorted(examples, key=lambda example: store.fingerprint(seed, example.id))
+    return sorted(examples, key=lambda example: store.fingerprint(*seeds, example.id))

@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from caplib.data import arabic, coco, flickr8k, union
 from caplib.data.demo import demo_data
-from caplib.data.examples import Corpus, Labelled, SplitConfig
+from caplib.data.examples import Corpus, Labelled, SplitConfig, note_smaller_set
 from caplib.data.tasks import task_spec
 from caplib.data.union import with_less_of_flickr8k
 from caplib.errors import CaplibError, unknown
@@ -22,7 +23,8 @@ _FLICKR8K_BOUNDS = {"small": (1000, 250)}  # photos for training and for validat
 class CorpusSpec:
     """`read` takes the data folder, the settings of the split, and the profile's entry in `bounds` if it has one.
 
-    `downloads` are its names for `caplib fetch`, and `split_settings` those of `SplitConfig` that it obeys.
+    `downloads` are its names for `caplib fetch`, and `split_settings` those of `SplitConfig` that it obeys. One
+    that `is_subset` leaves out some of the photos that those settings ask for.
     """
 
     title: str
@@ -31,6 +33,7 @@ class CorpusSpec:
     downloads: tuple[str, ...] = ()
     split_settings: tuple[str, ...] = ()
     bounds: Mapping[str, int] = field(default_factory=dict)
+    is_subset: bool = False
 
 
 def _not_given(*_: object) -> Corpus:
@@ -58,6 +61,7 @@ CORPORA = {
         lambda data, split, _: coco.people_of_general_set(data, split),
         ("coco-val2017",),
         _SPLIT_SETTINGS,
+        is_subset=True,
     ),
     "flickr8k": CorpusSpec("Flickr8k", "en", lambda data, *_: flickr8k.corpus(data), ("flickr8k",)),
     "flickr8k-coco": CorpusSpec(
@@ -105,10 +109,14 @@ def corpus_spec(name: str) -> CorpusSpec:
 
 
 class DataFolder:
-    """Without a `path` it is the demo's, whose scenes are drawn at first use."""
+    """Without a `path` it is the demo's, whose scenes are drawn at first use.
 
-    def __init__(self, path: Path | None, profile: str = "") -> None:
+    If the user's changed `settings` ask for more photos than a corpus has, it says so.
+    """
+
+    def __init__(self, path: Path | None, profile: str = "", settings: Mapping[str, Any] | None = None) -> None:
         self.given, self._profile = path, profile
+        self._unchecked = dict(settings or {})
         self._corpora: dict[tuple[str, SplitConfig], Corpus] = {}
         self._tasks: dict[str, tuple[Labelled, Labelled]] = {}
 
@@ -123,7 +131,16 @@ class DataFolder:
             if self._profile in _FLICKR8K_BOUNDS:
                 corpus = with_less_of_flickr8k(corpus, *_FLICKR8K_BOUNDS[self._profile])
             self._corpora[name, split] = replace(corpus, lang=spec.lang)
+            if not spec.is_subset:
+                self._note_smaller_sets(corpus, spec, split)
         return self._corpora[name, split]
+
+    def _note_smaller_sets(self, corpus: Corpus, spec: CorpusSpec, split: SplitConfig) -> None:
+        for name, examples in corpus.splits.items():
+            key, wanted = f"split.{name}", getattr(split, name)
+            if name in spec.split_settings and self._unchecked.get(key) == wanted and len(examples) < wanted:
+                del self._unchecked[key]  # one note is enough for all the corpora
+                note_smaller_set(name, wanted, len(examples))
 
     def task_photos(self, task: str) -> tuple[Labelled, Labelled]:
         if task not in self._tasks:

@@ -1,11 +1,12 @@
 """What every reader returns."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from caplib import store
-from caplib.errors import CaplibError, first_of
+from caplib.errors import CaplibError, InputWarning, first_of
 from caplib.text.languages import language
 from caplib.util.fields import Checked, number
 
@@ -121,6 +122,12 @@ def references_of(examples: Sequence[Example]) -> dict[ImageId, tuple[str, ...]]
     {7: ('a dog', 'a puppy')}
     """
     return {example.id: example.captions for example in examples}
+
+
+def note_smaller_set(name: str, wanted: int, found: int) -> None:
+    """Say that the set "train", "validation" or "test" has fewer photos than the user asked for."""
+    note = f"split.{name} is {wanted:,}, but the data has too few photos for that. The set has {found:,} photos."
+    warnings.warn(note, InputWarning, stacklevel=1)
 
 
 def person_share(examples: Sequence[Example]) -> float:

@@ -1,8 +1,10 @@
 """Trying a student's function against a reference answer."""
 
 import copy
+import dis
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from inspect import isfunction
 from itertools import product
 from typing import Any
 
@@ -19,6 +21,7 @@ EXERCISES = {
     if isinstance(each, Exercise)
 }
 _MAX_CHARACTERS = 300  # of one value in a verdict
+_RETURN_HINT = "Check that the function always ends with `return` and its result. If `return None` is left, delete it."
 
 Function = Callable[..., Any]
 Form = tuple[bool, ...]  # for each argument, whether a list is given as an array, or an array as a list
@@ -128,13 +131,23 @@ def _attempt(function: Function, exercise: Exercise, form: Form) -> _Attempt:
         except Exception as error:  # whatever a student's code raises is a finding
             problem = f"raised {type(error).__name__}: {error}\nIt should give {_truncate(as_code(case.answer))}."
             return _Attempt(form, _not_yet(exercise.call(case), problem, exercise.hint), right, error)
-        if answer is None and not right:
+        if answer is None and _is_blank(function):
             text = f"Not answered yet: {exercise.name} returns nothing. Write it, and run this cell again."
+            return _Attempt(form, Verdict(False, text), right)
+        if answer is None and case.answer is not None:
+            problem = f"returns nothing, and should give {_truncate(as_code(case.answer))}."
+            text = f"Not yet. {_truncate(exercise.call(case))} {problem}\nHint: {_RETURN_HINT}"
             return _Attempt(form, Verdict(False, text), right)
         if not answers_match(answer, case.answer):
             problem = f"gives {_truncate(as_code(answer))}, and should give {_truncate(as_code(case.answer))}."
             return _Attempt(form, _not_yet(exercise.call(case), problem, exercise.hint), right)
     return _Attempt(form, Verdict(True, f"Right, in all {len(exercise.cases)} cases."), len(exercise.cases))
+
+
+def _is_blank(function: Function) -> bool:
+    """Whether it does nothing but return a constant, as an exercise's function does before a student writes in it."""
+    idle = {"RESUME", "NOP", "LOAD_CONST", "RETURN_CONST", "RETURN_VALUE"}
+    return isfunction(function) and all(step.opname in idle for step in dis.get_instructions(function))
 
 
 def _not_yet(call: str, fault: str, hint: str) -> Verdict:

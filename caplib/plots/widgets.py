@@ -13,7 +13,6 @@ from typing import Any
 
 import ipywidgets
 import matplotlib.pyplot as plt
-from IPython.core.getipython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
 
@@ -22,10 +21,12 @@ from caplib.errors import CaplibError
 from caplib.plots import style
 from caplib.util import jupyter
 from caplib.util.alt_text import alt_text
+from caplib.util.progress import kernel_is_attended
 
 __all__ = ["explore", "with_upload"]
 
 _USUAL_UPLOAD_LIMIT, _LARGEST_USUAL_PHOTO = 10 * 2**20, 100 * 2**20  # bytes
+_WORKING = "<b>Working…</b> The picture will change when the result is ready."
 
 
 def explore(draw: Callable[..., Figure], profile: str = "", **controls: ipywidgets.ValueWidget) -> None:
@@ -110,6 +111,7 @@ def _show(
         return figure
 
     def redraw(_change: Any) -> None:
+        message.value = _WORKING
         try:
             picture.value, message.value = _png(drawn()), note
         except CaplibError as error:  # an error in a callback would only reach the log
@@ -123,10 +125,9 @@ def _show(
     if private:
         _hide_photos(figure)
         saved = _png(figure)
-    picture = ipywidgets.Image(
-        value=saved if _is_unattended() else on_screen, format="png", layout={"width": "fit-content"}
-    )
-    message = ipywidgets.HTML(note)
+    is_saved = kernel_is_attended() is False  # a program such as papermill saves every widget's content
+    picture = ipywidgets.Image(value=saved if is_saved else on_screen, format="png", layout={"width": "fit-content"})
+    message = ipywidgets.HTML(note, layout={"min_height": "2.2em"})  # so that a message does not move the picture
     for name, control in controls.items():
         control.description = control.description or name
         if control.has_trait("continuous_update"):
@@ -151,12 +152,6 @@ def _hide_photos(figure: Figure) -> None:
             image.set_data([[(0.9, 0.9, 0.9)]])
         if axis.images:
             axis.text(0.5, 0.5, "The photo is not saved", ha="center", va="center", transform=axis.transAxes)
-
-
-def _is_unattended() -> bool:
-    """Whether a program such as papermill runs the notebook. It takes no input, and saves every widget's content."""
-    kernel = getattr(get_ipython(), "kernel", None)
-    return kernel is not None and not kernel.get_parent()["content"].get("allow_stdin", True)
 
 
 def _upload_note() -> str:

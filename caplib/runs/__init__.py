@@ -3,6 +3,7 @@
 import caplib.training.devices  # noqa: F401  (loads Keras)
 from caplib.runs.baselines import score_baselines, score_rules
 from caplib.runs.choosing import choose
+from caplib.runs.curves import tensorboard_command
 from caplib.runs.features import extract_features, fine_tune, probe_features
 from caplib.runs.run import Run
 from caplib.runs.studies import run_study, train_study
@@ -26,6 +27,7 @@ __all__ = [
     "score_on_karpathy",
     "score_on_people",
     "score_rules",
+    "tensorboard_command",
     "train_study",
     "try_prompts",
     "tune",

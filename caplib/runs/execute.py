@@ -5,7 +5,6 @@ gives it all back. A worker trains exactly as this process would, so no model de
 """
 
 import os
-import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -17,6 +16,7 @@ from caplib import host
 from caplib.systems.plan import Job, Plan
 from caplib.training import devices, launch
 from caplib.util import backends, hardware
+from caplib.util.progress import status
 
 _WORKERS_MEMORY = 3e9  # bytes that must be free for a second job
 
@@ -37,9 +37,7 @@ def run_jobs(plan: Plan, *, in_workers: bool = False) -> None:
             if job not in small:
                 run(job)
         if small:
-            print(
-                f"Training {len(small)} models, two at a time. The bars are those of one of the two.", file=sys.stderr
-            )
+            status(f"Training {len(small)} models, two at a time. The progress bars show only one of the two.")
             _two_at_a_time(small, run)
 
 

@@ -5,12 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from caplib import store
 from caplib.config import Experiment
 from caplib.data import Corpus
+from caplib.encoders.finetuned import tuned_key
+from caplib.encoders.loading import folder_of
 from caplib.runs.run import Run
 from caplib.systems.baselines import nearest_rows
 from caplib.systems.trained.features import cache_features, fine_tune_encoder
 from caplib.systems.trained.needs import photos_to_encode
+from caplib.util.progress import status
 from caplib.workspace import Workspace
 
 _SAMPLE = 2000  # training photos
@@ -25,6 +29,9 @@ def fine_tune(workspace: Workspace, experiment: Experiment) -> dict[str, Any]:
     >>> len(fine_tune(workspace, model3)["classes"])
     5
     """
+    key = tuned_key(experiment, *workspace.task_photos("people"))
+    if store.is_finished(folder_of(key), key):
+        status("Reusing the encoder that was fine-tuned earlier with the same settings and data.")
     return fine_tune_encoder(experiment, workspace.data_folder, workspace.outputs)
 
 

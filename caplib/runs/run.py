@@ -1,7 +1,8 @@
 """One experiment with one seed."""
 
 import warnings
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +24,13 @@ from caplib.systems.trained.features import cache_all, features_of
 from caplib.systems.trained.fitting import trained_model, training_history
 from caplib.systems.trained.model import TrainedModel
 from caplib.systems.trained.recipe import make_recipe
+from caplib.systems.trained.saved import is_trained
 from caplib.text import Vocabulary
+from caplib.util.progress import status
 from caplib.vectors import WordVectors
 from caplib.workspace import Workspace
+
+_models_met: set[Path] = set()  # the folders of those that this process has been asked for
 
 
 def model_of_run(
@@ -44,6 +49,18 @@ def model_of_run(
 
 def seeds_of(workspace: Workspace, experiment: Experiment, corpus: Corpus | None = None) -> list[TrainedModel]:
     return [model_of_run(workspace, experiment, seed, corpus=corpus) for seed in workspace.seeds]
+
+
+def say_which_are_reused(models: Iterable[TrainedModel]) -> None:
+    """Call it before training. Otherwise a cell that should take minutes ends at once, with no explanation."""
+    titles = []
+    for model in models:
+        if is_trained(model.recipe, model.outputs):
+            titles.append(model.recipe.experiment.title or model.recipe.experiment.name)
+        _models_met.add(model.recipe.folder)
+    names = [title if seeds == 1 else f"{title} ({seeds} seeds)" for title, seeds in Counter(titles).items()]
+    if names:
+        status(f"Reusing what was trained earlier with the same settings and data: {', '.join(names)}.")
 
 
 def score_model(outputs: Outputs, model: TrainedModel, metrics: Sequence[Metric] = ()) -> dict[str, Any]:
@@ -113,14 +130,17 @@ class Run:
 
     def train(self) -> Captioner:
         """The model of the epoch with the least validation loss."""
+        self._say_once_if_reused()
         return trained_model(self.recipe, self.workspace.outputs)
 
     def history(self) -> pd.DataFrame:
         """Loss and accuracy for each word, on the training and validation sets, by epoch."""
+        self._say_once_if_reused()
         return training_history(self.recipe, self.workspace.outputs)
 
     def captions(self, split: str, search: SearchConfig | None = None) -> dict[ImageId, str]:
         """The model's caption for each photo of a split."""
+        self._say_once_if_reused()
         search = search or self.experiment.search
         return self._model.captions_by_search(self._examples(split), [search])[0]
 
@@ -129,7 +149,12 @@ class Run:
 
         `metrics` are your own, which are scored beside caplib's.
         """
+        self._say_once_if_reused()
         return score_model(self.workspace.outputs, self._model, metrics)
+
+    def _say_once_if_reused(self) -> None:
+        if self.folder not in _models_met:
+            say_which_are_reused([self._model])
 
     def _examples(self, split: str) -> tuple[Example, ...]:
         if split not in self.corpus.splits:

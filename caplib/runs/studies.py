@@ -17,7 +17,7 @@ from caplib.runs.execute import run_jobs
 from caplib.runs.features import extract_features
 from caplib.runs.outside import chosen, outside_jobs
 from caplib.runs.results import is_scored, score_system
-from caplib.runs.run import score_model
+from caplib.runs.run import say_which_are_reused, score_model
 from caplib.runs.transfer import score_on
 from caplib.studies import Study
 from caplib.systems.baselines import NearestPhoto, ShuffledPhotos
@@ -46,7 +46,10 @@ def run_study(workspace: Workspace, study: Study, names: Iterable[str] | None = 
         workspace.outputs = replace(workspace.outputs, profile=OWN)
         if workspace.profile == "demo":
             workspace.data_folder = DataFolder(store.data_home())
-    seeds = carry_out(workspace, study, plan_study(workspace, study, names), names)
+    plan = plan_study(workspace, study, names)
+    settled = _chosen_already(workspace, study, names)
+    say_which_are_reused(model for each in settled for model in models_of(workspace, study, each))
+    seeds = carry_out(workspace, study, plan, names)
     systems = [*study.select(workspace, names), *(name for name in study.untrained if name in seeds)]
     # A study's file may have had more seeds before. A built-in study keeps those of earlier runs.
     return {name: load_system(workspace.results / name, seeds[name] if study.data else None) for name in systems}
@@ -97,6 +100,8 @@ def train_study(
     """
     experiments, histories = study.select(workspace, names), {}
     extract_features(workspace, experiments.values(), corpus=study.corpus())
+    settled = map(_cross_entropy_only, _chosen_already(workspace, study, experiments))
+    say_which_are_reused(model for each in settled for model in models_of(workspace, study, each))
     first = [model for name in experiments for model in _known_models(workspace, study, name)]
     run_jobs(Plan(job for model in first for job in model.jobs(model.test)))
     for name, experiment in experiments.items():
@@ -107,6 +112,12 @@ def train_study(
         run_jobs(Plan(training_jobs(workspace, study, [experiment])))
         histories[name] = [model.history() for model in models_of(workspace, study, experiment)]
     return histories
+
+
+def _chosen_already(workspace: Workspace, study: Study, names: Iterable[str] | None) -> list[Experiment]:
+    """The experiments whose settings do not wait for a choice on the validation set."""
+    options = (expected(workspace, study, name) for name in study.select(workspace, names))
+    return [some[0] for some in options if len(some) == 1]
 
 
 def _known_models(workspace: Workspace, study: Study, name: str) -> list[TrainedModel]:

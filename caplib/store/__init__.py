@@ -9,7 +9,6 @@ import json
 import os
 import re
 import shutil
-import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +20,7 @@ from filelock import FileLock, Timeout
 
 from caplib.errors import CaplibError
 from caplib.store import legacy
+from caplib.util.progress import status
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -134,7 +134,7 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         held = lock.acquire(timeout=1)
     except Timeout:
-        print(f"Waiting for another caplib run, which is using {folder}.", file=sys.stderr, flush=True)
+        status(f"Waiting for another caplib run, which is using {folder}.")
         held = lock.acquire()
     with held:
         yield

@@ -4,7 +4,6 @@ import json
 import logging
 import os
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from safetensors import safe_open
 from caplib import store
 from caplib.errors import CaplibError, cause_of
 from caplib.util.arrays import Floats
+from caplib.util.progress import status
 
 HUB_NAME = re.compile(r"(\w[\w.-]{0,95}/\w[\w.-]{0,95})(?:@(\w[\w.-]*))?", re.ASCII)
 CONFIG, TOKENIZER = "config.json", "tokenizer.json"
@@ -203,7 +203,7 @@ def _announce(repository: str, revision: str, name: str) -> None:
     """Say how large a download of weights is before it starts, so that a user on a slow or paid line can stop it."""
     planned = hf_hub_download(repository, name, revision=revision, dry_run=True)
     if planned.will_download and planned.file_size:
-        print(f"Downloading {repository}, {planned.file_size / 1e6:,.0f} MB. This is done once.", file=sys.stderr)
+        status(f"Downloading {repository}, {planned.file_size / 1e6:,.0f} MB. This is done once.")
 
 
 def _not_on_the_hub(name: str) -> CaplibError:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from caplib.errors import CaplibError, unknown
 from caplib.util import extras, hardware
+from caplib.util.progress import status
 
 VARIABLE = "KERAS_BACKEND"
 TITLES = {"tensorflow": "TensorFlow", "jax": "JAX", "torch": "PyTorch"}
@@ -29,7 +30,7 @@ def choose() -> str:
     if name in (None, "tensorflow"):
         return "tensorflow"
     os.environ[VARIABLE] = name  # also for the processes that this one starts
-    print(f"Keras runs on {TITLES[name]}, because {reason}. Set {VARIABLE} to choose another backend.", file=sys.stderr)
+    status(f"Keras runs on {TITLES[name]}, because {reason}. Set {VARIABLE} to choose another backend.")
     return name
 
 

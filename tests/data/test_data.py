@@ -1,16 +1,19 @@
 import itertools
 import shutil
+import warnings
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from caplib import workspace
+from caplib import store, workspace
 from caplib.config import Experiment, SplitConfig
 from caplib.data import coco, flickr8k
 from caplib.data.corpora import CORPORA
+from caplib.data.examples import person_share
+from caplib.data.own.splitting import read_corpus
 from caplib.data.tasks import TASKS
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, InputWarning
 from caplib.images import load_photo
 from caplib.studies.people import SIZES
 from caplib.text import Vocabulary
@@ -34,6 +37,44 @@ def test_demo_arms_are_equal_and_disjoint(demo):
 def test_one_pool_is_enough(demo, tmp_path):
     shutil.copytree(demo.data / "coco", tmp_path / "coco", ignore=shutil.ignore_patterns("*valdemo*"))
     check_fair(coco.arms(tmp_path, SplitConfig()))
+
+
+def test_a_draw_with_the_wrong_share_of_people_is_repeated_and_any_other_stays(demo):
+    pool, repeated = coco.read_pool(demo.data, "traindemo"), []
+    for seed in range(12):
+        first = sorted(pool, key=lambda example: store.fingerprint(seed, example.id))
+        check_fair(arms := coco.arms(demo.data, SplitConfig(train=10, validation=5, test=8, seed=seed)))
+        assert 0.3 <= person_share(arms["coco-all"].train) <= 0.6
+        repeated.append(not 0.3 <= person_share(first[:10]) <= 0.6)
+        if not repeated[-1]:
+            assert list(arms["coco-all"].train) == first[:10]
+            assert list(arms["coco-people"].train) == [example for example in first if example.has_person][:10]
+    assert any(repeated) and not all(repeated)
+
+
+def test_a_pool_of_people_alone_is_refused(demo, monkeypatch):
+    read = coco.read_pool
+    monkeypatch.setattr(coco, "read_pool", lambda *where: [example for example in read(*where) if example.has_person])
+    with pytest.raises(CaplibError, match="People are in 100% of the photos"):
+        coco.arms(demo.data, SIZES["demo"].split)
+
+
+@pytest.mark.parametrize(
+    ("settings", "short"),
+    [({"split.train": 5000}, ["train"]), ({"split.test": 5000}, ["test"]), ({"split.train": 100}, []), ({}, [])],
+)
+def test_a_set_that_is_smaller_than_the_user_asked_for_gets_one_note(demo, settings, short):
+    mine = workspace.Workspace(settings=settings)
+    with warnings.catch_warnings(record=True, action="always") as notes:
+        names = ("coco-all-people-only", "flickr8k", "coco-all", "coco-people")
+        *_, corpus = (mine.corpus(mine.changed(Experiment(corpus=name))) for name in names)
+    wanted = [(f"split.{name} is 5,000", f"The set has {len(corpus.splits[name])} photos.") for name in short]
+    assert [(str(note.message).split(", ")[0], str(note.message).split(". ")[1]) for note in notes] == wanted
+
+
+def test_too_few_training_photos_of_ones_own_get_a_note(demo):
+    with pytest.warns(InputWarning, match="split.train is 5,000"):
+        read_corpus(demo.data / flickr8k.TEXT / "Flickr8k.token.txt", demo.data / flickr8k.PHOTOS, train=5000)
 
 
 def test_mini_arms(real_data):

@@ -127,6 +127,24 @@ def test_any_wrong_result_gets_a_verdict_with_the_case(name, body):
     assert f"Not yet. {name}(" in repr(check(defined(f"def {name}(*_): return {body}", name)))
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "middle = sorted(scores)[len(scores) // 2]",
+        "middle = sorted(scores)[len(scores) // 2]\n    return None",
+        "if len(scores) == 1: return 0",
+    ],
+)
+def test_a_function_that_lacks_its_return_is_told_so(body):
+    verdict = repr(check(defined(f"def typical(scores):\n    {body}", "typical")))
+    assert verdict.startswith("Not yet. typical([") and "returns nothing" in verdict and "`return`" in verdict
+
+
+@pytest.mark.parametrize("body", ["pass", "...", "'My notes.'\n    return None"])
+def test_a_function_with_no_code_is_not_answered_yet(body):
+    assert repr(check(defined(f"def typical(scores):\n    {body}", "typical"))).startswith("Not answered yet")
+
+
 def test_a_renamed_function_is_told_its_name():
     with pytest.raises(CaplibError, match='Did you mean "typical"'):
         check(defined("def typcal(scores): return 3", "typcal"))

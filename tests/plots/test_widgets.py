@@ -64,6 +64,19 @@ def test_an_upload_redraws_the_figure_and_a_bad_one_is_named(outputs):
     assert (load_photo(mine) == load_photo(photos["cat"])).all()  # later cells get the last good photo
 
 
+def test_an_upload_shows_that_work_is_going_on_until_the_picture_is_ready(outputs):
+    said = []
+
+    def watched(file):
+        said.extend(upload_box().children[1].value for _ in outputs)
+        return draw(file)
+
+    widgets.with_upload(watched, sample_photos()["coffee"])
+    button, message, _ = upload_box().children
+    upload(button, "cat.png", sample_photos()["cat"].read_bytes())
+    assert len(said) == 1 and "Working" in said[0] and "Working" not in message.value
+
+
 def test_a_photo_of_ones_own_is_on_the_screen_and_not_in_the_output(outputs, tmp_path):
     Image.new("RGB", (64, 48), MAGENTA).save(tmp_path / "mine.png")
     widgets.with_upload(draw, str(tmp_path / "mine.png"))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from caplib import store
-from caplib.data.examples import Corpus, Example, ImageId, SplitConfig, photos_of
+from caplib.data.examples import Corpus, Example, ImageId, SplitConfig, note_smaller_set, photos_of
 from caplib.data.own.annotation import Annotation, has_words
 from caplib.data.own.formats import check_varied
 from caplib.data.own.inspection import UNUSABLE, Inspection, inspect
@@ -91,6 +91,9 @@ def own_corpus(
     if min(map(len, sets.values())) < 2:
         sizes = ", ".join(f"{len(examples)} for {name}" for name, examples in sets.items())
         raise CaplibError(f"{captions} has too few different photos: {sizes}. Each set needs two or more.")
+    for name, examples in sets.items():
+        if len(examples) < split.get(name, 0):
+            note_smaller_set(name, split[name], len(examples))
     return Corpus(tuple(sets["train"]), tuple(sets["validation"]), tuple(sets["test"]), (captions,), lang)
 
 
