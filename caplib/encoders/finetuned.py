@@ -3,6 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+import caplib.training.devices  # noqa: F401  (loads Keras, so it comes first)
+
+# isort: split
 import keras
 import numpy as np
 import pandas as pd

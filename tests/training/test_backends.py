@@ -85,6 +85,9 @@ def test_a_misspelt_backend_is_named(start):
         "import caplib.runs",
         "import caplib.encoders.loading",
         "import caplib.encoders.siglip_text",
+        "import caplib.systems.baselines",
+        "import caplib.systems.trained.features",  # the first thing that an encoding worker imports
+        "import caplib.systems.trained.saved",
         "import caplib.training.objectives",
         "import caplib.training.self_critical",
         "import IPython; IPython.InteractiveShell.instance(); from caplib import host; host.configure(); import keras",
