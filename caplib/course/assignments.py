@@ -1,4 +1,4 @@
-"""What the four assignments share: their data, and numeric checks that fail with a short message."""
+"""What the assignments share: their data, and numeric checks that fail with a short message."""
 
 import linecache
 import os

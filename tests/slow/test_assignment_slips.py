@@ -1,5 +1,9 @@
 """Each numeric check of the assignments fails for a blank answer, and for the slips that students often make."""
 
+from types import SimpleNamespace
+
+import keras
+import pandas as pd
 import pytest
 from assignment_cells import ANSWER, NOTEBOOKS, code_of, needs_tensorflow, new_namespace, solved
 
@@ -115,6 +119,54 @@ SLIPS = [
     ("a4-check-policy-loss", "-ops.mean(advantage", "ops.mean(advantage"),
     ("a4-check-policy-loss", "-ops.mean(advantage", "-ops.sum(advantage"),
     ("a4-check-policy-step", "model((features, inputs))", "model((features, samples))"),
+    ("a5-check-patches", "ops.swapaxes(pieces, 2, 3)", "pieces"),
+    ("a5-check-patches", "ops.swapaxes(pieces, 2, 3)", "ops.transpose(pieces, (0, 1, 3, 5, 2, 4))"),
+    ("a5-check-patches", "ops.swapaxes(pieces, 2, 3)", "ops.transpose(pieces, (0, 3, 1, 2, 4, 5))"),
+    ("a5-check-patches", "height // size, width // size", "width // size, height // size"),
+    ("a5-check-embedding", " + self.positions", ""),
+    ("a5-check-embedding", "ops.reshape(grid, (-1,", "ops.reshape(ops.swapaxes(grid, 1, 2), (-1,"),
+    ("a5-check-embedding", "cut_patches(images, self.size))", "ops.average_pool(images, self.size, self.size))"),
+    ("a5-check-block", "x = x + self.attention(", "x = self.attention("),
+    ("a5-check-block", "x = x + self.attention(", "x = normalised + self.attention("),
+    ("a5-check-block", "(normalised, normalised)", "(normalised, x)"),
+    ("a5-check-block", "(normalised, normalised)", "(normalised, normalised, use_causal_mask=True)"),
+    ("a5-check-block", "self.feed_norm(x)", "self.attention_norm(x)"),
+    ("a5-check-block", "self.up(self.feed_norm(x))", "ops.gelu(self.up(self.feed_norm(x)))"),
+    ("a5-check-block", "x + self.down(self.up(self.feed_norm(x)))", "self.feed_norm(x + self.down(self.up(x)))"),
+    (
+        "a5-check-block",
+        "x = x + self.attention(normalised, normalised)\n        return x + ",
+        "return x + self.attention(normalised, normalised) + ",
+    ),
+    ("a5-check-connector", "cut_patches(grid, 2)", "ops.reshape(regions, (batch, count // 4, -1))"),
+    ("a5-check-connector", "cut_patches(grid, 2)", "ops.average_pool(grid, 2, 2)"),
+    ("a5-check-connector", "self.projection(self.hidden(joined))", "self.projection(joined)"),
+    ("a5-check-connector", "self.hidden(joined)", "ops.gelu(self.hidden(joined))"),
+    ("a5-check-logits", "[prefix, language_model.words(tokens)]", "[language_model.words(tokens), prefix]"),
+    ("a5-check-logits", "[:, prefix.shape[1] :]", "[:, prefix.shape[1] - 1 : -1]"),
+    ("a5-check-logits", "[:, prefix.shape[1] :]", "[:, : tokens.shape[1]]"),
+    ("a5-check-logits", "[:, prefix.shape[1] :]", ""),
+    ("a5-check-step", "make_prefix(inputs), captions)", "make_prefix(inputs), captions[:, :-1])"),
+    ("a5-check-step", "make_prefix(inputs)", "ops.stop_gradient(make_prefix(inputs))"),
+    ("a5-check-step", "    optimizer.apply(", "    variables = language_model.weights\n    optimizer.apply("),
+    ("a5-check-step", "optimizer.apply(tape", "(tape"),
+    ("a5-check-lora-start", "dense.trainable = False", "pass"),
+    ("a5-check-lora-start", "dense.trainable = False", "dense.trainable = self.trainable = False"),
+    ("a5-check-lora-start", '(rank, outputs), "zeros"', '(rank, outputs), "glorot_uniform"'),
+    ("a5-check-lora-start", "keras.initializers.RandomNormal(stddev=inputs**-0.5)", '"zeros"'),
+    ("a5-check-lora-start", "stddev=inputs**-0.5", "stddev=1 / inputs"),
+    ("a5-check-lora-start", 'self.add_weight((rank, outputs), "zeros")', "ops.zeros((rank, outputs))"),
+    ("a5-check-lora", "self.dense(x) + self.scale * ", "self.dense(x) + "),
+    ("a5-check-lora", "self.dense(x)", "ops.matmul(x, self.dense.kernel)"),
+    ("a5-check-lora", "self.dense(x)", "ops.stop_gradient(self.dense(x))"),
+    ("a5-check-lora", "ops.matmul(x, self.down)", "ops.relu(ops.matmul(x, self.down))"),
+    ("a5-check-merging", "self.dense.kernel + self.scale * ", "self.dense.kernel + "),
+    ("a5-check-merging", "self.dense.kernel + self.scale * ", "self.scale * "),
+    (
+        "a5-check-merging",
+        "self.dense.kernel + self.scale * ops.matmul(self.down, self.up)",
+        "self.dense.kernel.assign_add(self.scale * ops.matmul(self.down, self.up))",
+    ),
 ]
 # The same, for code that gives the right numbers until it is compiled.
 EAGER_ONLY = [
@@ -140,6 +192,13 @@ EAGER_ONLY = [
     ("a4-check-log-probability", 'ops.cast(samples != PAD, "float32")', "np.float32(samples != PAD)"),
     ("a4-check-policy-loss", "-ops.mean(advantage", "-ops.mean(np.array(advantage)"),
     ("a4-check-policy-step", "ops.concatenate([ops.full_like", "np.concatenate([ops.full_like"),
+    ("a5-check-patches", "ops.swapaxes(pieces", "np.swapaxes(pieces"),
+    ("a5-check-embedding", "ops.reshape(grid, (-1,", "np.reshape(grid, (-1,"),
+    ("a5-check-block", "normalised = self.attention_norm(x)", "normalised = np.array(self.attention_norm(x))"),
+    ("a5-check-connector", "ops.reshape(regions", "np.reshape(regions"),
+    ("a5-check-logits", "ops.concatenate([prefix", "np.concatenate([prefix"),
+    ("a5-check-step", "variables)\n    return loss", "variables)\n    return float(loss)"),
+    ("a5-check-lora", "ops.matmul(x, self.down)", "np.matmul(x, self.down)"),
 ]
 
 
@@ -179,6 +238,35 @@ def test_a_usual_slip_fails_its_check(check, right, slip):
 def test_code_that_cannot_be_compiled_fails_its_check(check, right, slip):
     message = failure_of(check, right, slip)
     assert "fails when compiled" in message and "Use keras.ops" in message and "\n" not in message
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [
+        ({"own": 50}, "fit their own scenes"),
+        ({"weight": 1.01}, "must not change"),
+        ({"copied_weight": 1.01}, "must not change"),
+        ({"up": 0.0}, "still zero"),
+        ({"test_cider": 50}, "fit their own scenes"),
+    ],
+)
+def test_the_vision_language_models_training_checks_notice_a_failed_run(fault, said):
+    def check(own=130, weight=1.0, copied_weight=1.0, up=0.1, test_cider=130):
+        names = solved(5) | {
+            "own": own,
+            "by_chance": 45,
+            "pretrained": [1.0],
+            "stand_in": SimpleNamespace(weights=[weight]),
+            "frozen": [copied_weight],
+            "lora_layers": [SimpleNamespace(up=keras.Variable([up]))],
+            "scores": pd.DataFrame({"CIDEr": [130, test_cider], "CIDEr with the wrong scene": [45, 45]}),
+        }
+        for name in ("a5-check-alignment", "a5-check-adaptation"):
+            exec(code_of(5, without=["colab"])[name], names)
+
+    check()
+    with pytest.raises(CheckFailed, match=said):
+        check(**fault)
 
 
 def test_every_numeric_check_has_a_slip():
