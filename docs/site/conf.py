@@ -20,7 +20,8 @@ project = html_title = "caplib"
 author = "The caplib authors"
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "course_pages"]
 root_doc = "README"
-include_patterns = ["README.md", "CHANGELOG.md", "notebooks/*.ipynb", "docs/**.md", "docs/**.rst", "report/tables/*.md"]
+include_patterns = ["README.md", "CHANGELOG.md", "notebooks/*.ipynb", "docs/**.md", "docs/**.rst"]
+include_patterns += ["report/tables/*.md", "examples/*/tables/*.md"]
 exclude_patterns = [".*", "build", "notebooks/assignments"]
 templates_path = ["templates"]
 html_theme = "sphinx_book_theme"
@@ -29,8 +30,9 @@ html_theme_options = {
     "use_download_button": False,  # each lesson has a link under its title
 }
 html_copy_source = False
-html_static_path = ["site.css", "site.js", "slides.css", "slides.js", f"{REVEAL}/reveal.css", f"{REVEAL}/reveal.js"]
-html_css_files, html_js_files = ["site.css"], ["site.js"]
+html_static_path = ["site.css", "site.js", "wide.css", "wide.js", "slides.css", "slides.js"]
+html_static_path += [f"{REVEAL}/reveal.css", f"{REVEAL}/reveal.js"]
+html_css_files, html_js_files = ["site.css", "wide.css"], ["site.js", "wide.js"]
 html_math_renderer = "mathml"
 nb_execution_mode = "off"
 nb_merge_streams = True
@@ -40,23 +42,6 @@ default_role = "code"
 autodoc_member_order = "bysource"
 autodoc_preserve_defaults = True
 autodoc_inherit_docstrings = False  # Keras's are Markdown
-
-_CONTENTS = """
-```{toctree}
-:caption: Lessons
-:hidden:
-:glob:
-notebooks/*
-```
-```{toctree}
-:caption: Manual
-:hidden:
-:glob:
-docs/*
-docs/site/reference
-CHANGELOG
-```
-"""
 
 
 def _public_modules() -> list[str]:
@@ -69,10 +54,12 @@ def _public_modules() -> list[str]:
     return sorted(found)
 
 
-def _complete(_app: Any, page: str, source: list[str]) -> None:
+def _complete(app: Any, page: str, source: list[str]) -> None:
+    from menu import contents  # it lies beside this file
+
     if page == root_doc:
-        source[0] += _CONTENTS
-    elif page.startswith("report/"):
+        source[0] += contents(app.env.found_docs)
+    elif Path(page).parent.name == "tables":
         source[0] = f"---\norphan: true\n---\n# {Path(page).name.replace('_', ': ', 1).capitalize()}\n\n{source[0]}"
     elif page == "docs/site/reference":
         for module in _public_modules():

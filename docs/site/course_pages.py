@@ -10,6 +10,8 @@ from sphinx import addnodes
 
 _MANUAL_PAGE = re.compile(r"(?<![\w/])(docs/[\w-]+\.md)\b")
 _NOT_PROSE = (nodes.reference, nodes.literal_block, nodes.doctest_block, nodes.raw, nodes.title, addnodes.pending_xref)
+_WIDGET = re.compile(r"\b(explore|with_upload)\(")
+_STILL_PICTURE = "This is a still picture. To use its controls, download the notebook and run it."
 _SOLUTIONS = PurePosixPath("notebooks/assignments")
 
 
@@ -67,6 +69,14 @@ def _describe_pictures(_app: Any, tree: nodes.document) -> None:
         picture["alt"] = stored
 
 
+def _say_that_widgets_are_still(_app: Any, tree: nodes.document) -> None:
+    """A notebook stores a widget as a picture, without its sliders or its button."""
+    for cell in tree.findall(lambda node: isinstance(node, nodes.container) and node.get("nb_element") == "cell_code"):
+        code, *outputs = cell.children
+        if outputs and _WIDGET.search(code.astext()):
+            outputs[-1].append(nodes.paragraph("", _STILL_PICTURE, classes=["still-picture"]))
+
+
 def _offer_slides_and_notebook(app: Any, tree: nodes.document) -> None:
     if _is_lesson(app.env.docname):
         name = PurePosixPath(app.env.docname).name
@@ -95,7 +105,8 @@ def _write_notebook_as_script(app: Any, page: str, *_: Any) -> None:
 
 
 def setup(app: Any) -> dict[str, bool]:
-    for change in (_unlink_solutions, _link_manual_pages, _describe_pictures, _offer_slides_and_notebook):
+    changes = (_unlink_solutions, _link_manual_pages, _describe_pictures, _say_that_widgets_are_still)
+    for change in (*changes, _offer_slides_and_notebook):
         app.connect("doctree-read", change, priority=100)  # before Sphinx collects the files to copy
     app.connect("html-page-context", _write_slides)
     app.connect("html-page-context", _write_notebook_as_script)

@@ -13,3 +13,15 @@ function saveFile(name, text) {
   const href = URL.createObjectURL(new Blob([text], { type: "application/x-ipynb+json" }));
   Object.assign(document.createElement("a"), { href, download: name }).click();
 }
+
+// The article's width changes with the window and with the menu. An answer has no width until it is unfolded.
+addEventListener("load", () => {
+  const article = document.querySelector(".bd-article");
+  if (!article) return;
+  let width;
+  new ResizeObserver(() => {
+    if (width !== article.clientWidth) requestAnimationFrame(() => fitOrHintAll(article));
+    width = article.clientWidth;
+  }).observe(article);
+  article.addEventListener("toggle", (event) => fitOrHintAll(event.target), true);
+});

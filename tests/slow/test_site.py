@@ -72,7 +72,13 @@ def test_every_picture_has_alt_text(site):
     pictures = [tag for page in site.rglob("*.html") for tag in re.findall("<img [^>]*>", page.read_text("utf-8"))]
     assert pictures
     assert [tag for tag in pictures if not re.search(r'alt="(?!\S*_images/|&lt;)[^"]', tag)] == []
-    assert 'alt="A picture. Your photo: a ' in (site / f"{FIRST}.html").read_text("utf-8")
+    assert 'alt="A picture. Your photo: ' in (site / f"{FIRST}.html").read_text("utf-8")
+
+
+def test_every_widget_is_said_to_be_a_still_picture(site):
+    for lesson in find_lessons():
+        text, page = lesson.path.read_text("utf-8"), (site / f"notebooks/{lesson.path.stem}.html").read_text("utf-8")
+        assert page.count("This is a still picture") == text.count("explore(") + text.count("with_upload(")
 
 
 def test_a_named_page_is_linked_and_a_linked_solution_is_not_copied(tmp_path):
@@ -81,7 +87,7 @@ def test_a_named_page_is_linked_and_a_linked_solution_is_not_copied(tmp_path):
         "CHANGELOG.md": "# Changes",
         "docs/data.md": "# Data\n\n[All](../notebooks/assignments/) [Helpers](../notebooks/assignments/helpers.py)",
         "docs/site/reference.md": "# Reference",
-        "docs/other.md": "# Other\n\nSee `docs/data.md`, docs/data.md and `docs/absent.md`.",
+        "docs/install.md": "# Other\n\nSee `docs/data.md`, docs/data.md and `docs/absent.md`.",
         "notebooks/00_a.ipynb": nbformat.writes(new_notebook(cells=[new_markdown_cell("# A lesson")])),
     }
     files |= dict.fromkeys(
@@ -92,7 +98,7 @@ def test_a_named_page_is_linked_and_a_linked_solution_is_not_copied(tmp_path):
         file.write_text(text)
     site = build(tmp_path / "source", tmp_path / "site")
     assert [file for file in site.rglob("*") if file.is_file() and b"SECRET" in file.read_bytes()] == []
-    (paragraph,) = re.findall("<p>See .*", (site / "docs/other.html").read_text("utf-8"))
+    (paragraph,) = re.findall("<p>See .*", (site / "docs/install.html").read_text("utf-8"))
     assert re.findall('href="(.*?)"', paragraph) == ["data.html", "data.html"]
 
 
@@ -119,6 +125,33 @@ def test_there_is_one_search_button(visit, width):
 @pytest.mark.parametrize("name", ["index", "genindex", "docs/site/reference", "docs/performance", FIRST])
 def test_a_page_is_no_wider_than_a_phone(visit, name):
     assert visit(name, PHONE).evaluate("document.documentElement.scrollWidth") <= PHONE
+
+
+@pytest.mark.parametrize("name", ["notebooks/55_comparing", "docs/architecture"])
+def test_whatever_is_too_wide_shrinks_or_says_that_it_scrolls(visit, name):
+    page = visit(name, PHONE)
+    page.locator(".wide-hint").first.wait_for()
+    clipped = page.locator("article *").evaluate_all(
+        """all => all.filter(e => getComputedStyle(e).overflowX != 'visible' && e.scrollWidth > e.clientWidth + 1)
+        .filter(e => e.checkVisibility()).map(e => [e.tagName, e.previousElementSibling?.className])"""
+    )
+    assert clipped and [tag for tag, above in clipped if tag == "math" or above != "wide-hint"] == []
+    page.set_viewport_size({"width": 2 * DESKTOP, "height": 800})
+    page.wait_for_function(f"document.querySelectorAll('.wide-hint').length < {len(clipped)}")
+
+
+def test_slides_on_an_upright_phone_are_readable_have_arrows_and_follow_a_turn(browser, address):
+    page = browser.new_page(viewport={"width": PHONE, "height": 800}, is_mobile=True)  # which zooms out on a wide page
+    page.goto(f"{address}notebooks/55_comparing.slides.html")
+    text = page.locator(".ready section.present p").first
+    assert text.evaluate("p => parseFloat(getComputedStyle(p).fontSize) * Reveal.getScale()") >= 16
+    assert page.locator(".wide-hint").count() > page.locator(".wide-hint:last-child").count() == 0
+    while not page.locator("section.present h2").count():
+        page.get_by_role("button", name="next slide").click()
+    heading = page.locator("section.present h2").inner_text()
+    page.set_viewport_size({"width": 800, "height": PHONE})
+    page.locator("body:not(.upright) .ready section.present h2", has_text=heading).wait_for()
+    page.close()
 
 
 @pytest.mark.parametrize("from_disk", [False, True])

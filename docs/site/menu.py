@@ -1,0 +1,25 @@
+"""The site's menu: the lessons by number, and then the manual by task."""
+
+from collections.abc import Collection
+
+MANUAL = {
+    "Start": "install results-chapter running data glossary",
+    "Your own work": "own-data caption-files fine-tuning own-study scoring report encoders languages translation "
+    "extending",
+    "The studies": "reproduction arabic modern model-card",
+    "Teaching": "teaching assignments try-it-answers",
+    "Reference": "clusters performance architecture site/reference",
+}
+
+
+def contents(pages: Collection[str]) -> str:
+    """The menu of these pages, in MyST. Sphinx warns of a page that has no place in it."""
+    groups = {"Lessons": sorted(page for page in pages if page.startswith("notebooks/"))}
+    for caption, names in MANUAL.items():
+        groups[caption] = [f"docs/{name}" for name in names.split() if f"docs/{name}" in pages]
+    groups["Reference"].append("CHANGELOG")
+    lines = [""]
+    for caption, entries in groups.items():
+        if entries:
+            lines += ["```{toctree}", f":caption: {caption}", ":hidden:", *entries, "```", ""]
+    return "\n".join(lines)
