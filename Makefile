@@ -32,7 +32,7 @@ demo: setup
 
 # JUPYTER_PREFER_ENV_PATH makes the kernel "python3" this environment's, whatever else is installed.
 lab: setup
-	PATH="$(CURDIR)/$(BIN):$$PATH" JUPYTER_PREFER_ENV_PATH=1 $(BIN)/jupyter lab notebooks $(ARGS)
+	PATH="$(CURDIR)/$(BIN):$$PATH" JUPYTER_PREFER_ENV_PATH=1 $(BIN)/jupyter lab --config tools/lab/config.py $(ARGS)
 
 outputs: setup
 	$(BIN)/python -m tools.store_outputs
