@@ -20,8 +20,8 @@ _UPDATED = "updated"  # holds caplib's new version of each file that the writer 
 def formats_for(out: Path, asked: Collection[str]) -> set[str]:
     """Those that are asked for, and those that `out` already has, which must not fall behind the results."""
     formats = {asked} if isinstance(asked, str) else set(asked)
-    for name in sorted(formats - set(FORMATS)):
-        raise unknown("format", name, FORMATS)
+    if others := formats - set(FORMATS):
+        raise unknown("format", min(others), FORMATS)
     if "docx" in formats:
         word.check_pandoc()
     present = [name for name in _destination(out).written() if (out / "report" / name).exists()]

@@ -136,7 +136,7 @@ def _main(paper: Paper) -> str:
         r"\input{fonts}",
         r"\usepackage[sorting=none]{biblatex}",
         r"\addbibresource{references.bib}",
-        r"\emergencystretch=2em",
+        r"\tolerance=2000 \emergencystretch=5em",
         "",
         f"\\title{{{formats.for_latex(paper.title)}{notice}}}",
         f"\\author{{{formats.for_latex(paper.byline)}}}",

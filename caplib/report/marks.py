@@ -64,7 +64,9 @@ def plain(text: str) -> str:
 
 
 def is_from_right(parts: Iterable[Span]) -> bool:
-    return fonts.is_right_to_left("".join(span.text for span in parts))
+    """Whether much of the text, or its first letter, is read from the right. A long Latin name may follow that."""
+    text = "".join(span.text for span in parts)
+    return fonts.is_right_to_left(text) or fonts.is_right_to_left(text[:1])
 
 
 def _marked(span: Span) -> str:

@@ -42,7 +42,8 @@ _PAGE = (
     'w:header="709" w:footer="709" w:gutter="0"/></w:sectPr>'
 )
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\ufffe\uffff]")  # XML allows none of these
-_LINE, _NARROWEST, _MARGIN = 90, 12, 3  # characters in a table: in all, in a column of text, and beside a cell
+_LINE, _LONGEST_WORD, _MARGIN = 92, 24, 2  # characters: in a table's row, in a word that stays whole, and beside a cell
+_BOLD = 1.35  # how much wider a heading's letters are
 
 
 def check_pandoc() -> None:
@@ -150,11 +151,16 @@ def _in_direction(text: str, markdown: str) -> str:
 
 def _rule(block: TableBlock) -> list[str]:
     """The line below the header, whose dashes give each column's share of the width."""
-    widths, text_columns = [], block.table.text_columns
-    for heading, *cells in zip(*formats.rows(block.table), strict=True):
-        widths.append(_MARGIN + max(map(len, [*heading.split(), *cells]), default=0))
-    while sum(widths) > _LINE and max(widths[:text_columns]) > _NARROWEST:  # the widest column of text gives way
-        widths[widths.index(max(widths[:text_columns]))] -= 1
+    widths, spare, text_columns = [], [], block.table.text_columns
+    for place, (heading, *cells) in enumerate(zip(*formats.rows(block.table), strict=True)):
+        for_heading = round(_BOLD * max(map(len, heading.split()), default=0))
+        whole = max([for_heading, *map(len, cells)])
+        word = min(_LONGEST_WORD, max([for_heading, *(len(word) for cell in cells for word in cell.split())]))
+        widths.append(_MARGIN + whole)
+        spare.append(whole - word if place < text_columns else 0)
+    while sum(widths) > _LINE and any(spare):  # a column of text gives way, down to its longest word
+        widest = max((place for place, left in enumerate(spare) if left), key=widths.__getitem__)
+        widths[widest], spare[widest] = widths[widest] - 1, spare[widest] - 1
     return [f":{'-' * width}" if place < text_columns else f"{'-' * width}:" for place, width in enumerate(widths)]
 
 
@@ -182,15 +188,19 @@ def _bookmark(block: Float) -> str:
 def _restyled(docx: bytes) -> bytes:
     """On A4, with small letters in the tables, and without dates, so that the same paper gives the same bytes."""
     edits = {
-        "word/styles.xml": (r'(w:styleId="Compact".*?)(</w:style>)', rf"\1{_CELL_STYLE}\2"),
-        "word/document.xml": (r"<w:sectPr ?/>", _PAGE),
-        "docProps/core.xml": (r"<dcterms:(created|modified).*?</dcterms:\1>", ""),
+        "word/styles.xml": [
+            (r'(w:styleId="Compact".*?)(</w:style>)', rf"\1{_CELL_STYLE}\2"),
+            (r'(w:styleId="TableCaption".*?<w:keepNext ?/>)', r'\1<w:spacing w:before="240"/>'),
+            (r'(<w:(?:left|right) [^>]*w:w=")108"', r'\g<1>57"'),  # beside a cell, in twentieths of a point
+        ],
+        "word/document.xml": [(r"<w:sectPr ?/>", _PAGE)],
+        "docProps/core.xml": [(r"<dcterms:(created|modified).*?</dcterms:\1>", "")],
     }
     content = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(docx)) as source, zipfile.ZipFile(content, "w") as target:
         for name in source.namelist():
             part = source.read(name)
-            if name in edits:
-                part = re.sub(*edits[name], part.decode(), flags=re.DOTALL).encode()
+            for pattern, replacement in edits.get(name, ()):
+                part = re.sub(pattern, replacement, part.decode(), flags=re.DOTALL).encode()
             target.writestr(zipfile.ZipInfo(name), part, zipfile.ZIP_DEFLATED)
     return content.getvalue()

@@ -146,3 +146,14 @@ def test_another_study_does_not_take_over_an_edited_project(tmp_path):
     with pytest.raises(CaplibError, match="your edits of a paper on another study"):
         build_report(tmp_path / "results", tmp_path)
     assert numbers_in(tmp_path / "report" / "latex") == before
+
+
+@pytest.mark.parametrize(
+    ("text", "from_right"),
+    [
+        ("المجموعات الثلاث في «UCM-Captions (Qu et al. 2016; photos by Yang and Newsam 2010)».", True),
+        ("“نموذج” has the highest mean of all the systems.", False),
+    ],
+)
+def test_a_long_name_in_another_script_does_not_turn_a_sentence_round(text, from_right):
+    assert marks.is_from_right([marks.Span(marks.TEXT, text)]) == from_right
