@@ -241,7 +241,9 @@ class GatedFeedForward(keras.Layer):
         self.gate, self.up, self.down, self.built = gate, up, down, True
 
     def call(self, vectors: Tensor) -> Tensor:
-        inner = ops.silu(self.gate(vectors)) * self.up(vectors)  # (N, T, inner_width)
+        gate = self.gate(vectors)  # (N, T, inner_width)
+        # SiLU is written out, since TensorFlow's own never frees a graph that has used it.
+        inner = gate * ops.sigmoid(gate) * self.up(vectors)  # (N, T, inner_width)
         return self.down(inner)  # (N, T, width)
 
 

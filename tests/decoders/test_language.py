@@ -1,7 +1,9 @@
 """The language decoder, on tiny models with random weights. tests/slow compares it with transformers."""
 
+import gc
 import json
 import shutil
+import weakref
 
 import colours
 import h5py
@@ -179,3 +181,15 @@ def test_a_long_caption_in_a_smaller_batch_needs_no_second_graph(models):
     objective.optimizer.build(objective.trainable_variables)  # or TensorFlow traces the first step twice
     train_epoch(objective, batches, rng)
     assert len(traced) == 1
+
+
+def test_a_trained_decoders_weights_are_freed(models):
+    """Otherwise each seed of a study would keep a language model and its training graph in memory."""
+    decoder = LanguageDecoder(LanguageConfig(model=str(models / "llama"), side=1), np.ones((1, 1)), 5)
+    objective, rng = caption_objective(decoder, TrainingConfig(), 1, "float32"), np.random.default_rng(0)
+    train_epoch(objective, GroupedBatches(rng.normal(size=(2, 1, 1, 5)), [[[1, 9, 2]]] * 2, 4), rng)
+    weights = weakref.ref(decoder.next_word.value.handle)
+    del decoder, objective
+    gc.collect()
+    gc.collect()  # TensorFlow lets go of a graph only while it is collected
+    assert weights() is None
