@@ -1,7 +1,6 @@
 """All that the paper of a reproduced study needs, in a results folder of the user's."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -19,11 +18,10 @@ from caplib.evaluation.tables import baselines_of
 from caplib.plots import pictures, style
 from caplib.store.staging import VISIBLE_LEDGER, Destination
 from caplib.studies import STUDIES
-from caplib.studies.people import encoder_name
+from caplib.studies.people import encoder_name, start_of
 from caplib.workspace import Workspace
 
 _ARMS = ("coco-all", "coco-people")
-_MODEL = re.compile(r"(.*)model[1-4]")
 _CHAPTER = (
     "figures/curves_people_{}.pdf",
     "report/tables/scores_people_{}.tex",
@@ -65,17 +63,16 @@ def collect(
     with Destination(target).staged() as stage:
         for file in (file for record in records for file in (workspace.results / "data").glob(f"{record}.json")):
             store.write_bytes(stage / "data" / file.name, file.read_bytes())
-        by_start = {found[1]: each for each in experiments.values() if (found := _MODEL.fullmatch(each.name))}
-        for start, model in by_start.items():
-            _draw_gallery(workspace, start, model, target, stage / "figures", translate)
+        collected = load_results(target)  # with the models of earlier runs
+        by_start = {start_of(each.name): each for each in experiments.values() if start_of(each.name) is not None}
+        for model in by_start.values():
+            _draw_gallery(workspace, model, collected, stage / "figures", translate)
 
 
 def chapter_files(out: Path, systems: Iterable[System]) -> list[Path]:
     """The curves, the scores and the galleries of those systems that are models of the people study."""
-    models = [
-        (found[1], each.facts["settings"]["encoder"]) for each in systems if (found := _MODEL.fullmatch(each.name))
-    ]
-    encoders = dict.fromkeys(encoder_name(start, encoder) for start, encoder in models)
+    models = [each for each in systems if start_of(each.name) is not None]
+    encoders = dict.fromkeys(encoder_name(each.name, each.facts["settings"]["encoder"]) for each in models)
     return [file for encoder in encoders for name in _CHAPTER if (file := out / name.format(encoder)).exists()]
 
 
@@ -103,10 +100,14 @@ def _record_people_study(workspace: Workspace, experiments: Sequence[Experiment]
 
 
 def _draw_gallery(
-    workspace: Workspace, start: str, model: Experiment, results: Path, figures: Path, translate: Callable[[str], str]
+    workspace: Workspace,
+    model: Experiment,
+    systems: Mapping[str, System],
+    figures: Path,
+    translate: Callable[[str], str],
 ) -> None:
-    """Test photos in the thesis's three groups, with the captions of all the models whose names `start` alike."""
-    systems = load_results(results)
+    """Test photos in the thesis's three groups, with the captions of all the models whose names start alike."""
+    start = start_of(model.name)
     models = {number: systems[name] for number in (1, 2, 3, 4) if (name := f"{start}model{number}") in systems}
     models = {number: each for number, each in models.items() if each.protocol == systems[model.name].protocol}
     if not {1, 3} <= models.keys():
@@ -119,5 +120,5 @@ def _draw_gallery(
         grid.append((f"{translate(row.group)} ({row.image_id})", files[row.image_id], lines))
     figure = pictures.captioned(grid, height=1.2)
     style.stamp(figure, workspace.profile)
-    style.save(figure, figures / f"gallery_people_{encoder_name(start, str(model.encoder))}")
+    style.save(figure, figures / f"gallery_people_{encoder_name(model.name, str(model.encoder))}")
     plt.close(figure)

@@ -61,8 +61,14 @@ def models(workspace: Workspace) -> dict[str, Experiment]:
     return {model.name: model for model in (model1, model2, model3, model4)}
 
 
-def encoder_name(start: str, encoder: str) -> str:
-    """What the files of a set of these models are named after: the `start` of their names, or else their encoder."""
+def start_of(name: str) -> str | None:
+    """What stands before "model1" to "model4" in a name, such as "vgg16-". None for any other experiment."""
+    return found[1] if (found := re.fullmatch(r"(.*)model[1-4]", name)) else None
+
+
+def encoder_name(model: str, encoder: str) -> str:
+    """What the files of a set of these models are named after: the start of their names, or else their encoder."""
+    start = start_of(model)
     title = start or encoder_title(encoder).rpartition("/")[2]
     name = re.sub(r"[^a-z0-9]", "", title.lower())
     return f"{name}_course" if not start and name in ("vgg16", "siglip") else name  # the thesis's models have those

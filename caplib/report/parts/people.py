@@ -84,7 +84,7 @@ class Group:
     @property
     def name(self) -> str:
         """What the names of its files have in common."""
-        return "people_" + people.encoder_name(self.first.name.rpartition("model")[0], self.settings["encoder"])
+        return "people_" + people.encoder_name(self.first.name, self.settings["encoder"])
 
     @property
     def follow_ups(self) -> list[System]:
