@@ -179,7 +179,8 @@ def diagnostics_table(systems: Sequence[System]) -> Table:
         "Wrong gender %": ("wrong_gender", 100, 1),
     }
     later = {"No gender %": ("no_gender", 100, 1), "Repeats %": ("repeating", 100, 1)}  # older results lack them
-    if has_later := any("repeating" in system.facts.get("diagnostics", ()) for system in systems):
+    models = [system for system in systems if "baseline" not in system.facts] or systems
+    if has_later := any("repeating" in model.facts.get("diagnostics", ()) for model in models):
         columns |= later
     rows = []
     for title, system in zip(row_titles(systems), systems, strict=True):

@@ -43,7 +43,7 @@ _PAGE = (
 )
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\ufffe\uffff]")  # XML allows none of these
 _LINE, _LONGEST_WORD, _MARGIN = 92, 24, 2  # characters: in a table's row, in a word that stays whole, and beside a cell
-_BOLD = 1.35  # how much wider a heading's letters are
+_BOLD = 1.45  # how much wider a heading's letters are
 
 
 def check_pandoc() -> None:
