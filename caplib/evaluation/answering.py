@@ -21,7 +21,7 @@ _FIRST_WORDS, _MIN_EXAMPLES = 3, 5
 
 
 def answer_accuracy(answer: str, people: Sequence[str]) -> float:
-    """An answer is fully right if three people gave it. This is the mean with each person left out in turn.
+    """The mean, with each person left out in turn, of a third for each who gave it, up to 1. So four of ten give 1.
 
     Capitals, punctuation, articles and the spelling of small numbers do not count.
 
@@ -92,6 +92,6 @@ def answers_table(facts: Mapping[str, Any]) -> Table:
         rows.append(row)
     note = (
         f"Accuracy in % on {len(kinds):,} questions of VQA v2, by the kind of answer. An answer is fully right if "
-        "three people gave it. Gain: over the first row, with an interval over paired questions."
+        "four people gave it. Gain: over the first row, with an interval over paired questions."
     )
     return Table(pd.DataFrame(rows), (note,))

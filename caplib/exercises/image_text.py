@@ -18,10 +18,11 @@ from caplib.util.arrays import Floats
     ),
 )
 def ensemble_choice(photo: Floats, prompts: Floats) -> int:
-    def cosine(text: Floats) -> float:
-        return float(photo @ text) / math.hypot(*photo) / math.hypot(*text)
+    def cosine(texts: Floats) -> float:
+        total = np.sum([text / math.hypot(*text) for text in texts], axis=0)
+        return float(photo @ total) / math.hypot(*photo) / math.hypot(*total)
 
-    return top_keys({place: sum(map(cosine, texts)) for place, texts in enumerate(prompts)})[0]
+    return top_keys({place: cosine(texts) for place, texts in enumerate(prompts)})[0]
 
 
 def _offer(rng: Generator, size: int) -> Arguments:

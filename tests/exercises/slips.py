@@ -309,6 +309,7 @@ SLIPS = {
         (" / np.linalg.norm(prompts, axis=2, keepdims=True)", ""),
         (".mean(axis=1)", ".max(axis=1)"),
         (".mean(axis=1)", "[:, 0]"),
+        (" / np.linalg.norm(means, axis=1)", ""),
         ("argmax", "argmin"),
     ],
     "offered": [
