@@ -107,7 +107,8 @@ def test_the_committed_report_rebuilds_twice_alike_without_keras(tmp_path):
     assert built == files_in(tmp_path / "b")
     assert files_in(tmp_path / "a" / "report" / "tables") == files_in(PROJECT / "report" / "tables")
     committed = [*PROJECT.glob("figures/*.pdf"), *PROJECT.glob("report/results/figures/*.pdf")]
-    wanted = {Path(pdf.stem + suffix) for pdf in committed for suffix in (".pdf", ".png")}
+    stems = [*(pdf.stem for pdf in committed), "gallery_people_resnet50_samples"]  # that is committed only in the paper
+    wanted = {Path(stem + suffix) for stem in stems for suffix in (".pdf", ".png")}
     assert set(files_in(tmp_path / "a" / "figures")) == wanted
     papers = [{pdf.name: text_of(pdf) for pdf in folder.glob("report/*.pdf")} for folder in (tmp_path / "a", PROJECT)]
     assert papers[0] == papers[1]
