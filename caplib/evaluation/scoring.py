@@ -171,8 +171,7 @@ def evaluate(
         by_key = {key_of(image_id): file for image_id, file in files.items()}
         photos = tuple(by_key[key_of(results_of[key].id)] for key in keys)
 
-    is_needed = bool(custom) or images is not None  # the standard metrics read only the cleaned references
-    written_references = [_as_written(annotated.annotations[key]) if is_needed else [] for key in keys]
+    written_references = [_as_written(annotated.annotations[key]) for key in keys]
     written = Texts([captions[key] for key in keys], written_references, lang, photos)
     texts = Texts(cleaned_captions, list(cleaned_references.values()), lang, photos, written)
     scores = _measure(texts, keys, custom, skip=() if meteor else ("METEOR",))
