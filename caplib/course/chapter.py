@@ -64,7 +64,7 @@ def collect(
         for file in (file for record in records for file in (workspace.results / "data").glob(f"{record}.json")):
             store.write_bytes(stage / "data" / file.name, file.read_bytes())
         collected = load_results(target)  # with the models of earlier runs
-        by_start = {start_of(each.name): each for each in experiments.values() if start_of(each.name) is not None}
+        by_start = {start: each for each in experiments.values() if (start := start_of(each.name)) is not None}
         for model in by_start.values():
             _draw_gallery(workspace, model, collected, stage / "figures", translate)
 

@@ -29,11 +29,10 @@ def run_steps(objective: keras.Model, batches: Iterable[Batch], training: bool) 
     if devices.backend() == "torch" or distribution.replicas() > 1 or objective.run_eagerly:
         on_batch = objective.train_on_batch if training else objective.test_on_batch
         return [on_batch(*distribution.place(batch), return_dict=True) for batch in batches]
-    on_jax = devices.backend() == "jax"
+    trace, steps = (_trace_in_jax, _jax_steps) if devices.backend() == "jax" else (_trace, _tensorflow_steps)
     if not hasattr(objective, "traced_step"):
-        objective.traced_step = functools.cache(functools.partial(_trace_in_jax if on_jax else _trace, objective))
-    logs = (_jax_steps if on_jax else _tensorflow_steps)(objective, batches, training)
-    return [{name: float(value) for name, value in log.items()} for log in logs]
+        objective.traced_step = functools.cache(functools.partial(trace, objective))
+    return [{name: float(value) for name, value in log.items()} for log in steps(objective, batches, training)]
 
 
 def _tensorflow_steps(objective: keras.Model, batches: Iterable[Batch], training: bool) -> Iterator[Any]:
