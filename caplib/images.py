@@ -109,7 +109,7 @@ def named_photos(given: Sequence[str]) -> dict[str, Path]:
         elif photos := find_files(path):
             found += [(photo.relative_to(path).as_posix(), photo.as_posix(), photo) for photo in photos]
         else:
-            raise CaplibError(f"There are no photos in {name}. Wanted files that end in {', '.join(SUFFIXES)}.")
+            raise CaplibError(f"There are no photos in {name}. Expected files that end in {', '.join(SUFFIXES)}.")
     if not any(photo.exists() for _, _, photo in found):
         raise CaplibError(f"There is no photo or folder at {given[0]}. Check the path.")
     short = {name: photo for name, _, photo in found}
@@ -291,7 +291,7 @@ def _from_array(array: np.ndarray) -> Image.Image:
         else:
             advice = "Pass one photo's pixels."
         raise CaplibError(
-            f"A photo's array has the shape {array.shape}. Wanted (H, W), (H, W, 3) or (H, W, 4). {advice}"
+            f"A photo's array has the shape {array.shape}. Expected (H, W), (H, W, 3) or (H, W, 4). {advice}"
         )
     _check_size(array.shape[1], array.shape[0])
     if array.dtype.kind == "f":
@@ -299,7 +299,7 @@ def _from_array(array: np.ndarray) -> Image.Image:
         if not (low >= -_ROUNDING and high <= 1 + _ROUNDING):
             found = f"floats from {low:g} to {high:g}" if np.isfinite([low, high]).all() else "NaN or infinity"
             raise CaplibError(
-                f"A photo's array holds {found}. Wanted floats from 0 to 1: divide by 255 if that is white, and undo "
+                f"A photo's array holds {found}. Expected floats from 0 to 1: divide by 255 if that is white, and undo "
                 "any standardisation."
             )
         array = (255 * array.astype("float32")).round().astype("uint8")

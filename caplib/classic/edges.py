@@ -17,7 +17,7 @@ def check_grey(image: Floats) -> Floats:
     image = np.asarray(image, float)
     if image.ndim != 2 or image.max() > 1.001:
         raise CaplibError(
-            f"Wanted a grey image (H, W) from 0 to 1, and got shape {image.shape} with values up to {image.max():g}. "
+            f"Expected a grey image (H, W) from 0 to 1, and got shape {image.shape} with values up to {image.max():g}. "
             "Pass it through caplib.classic.grey first."
         )
     return image

@@ -22,7 +22,7 @@ class CustomDecoder(keras.Model):
         layer_class = vars(config)["model"]  # it is no field, since a manifest holds no code
         self.layer = layer_class(word_vectors, feature_width)
         if not isinstance(self.layer, keras.Layer):
-            raise CaplibError(f"{config.name} is no Keras layer, so it cannot train. Derive it from keras.Layer.")
+            raise CaplibError(f"{config.name} is not a Keras layer, so it cannot train. Derive it from keras.Layer.")
         self.layer.built = True
         self.advance(_tokens(len(word_vectors)), *self.start(_features(config, feature_width)))  # makes the weights
         self.built = True
@@ -56,7 +56,7 @@ def check_decoder(config: CustomConfig, word_vectors: Floats, feature_width: int
         logits, state, _ = decoder.advance(tokens[:, position : position + 1], memory, state)
         if not np.allclose(ops.convert_to_numpy(logits)[:, 0], whole[:, position], atol=1e-3):
             raise CaplibError(
-                f"{config.name} gives other logits word by word than for a whole caption, from word {position + 1}. "
+                f"{config.name} gives different logits word by word than for a whole caption, at word {position + 1}. "
                 "`advance` must go on from the state that it is given, return the new one, and never read ahead."
             )
     blank.set_weights(decoder.get_weights())

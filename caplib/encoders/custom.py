@@ -55,7 +55,7 @@ def maps_of(encoder: FunctionEncoder, pixels: Pixels) -> Floats:
     try:
         features = np.asarray(given, "float32")
     except (TypeError, ValueError, RuntimeError) as error:
-        raise _misshapen(encoder, pixels, f"a {type(given).__name__} that is no array of numbers") from error
+        raise _misshapen(encoder, pixels, f"a {type(given).__name__} that is not an array of numbers") from error
     maps = features[:, None, None] if features.ndim == 2 else features
     if maps.ndim != 4 or len(maps) != len(pixels) or maps.shape[1] != maps.shape[2] or not maps.size:
         raise _misshapen(encoder, pixels, "None" if given is None else f"the shape {features.shape}")

@@ -32,7 +32,7 @@ def build(spec: EncoderSpec, precision: str) -> Encoder:
         reason = str(error).strip().partition("\n")[0][:200]
         raise _unfit(spec, f"transformers cannot run it on a photo alone ({type(error).__name__}: {reason})") from error
     if not np.allclose(tokens, again, atol=1e-3):
-        raise _unfit(spec, "it gives other features each time that it sees the same photo")
+        raise _unfit(spec, "it gives different features each time that it sees the same photo")
     batch = 64 if network.device == "cuda" else 8
     return TokenEncoder(
         spec=spec,

@@ -365,7 +365,7 @@ def _saved_function(entry: Mapping[str, Any], function: AnyEncoder | None) -> En
         )
     if not source.gives(entry["sample"]):
         raise CaplibError(
-            f"The function {spec.name} gives other features than {name} did when this model was trained. Pass the "
+            f"The function {spec.name} gives different features than {name} did when this model was trained. Pass the "
             "function as it was then, or train again."
         )
     return replace(spec, version=entry["version"])

@@ -35,7 +35,7 @@ def result_annotations(results: Results, fields: Fields = _AS_WRITTEN) -> list[A
     annotations = read_annotations(results, replace(fields, results=True, scoring=True), name)
     if not annotations:
         raise CaplibError(
-            f'{name}: no captions. Wanted a list such as [{{"image_id": 42, "caption": "a dog"}}]. {_ORDER}'
+            f'{name}: no captions. Expected a list such as [{{"image_id": 42, "caption": "a dog"}}]. {_ORDER}'
         )
     seen = set()
     repeated: dict[str, None] = {}  # in the order of the file

@@ -18,8 +18,8 @@ from matplotlib.figure import Figure
 
 from caplib.data.samples import sample_photos
 from caplib.errors import CaplibError
+from caplib.lab import server
 from caplib.plots import style
-from caplib.util import jupyter
 from caplib.util.alt_text import alt_text
 from caplib.util.progress import kernel_is_attended
 
@@ -135,10 +135,10 @@ def _show(
         control.observe(redraw, "value")
     box = ipywidgets.VBox([*controls.values(), message, picture])
     for widget in (box, *box.children):
-        widget.add_class(jupyter.NOT_SAVED)
+        widget.add_class(server.NOT_SAVED)
     view = {"version_major": 2, "version_minor": 0, "model_id": box.model_id}  # the same in ipywidgets 7 and 8
-    bundle = {jupyter.WIDGET: view, "image/png": base64.b64encode(saved).decode(), "text/plain": alt_text(figure)}
-    display(bundle, raw=True, metadata={jupyter.HAS_PICTURE: True})
+    bundle = {server.WIDGET: view, "image/png": base64.b64encode(saved).decode(), "text/plain": alt_text(figure)}
+    display(bundle, raw=True, metadata={server.HAS_PICTURE: True})
 
 
 def _png(figure: Figure) -> bytes:
@@ -156,7 +156,7 @@ def _hide_photos(figure: Figure) -> None:
 
 def _upload_note() -> str:
     """The kernel never hears of a photo that the server drops, so the warning has to come first."""
-    limit = int(os.environ.get(jupyter.UPLOAD_LIMIT, _USUAL_UPLOAD_LIMIT))
+    limit = int(os.environ.get(server.UPLOAD_LIMIT, _USUAL_UPLOAD_LIMIT))
     if limit >= _LARGEST_USUAL_PHOTO:
         return ""
     return (

@@ -131,7 +131,7 @@ class VocabularyWithNouns(Vocabulary):
 def check_takes_words(nouns: Nouns | None, vocabulary: Vocabulary) -> None:
     if nouns is None or not nouns.can_be_said(vocabulary):
         raise CaplibError(
-            "This model says only the words that it trained on. To add words, use caplib's captioner en, or an "
+            "This model can use only the words that it was trained on. To add words, use caplib's captioner en, or an "
             "English model of whole words that was trained with ",
             Option("decoder", "copying"),
             ".",

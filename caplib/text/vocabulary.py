@@ -272,7 +272,7 @@ def fit_vocabulary(
         )
     fitted = Vocabulary.fit(captions, config.min_count, lang)
     if not fitted.words:
-        raise CaplibError(f"No word comes {config.min_count} times in the training captions. Lower text.min_count.")
+        raise CaplibError(f"No word occurs {config.min_count} times in the training captions. Lower text.min_count.")
     first = Vocabulary(start.words if start else (), lang)
     return Vocabulary([*first.words, *(word for word in fitted.words if word not in first)], lang)
 

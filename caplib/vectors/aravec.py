@@ -111,7 +111,7 @@ def sentences_in(path: Path) -> list[str]:
         with gzip.open(path, "rt", encoding="utf-8-sig") as lines:
             return list(lines)
     except (OSError, EOFError, UnicodeDecodeError) as error:
-        raise CaplibError(f"Cannot train on {path} ({error}). Wanted sentences in UTF-8, gzipped.") from error
+        raise CaplibError(f"Cannot train on {path} ({error}). Expected sentences in UTF-8, gzipped.") from error
 
 
 def has_training_captions(folder: Path) -> bool:

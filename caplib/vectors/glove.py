@@ -54,5 +54,5 @@ def _row(numbers: str, width: int, place: str) -> Floats:
     except ValueError:
         row = np.array([], "float32")
     if not 0 < len(row) == width or not np.isfinite(row).all():
-        raise CaplibError(f"{place}: wanted a word and {width} numbers, as on the first line. Download the file again.")
+        raise CaplibError(f"{place}: expected a word and {width} numbers, as on the first line. Download it again.")
     return row

@@ -84,7 +84,7 @@ def test_a_new_noun_is_said_once_and_a_familiar_one_may_repeat(trained):
 def test_in_another_language_the_nouns_are_hints_and_are_never_said(trained):
     german = captioner(trained, vocabulary=Vocabulary(VOCABULARY.words, "de"))
     assert german.decoder((photos([16]), np.array([[1]]))).shape[-1] == len(VOCABULARY)
-    with pytest.raises(CaplibError, match="says only the words that it trained on"):
+    with pytest.raises(CaplibError, match="can use only the words that it was trained on"):
         german.with_words(["tuba"])
 
 

@@ -152,7 +152,7 @@ def test_a_saved_model_takes_its_own_function_and_no_other():
     assert load_encoder(spec, found).view.side == 2
     with pytest.raises(CaplibError, match=r"Captioner.load\(folder, encoder=quarters\)"):
         read_entry(entry)
-    with pytest.raises(CaplibError, match="gives other features"):
+    with pytest.raises(CaplibError, match="gives different features"):
         read_entry(entry, lambda pixels: 1 - quarters(pixels))
     with pytest.raises(CaplibError, match="works with no other"):
         read_entry(manifest_entry("resnet18", encoder_spec("resnet18").key), quarters)
@@ -162,7 +162,7 @@ def test_a_saved_model_takes_its_own_function_and_no_other():
     ("function", "reason"),
     [
         (lambda pixels: None, "gave None"),
-        (lambda pixels: {"a": 1}, "no array of numbers"),
+        (lambda pixels: {"a": 1}, "not an array of numbers"),
         (lambda pixels: pixels.mean(axis=(0, 1, 2)), r"the shape \(3,\)"),
         (lambda pixels: pixels[:, :2, :3], "square maps"),
         (lambda pixels: np.full((len(pixels), 2), np.nan), "NaN"),

@@ -22,8 +22,8 @@ from caplib import plots
 from caplib.data.samples import sample_photos
 from caplib.errors import CaplibError
 from caplib.images import load_photo
+from caplib.lab import server as jupyter
 from caplib.plots import widgets
-from caplib.util import jupyter
 
 MAGENTA = (255, 0, 255)
 

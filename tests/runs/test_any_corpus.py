@@ -70,7 +70,7 @@ def test_a_function_captions_spanish_and_its_model_takes_no_other(corpus, demo):
     assert Captioner.load(run.folder, encoder=mean_colour).caption([corpus.test[0].photo]) == wanted[:1]
     with pytest.raises(CaplibError, match="encoder=mean_colour"):
         Captioner.load(run.folder)
-    with pytest.raises(CaplibError, match="other features"):
+    with pytest.raises(CaplibError, match="different features"):
         Captioner.load(run.folder, encoder=lambda pixels: pixels.max(axis=(1, 2)))
 
 

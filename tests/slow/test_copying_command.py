@@ -43,5 +43,5 @@ def test_a_copying_model_takes_words_and_a_new_handicap_and_starts_a_german_one(
     german = captions(tmp_path, "ein Foto mit einem {}")
     train_captioner(german, images, tmp_path / "de", lang="de", start_from=model, settings={"training.epochs": 1})
     Captioner.load(tmp_path / "de").save(tmp_path / "copy")
-    assert "says only the words" in caplib("caption", images, "--model", tmp_path / "copy", "--words", words)[2]
+    assert "can use only the words" in caplib("caption", images, "--model", tmp_path / "copy", "--words", words)[2]
     assert (tmp_path / "copy" / "training_photos.json").exists()

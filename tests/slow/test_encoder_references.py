@@ -141,7 +141,7 @@ def test_a_model_of_photos_and_texts_gives_its_image_tower(photos, tmp_path):
 @pytest.mark.parametrize(
     ("kind", "layers", "processor", "reason"),
     [
-        ("vit_mae", 1, "ViTImageProcessor", "other features each time"),
+        ("vit_mae", 1, "ViTImageProcessor", "different features each time"),
         ("vit", 2, "ViTImageProcessor", "its weights lack"),
         ("vit", 1, "DetrImageProcessor", "one size for all"),
     ],

@@ -244,7 +244,7 @@ def make_recipe(
     else:
         corpus = data.corpus(experiment.corpus, experiment.split)
     if experiment.self_critical.epochs and experiment.self_critical.unsupported_penalty and corpus.lang != "en":
-        raise CaplibError("self_critical.unsupported_penalty knows English words alone. Leave it out.")
+        raise CaplibError("self_critical.unsupported_penalty knows only English words. Leave it out.")
     if experiment.decoder.make_vocabulary(corpus.lang) is not None:  # no file of word vectors has its tokens
         experiment = replace(experiment, text=replace(experiment.text, vectors="learned"))
     if start or earlier:

@@ -1,0 +1,1 @@
+"""What caplib adds to JupyterLab."""
