@@ -35,7 +35,7 @@ lab: setup
 	PATH="$(CURDIR)/$(BIN):$$PATH" JUPYTER_PREFER_ENV_PATH=1 $(BIN)/jupyter lab --config tools/lab/config.py $(ARGS)
 
 outputs: setup
-	$(BIN)/python -m tools.store_outputs
+	$(BIN)/python -m tools.store_outputs $(if $(DATA),--data "$(DATA)") $(ONLY)
 
 site: setup
 	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[site]'

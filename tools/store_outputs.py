@@ -1,14 +1,13 @@
-"""Stores the demo's outputs in a checkout's lessons, so that they read well without a kernel: `make outputs`.
+"""Runs the lessons on real data and stores their outputs, so that they read well without a kernel: `make outputs`.
 
-A lesson whose extra is not installed keeps the outputs that it has.
+Each runs with the profile and the seeds in its metadata. Finished work in CAPLIB_HOME is reused.
 """
 
+import argparse
 import base64
 import io
 import json
-import os
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -17,23 +16,30 @@ from PIL import Image, ImageChops
 
 from caplib import store
 from caplib.course.execute import run_lessons
-from caplib.course.lessons import Lesson, find_lessons
-from caplib.course.needs import runnable
+from caplib.course.lessons import Lesson, find_lessons, select
+from caplib.errors import CaplibError
 from caplib.workspace import Workspace
+from tools import licensing
 
 _WIDTH = 760
 _VISIBLE = 1  # the mean error, out of 255, from which a palette would spoil a picture
 _KEPT = ("text/plain", "text/html", "image/png")  # a widget needs a kernel, and comes with a picture
 
 
-def store_outputs(executed: Path, lesson: Path) -> None:
-    """Copy the outputs of papermill's executed copy, less progress bars, timings and this machine's paths."""
+def store_outputs(executed: Path, lesson: Path, data: Path) -> None:
+    """Copy the outputs of papermill's executed copy, less progress bars, the data set and this machine's paths."""
     ran, notebook = {cell["id"]: cell for cell in store.read_json(executed)["cells"]}, store.read_json(lesson)
+    neutral_paths = {data.resolve(): "~/.caplib/data", store.home(): "~/.caplib", Path(sys.executable): "python"}
     for count, cell in enumerate((cell for cell in notebook["cells"] if cell["cell_type"] == "code"), 1):
         outputs = [_slim(output, count) for output in ran[cell["id"]]["outputs"] if not _is_progress(output)]
-        text = json.dumps(outputs).replace(json.dumps(str(store.home()))[1:-1], "~/.caplib")
-        text = text.replace(json.dumps(sys.executable)[1:-1], "python")
+        if outputs and licensing.WITHHELD in cell["metadata"].get("tags", ()):
+            outputs = [licensing.NOTICE]
+        text = json.dumps(outputs)
+        for path, neutral in neutral_paths.items():
+            text = text.replace(json.dumps(str(path))[1:-1], neutral)
         cell.update(execution_count=count, outputs=json.loads(text))
+    if faults := list(licensing.faults(notebook, licensing.reference_captions(data))):
+        raise CaplibError(f"The outputs of {lesson.name} were not stored. {' '.join(faults)}")
     store.write_json(lesson, notebook)
 
 
@@ -64,13 +70,24 @@ def _picture(encoded: str) -> dict[str, str]:
     return {kind: base64.b64encode(forms[kind].getvalue()).decode()}
 
 
-def store_all(workspace: Workspace, lessons: list[Lesson]) -> None:
-    run_lessons(workspace, lessons)
-    for each in lessons:
-        store_outputs(workspace.folder / "notebooks" / each.path.name, each.path)
+def run_and_store(lesson: Lesson, data: Path) -> None:
+    profile = lesson.stored_profile
+    workspace = Workspace(profile, None if profile == "demo" else data, lesson.stored_seeds)
+    run_lessons(workspace, [lesson])
+    store_outputs(workspace.folder / "notebooks" / lesson.path.name, lesson.path, data)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("numbers", metavar="NN", nargs="*", help="the lessons (default: all)")
+    parser.add_argument("--data", type=Path, default=store.data_home(), help="the data folder")
+    arguments, lessons = parser.parse_args(), find_lessons()
+    try:
+        for lesson in select(lessons, "mini", studies=(), only=arguments.numbers or [each.number for each in lessons]):
+            run_and_store(lesson, arguments.data)
+    except CaplibError as error:
+        sys.exit(str(error))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["CAPLIB_HOME"] = scratch  # earlier runs would show in the tables
-        store_all(demo := Workspace(), runnable(demo, find_lessons())[0])
+    main()

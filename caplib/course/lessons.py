@@ -9,6 +9,7 @@ from caplib import store
 from caplib.errors import CaplibError, unknown
 
 EXAMPLE_STUDY = "study.toml"
+CORE = "core"  # for `caplib fetch`: all that the core path needs
 
 
 @dataclass(frozen=True)
@@ -17,9 +18,10 @@ class Lesson:
 
     `study` is its name for `--study`; with none, it joins every run. `experiments` names one of `STUDIES`. Of that
     one's experiments it `reads` the corpus and word vectors of some, `encodes` the photos of some, and `trains` some.
-    In their names, "*" matches any text. `encoders` are any others that it loads. One that needs an `extra` is not part
-    of the demo. It shows results of the lessons that it comes `after`, which belong to other studies. A `large` one
-    takes so much memory that no other such runs beside it.
+    In their names, "*" matches any text. `encoders` are any others that it loads, and `data` any other data sets, by
+    their names for `caplib fetch`. One that needs an `extra` is not part of the demo. It shows results of the lessons
+    that it comes `after`, which belong to other studies. A `large` one takes so much memory that no other such runs
+    beside it. Its stored outputs are from a run with `stored_profile` and `stored_seeds`.
     """
 
     path: Path
@@ -32,6 +34,10 @@ class Lesson:
     extra: str = ""
     after: tuple[str, ...] = ()
     large: bool = False
+    data: tuple[str, ...] = ()
+    core: bool = False
+    stored_profile: str = "mini"
+    stored_seeds: int = 1
 
     @property
     def number(self) -> str:

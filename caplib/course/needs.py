@@ -1,7 +1,8 @@
 """What lessons need, according to their metadata and their studies, and which of them this machine's data can serve."""
 
+import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -29,13 +30,14 @@ class Needs:
     encoded: list[Experiment]
     trained: dict[Experiment, range]
     encoders: list[str]
+    other_data: list[str] = field(default_factory=list)
 
     @property
     def downloads(self) -> set[str]:
         """The data sets that it needs, by their names for `caplib fetch`."""
         for_reading = [downloads(each, tasks=False, vectors=True) for each in self.read]
         for_encoding = [downloads(each, tasks=True, vectors=False) for each in self.encoded]
-        return {name for some in (*for_reading, *for_encoding) for name in some}
+        return {name for some in (*for_reading, *for_encoding, self.other_data) for name in some}
 
     def plan(self, workspace: Workspace) -> Plan:
         """The lessons train their models themselves, so those jobs only count towards the disk."""
@@ -82,7 +84,14 @@ def needs_of(workspace: Workspace, lessons: Sequence[Lesson]) -> Needs:
         for experiment, seeds in study.plan(workspace, names(study, workspace, lesson.trains)).items():
             trained[experiment] = max(seeds, trained.get(experiment, seeds), key=len)
     encoders = [encoder for lesson in lessons for encoder in lesson.encoders]
-    return Needs(list(dict.fromkeys([*read, *trained])), list(dict.fromkeys([*encoded, *trained])), trained, encoders)
+    read, encoded = list(dict.fromkeys([*read, *trained])), list(dict.fromkeys([*encoded, *trained]))
+    return Needs(read, encoded, trained, encoders, [name for lesson in lessons for name in lesson.data])
+
+
+def needs_on_real_data(lessons: Sequence[Lesson]) -> Needs:
+    """What they need with the `small` profile. This is known before there is a data folder."""
+    with tempfile.TemporaryDirectory() as empty:
+        return needs_of(Workspace("small", empty), lessons)
 
 
 def names(study: Study, workspace: Workspace, patterns: Sequence[str]) -> list[str]:

@@ -7,7 +7,7 @@ MANUAL = {
     "Your own work": "own-data caption-files fine-tuning own-study scoring report encoders languages translation "
     "extending",
     "The studies": "reproduction arabic modern model-card",
-    "Teaching": "teaching assignments try-it-answers",
+    "Teaching": "teaching assignments",
     "Reference": "clusters performance architecture site/reference",
 }
 

@@ -34,14 +34,10 @@ def test_a_lesson_asks_teaches_sets_exercises_and_sums_up(number):
 
 
 @pytest.mark.parametrize("number", LESSONS)
-def test_every_try_it_is_quoted_and_answered_for_lecturers(number):
-    asked = [text.split("**", 1)[1] for cell in sources(number, "markdown") for text in cell.split("**Try it")[1:]]
-    page = (PROJECT / "docs" / "try-it-answers.md").read_text("utf-8")
-    section = page.partition(f"\n## {number}. ")[2].partition("\n## ")[0]
-    _, *parts = re.split(r"((?:^> .*\n)+)", section, flags=re.MULTILINE)
-    quoted = [re.sub(r"^> ", "", question, flags=re.MULTILINE).split() for question in parts[::2]]
-    assert quoted == [question.partition("\n\n")[0].split() for question in asked]
-    assert all(len(answer.split()) >= 20 for answer in parts[1::2])
+def test_every_try_it_is_followed_by_a_folded_answer(number):
+    asked = [text for cell in sources(number, "markdown") for text in cell.split("**Try it")[1:]]
+    answers = [re.match(r"[^\n]+\n\n<details>\n<summary>An answer</summary>\n\n(.*?)</details>", q, re.S) for q in asked]
+    assert answers and all(answer and len(answer[1].split()) >= 20 for answer in answers)
 
 
 @pytest.mark.parametrize("number", LESSONS)

@@ -52,7 +52,7 @@ class Unsaved(Bag):
         self.words = lambda tokens: ops.take(word_vectors, tokens, axis=0)
 
 
-@pytest.mark.parametrize(("model", "cause"), [(Forgets, "from word 2"), (LastOnly, "shape"), (Unsaved, "once saved")])
+@pytest.mark.parametrize(("model", "cause"), [(Forgets, "at word 2"), (LastOnly, "shape"), (Unsaved, "once saved")])
 def test_a_decoder_that_would_caption_badly_is_refused_before_training(model, cause):
     with pytest.raises(CaplibError, match=cause):
         check_decoder(CustomConfig(model), VECTORS, 3)
