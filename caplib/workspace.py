@@ -123,7 +123,8 @@ class Workspace:
         """Display a figure in the notebook and save it as PNG and PDF. The demo's figures are marked as such.
 
         The report cannot redraw a figure that needs photos: `for_report` keeps a copy among the results. A `real`
-        figure is not a result of the demo, as a diagram is not, and it is not marked.
+        figure is not a result of the demo, as a diagram is not, and it is not marked. In JupyterLab, links under the
+        figure download the two files.
         """
         self.outputs.show(figure, name, for_report=for_report, real=real)
 

@@ -61,7 +61,7 @@ def token_lines(path: Path) -> list[tuple[int, str, str, str]]:
             lines[-1] = first, photo, index, f"{caption} {line.strip()}"
         else:
             raise CaplibError(
-                f'{path}, line {number}: wanted "photo.jpg#0", a tab and a caption. Mend or delete the line. '
+                f'{path}, line {number}: wanted "photo.jpg#0", a tab and a caption. Fix or delete the line. '
                 "A file in COCO's format needs a name that ends in .json."
             )
     return lines

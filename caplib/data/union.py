@@ -167,6 +167,6 @@ def _gradient_vectors(examples: Sequence[Example]) -> Floats:
 
 def unmatched(path: Path) -> CaplibError:
     return CaplibError(
-        f'{path} is not in COCO\'s format, with a "flickr_url" for each photo, so its photos cannot be told from '
-        "Flickr8k's test photos. Start from COCO's own captions file."
+        f'{path} is not in COCO\'s format, with a "flickr_url" for each photo, so caplib cannot check whether '
+        "it contains Flickr8k's test photos. Start from COCO's own captions file."
     )

@@ -36,7 +36,7 @@ def seen_by(model: ModelFolder) -> SeenPhotos:
         if _began_as_ours(model, lang):
             seen |= SeenPhotos.read(pretrained_folder(lang) / SEEN)
     if seen.validation and not seen.validation.names and not len(seen.validation.hashes):
-        note = f"The model in {model.path} does not list its validation photos, so make sure that none of them tests."
+        note = f"The model in {model.path} does not list its validation photos, so make sure that you test on none."
         warnings.warn(note, InputWarning, stacklevel=1)
     return seen
 

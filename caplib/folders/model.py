@@ -171,7 +171,7 @@ def model_card(made_from: Mapping[str, Any], training: Mapping[str, Any], scores
             "",
             *(f"- **{name}:** {for_markdown(one_line(value))}" for name, value in rows.items()),
             "",
-            "It knows best the kinds of photo that it trained on. On others it is fluent and often wrong.",
+            "It works best on the kinds of photo that it was trained on. On others it is fluent and often wrong.",
             "It can repeat its training captions and their biases, so check their terms before you share it.",
             "`manifest.json` has all its settings.",
             "",

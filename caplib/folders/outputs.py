@@ -52,12 +52,13 @@ class Outputs:
         return store.read_manifest(self.metadata_file(name))
 
     def show(self, figure: "Figure", name: str, *, for_report: bool, real: bool) -> None:
-        from caplib.plots import style  # matplotlib is slow to import, and checking a command's arguments needs none
+        from caplib.plots import links, style  # matplotlib is slow to import, and checking arguments needs none
 
         if not real:
             style.stamp(figure, self.profile)
         style.save(figure, self.figures / name, *([self.results / "figures" / name] if for_report else []))
         style.display(figure)
+        links.offer_figure(self.figures / name)
 
 
 def run_folder(profile: str, settings: Mapping[str, Any], data: str | Path | None = None) -> Path:
@@ -71,7 +72,7 @@ def run_folder(profile: str, settings: Mapping[str, Any], data: str | Path | Non
     if len(folders) > 1:
         places = " and ".join(str(_data_of(folder)) for folder in folders)
         raise CaplibError(
-            f"The {profile} profile has been run on {places}. Say which, with ", Option("data", "DIR"), "."
+            f"The {profile} profile has been run on {places}. Choose one with ", Option("data", "DIR"), "."
         )
     return folders[0] if folders else first
 

@@ -11,6 +11,7 @@ WIDGET_STATE = "application/vnd.jupyter.widget-state+json"
 NOT_SAVED = "caplib-not-saved"  # a widget's CSS class: its state may hold a user's photo
 HAS_PICTURE = "caplib_has_picture"  # in an output's metadata: the widget comes with a picture of itself
 UPLOAD_LIMIT = "CAPLIB_UPLOAD_LIMIT"  # the variable by which the server tells its kernels that limit, in bytes
+RUNS_URL, RUNS_FOLDER = "CAPLIB_RUNS_URL", "CAPLIB_RUNS_FOLDER"  # likewise: the address at which it sends that folder
 
 
 def _jupyter_server_extension_points() -> list[dict[str, str]]:

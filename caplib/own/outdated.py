@@ -17,7 +17,7 @@ from caplib.versions.library import Code, code_of
 from caplib.versions.reuse import keeps, say_why, say_why_again, what_changed
 from caplib.workspace import Workspace
 
-_AFRESH = "To start afresh, take `ratings` out of the study file: the old work then moves to earlier/."
+_AFRESH = "To start again, take `ratings` out of the study file: the old work then moves to earlier/."
 
 
 @dataclass(frozen=True)

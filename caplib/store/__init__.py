@@ -185,7 +185,7 @@ def read_json(path: Path, without: str | None = None) -> Any:
     except json.JSONDecodeError as error:
         raise CaplibError(
             f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
-            "Mend it there or, if the file is cut off, write or download it again."
+            "Fix it there or, if the file is cut off, write or download it again."
         ) from error
     except (RecursionError, ValueError) as error:  # nested thousands deep, or a number of thousands of digits
         raise CaplibError(f"{path} is not JSON that caplib can read ({error}). Is it the right file?") from error

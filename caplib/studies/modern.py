@@ -200,7 +200,7 @@ def _searches(workspace: Workspace) -> list[SearchConfig]:
 
 #: The ladder and `arabic-best`, for `run_study`.
 STUDY = Study(
-    "the ladder",
+    "the ablation study",
     lambda workspace: ladder(workspace) | {ARABIC_BEST: arabic_best(workspace)},
     {STEPS[upper]: (upper, lower) for lower, upper in pairwise(_IN_EVERY_PROFILE)},
     tuning=_tuning,

@@ -118,8 +118,8 @@ def _check_fit(experiment: Experiment, start: ModelFolder) -> None:
     same = (ours, view.key, experiment.vectors.width) == (theirs, start.encoder[1], start.word_width)
     if not same or experiment.decoder.kind != start.decoder.kind or experiment.text.vectors != "learned":
         raise CaplibError(
-            f"To go on from {start.untouched or start.path}, its decoder, its sizes, its word vectors and its "
-            "encoder must stay. Drop ",
+            f"To continue from {start.untouched or start.path}, its decoder, its sizes, its word vectors and its "
+            "encoder must stay the same. Drop ",
             Option("from"),
             ", or drop ",
             Option("decoder"),

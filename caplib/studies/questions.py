@@ -72,7 +72,7 @@ def _question(table: Table, titles: Mapping[str, str], data: OwnData) -> tuple[s
         raise table.error("b", f'Both sides are "{a}". Name two different systems.')
     groups = named_groups(table, "on", data) if "on" in table else ()
     if groups and (count := len(data.in_groups(data.corpus.test, groups))) < 2:
-        raise table.error("on", f"These groups have {count} of the test set's photos, and need two.")
+        raise table.error("on", f"These groups have {count} of the test set's photos. Two are needed.")
     return a, b, groups, table.text("text", "")
 
 

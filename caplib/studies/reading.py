@@ -182,7 +182,7 @@ def _trained(name: str, system: Table) -> _Trained:
     choices = {key: value if isinstance(value, list) else [value] for key, value in table.flattened().items()}
     for key, values in choices.items():
         if key == "text.cleaning":
-            raise table.error(key, "All systems are scored with the standard cleaning, or they would not compare.")
+            raise table.error(key, "All systems are scored with the standard cleaning, so that scores are comparable.")
         if key.startswith("split."):
             raise table.error(key, "All systems share one split. Give its sizes at the top, as split = { test = 100 }.")
         if not values or any(isinstance(value, list | dict) for value in values) or len(set(values)) < len(values):
@@ -228,7 +228,7 @@ def _groups(system: Table, data: OwnData) -> tuple[str, ...]:
     groups = named_groups(system, "train_on", data)
     for split, examples in data.corpus.splits.items():
         if (count := len(data.in_groups(examples, groups))) < 2:
-            raise system.error("train_on", f"These groups have {count} of the {split} set's photos, and need two.")
+            raise system.error("train_on", f"These groups have {count} of the {split} set's photos. Two are needed.")
     if len(data.in_groups(data.corpus.train, groups)) == len(data.corpus.train):
         raise system.error("train_on", "These groups hold every training photo, so no control could differ.")
     return groups

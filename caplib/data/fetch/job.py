@@ -36,14 +36,22 @@ def fetch(names: Sequence[str], data: Path | None, log: Callable[[str], object],
     if wrong := [name for name in names if name not in DATASETS]:
         raise unknown("data set", wrong[0], DATASETS)
     for name in names:
-        size = sum(download.megabytes for download in DATASETS[name].downloads)
-        size_note = f"about {size:,} MB. " if size else ""
-        log(f"{name}: {size_note}{DATASETS[name].terms}")
-    if dry_run:
-        return
+        log(size_and_terms(name))
+    if not dry_run:
+        download_sets(names, data, log)
+
+
+def size_and_terms(name: str) -> str:
+    dataset = DATASETS[name]
+    size_note = f"about {dataset.megabytes:,} MB. " if dataset.megabytes else ""
+    return f"{name}: {size_note}{dataset.terms}"
+
+
+def download_sets(names: Sequence[str], data: Path, log: Callable[[str], object]) -> None:
+    """Download and unpack the files of these data sets that an earlier call has not."""
     if downloads := list(dict.fromkeys(each for name in names for each in DATASETS[name].downloads)):
         with store.locked(data / ".downloads"):
-            todo = [download for download in downloads if not _is_done(download, data)]
+            todo = [download for download in downloads if not is_done(download, data)]
             _check_disk_space(todo, data)
             for download in todo:
                 _fetch(download, data, log)
@@ -53,7 +61,7 @@ def fetch(names: Sequence[str], data: Path | None, log: Callable[[str], object],
             log(f"{name}: {DATASETS[name].afterwards.format(data=data)}")
 
 
-def _is_done(download: Download, data: Path) -> bool:
+def is_done(download: Download, data: Path) -> bool:
     """It was unpacked to the end, and nothing of it has been deleted since."""
     receipt = data / ".downloads" / f"{download.name}.json"
     files = store.cached_manifest(receipt).get("files")
@@ -196,7 +204,7 @@ def _zip(file: Path, download: Download, folder: Path) -> None:
         if stray := [name for name in names if ".." in PureWindowsPath(name).parts or PureWindowsPath(name).anchor]:
             raise DamagedError(f'would write "{stray[0]}" outside its folder')
         if not fnmatch.filter(names, download.proof):
-            raise DamagedError(f"holds no {download.proof}")
+            raise DamagedError(f"contains no {download.proof}")
         wanted = [name for name in fnmatch.filter(names, download.keep) if not name.startswith("__MACOSX")]
         if sum(archive.getinfo(name).file_size for name in wanted) > _GROWTH * download.megabytes * 1e6:
             raise DamagedError("would unpack to far more than the data set's size")

@@ -36,6 +36,10 @@ class Dataset:
     downloads: tuple[Download, ...] = ()
     afterwards: str = ""
 
+    @property
+    def megabytes(self) -> int:
+        return sum(download.megabytes for download in self.downloads)
+
     def is_in(self, data: Path) -> bool:
         return any(data.glob(self.sign))
 

@@ -195,7 +195,7 @@ def _transposed(path: Path, content: dict[str, Any]) -> list[dict[str, Any]]:
     if not all(isinstance(column, list | dict) for column in content.values()):
         return [content]
     if len(set(map(len, content.values()))) > 1:
-        raise CaplibError(f"{path}: the columns {', '.join(content):.200} differ in length. Give each a value a row.")
+        raise CaplibError(f"{path}: the columns {', '.join(content):.200} differ in length. Make them equally long.")
     entries: dict[Any, dict[str, Any]] = {}
     for key, column in content.items():
         for row, value in column.items() if isinstance(column, dict) else enumerate(column):

@@ -77,11 +77,11 @@ def inspection_text(found: Mapping[str, Any]) -> str:
     words, problems = found["words"], [problem["message"] for problem in found["problems"]]
     return "\n".join(
         [
-            f"Photos:    {found['images']:,}",
-            f"Captions:  {found['captions']:,}",
-            f"Words:     {sum(words.values()):,}, of which {len(words):,} differ",
-            f"Commonest: {', '.join(list(words)[:10])}",
-            f"Problems:  {len(problems):,}",
+            f"Photos:      {found['images']:,}",
+            f"Captions:    {found['captions']:,}",
+            f"Words:       {sum(words.values()):,}, of which {len(words):,} are different",
+            f"Most common: {', '.join(list(words)[:10])}",
+            f"Problems:    {len(problems):,}",
             *problems,
         ]
     )

@@ -82,10 +82,11 @@ def own_corpus(
         sets["train"] = [example for example in sets["train"] if example.id not in taken]
     if trained_on:
         _note(
-            f"The starting model has trained on {len(trained_on):,} of these photos. None of them validates or tests."
+            f"The starting model has trained on {len(trained_on):,} of these photos. "
+            "None of them is used for validation or testing."
         )
     if validated_on := barred["test"] - trained_on:
-        _note(f"The starting model has validated on {len(validated_on):,} of these photos. None of them tests.")
+        _note(f"The starting model has validated on {len(validated_on):,} of these photos. None is used for testing.")
     sets["validation"] = _without_copies(sets["validation"], sets["test"], "validation")
     sets["train"] = _without_copies(sets["train"], sets["test"] + sets["validation"], "training")[: split.get("train")]
     if min(map(len, sets.values())) < 2:
