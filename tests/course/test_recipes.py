@@ -16,10 +16,12 @@ from loopback import cifar_archive, serving, zipped
 
 from caplib.config.experiment import ARABIC_BERT
 from caplib.course import execute
+from caplib.course.lessons import find_lessons
 from caplib.course.needs import needs_of
 from caplib.data import arabic, flickr8k, tasks
 from caplib.data.fetch.sources import DATASETS
 from caplib.encoders.specs import EncoderSpec
+from caplib.store.model_files import HubFiles
 from caplib.systems.trained.needs import photos_to_encode
 from caplib.text import clean
 from caplib.util import extras
@@ -119,10 +121,22 @@ def follow(published, home, monkeypatch, caplib):
         yield follow
 
 
-def test_the_docs_have_a_recipe_for_each_study_and_the_teaching_kit_fetches_one():
+def test_the_docs_have_a_recipe_for_each_study():
     runs = " ".join(run for _, run in PAIRS)
     assert all(part in runs for part in ("mini --seeds", "full --seeds", "--study arabic", "--study modern"))
-    assert re.search(FETCH, PAGES["teaching.md"])[0] in dict(PAIRS)
+
+
+def test_the_fetch_that_a_class_is_given_is_enough_for_the_core_path(follow, monkeypatch):
+    monkeypatch.setattr(HubFiles, "is_cached", lambda *_: True)
+    core = " ".join(lesson.number for lesson in find_lessons() if lesson.core)
+    printed, ready = follow(re.search(FETCH, PAGES["teaching.md"])[0], f"caplib run --profile small --only {core}")
+    assert "Skipped" not in printed and {"model4", "ladder-transformer"} <= ready.keys()
+
+
+def test_the_schedule_links_to_every_lesson_and_has_the_core_path_in_bold():
+    schedule = PAGES["teaching.md"].partition("## All the lessons")[2].partition("\n## ")[0]
+    links = re.findall(r"\]\(\.\./notebooks/(.+?)\)(\*\*)?", schedule)
+    assert {name: bool(bold) for name, bold in links} == {lesson.path.name: lesson.core for lesson in find_lessons()}
 
 
 @pytest.mark.parametrize(("fetch", "run"), PAIRS)
