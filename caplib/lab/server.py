@@ -1,10 +1,13 @@
-"""An extension of Jupyter's server, for the lessons' widgets.
+"""An extension of Jupyter's server, for the lessons' widgets and download links.
 
 Installing caplib copies jupyter.json among the environment's Jupyter settings, so that `jupyter lab` loads this.
 """
 
 import os
+import re
 from typing import Any
+
+from caplib import store
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 WIDGET_STATE = "application/vnd.jupyter.widget-state+json"
@@ -24,6 +27,16 @@ def _load_jupyter_server_extension(server: Any) -> None:
     limit = server.web_app.settings.setdefault("websocket_max_message_size", server.max_body_size)
     os.environ[UPLOAD_LIMIT] = str(limit)
     server.contents_manager.register_pre_save_hook(save_widgets_as_pictures)
+    _serve_runs(server)
+
+
+def _serve_runs(server: Any) -> None:
+    """Runs save their figures and reports outside the folder that JupyterLab shows, so those need their own route."""
+    from caplib.lab.files import SavedFileHandler  # kernels import this module too, and need none of Jupyter's server
+
+    url, folder = f"{server.base_url}caplib/runs/", str((store.home() / "runs").resolve())
+    server.web_app.add_handlers(".*$", [(f"{re.escape(url)}(.*)", SavedFileHandler, {"path": folder})])
+    os.environ[RUNS_URL], os.environ[RUNS_FOLDER] = url, folder
 
 
 def save_widgets_as_pictures(model: dict[str, Any], **_: Any) -> None:

@@ -127,7 +127,8 @@ def test_the_server_takes_large_photos_or_else_the_button_warns(outputs, monkeyp
     monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if k != jupyter.UPLOAD_LIMIT})
     if chosen is not None:  # or else the server is one without caplib
         files = SimpleNamespace(register_pre_save_hook=lambda _: None)
-        server = SimpleNamespace(web_app=SimpleNamespace(settings=chosen), max_body_size=2**29, contents_manager=files)
+        application = SimpleNamespace(settings=chosen, add_handlers=lambda *_: None)
+        server = SimpleNamespace(web_app=application, max_body_size=2**29, contents_manager=files, base_url="/")
         jupyter._load_jupyter_server_extension(server)
     widgets.with_upload(draw, sample_photos()["cat"])
     said = upload_box().children[1].value
