@@ -17,6 +17,7 @@ from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
 from packaging.requirements import Requirement
 
 from caplib import __version__, store
+from caplib.course.lessons import CORE
 from caplib.course.needs import holds
 from caplib.data.fetch.sources import DATASETS
 from caplib.encoders.specs import SHORT_NAMES
@@ -85,7 +86,7 @@ def _disk() -> Finding:
     home, cure = store.home(), "set CAPLIB_HOME to another folder"
     nearest = next(folder for folder in (home, *home.parents) if folder.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        return Finding("problem", "Disk", f"{nearest} is not a folder that you can write to. Mend that, or {cure}.")
+        return Finding("problem", "Disk", f"{nearest} is not a folder that you can write to. Fix that, or {cure}.")
     text = f"{(free := shutil.disk_usage(nearest).free) / 1e9:.1f} GB free for {home}"
     if free < _DEMO_BYTES:
         return Finding("problem", "Disk", f"{text}. Free {_DEMO_BYTES / 1e9:g} GB or more, or {cure}.")
@@ -99,9 +100,10 @@ def _data(data: Path | None) -> Iterator[Finding]:
     data = data or store.data_home()
     wanted = [name for name in DATASETS if name not in ("coco2014", "coco2017", "flickr30k", "aravec")]
     if there := [name for name in wanted if holds(data, name)]:
-        yield Finding("ok", "Data", f"{data} has {', '.join(there)}, or data that serves in their place")
+        yield Finding("ok", "Data", f"{data} has {', '.join(there)}, or data that can replace them")
     if absent := [name for name in wanted if name not in there]:
-        yield Finding("note", "Data", f"The demo needs none. For real photos, run: caplib fetch {' '.join(absent)}")
+        advice = f"`caplib fetch {CORE}` gets what the core lessons need, and `caplib fetch {' '.join(absent)}`"
+        yield Finding("note", "Data", f"The demo needs no data. {advice} gets the data sets that are missing.")
 
 
 def _weights() -> Iterator[Finding]:

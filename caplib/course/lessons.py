@@ -1,6 +1,8 @@
 """Which notebooks there are, and which of them a run asks for."""
 
-from collections.abc import Sequence
+import json
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,8 @@ from caplib.errors import CaplibError, unknown
 
 EXAMPLE_STUDY = "study.toml"
 CORE = "core"  # for `caplib fetch`: all that the core path needs
+MANUAL = "docs"  # the manual's folder, in a checkout and among the copies that `lay_out` makes
+_RELATIVE_LINK = re.compile(r"!?\[(?P<text>[^][]*)\]\((?P<path>\.\./[^)#\s]+)(?P<heading>#[^)\s]*)?\)")
 
 
 @dataclass(frozen=True)
@@ -44,10 +48,15 @@ class Lesson:
         return self.path.name[:2]
 
 
+def _project_folder(name: str) -> Path:
+    """A folder of the checkout that caplib runs from, or else the copy of it that was installed with caplib."""
+    package = Path(__file__).parents[1]
+    return package / f"_{name}" if (package / f"_{name}").is_dir() else package.parent / name
+
+
 def find_lessons() -> list[Lesson]:
     """The notebooks of the checkout that caplib runs from, or else those installed with it."""
-    package = Path(__file__).parents[1]
-    folder = package / "_notebooks" if (package / "_notebooks").is_dir() else package.parent / "notebooks"
+    folder = _project_folder("notebooks")
     lessons = []
     for path in sorted(folder.glob("[0-9][0-9]_*.ipynb")):
         about = store.read_json(path).get("metadata", {}).get("caplib", {})
@@ -59,13 +68,46 @@ def find_lessons() -> list[Lesson]:
 
 
 def lay_out(folder: Path) -> tuple[list[str], list[str]]:
-    """Copy the notebooks and the example study. Gives the names of those copied, and of those that are left alone."""
-    paths = [*(lesson.path for lesson in find_lessons()), Path(__file__).with_name(EXAMPLE_STUDY)]
-    kept = [path.name for path in paths if (folder / path.name).exists()]
-    copied = [path for path in paths if path.name not in kept]
-    for path in copied:
-        store.write_bytes(folder / path.name, path.read_bytes())
-    return [path.name for path in copied], kept
+    """Copy the notebooks, the manual and the example study, with links that lead to the copies.
+
+    Gives the names of the files that were copied, and of those that exist already and are left alone.
+    """
+    lessons, pages = find_lessons(), sorted(_project_folder(MANUAL).glob("*.md"))
+    copies = {f"notebooks/{lesson.path.name}": lesson.path.name for lesson in lessons}
+    copies |= {f"{MANUAL}/{page.name}": f"{MANUAL}/{page.name}" for page in pages}
+
+    texts = {lesson.path.name: _relinked_notebook(lesson.path, copies) for lesson in lessons}
+    texts |= {f"{MANUAL}/{page.name}": _relinked(page.read_text("utf-8"), "../", copies) for page in pages}
+    texts[EXAMPLE_STUDY] = Path(__file__).with_name(EXAMPLE_STUDY).read_text("utf-8")
+    kept = [name for name in texts if (folder / name).exists()]
+    copied = [name for name in texts if name not in kept]
+    for name in copied:
+        store.write_bytes(folder / name, texts[name].encode())
+    return copied, kept
+
+
+def _relinked_notebook(path: Path, copies: Mapping[str, str]) -> str:
+    notebook = store.read_json(path)
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "markdown":
+            cell["source"] = _relinked("".join(cell["source"]), "", copies).splitlines(keepends=True)
+    return json.dumps(notebook, indent=1, ensure_ascii=False) + "\n"
+
+
+def _relinked(markdown: str, to_top: str, copies: Mapping[str, str]) -> str:
+    """Point each link that leaves its folder at the file's copy. A file that has no copy is named in words instead.
+
+    `copies` has the path of each copy, by the file's path in the project. `to_top` leads from the copy of this text to
+    the folder that those paths start from.
+    """
+
+    def replacement(link: re.Match[str]) -> str:
+        path = link["path"].removeprefix("../")
+        if path in copies:
+            return f"[{link['text']}]({to_top}{copies[path]}{link['heading'] or ''})"
+        return f"{link['text']} (`{path}` in caplib's repository)"
+
+    return _RELATIVE_LINK.sub(replacement, markdown)
 
 
 def select(lessons: Sequence[Lesson], profile: str, studies: Sequence[str], only: Sequence[str]) -> list[Lesson]:

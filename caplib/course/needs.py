@@ -39,6 +39,11 @@ class Needs:
         for_encoding = [downloads(each, tasks=True, vectors=False) for each in self.encoded]
         return {name for some in (*for_reading, *for_encoding, self.other_data) for name in some}
 
+    @property
+    def encoder_names(self) -> list[str]:
+        """The names of the pretrained models that it loads."""
+        return list(dict.fromkeys([*(str(experiment.encoder) for experiment in self.encoded), *self.encoders]))
+
     def plan(self, workspace: Workspace) -> Plan:
         """The lessons train their models themselves, so those jobs only count towards the disk."""
         corpora = [(experiment, workspace.corpus(experiment)) for experiment in self.encoded]

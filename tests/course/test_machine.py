@@ -1,7 +1,9 @@
 """`caplib init` and `caplib doctor`."""
 
+import json
 import os
 import platform
+import re
 import shutil
 from functools import partial
 from importlib import metadata
@@ -10,7 +12,8 @@ from types import SimpleNamespace
 import pytest
 from huggingface_hub import constants
 
-from caplib.course import doctor
+from caplib import store
+from caplib.course import doctor, lessons
 from caplib.course.lessons import find_lessons
 from caplib.encoders.specs import SHORT_NAMES
 from caplib.util import backends, hardware
@@ -22,7 +25,42 @@ def test_init_never_overwrites_a_students_edits(caplib, tmp_path):
     first.write_text("edited")
     second.unlink()
     assert first.name in caplib("init", first.parent)[1]
-    assert (first.read_text(), second.read_bytes()) == ("edited", find_lessons()[1].path.read_bytes())
+    assert first.read_text() == "edited" and code_cells(second) == code_cells(find_lessons()[1].path)
+
+
+def code_cells(notebook):
+    return [cell for cell in store.read_json(notebook)["cells"] if cell["cell_type"] == "code"]
+
+
+def markdown_of(file):
+    if file.suffix == ".md":
+        return file.read_text("utf-8")
+    return "\n".join("".join(cell["source"]) for cell in store.read_json(file)["cells"] if cell["cell_type"] != "code")
+
+
+def test_every_link_in_the_copies_leads_to_a_file_among_them(caplib, tmp_path):
+    folder = tmp_path / "course"
+    assert caplib("init", folder)[0] == 0
+    followed = set()
+    for file in (*folder.glob("*.ipynb"), *folder.glob("docs/*.md")):
+        for link in re.findall(r"\]\(([\w./-]+)[#)]", markdown_of(file)):
+            target = (file.parent / link).resolve()
+            assert target.is_file() and target.is_relative_to(folder.resolve()), f"{file.name}: {link}"
+            followed.add((file.suffix, target.suffix))
+    assert {(".ipynb", ".md"), (".md", ".md")} <= followed
+
+
+def test_a_link_keeps_its_heading_and_a_file_that_is_not_copied_is_named(caplib, tmp_path, monkeypatch):
+    text = "[Data](../docs/data.md#layout), [a lesson](../notebooks/20_data.ipynb), [the paper](../report/report.pdf)"
+    project = tmp_path / "project"
+    store.write_bytes(project / "docs" / "data.md", text.encode())
+    notebook = {"cells": [{"cell_type": "markdown", "source": [text]}]}
+    store.write_bytes(project / "notebooks" / "20_data.ipynb", json.dumps(notebook).encode())
+    monkeypatch.setattr(lessons, "_project_folder", lambda name: project / name)
+    caplib("init", tmp_path)
+    paper = "the paper (`report/report.pdf` in caplib's repository)"
+    assert markdown_of(tmp_path / "20_data.ipynb") == f"[Data](docs/data.md#layout), [a lesson](20_data.ipynb), {paper}"
+    assert "[a lesson](../20_data.ipynb)" in markdown_of(tmp_path / "docs" / "data.md")
 
 
 def test_doctor_gives_each_problem_its_cure(caplib, home, tmp_path, monkeypatch):
@@ -36,7 +74,7 @@ def test_doctor_gives_each_problem_its_cure(caplib, home, tmp_path, monkeypatch)
     problems = [line for line in out.splitlines() if line.startswith("problem") and "Kernel" not in line]
     cures = ('pip install "keras<1"', "absent-package is missing", "CAPLIB_HOME", "new environment")
     assert code == 1 and all(cure in line for cure, line in zip(cures, problems, strict=True))
-    assert "Install a Java" in out and "caplib fetch" in out
+    assert "Install a Java" in out and "caplib fetch core" in out
     assert not home.exists()
 
 

@@ -17,8 +17,9 @@ import pytest
 import requests
 from PIL import Image
 
-from caplib.course.lessons import lay_out
+from caplib.course.lessons import find_lessons, lay_out
 from caplib.data.samples import sample_photos
+from caplib.workspace import Workspace
 
 pytestmark = pytest.mark.slow
 MINUTES = 3 * 60_000
@@ -29,6 +30,16 @@ from caplib.data.samples import sample_photos
 from caplib.plots.widgets import with_upload
 
 with_upload(lambda photo: plots.captioned([("Yours", photo, [])]), sample_photos()["cat"])
+"""
+SAVED_FIGURE = """
+from caplib import plots
+from caplib.workspace import Workspace
+
+workspace = Workspace(name="browser")
+figure, axes = plots.subplots(height=1.5)
+axes.plot([3, 2, 1.5])
+workspace.show(figure, "loss")
+plots.downloads(workspace.figures)
 """
 
 
@@ -46,6 +57,8 @@ def lab(tmp_path_factory):
     Image.new("RGB", (64, 48), MAGENTA).save(folder / "mine.png")
     notebook.cells[0].source = UPLOAD_ONLY.replace('sample_photos()["cat"]', '"mine.png"')
     nbformat.write(notebook, folder / "own_photo.ipynb")
+    notebook.cells[0].source = SAVED_FIGURE
+    nbformat.write(notebook, folder / "saved_figure.ipynb")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     settings = folder / ".settings" / "@jupyterlab" / "notebook-extension" / "tracker.jupyterlab-settings"
@@ -63,10 +76,12 @@ def lab(tmp_path_factory):
     command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
     server = subprocess.Popen(command, cwd=folder, env=os.environ | variables)
 
-    def run(lesson):
+    def run(lesson, run_cells=True):
         page = browser.new_page(viewport={"width": 1300, "height": 900})
         page.goto(f"http://127.0.0.1:{port}/lab/workspaces/{lesson[:2]}/tree/{lesson}.ipynb?token={token}")
         page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
+        if not run_cells:
+            return page
         choose(page, "Run", "Run All Cells")
         page.locator(".jp-InputPrompt", has_text="*").first.wait_for()
         page.locator(".jp-InputPrompt", has_text="*").first.wait_for(state="detached", timeout=MINUTES)
@@ -148,6 +163,24 @@ def test_a_photo_given_by_its_path_is_shown_and_not_saved(lab):
         choose(page, "File", "Save Notebook")
     (output,) = page.request.get(put.value.url).json()["content"]["cells"][0]["outputs"]
     assert not has_magenta(base64.b64decode(output["data"]["image/png"]))
+
+
+def test_a_link_under_a_figure_downloads_its_file(lab, tmp_path):
+    page = lab("saved_figure")
+    for text, name in (("PNG", "loss.png"), ("PDF", "loss.pdf"), ("loss.pdf", "loss.pdf")):
+        with page.expect_download() as download:
+            page.get_by_role("link", name=text, exact=True).click()
+        assert download.value.suggested_filename == name
+        assert download.value.path().read_bytes() == (Workspace(name="browser").figures / name).read_bytes()
+    page.screenshot(path=tmp_path / "links.png")
+
+
+def test_a_copied_lessons_link_opens_the_manual(lab, tmp_path):
+    lesson = next(lesson for lesson in find_lessons() if "](../docs/glossary.md" in lesson.path.read_text("utf-8"))
+    page = lab(lesson.path.stem, run_cells=False)
+    page.locator(".jp-RenderedMarkdown a[href*='docs/glossary.md']").first.click()
+    page.get_by_role("tab", name="glossary.md").wait_for()
+    page.screenshot(path=tmp_path / "manual.png")
 
 
 def test_a_saved_widget_is_a_picture_once_its_kernel_has_gone(lab, tmp_path):

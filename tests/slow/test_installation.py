@@ -34,7 +34,7 @@ def test_a_wheel_and_a_git_address_both_run_the_course_and_then_work_offline(tmp
         run(programs / "pip", "install", "--no-compile", "--constraint", PROJECT / "requirements.txt", source)
         run(programs / "caplib", "init", course := f"course {offline}")
         copied = {file.name for file in (tmp_path / course).iterdir()}
-        assert copied == {"study.toml", *(lesson.path.name for lesson in find_lessons())}
+        assert copied == {"docs", "study.toml", *(lesson.path.name for lesson in find_lessons())}
         assert "report.pdf" in run(programs / "caplib", "run", "--only", "80", "90", HF_HUB_OFFLINE=offline)
         model, photo = (next(tmp_path.glob(f"home/{pattern}")) for pattern in ("models/*", "demo-data/*/coco/*/*.png"))
         said = run(programs / "caplib", "caption", photo, "--model", model, "--json", HF_HUB_OFFLINE=offline)
