@@ -125,7 +125,7 @@ def test_glove_comes_from_its_mirror_when_the_first_address_fails(caplib, server
         ("glove", "glove.6B.zip", None, "404"),
         ("glove", "glove.6B.zip", b"\n<!DOCTYPE html><p>Log in", "web page"),
         ("glove", "glove.6B.zip", b"PK", "damaged"),
-        ("glove", "glove.6B.zip", zipped({"other.txt": ""}), "holds no"),
+        ("glove", "glove.6B.zip", zipped({"other.txt": ""}), "contains no"),
         ("glove", "glove.6B.zip", zipped({"glove.6B.50d.txt": "", "../../out.txt": ""}), "outside"),
         ("flickr8k-arabic", "Flickr8k.arabic.full.txt", b"<html>", "web page"),
         ("flickr8k", "Flickr8k_Dataset.zip", zipped({"Flicker8k_Dataset/other.jpg": ""}), "checksum"),
