@@ -42,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _explained(argv: Sequence[str] | None) -> int:
-    """Run a command, and turn each failure that a user can mend into one line."""
+    """Run a command, and turn each failure that a user can fix into one line."""
     try:
         with warnings.catch_warnings(), _reporting_what_is_read(), _stopping_on_sigterm():
             warnings.showwarning = lambda message, *_, **__: print(f"caplib: note: {message}", file=sys.stderr)
@@ -63,7 +63,7 @@ def _explained(argv: Sequence[str] | None) -> int:
             advice = "Check its permissions, and that no other program has the file open"
         print(f"caplib: {error}. {advice}.", file=sys.stderr)
     except KeyboardInterrupt as stop:
-        print("\ncaplib: stopped. Finished work is kept, and the same command goes on from it.", file=sys.stderr)
+        print("\ncaplib: stopped. Finished work is kept, and the same command resumes from it.", file=sys.stderr)
         return 143 if isinstance(stop, _Terminated) else 130
     return 2
 

@@ -118,9 +118,12 @@ def _show_report(documents: Sequence[Path]) -> None:
 def add_commands(commands: Any) -> None:
     run = command(commands, _run, "Run the notebooks through papermill, reusing finished work.")
     run.add_argument("--profile", default="demo", help="demo (the default), small, mini or full")
-    run.add_argument("--data", metavar="DIR", help="the data folder of real photos (default: `caplib fetch`'s)")
+    run.add_argument("--data", metavar="DIR", help="the folder of real data (default: data in CAPLIB_HOME)")
     run.add_argument(
-        "--study", metavar="NAME", help="people, arabic or modern; by default all for the demo, else people", **MANY
+        "--study",
+        metavar="NAME",
+        help="people, arabic or modern; the default is all for the demo, otherwise people",
+        **MANY,
     )
     run.add_argument("--only", metavar="NN", help="run just the lessons with these numbers", **MANY)
     run.add_argument("--seeds", metavar="N", type=int, default=1, help="how many times to train each model (default 1)")
@@ -129,13 +132,21 @@ def add_commands(commands: Any) -> None:
     launch.add_option(run)
 
     reproduce = command(commands, _reproduce, "Rerun one of caplib's studies, write its paper, and check its scores.")
-    reproduce.add_argument("study", metavar="STUDY", help="people, thesis, follow-ups, arabic, flickr8k or ladder")
-    reproduce.add_argument("--out", metavar="DIR", type=user_path, help="gets the paper, the tables and the figures")
+    reproduce.add_argument(
+        "study", metavar="STUDY", help="people, thesis, follow-ups, arabic, flickr8k, or ladder (the ablation study)"
+    )
+    reproduce.add_argument("--out", metavar="DIR", type=user_path, help="the folder for the paper, tables and figures")
     reproduce.add_argument("--yes", action="store_true", help="download any missing data without asking")
     reproduce.add_argument("--profile", default="mini", help="demo, small, mini (the default) or full")
-    reproduce.add_argument("--data", metavar="DIR", help="the data folder (default: `caplib fetch`'s)")
+    reproduce.add_argument("--data", metavar="DIR", help="the data folder (default: data in CAPLIB_HOME)")
     reproduce.add_argument("--only", metavar="NAME", help="run just the experiments with these names", **MANY)
-    reproduce.add_argument("--seeds", metavar="N", type=int, default=1, help="default 1; thesis always has 8")
+    reproduce.add_argument(
+        "--seeds",
+        metavar="N",
+        type=int,
+        default=1,
+        help="how many times to train each model (default 1; thesis always uses 8)",
+    )
     add_settings(reproduce)
     add_keep(reproduce)
     add_paper_options(reproduce)
@@ -156,8 +167,14 @@ def add_commands(commands: Any) -> None:
         "--out",
         metavar="DIR",
         type=user_path,
-        help="gets figures/ and report/ (default: . for report/results, otherwise RESULTS-report)",
+        help="the folder for figures/ and report/ (default: . for report/results, otherwise RESULTS-report)",
     )
     add_paper_options(report)
     for each in (publish, report):
-        each.add_argument("--results", metavar="DIR", type=user_path, default=_PUBLISHED, help=f"default {_PUBLISHED}")
+        each.add_argument(
+            "--results",
+            metavar="DIR",
+            type=user_path,
+            default=_PUBLISHED,
+            help=f"the results folder (default {_PUBLISHED})",
+        )

@@ -93,7 +93,7 @@ def _prompted(arguments: argparse.Namespace, photos: Iterable[Path], n: int) -> 
     from caplib.vision_language import VisionLanguageModel
 
     if n > 1:
-        raise CaplibError("A vision-language model gives one caption a photo. Drop --n.")
+        raise CaplibError("A vision-language model gives one caption per photo. Drop --n.")
     if arguments.words:
         raise CaplibError(
             "A vision-language model takes no list of words. Drop --words. A chat model can get them in --prompt."
@@ -142,7 +142,7 @@ def _study(arguments: argparse.Namespace) -> None:
     }
     write_study(arguments.file, out, say=lambda text: print(text, flush=True), **options)
     if arguments.check:
-        print("The file is in order. Leave out --check to run it.")
+        print("The file is valid. Leave out --check to run it.")
     else:
         print(f"\nPaper:          {out / PAPER}\nPhotos:         {out / PAGE}\nYour own text:  {out / 'text'}")
 
@@ -164,7 +164,7 @@ def add_commands(commands: Any) -> None:
         "--prompt", metavar="TEXT", help="a chat model's instruction, or the first words for BLIP and GIT"
     )
     caption.add_argument(
-        "--words", metavar="FILE", type=user_path, help="further nouns that it may say, one on each line"
+        "--words", metavar="FILE", type=user_path, help="extra nouns that the model may use, one per line"
     )
     add_language(caption, None)
     best = f"give each photo's best N captions, at most {MOST_CAPTIONS}, with their ranks and log-probabilities"
@@ -183,29 +183,41 @@ def add_commands(commands: Any) -> None:
     train = command(commands, _train, "Train a captioner on your own photos and captions.")
     train.add_argument("captions", metavar="CAPTIONS", type=user_path, help=_FORMATS)
     train.add_argument("--images", metavar="DIR", type=user_path, required=True, help="the photos' folder")
-    train.add_argument("--out", metavar="DIR", type=user_path, required=True, help="gets the model, scores and figures")
+    train.add_argument(
+        "--out", metavar="DIR", type=user_path, required=True, help="the folder for the model, scores and figures"
+    )
     add_language(train, None)
     add_fields(train, "CAPTIONS")
-    train.add_argument("--decoder", choices=list(DECODERS), help="default transformer")
+    train.add_argument("--decoder", choices=list(DECODERS), help="the kind of decoder (default transformer)")
     train.add_argument(
         "--from",
         dest="start_from",
         metavar="MODEL",
-        help="a model's folder, en, en-large or ar for caplib's, or a SmolVLM model of the hub",
+        help="the model to start from: its folder, one of caplib's (en, en-large or ar), or SmolVLM's hub name",
     )
-    train.add_argument("--seed", metavar="N", type=int, default=0, help="of the training; the split is split.seed's")
-    train.add_argument("--seeds", metavar="N", type=int, default=1, help="train N times, for an interval (default 1)")
+    train.add_argument(
+        "--seed",
+        metavar="N",
+        type=int,
+        default=0,
+        help="the random seed of the training; split.seed sets that of the split",
+    )
+    train.add_argument(
+        "--seeds", metavar="N", type=int, default=1, help="train N times, to get a confidence interval (default 1)"
+    )
     train.add_argument("--skip-missing", action="store_true", help="leave out missing and unreadable photos")
     train.add_argument("--overwrite", action="store_true", help="replace a model that is in --out")
     add_keep(train)
     add_settings(train)
 
     study = command(commands, _study, "Run a study of your own from one file, and write its paper.")
-    study.add_argument("file", metavar="FILE.toml", type=user_path, help="`caplib init DIR` lays out an example")
     study.add_argument(
-        "--out", metavar="DIR", type=user_path, required=True, help="gets the results, paper and web pages"
+        "file", metavar="FILE.toml", type=user_path, help="the study file; `caplib init DIR` writes an example"
     )
-    study.add_argument("--check", action="store_true", help="only check the file, and estimate the time and the disk")
+    study.add_argument(
+        "--out", metavar="DIR", type=user_path, required=True, help="the folder for the results, paper and web pages"
+    )
+    study.add_argument("--check", action="store_true", help="only check the file, and estimate the time and disk space")
     add_keep(study)
     add_paper_options(study)
 

@@ -48,19 +48,23 @@ def _translate(arguments: argparse.Namespace) -> None:
 def add_commands(commands: Any) -> None:
     score = command(commands, _score, "Score captions with BLEU, METEOR, ROUGE-L, CIDEr and SigLIPScore.")
     score.add_argument(
-        "results", metavar="RESULTS", help='one caption a photo: [{"image_id": 42, "caption": "a dog"}, ...]'
+        "results", metavar="RESULTS", help='one caption per photo: [{"image_id": 42, "caption": "a dog"}, ...]'
     )
     references = "a captions file in any format that `inspect` reads; with --images it may be left out"
     score.add_argument("references", metavar="REFERENCES", nargs="?", help=references)
     score.add_argument("--per-photo", metavar="FILE", help="write each photo's scores to this CSV file")
     score.add_argument("--no-meteor", action="store_true", help="skip METEOR, which takes longest")
 
-    compare = command(commands, _compare, "Give A minus B with a 95% interval and a verdict.")
+    compare = command(commands, _compare, "Compare two systems' scores, with a 95% confidence interval for A minus B.")
     compare.add_argument("a", metavar="A", help="a results file, or an experiment's folder of seeds")
-    compare.add_argument("b", metavar="B", help="the same, on the same photos")
-    compare.add_argument("--references", metavar="FILE", help="needed for results files; folders are then scored anew")
+    compare.add_argument("b", metavar="B", help="the other system's results, for the same photos")
+    compare.add_argument(
+        "--references",
+        metavar="FILE",
+        help="the reference captions; results files need them, and folders are scored again with them",
+    )
     for each, lang, cleaning in ((score, "en", "standard"), (compare, None, None)):  # folders have their own
-        each.add_argument("--images", metavar="DIR", help="the photos' folder; adds SigLIPScore, which looks at them")
+        each.add_argument("--images", metavar="DIR", help="the photos' folder; adds SigLIPScore, which needs photos")
         add_language(each, lang)
         add_fields(each, "the references")
         add_fields(each, "the results", "results-")
@@ -68,17 +72,17 @@ def add_commands(commands: Any) -> None:
             "--cleaning",
             choices=CLEANINGS,
             default=cleaning,
-            help="thesis drops one-letter words and numbers; unfolded leaves Arabic letters as written",
+            help="thesis drops one-letter words and numbers; unfolded does not normalise Arabic spelling",
         )
         each.add_argument("--json", action="store_true", help="print only JSON, on pycocoevalcap's scale")
 
     translate = command(commands, _translate, "Translate English captions, and merge several translators' output.")
     translate.add_argument("captions", metavar="CAPTIONS", type=user_path, help="COCO's JSON or a Flickr8k token file")
     translate.add_argument(
-        "--out", metavar="FILE", type=user_path, required=True, help="written in the format of CAPTIONS"
+        "--out", metavar="FILE", type=user_path, required=True, help="the file to write, in the format of CAPTIONS"
     )
     translate.add_argument(
         "--translator", metavar="NAME", help="helsinki (the default), facebook, google, a hub model or a folder", **MANY
     )
-    translate.add_argument("--to", choices=TRANSLATION_LANGUAGES, default="ar", help="the language (default ar)")
-    translate.add_argument("--yes", action="store_true", help="pay Google without being asked")
+    translate.add_argument("--to", choices=TRANSLATION_LANGUAGES, default="ar", help="the target language (default ar)")
+    translate.add_argument("--yes", action="store_true", help="use Google's paid service without asking first")

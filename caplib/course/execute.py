@@ -106,7 +106,7 @@ def _execute(workspace: Workspace, lesson: Lesson, kernels: KernelSpecManager, b
             raise CaplibError(f"{place}: {error.evalue}") from error
         raise LessonError(
             f"{place} failed with {error.ename}: {error.evalue}\nThe cell and its traceback are in {executed}. "
-            "Finished work is kept, and the same command goes on from it."
+            "Finished work is kept, and the same command resumes from it."
         ) from error
     except RuntimeError as error:  # the kernel died, or never started
         cells = store.read_json(executed)["cells"] if executed.exists() else []
@@ -115,7 +115,7 @@ def _execute(workspace: Workspace, lesson: Lesson, kernels: KernelSpecManager, b
         )
         raise LessonError(
             f"{lesson.path.name}, cell [{started}]: the kernel stopped ({error}), which most often means that memory "
-            "ran out. Finished work is kept, and the same command goes on from it."
+            "ran out. Finished work is kept, and the same command resumes from it."
         ) from error
 
 

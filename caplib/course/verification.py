@@ -25,7 +25,7 @@ def against_published(systems: Iterable[System], *, changed_settings: bool = Fal
         notes.append(f"Reproduced within our 95% interval: {verdicts.count('Yes')} of {tested}.")
     if tested < len(rows):
         notes.append(
-            "Scores on other photos or with other settings are no test of ours, even where they are close. Ours are "
+            "Scores on other photos or with other settings do not test ours, even where they are close. Ours are "
             "from the mini profile, on the data that docs/data.md describes."
         )
     if "No" in verdicts:

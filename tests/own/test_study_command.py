@@ -69,7 +69,7 @@ def test_the_paper_is_about_their_work_alone_and_keeps_text_as_text(done):
     text = paper_of(done / "out")
     assert text.startswith("Does it help?") and "#panic()" in text and "\\input{a}" in text
     assert "scores higher than “Wrong”" in text and "widened to 97.5%" in text
-    assert "50% also stand word for word" in text and "ResNet" in text
+    assert "50% also appear word for word" in text and "ResNet" in text
     assert not re.search("Canny|Arabic|DINOv2|Model 3|Own model|Flickr8k", text)
     assert "\\input{a}" not in store.read_text(done / "out" / "report" / "tables" / "scores_study.tex")
     assert "</script><b>" not in store.read_text(done / "out" / "browse.html")

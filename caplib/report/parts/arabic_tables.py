@@ -12,7 +12,7 @@ from caplib.studies.arabic import PUBLISHED
 __all__ = ["forgetting", "forgetting_text", "paper_rows"]
 
 NOT_COMPARABLE = (
-    "The published scores are not comparable with ours: they were scored against up to 15 machine-made references a "
+    "The published scores are not comparable with ours: they were scored against up to 15 machine-made references per "
     "photo, on data that is not available."
 )
 
@@ -31,7 +31,7 @@ def paper_rows(systems: Sequence[System]) -> Table:
             row[column] = mean_text([run[key] for run in runs] or [None], 100)
         row["Unfolded"] = mean_text([run["unfolded"]["Bleu_4"] for run in runs] or [None], 100)
         rows.append(row | {"Paper": f"{published:.2f}"})
-    legend = "Scores ×100, mean over seeds. Unfolded: BLEU-4 with letters as written. Paper: its BLEU-4."
+    legend = "Scores ×100, mean over seeds. Unfolded: BLEU-4 without normalising spelling. Paper: the published BLEU-4."
     return Table(pd.DataFrame(rows), (legend, NOT_COMPARABLE, *context(list(ours.values()))), text_columns=2)
 
 
@@ -46,14 +46,14 @@ def forgetting(systems: Sequence[System]) -> Table:
     >>> forgetting([System("mine", (run,))]).cells.loc[0, ["Task", "After captions"]].tolist()
     ['Actions', '20.0']
     """
-    moments = {"Chance": "chance", "Once learned": "learned", "Before captions": "before", "After captions": "after"}
+    moments = {"Chance": "chance", "After the task": "learned", "Before captions": "before", "After captions": "after"}
     trained, rows = [system for system in systems if side_tasks(system)], []
     for system in trained:
         for task, seeds in side_tasks(system).items():
             row = {"System": system.title, "Task": task.capitalize(), "Seeds": str(len(seeds))}
             rows.append(row | {name: mean_text([s.get(key) for s in seeds], 100) for name, key in moments.items()})
     legend = (
-        "Test photos right (%), mean over seeds. In sequence, actions are learned before objects. When tasks "
+        "Test accuracy (%), mean over seeds. In sequence, actions are learned before objects. When tasks "
         "alternate, nothing is learned before the captions."
     )
     return Table(pd.DataFrame(rows), (legend, *context(trained)), text_columns=2)

@@ -51,13 +51,13 @@ def subwords_table(measured: Mapping[str, Any]) -> Table:
     """From lesson 71's counts."""
     columns = {
         name: {
-            "Whole words that are kept": f"{counts['words']:,}",
-            "Words out of vocabulary %": f"{100 * counts['out_of_vocabulary']:.1f}",
-            **{f"Tokens a word, {int(size):,} pieces": f"{each:.2f}" for size, each in counts["fertility"].items()},
+            "Whole words in the vocabulary": f"{counts['words']:,}",
+            "Out-of-vocabulary words %": f"{100 * counts['out_of_vocabulary']:.1f}",
+            **{f"Tokens per word, {int(size):,} pieces": f"{each:.2f}" for size, each in counts["fertility"].items()},
         }
         for name, counts in measured["languages"].items()
     }
-    notes = ("Vocabularies are from Flickr8k's training captions, and are tried on its validation captions.",)
+    notes = ("Vocabularies are from Flickr8k's training captions, and are measured on its validation captions.",)
     return Table(pd.DataFrame(columns).reset_index(names="Measure"), (*notes, *demo_notes(measured["profile"])))
 
 

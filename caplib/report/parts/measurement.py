@@ -57,7 +57,7 @@ def test_sets_table(evidence: Evidence) -> Table:
             "Language": language(system.lang).name,
             "Cleaning of text": capital(system.protocol["references"]),
             "Photos": f"{system.protocol['photos']:,}",
-            "References a photo": f"{system.protocol['references_per_photo']:g}",
+            "References per photo": f"{system.protocol['references_per_photo']:g}",
         }
         for name, system in evidence.test_sets.items()
     ]

@@ -373,8 +373,8 @@ def probes_table(probes: Mapping[str, Any]) -> tables.Table:
         for title, found in (("Plain", probes["plain"]), ("Fine-tuned", probes["fine_tuned"]))
     ]
     note = (
-        "Directions: the principal components that hold 90% of the variance. Objects found: the share of a validation "
-        "photo's objects, people apart, that the nearest training photo has too."
+        "Directions: how many principal components explain 90% of the variance. Objects found: the share of a "
+        "validation photo's objects, other than people, that the nearest training photo has too."
     )
     cells = pd.DataFrame(rows, columns=["Encoder", "Width", "Directions", "Objects found %"])
     return tables.Table(cells, (note, *tables.demo_notes(probes["profile"])))
