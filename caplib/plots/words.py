@@ -52,7 +52,7 @@ def attention_maps(photos: Sequence[tuple[Photo, Sequence[str], Floats]], column
 
 @styled
 def one_word(photo: Photo, word: str, weights: Floats) -> Figure:
-    """One panel of `attention_maps`, beside its weights (H, W).
+    """One panel of `attention_maps`, beside its weights (H, W). In both, a region with less weight is paler.
 
     >>> import numpy as np
     >>> from caplib.data.samples import sample_photos
@@ -62,8 +62,8 @@ def one_word(photo: Photo, word: str, weights: Floats) -> Figure:
     figure, (left, right) = subplots(1, 2)
     _draw_attention(left, np.asarray(in_its_shape(photo)), word, weights)
     left.set_axis_off()
-    figure.colorbar(right.imshow(weights, vmin=0, cmap="gray"), label="Weight")
-    right.set(xlabel="Region's column", ylabel="Region's row", xticks=range(len(weights)), yticks=range(len(weights)))
+    figure.colorbar(right.imshow(weights, vmin=0, cmap="Blues"), label="Weight")
+    right.set(xlabel="Column", ylabel="Row", xticks=range(weights.shape[1]), yticks=range(weights.shape[0]))
     right.grid(False)
     return figure
 

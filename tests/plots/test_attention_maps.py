@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from caplib.plots.words import attention_maps
+from caplib.plots.words import attention_maps, one_word
 from caplib.text.glosses import gloss
 
 
@@ -14,6 +14,15 @@ def test_the_line_marks_the_region_with_the_weight_and_the_photo_stays_visible()
     veil = panel.images[1].get_array()[..., 3]
     assert veil[0, -1] == pytest.approx(0) and 0.3 < veil.max() < 0.6
     assert panel.get_title() == "كلب\ndog"
+
+
+def test_less_weight_is_paler_in_both_panels_of_one_word():
+    weights = np.zeros((4, 4))
+    weights[0, 3] = 1
+    on_photo, alone = one_word(np.zeros((224, 224, 3), "uint8"), "dog", weights).axes[:2]
+    whiteness = on_photo.images[1].get_array()[..., 3]
+    brightness = alone.images[0].to_rgba(weights)[..., :3].mean(axis=-1)
+    assert whiteness[-1, 0] > whiteness[0, -1] and brightness[-1, 0] > brightness[0, -1]
 
 
 def test_a_gloss_has_one_item_a_word_whatever_the_spelling():
