@@ -13,7 +13,8 @@ from caplib.evaluation.results import System
 from caplib.studies import STUDIES
 from caplib.workspace import Workspace
 
-_STUDIES = {name: study for name, study in STUDIES.items() if name != "own"}  # that one needs a user's files
+# The other two have no paper: one needs a user's files, and one is a lesson's exercise.
+_STUDIES = {name: study for name, study in STUDIES.items() if name not in ("own", "fine-tuning")}
 
 
 def with_data(name: str, only: Sequence[str], agree: Callable[[str], bool], **options: Any) -> Workspace:

@@ -64,6 +64,13 @@ CORPORA = {
         is_subset=True,
     ),
     "flickr8k": CorpusSpec("Flickr8k", "en", lambda data, *_: flickr8k.corpus(data), ("flickr8k",)),
+    "flickr8k-draw": CorpusSpec(
+        "A part of Flickr8k",
+        "en",
+        lambda data, split, _: union.draw_of_flickr8k(data, split),
+        ("flickr8k",),
+        ("train", "validation", "test"),
+    ),
     "flickr8k-coco": CorpusSpec(
         "Flickr8k and COCO",
         "en",

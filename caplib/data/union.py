@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from caplib.data import coco, flickr8k, karpathy
-from caplib.data.examples import Corpus, Example, at_most
+from caplib.data.examples import Corpus, Example, SplitConfig, at_most
 from caplib.errors import CaplibError
 from caplib.images import load_photo
 from caplib.util.arrays import Floats
@@ -67,6 +67,14 @@ def draw_of_both(data: Path) -> Corpus:
     files = (*more.files, *flickr.files, coco.captions_file(data, "val"))
     corpus = Corpus(_in_sentences(train), _in_sentences(validation), (), files)
     return replace(corpus, test=unseen_people(data, corpus))
+
+
+def draw_of_flickr8k(data: Path, sizes: SplitConfig) -> Corpus:
+    """So many photos of each official set, with captions in the form of sentences."""
+    whole = flickr8k.corpus(data)
+    drawn = (at_most(examples, getattr(sizes, split)) for split, examples in whole.splits.items())
+    train, validation, test = map(_in_sentences, drawn)
+    return replace(whole, train=train, validation=validation, test=test)
 
 
 def _in_sentences(examples: Sequence[Example]) -> tuple[Example, ...]:

@@ -48,10 +48,11 @@ def blind_spots_table(facts: Mapping[str, Any]) -> Table:
     for kind, count in sorted(facts["kinds"].items(), key=lambda item: -item[1]["right"] / item[1]["pairs"]):
         low, high = binomtest(count["right"], count["pairs"]).proportion_ci(method="wilson")
         row = {"In the false caption": CHANGES.get(kind, kind), "Pairs": f"{count['pairs']:,}"}
-        row["Right %"] = f"{100 * count['right'] / count['pairs']:.0f}"
+        row["Accuracy %"] = f"{100 * count['right'] / count['pairs']:.0f}"
         rows.append(row | {"95% interval": f"[{100 * low:.0f}, {100 * high:.0f}]"})
     note = (
-        "Right: the true caption has the higher SigLIPScore. Guessing gives 50%. The pairs are drawn from SugarCrepe, "
+        "Accuracy: how often the true caption has the higher SigLIPScore. Guessing gives 50%. "
+        "The pairs are drawn from SugarCrepe, "
         "whose false captions a model wrote and people checked. The intervals are Wilson's."
     )
     return Table(pd.DataFrame(rows), (note,))

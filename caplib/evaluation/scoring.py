@@ -311,7 +311,7 @@ def describe(protocol: Mapping[str, Any]) -> str:
     named = f" for {language(protocol['lang']).name}" if "lang" in protocol else ""
     meteor = f", METEOR with {protocol['meteor']}" if "meteor" in protocol else ""
     return (
-        f"{protocol['photos']:,} photos, {protocol['references_per_photo']:g} references a photo, "
+        f"{protocol['photos']:,} photos, {protocol['references_per_photo']:g} references per photo, "
         f"{protocol['tokenizer']} tokenizer{named}, {protocol['references']}{meteor} "
         f"(test set {protocol['fingerprint'][:8]})"
     )

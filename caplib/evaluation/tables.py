@@ -207,7 +207,7 @@ def comparison_table(comparisons: Mapping[str, Mapping[str, Any]], systems: Sequ
     rows = []
     for question, comparison in comparisons.items():
         row = {"Question": question, "A minus B": f"{comparison['a']['name']} − {comparison['b']['name']}"}
-        row["Verdict"] = {"a": "A higher", "b": "B higher", None: "Unclear"}[comparison["better"]]
+        row["Verdict"] = {"a": "A higher", "b": "B higher", None: "Not significant"}[comparison["better"]]
         if comparison["no_verdict"]:
             row["Verdict"] = f"None: {', '.join(comparison['no_verdict'])}"
         elif comparison["better"] and not comparison["covers_training_noise"]:

@@ -127,9 +127,9 @@ def verdict_text(comparison: Mapping[str, Any]) -> str:
     elif comparison["no_verdict"]:
         text = f"No verdict on {metric}: {reasons_text(comparison)}. Here, {gap}."
     elif unusable_interval(row, metric):
-        text = f"No clear difference: {gap}, and {too_wide_text(comparison, metric)}."
+        text = f"No significant difference: {gap}, and {too_wide_text(comparison, metric)}."
     elif comparison["better"] is None:
-        text = f"No clear difference: {gap} ({ends})."
+        text = f"No significant difference: {gap} ({ends})."
     else:
         if comparison["better"] == "b":
             a, b, difference, low, high = b, a, -difference, -high, -low

@@ -1,7 +1,7 @@
 """Experiments carried out. A recipe holds all that a model depends on; it is fitted, and the model is then scored."""
 
 import caplib.training.devices  # noqa: F401  (loads Keras)
-from caplib.runs.baselines import score_baselines, score_rules
+from caplib.runs.baselines import score_baselines, score_rules, score_saved
 from caplib.runs.choosing import choose
 from caplib.runs.curves import tensorboard_command
 from caplib.runs.features import extract_features, fine_tune, probe_features
@@ -27,6 +27,7 @@ __all__ = [
     "score_on_karpathy",
     "score_on_people",
     "score_rules",
+    "score_saved",
     "tensorboard_command",
     "train_study",
     "try_prompts",

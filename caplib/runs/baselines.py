@@ -1,14 +1,19 @@
 """The baselines of an experiment, scored and kept as experiments of their own."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from caplib.config import Experiment
 from caplib.data import Corpus
+from caplib.evaluation.results import System, load_system
+from caplib.folders.model import named_model
 from caplib.runs.results import score_system
 from caplib.runs.run import model_of_run, seeds_of
 from caplib.studies import Study, own
 from caplib.studies.study import BASELINE
 from caplib.systems.baselines import Baseline, Rules, ShuffledPhotos, without_training
+from caplib.systems.saved_model import SavedModel
+from caplib.systems.system import TestData
 from caplib.workspace import Workspace
 
 
@@ -54,3 +59,19 @@ def score_rules(workspace: Workspace, experiment: Experiment) -> None:
     """
     rules = Rules(model_of_run(workspace, experiment), experiment.name)
     score_system(workspace.outputs, rules.name, rules, rules.model.test)
+
+
+def score_saved(workspace: Workspace, experiment: Experiment, model: str | Path, name: str, title: str) -> System:
+    """Score a saved model, as it is, on an experiment's test photos. Gives the result <experiment's name>-<name>.
+
+    `model` is a model's folder, or one of caplib's captioners, such as "en". It uses its own encoder and search.
+
+    >>> from caplib.studies import fine_tuning
+    >>> workspace = Workspace("demo")
+    >>> tuned = fine_tuning.models(workspace)["smolvlm-lora"]
+    >>> score_saved(workspace, tuned, "en", "en", "caplib's en").protocol["photos"]
+    4
+    """
+    result, test = f"{experiment.name}-{name}", TestData.of(workspace.corpus(experiment))
+    score_system(workspace.outputs, result, SavedModel(title, named_model(model)), test)
+    return load_system(workspace.results / result)

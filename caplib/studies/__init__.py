@@ -1,6 +1,6 @@
 """The studies, one to a file. Each owns its sizes, its experiments and its questions."""
 
-from caplib.studies import arabic, flickr8k, modern, own, people, thesis
+from caplib.studies import arabic, fine_tuning, flickr8k, modern, own, people, thesis
 from caplib.studies.reading import read_study
 from caplib.studies.study import Study, Tuning
 
@@ -14,5 +14,6 @@ STUDIES = {
     "arabic": arabic.STUDY,
     "flickr8k": flickr8k.STUDY,
     "ladder": modern.STUDY,
+    "fine-tuning": fine_tuning.STUDY,
     "own": own.STUDY,
 }

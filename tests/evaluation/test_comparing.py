@@ -51,7 +51,7 @@ def test_folders_of_seeds(tmp_path, caplib):
         [-end for end in reversed(compare(good, poor, KNOWN)["interval"])], abs=1e-5
     )
     assert "good scores higher than poor" in caplib("compare", poor, good)[1]
-    assert compare(good, twin)["verdict"].startswith("No clear difference")
+    assert compare(good, twin)["verdict"].startswith("No significant difference")
 
 
 @pytest.mark.parametrize("seed_noise", [0, 0.02, 0.1])
@@ -71,11 +71,11 @@ def test_unlike_systems_are_not_compared(tmp_path, refused, json_file):
     fewer = made_up.experiment(tmp_path / "fewer", 0.5, seeds=1, known=made_up.references(photos=39))
     other = made_up.experiment(tmp_path / "other", 0.5, seeds=1, known=made_up.references(per_photo=2))
     assert '"39" is in only one' in refused("compare", usual, fewer)
-    assert "2 references a photo" in refused("compare", usual, other)
+    assert "2 references per photo" in refused("compare", usual, other)
     assert "--references" in refused("compare", usual, json_file("a.json", []))
     table = score_table([load_system(usual), load_system(other)])
     assert list(table.cells["System"]) == ["usual", "other †"]
-    assert any(note.startswith("†") and "2 references a photo" in note for note in table.notes)
+    assert any(note.startswith("†") and "2 references per photo" in note for note in table.notes)
 
 
 def test_an_option_applies_to_folders_or_is_refused(tmp_path, caplib, refused):

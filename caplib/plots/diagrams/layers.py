@@ -145,7 +145,7 @@ def transformer() -> Figure:
     scores = canvas.box(_COLUMN, 5.44, 1.5, 0.26, "Logits, then softmax", "Trained")
     following = canvas.box(_COLUMN, 5.88, 1.5, 0.24, "a   dog   runs", "Data")
     _upwards(canvas, last, norm, scores, following)
-    canvas.note(4.3, following.y, "The next word\nat each place.", ha="left")
+    canvas.note(4.3, following.y, "The next word\nat each position.", ha="left")
 
     photo = canvas.box(0.85, words.y, 1.3, 0.24, "Photo", "Data")
     encoder = canvas.box(0.85, 1.0, 1.3, 0.4, "Frozen\nencoder", "Fixed")
