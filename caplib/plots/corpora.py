@@ -36,7 +36,7 @@ def caption_lengths(corpora: Corpora) -> Figure:
 
 @styled
 def word_counts(corpora: Corpora) -> Figure:
-    """How often words are used against their rank, and the commonest words of the last corpus.
+    """How often words are used against their rank, and the most common words of the last corpus.
 
     >>> counts = {"words_by_count": {"9": 1, "4": 1, "1": 5}, "min_count": 2, "commonest": {"a": 9, "dog": 4}}
     >>> [label.get_text() for label in word_counts({"flickr8k": counts}).axes[1].get_yticklabels()]
@@ -52,7 +52,7 @@ def word_counts(corpora: Corpora) -> Figure:
     left.set(xlabel="Rank of the word", ylabel="Uses in training captions")
     left.legend(loc="center left", bbox_to_anchor=(0, 0.4))
     sns.barplot(x=list(statistics["commonest"].values()), y=list(statistics["commonest"]), color=GREY, ax=right)
-    right.set(xlabel=f"Uses ({corpus_spec(name).title.lower()})", ylabel="Commonest words")
+    right.set(xlabel=f"Uses ({corpus_spec(name).title.lower()})", ylabel="Most common words")
     right.yaxis.set_gid(VERBATIM)
     return figure
 
@@ -72,7 +72,7 @@ def people_share(corpora: Corpora) -> Figure:
     ]
     figure, axis = subplots(height=2.2)
     axis.axhspan(30, 60, color="#ececec", zorder=0, label="Range required of\nthe general\ntraining set")
-    sns.barplot(pd.DataFrame(rows, columns=["arm", "set", "share"]), x="set", y="share", hue="arm", ax=axis)
+    sns.barplot(pd.DataFrame(rows, columns=["corpus", "set", "share"]), x="set", y="share", hue="corpus", ax=axis)
     for bars in axis.containers:
         axis.bar_label(bars, fmt="%.0f", fontsize=7)
     axis.set(xlabel="Set", ylabel="Photos with a person (%)", ylim=(0, 110))
