@@ -18,14 +18,14 @@ def cells_of(number):
     return json.loads(NOTEBOOKS[number].read_text("utf-8"))["cells"]
 
 
-def code_of(number, kind=None, without=("colab", "set-up", "experiment")):
+def code_of(number, kind=None, without=("colab", "parameters", "set-up", "experiment")):
     """Each code cell's source by its name. `kind` is "grade" for the checks, or "solution" for the answers."""
     return {
-        cell["metadata"]["nbgrader"]["grade_id"]: "".join(cell["source"])
+        cell["id"]: "".join(cell["source"])
         for cell in cells_of(number)
         if cell["cell_type"] == "code"
         and set(without).isdisjoint(cell["metadata"].get("tags", ()))
-        and (kind is None or cell["metadata"]["nbgrader"][kind])
+        and (kind is None or cell["metadata"].get("nbgrader", {}).get(kind))
     }
 
 

@@ -27,7 +27,7 @@ from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback,
 from nbgrader.coursedir import CourseDirectory
 from traitlets.config import Config
 
-from caplib.course.assignments import load_scenes, set_up
+from caplib.course.assignments import MARKING, load_scenes, set_up
 from caplib.errors import CaplibError
 from caplib.util.escaping import for_spreadsheet
 from tools.submissions import filled_in, read_cells, signatures
@@ -110,7 +110,10 @@ def find_submissions(folder: Path) -> list[Submission]:
 
 @contextmanager
 def _course(sources: Sequence[Path], log: logging.Handler | None = None) -> Iterator[Path]:
-    """A scratch nbgrader course that knows these assignments, with a kernel that is this Python."""
+    """A scratch nbgrader course that knows these assignments, with a kernel that is this Python.
+
+    Its notebooks use the drawn scenes, whatever data this machine has and whatever profile a student chose.
+    """
     logger, handler = logging.getLogger(__name__), log or logging.StreamHandler()
     logger.propagate = False
     logger.addHandler(handler)
@@ -120,7 +123,7 @@ def _course(sources: Sequence[Path], log: logging.Handler | None = None) -> Iter
             write_kernel_spec(root / "jupyter" / "kernels" / "python3")
             # nbgrader runs `alembic` by name, and `make` does not activate the environment.
             programs = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
-            with mock.patch.dict(os.environ, JUPYTER_PATH=str(root / "jupyter"), PATH=programs):
+            with mock.patch.dict(os.environ, {MARKING: "1"}, JUPYTER_PATH=str(root / "jupyter"), PATH=programs):
                 for source in sources:
                     _copy(source, root / "source" / source.stem / source.name)
                     _convert(GenerateAssignment, root, source.stem)

@@ -4,15 +4,19 @@ import linecache
 import os
 import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from caplib import host, plots
 from caplib.config import Experiment, MergeConfig, TextConfig, VectorsConfig
+from caplib.course.profiles import choose_profile
 from caplib.data import Example
+from caplib.errors import unknown
 from caplib.evaluation import score
+from caplib.studies import modern, people
 from caplib.text import Vocabulary, clean
 from caplib.text.vocabulary import PAD
 from caplib.util.arrays import Floats, Ints
@@ -22,16 +26,18 @@ __all__ = [
     "SCENES",
     "CheckFailed",
     "Split",
+    "choose_data",
     "expect",
     "expect_close",
     "expect_compiles",
     "expect_gradient",
     "load_scenes",
+    "load_splits",
     "run_check",
     "set_up",
 ]
 
-#: The photos, the encoder and the words of every assignment. In the demo profile, the photos are drawn scenes.
+#: The photos, the encoder and the words of every assignment in the demo profile, whose photos are drawn scenes.
 SCENES = Experiment(
     name="assignments",
     corpus="flickr8k",
@@ -40,6 +46,16 @@ SCENES = Experiment(
     vectors=VectorsConfig(width=64),
     decoder=MergeConfig(train_words=True),
 )
+MARKING = "CAPLIB_MARKING"  # an environment variable, which is set while notebooks are marked
+
+_REAL = replace(SCENES, text=replace(SCENES.text, min_count=3))
+_PEOPLE = people.SIZES["small"]
+# The photos and encoders of two lessons in the small profile, so that the features which they cached are reused.
+_OF_LESSON = {
+    "40": replace(_REAL, corpus="coco-all", split=_PEOPLE.split, encoder=_PEOPLE.encoder),
+    "84": replace(_REAL, encoder=modern.SIZES["small"].encoder),
+}
+_MOST_WORDS = 20  # every batch is padded to the longest caption, so a few long ones would slow all training
 _STEP = 1e-6
 
 
@@ -55,15 +71,35 @@ def set_up() -> None:
     plots.use_style()
 
 
+def choose_data(lesson: str, profile: str = "auto", data: str | Path | None = None) -> tuple[Workspace, Experiment]:
+    """The workspace and the experiment of an assignment that uses the photos and the encoder of lesson "40" or "84".
+
+    The profile is chosen as that lesson chooses it, and one line says which. Marking always gets the drawn scenes.
+
+    >>> workspace, experiment = choose_data("40", "demo")
+    Profile "demo": drawn scenes. For real photos, run `caplib fetch core` in a terminal, and set profile = "auto".
+    >>> experiment == SCENES
+    True
+    """
+    if lesson not in _OF_LESSON:
+        raise unknown("lesson", lesson, _OF_LESSON)
+    if os.environ.get(MARKING):
+        print("Marking always uses the drawn scenes.")
+        profile, data = "demo", None
+    else:
+        profile = choose_profile(lesson, profile, data)
+    return Workspace(profile, data, name="assignments"), SCENES if profile == "demo" else _OF_LESSON[lesson]
+
+
 @dataclass(frozen=True)
 class Split:
     """N photos with their M captions.
 
     Args:
         examples: The photos' files, and their captions as they were written.
-        features: One vector for each photo, (N, D). Each column has mean 0 and deviation 1 on the training photos.
+        features: One vector for each photo, (N, D). Each column is standardised on the training photos, and scaled.
         references: For each photo, its captions as lists of clean words.
-        tokens: Every caption from its start token to its end token, padded with zeros, (M, T + 1).
+        tokens: Every caption's start token, first 20 words and end token, padded with zeros, (M, T + 1).
         owners: For each caption, the number of its photo, (M,).
 
     Example:
@@ -84,27 +120,38 @@ class Split:
         return 100 * score(dict(enumerate(captions)), references, meteor=False)["CIDEr"]
 
     def chance_cider(self, captions: list[str]) -> float:
-        """The same with the captions given to the wrong photos: what good sentences earn with no look at the photo."""
+        """The same with the captions given to the wrong photos: the score of good sentences that ignore the photo."""
         shifts = range(1, min(6, len(captions)))
         return float(np.mean([self.cider(captions[shift:] + captions[:shift]) for shift in shifts]))
 
 
 def load_scenes() -> tuple[Vocabulary, Split, Split]:
-    """The vocabulary, and the training and validation sets of the drawn scenes. The first call encodes the photos.
-
-    Words that the vocabulary lacks are left out of the tokens, and stay in the references.
+    """`load_splits` for the drawn scenes.
 
     >>> vocabulary, train, validation = load_scenes()
+    >>> len(train.examples)
+    240
+    """
+    return load_splits(Workspace("demo"), SCENES)
+
+
+def load_splits(workspace: Workspace, experiment: Experiment, scale: float = 1.0) -> tuple[Vocabulary, Split, Split]:
+    """The vocabulary, the training set and the validation set. It encodes any photos whose features are not cached.
+
+    The features are standardised, and then multiplied by `scale`. Words that the vocabulary lacks are left out of the
+    tokens, and stay in the references.
+
+    >>> vocabulary, train, validation = load_splits(Workspace("demo"), SCENES)
     >>> "woman" in vocabulary, validation.features.shape[1]
     (True, 512)
     """
     from caplib.runs import Run  # it loads Keras, which must wait for `set_up`
 
-    run = Run(Workspace("demo"), SCENES)
+    run = Run(workspace, experiment)
     features = {name: run.features(name)[:][:, 0, 0] for name in ("train", "validation")}
     mean, deviation = features["train"].mean(axis=0), features["train"].std(axis=0) + 1e-2
     train, validation = (
-        _split(run.corpus.splits[name], (vectors - mean) / deviation, run.vocabulary)
+        _split(run.corpus.splits[name], scale * (vectors - mean) / deviation, run.vocabulary)
         for name, vectors in features.items()
     )
     return run.vocabulary, train, validation
@@ -112,7 +159,8 @@ def load_scenes() -> tuple[Vocabulary, Split, Split]:
 
 def _split(examples: tuple[Example, ...], features: Floats, vocabulary: Vocabulary) -> Split:
     references = [[list(clean(caption, "standard")) for caption in example.captions] for example in examples]
-    encoded = [vocabulary.encode(words, drop_unknown=True) for captions in references for words in captions]
+    shortened = [words[:_MOST_WORDS] for captions in references for words in captions]
+    encoded = [vocabulary.encode(words, drop_unknown=True) for words in shortened]
     tokens = np.full((len(encoded), max(map(len, encoded))), PAD, "int32")
     for row, caption in zip(tokens, encoded, strict=True):
         row[: len(caption)] = caption
@@ -248,5 +296,5 @@ def expect_gradient(what: str, found: Any, loss: Callable[[], Any], array: Float
         array[place] = value - _STEP
         wanted[place] = (above - float(loss())) / (2 * _STEP)
         array[place] = value
-    expect(wanted.any(), f"{what}: the forward pass does not depend on this array. Mend that first.")
+    expect(wanted.any(), f"{what}: the forward pass does not depend on this array. Fix that first.")
     expect_close(what, found, wanted, hint, tolerance=1e-6)

@@ -31,6 +31,6 @@ def choose_profile(number: str, profile: str, data: str | Path | None = None) ->
         print(f'Profile "{chosen}": real photos.')
     elif wanted:
         steps = [f"run `caplib fetch {CORE if lesson.core else ' '.join(missing)}` in a terminal"] if missing else []
-        steps.append("run this lesson again" if profile == AUTO else f'set profile = "{AUTO}"')
+        steps.append("run this notebook again" if profile == AUTO else f'set profile = "{AUTO}"')
         print(f'Profile "demo": drawn scenes. For real photos, {", and ".join(steps)}.')
     return chosen

@@ -243,11 +243,11 @@ def test_code_that_cannot_be_compiled_fails_its_check(check, right, slip):
 @pytest.mark.parametrize(
     ("fault", "said"),
     [
-        ({"own": 50}, "fit their own scenes"),
+        ({"own": 50}, "fit their own photos"),
         ({"weight": 1.01}, "must not change"),
         ({"copied_weight": 1.01}, "must not change"),
         ({"up": 0.0}, "still zero"),
-        ({"test_cider": 50}, "fit their own scenes"),
+        ({"test_cider": 50}, "fit their own photos"),
     ],
 )
 def test_the_vision_language_models_training_checks_notice_a_failed_run(fault, said):
@@ -259,7 +259,7 @@ def test_the_vision_language_models_training_checks_notice_a_failed_run(fault, s
             "stand_in": SimpleNamespace(weights=[weight]),
             "frozen": [copied_weight],
             "lora_layers": [SimpleNamespace(up=keras.Variable([up]))],
-            "scores": pd.DataFrame({"CIDEr": [130, test_cider], "CIDEr with the wrong scene": [45, 45]}),
+            "scores": pd.DataFrame({"CIDEr": [130, test_cider], "CIDEr with the wrong photo": [45, 45]}),
         }
         for name in ("a5-check-alignment", "a5-check-adaptation"):
             exec(code_of(5, without=["colab"])[name], names)

@@ -55,6 +55,12 @@ def test_a_students_copy_has_no_answers(blanks, number):
 
 
 @pytest.mark.parametrize("number", NOTEBOOKS)
+def test_a_student_can_edit_the_choice_of_data(blanks, number):
+    (cell,) = (cell for cell in nbformat.read(blanks[number], 4).cells if cell.id == f"a{number}-parameters")
+    assert cell.metadata.get("editable", True) and cell.source.startswith('profile = "auto"')
+
+
+@pytest.mark.parametrize("number", NOTEBOOKS)
 def test_the_solution_gets_full_marks_and_the_blank_none(tool, blanks, number, tmp_path):
     hand_in(blanks[number], tmp_path / "in" / "solution" / "renamed.ipynb", code_of(number, "solution"))
     hand_in(blanks[number], tmp_path / "in" / "blank.ipynb")
@@ -69,6 +75,7 @@ def test_the_solution_gets_full_marks_and_the_blank_none(tool, blanks, number, t
     assert [marks["blank"][key] for key in ("marks", "note")] == ["0.0", ""]
     page = (tmp_path / "out" / "solution" / f"{NOTEBOOKS[number].stem}.html").read_text("utf-8")
     assert "most recent call last" not in page and "Not yet" not in page
+    assert "Marking always uses the drawn scenes." in page
 
 
 def test_a_class_with_slips_and_faulty_files_is_marked_as_far_as_it_can_be(blanks, tmp_path):
@@ -130,8 +137,10 @@ def test_nothing_of_the_lecturers_is_overwritten(tool, blanks, tmp_path, capsys)
         tool.mark(tmp_path, blanks[1].parent)
 
 
-def test_the_wheel_has_the_lessons_and_no_answers(tmp_path):
+def test_the_wheel_has_the_lessons_and_the_manual_and_no_answers(tmp_path):
     subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, PROJECT], check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         found = {name for name in wheel.namelist() if name.endswith(".ipynb")}
+        manual = {name for name in wheel.namelist() if name.startswith("caplib/_docs/")}
     assert found == {f"caplib/_notebooks/{path.name}" for path in PROJECT.glob("notebooks/*.ipynb")}
+    assert manual == {f"caplib/_docs/{path.name}" for path in PROJECT.glob("docs/*.md")}
