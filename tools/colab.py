@@ -1,4 +1,4 @@
-"""Writes the notebooks' first cells and the README's Colab links: `python -m tools.colab`.
+"""Writes the notebooks' first cells and the Colab links of the lists of lessons: `python -m tools.colab`.
 
 Both come from the repository's address, which is `repository` under `[tool.caplib]` in pyproject.toml.
 """
@@ -13,9 +13,10 @@ PROJECT = Path(__file__).parents[1]
 _BRANCH = "main"
 _ADDRESS = re.compile(r"(https?|file)://[\w.~:/%+-]+")
 _GITHUB = re.compile(r"https://github\.com/([^/]+/[^/]+?)(\.git)?/?")
-# The first column of a row in the table of lessons, with the Colab link that it may already have.
-_LESSON_ROW = re.compile(
-    r"^(?P<lesson>\| \**\[[^]]+\]\((?P<path>notebooks/[^/)]+\.ipynb)\)\**)( \(\[Colab\]\([^)]+\)\))?", re.MULTILINE
+LISTS = ("README.md", "docs/teaching.md")  # of the core path, and of all the lessons
+# A lesson's number and title as a link, with the Colab link that it may already have.
+_LESSON_LINK = re.compile(
+    r"(?P<lesson>\[\d\d [^]]+\]\((\.\./)?(?P<path>notebooks/[^/)]+\.ipynb)\)\**)( \(\[Colab\]\([^)]+\)\))?"
 )
 _CELL = """\
 # On Colab and Kaggle, this cell installs caplib. Anywhere else it does nothing. On Kaggle, turn Internet on.
@@ -58,13 +59,13 @@ def with_first_cell(text: str, address: str) -> str:
     return json.dumps(notebook, indent=1, ensure_ascii=False) + "\n"
 
 
-def with_links(readme: str, address: str) -> str:
-    """The README with a Colab link beside each lesson. Colab opens only GitHub's files, so other hosts get none."""
+def with_links(page: str, address: str) -> str:
+    """The page with a Colab link beside each lesson. Colab opens only GitHub's files, so other hosts get none."""
     github = _GITHUB.fullmatch(address)
     if not github:
-        return _LESSON_ROW.sub(r"\g<lesson>", readme)
+        return _LESSON_LINK.sub(r"\g<lesson>", page)
     folder = f"https://colab.research.google.com/github/{github[1]}/blob/{_BRANCH}"
-    return _LESSON_ROW.sub(rf"\g<lesson> ([Colab]({folder}/\g<path>))", readme)
+    return _LESSON_LINK.sub(rf"\g<lesson> ([Colab]({folder}/\g<path>))", page)
 
 
 def outdated_files(project: Path) -> dict[Path, str]:
@@ -72,8 +73,7 @@ def outdated_files(project: Path) -> dict[Path, str]:
     address = read_address(project)
     notebooks = [*project.glob("notebooks/*.ipynb"), *project.glob("notebooks/assignments/*.ipynb")]
     wanted = {path: with_first_cell(path.read_text("utf-8"), address) for path in sorted(notebooks)}
-    readme = project / "README.md"
-    wanted[readme] = with_links(readme.read_text("utf-8"), address)
+    wanted |= {project / name: with_links((project / name).read_text("utf-8"), address) for name in LISTS}
     return {path: text for path, text in wanted.items() if text != path.read_text("utf-8")}
 
 

@@ -22,7 +22,7 @@ from caplib.workspace import Workspace
 from tools import licensing
 
 _WIDTH = 760
-_VISIBLE = 1  # the mean error, out of 255, from which a palette would spoil a picture
+_VISIBLE = 0.6  # the mean error, out of 255, from which a palette would spoil a picture
 _KEPT = ("text/plain", "text/html", "image/png")  # a widget needs a kernel, and comes with a picture
 
 
@@ -44,10 +44,10 @@ def store_outputs(executed: Path, lesson: Path, data: Path) -> None:
 
 
 def _is_progress(output: dict[str, Any]) -> bool:
-    """caplib's bars go to standard error. Those of a download are widgets, and come without a picture."""
+    """caplib's bars go to standard error. Other bars are widgets, and come without a picture."""
     kinds = output.get("data", {})
     is_bare_widget = "application/vnd.jupyter.widget-view+json" in kinds and "image/png" not in kinds
-    return output.get("name") == "stderr" or (is_bare_widget and "B/s" in "".join(kinds["text/plain"]))
+    return output.get("name") == "stderr" or (is_bare_widget and "/s" in "".join(kinds["text/plain"]))
 
 
 def _slim(output: dict[str, Any], count: int) -> dict[str, Any]:
@@ -63,7 +63,7 @@ def _picture(encoded: str) -> dict[str, str]:
     picture = Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGB")
     picture.thumbnail((_WIDTH, 10 * _WIDTH), Image.Resampling.LANCZOS)
     forms, paletted = {"image/jpeg": io.BytesIO()}, picture.quantize(256, Image.Quantize.MAXCOVERAGE)
-    picture.save(forms["image/jpeg"], "jpeg", quality=80, subsampling=0)
+    picture.save(forms["image/jpeg"], "jpeg", quality=72, subsampling=0, optimize=True)
     if np.asarray(ImageChops.difference(picture, paletted.convert("RGB"))).mean() < _VISIBLE:
         paletted.save(forms.setdefault("image/png", io.BytesIO()), "png", optimize=True)
     kind = min(forms, key=lambda kind: forms[kind].tell())

@@ -68,6 +68,8 @@ def set_up() -> None:
     """
     os.environ.update(KERAS_BACKEND="tensorflow", CUDA_VISIBLE_DEVICES="-1")
     host.configure()
+    import caplib.training.devices  # noqa: F401  (loads Keras without TensorFlow's notices)
+
     plots.use_style()
 
 

@@ -136,3 +136,46 @@ def regions_used(maps: Floats) -> Floats:
 def alternated(counts: Ints) -> list[int]:
     timed = [(Fraction(2 * j + 1, 2 * n), task) for task, n in enumerate(counts.tolist()) for j in range(n)]
     return [task for _, task in sorted(timed)]
+
+
+@exercise(
+    "Row t is what position t may see: itself and the `window` - 1 positions before it, but nothing after it.",
+    lambda rng, size: (size + 1, int(rng.integers(1, size + 2))),
+    (2, 1),
+    (3, 2),
+)
+def window_mask(length: int, window: int) -> Floats:
+    return np.tri(length) - np.tri(length, k=-window)
+
+
+@exercise(
+    "Each layer gets two matrices, (inputs, rank) and (rank, outputs). Add up the weights of both, for all the layers.",
+    lambda rng, size: (rng.integers(1, 10, (1 + size // 2, 2)), int(rng.integers(1, 5))),
+    (np.array([[2, 3]]), 2),
+)
+def lora_weights(shapes: Ints, rank: int) -> int:
+    return int(rank * shapes.sum())
+
+
+def _adapted_layer(rng: Generator, size: int) -> Arguments:
+    inputs, outputs, rank = 1 + size, 2 + size // 2, 1 + size // 3
+    kernel = whole_numbers(rng, inputs, outputs, low=1)
+    return kernel, whole_numbers(rng, inputs, rank, low=-2, high=2), whole_numbers(rng, rank, outputs, low=-2, high=2)
+
+
+@exercise(
+    "The change is the product of `down` and `up`. A norm is the square root of the sum of all the squares.",
+    _adapted_layer,
+    (np.array([[3.0, 4]]), np.array([[1.0]]), np.array([[1.0, 0]])),
+)
+def relative_change(kernel: Floats, down: Floats, up: Floats) -> float:
+    return float(np.sqrt(np.square(down @ up).sum() / np.square(kernel).sum()))
+
+
+@exercise(
+    "The true token gets its part of `share` too. The probabilities must add up to one.",
+    lambda rng, size: (int(rng.integers(size + 1)), size + 1, float(rng.choice([0.1, 0.2, 0.5]))),
+    (0, 2, 0.2),
+)
+def smoothed_target(token: int, size: int, share: float) -> Floats:
+    return (1 - share) * np.eye(size)[token] + share / size

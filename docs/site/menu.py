@@ -1,6 +1,8 @@
-"""The site's menu: the lessons by number, and then the manual by task."""
+"""The site's menu: the core path, the optional lessons, and then the manual by task."""
 
 from collections.abc import Collection
+
+from caplib.course.lessons import find_lessons
 
 MANUAL = {
     "Start": "install results-chapter running data glossary",
@@ -14,7 +16,12 @@ MANUAL = {
 
 def contents(pages: Collection[str]) -> str:
     """The menu of these pages, in MyST. Sphinx warns of a page that has no place in it."""
-    groups = {"Lessons": sorted(page for page in pages if page.startswith("notebooks/"))}
+    lessons = sorted(page for page in pages if page.startswith("notebooks/"))
+    core = {f"notebooks/{lesson.path.stem}" for lesson in find_lessons() if lesson.core}
+    groups = {
+        "The core path": [page for page in lessons if page in core],
+        "Optional lessons": [page for page in lessons if page not in core],
+    }
     for caption, names in MANUAL.items():
         groups[caption] = [f"docs/{name}" for name in names.split() if f"docs/{name}" in pages]
     groups["Reference"].append("CHANGELOG")

@@ -19,7 +19,9 @@ NOTEBOOKS = [*colab.PROJECT.glob("notebooks/*.ipynb"), *colab.PROJECT.glob("note
 @pytest.fixture
 def project(tmp_path):
     shutil.copytree(colab.PROJECT / "notebooks", tmp_path / "notebooks")
-    shutil.copy(colab.PROJECT / "README.md", tmp_path)
+    (tmp_path / "docs").mkdir()
+    for name in colab.LISTS:
+        shutil.copy(colab.PROJECT / name, tmp_path / name)
     return tmp_path
 
 
@@ -51,7 +53,7 @@ def run_cell(monkeypatch, tmp_path):
 def set_address(project, address):
     (project / "pyproject.toml").write_text(f'[tool.caplib]\nrepository = "{address}"\n', "utf-8")
     colab.update(project)
-    return (project / "README.md").read_text("utf-8")
+    return "".join((project / name).read_text("utf-8") for name in colab.LISTS)
 
 
 def first_code(path):
@@ -68,7 +70,7 @@ def test_an_address_reaches_every_notebook_and_links_every_lesson_but_no_answers
     set_address(project, "https://github.com/earlier/name")
     links = re.findall(r"\[Colab\]\((https://colab.*?)\)", set_address(project, ADDRESS))
     folder = "https://colab.research.google.com/github/someone/course/blob/main/notebooks"
-    assert sorted(links) == sorted(f"{folder}/{path.name}" for path in project.glob("notebooks/*.ipynb"))
+    assert set(links) == {f"{folder}/{path.name}" for path in project.glob("notebooks/*.ipynb")}
     assert all(ADDRESS in first_code(project / path.relative_to(colab.PROJECT)) for path in NOTEBOOKS)
 
 

@@ -36,7 +36,8 @@ def test_a_lesson_asks_teaches_sets_exercises_and_sums_up(number):
 @pytest.mark.parametrize("number", LESSONS)
 def test_every_try_it_is_followed_by_a_folded_answer(number):
     asked = [text for cell in sources(number, "markdown") for text in cell.split("**Try it")[1:]]
-    answers = [re.match(r"[^\n]+\n\n<details>\n<summary>An answer</summary>\n\n(.*?)</details>", q, re.S) for q in asked]
+    folded = re.compile(r"[^\n]+\n\n<details>\n<summary>An answer</summary>\n\n(.*?)</details>", re.DOTALL)
+    answers = [folded.match(question) for question in asked]
     assert answers and all(answer and len(answer[1].split()) >= 20 for answer in answers)
 
 
@@ -55,6 +56,12 @@ def test_stored_outputs_are_there_small_and_free_of_this_machine(number):
     text = re.sub(r'"image/\w+": "[^"]*"', "", LESSONS[number].read_text("utf-8"))  # base64 can spell a path by chance
     assert not re.findall(r"(?:/tmp|/home|/root|/Users|/var|site-packages)/[\w-]+\W", text)
     assert LESSONS[number].stat().st_size < 600_000
+
+
+@pytest.mark.parametrize("number", LESSONS)
+def test_stored_outputs_are_not_the_demos(number):
+    cells = [cell for cell in store.read_json(LESSONS[number])["cells"] if cell["cell_type"] == "code"]
+    assert not re.findall("NOT A RESULT|DEMO PROFILE|Profile .demo", str([cell["outputs"] for cell in cells]))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,30 @@
 """Likely mistakes. For each exercise, pairs of a text in its worked answer and what a student writes instead."""
 
 SLIPS = {
+    "window_mask": [
+        ("distances >= 0", "distances > 0"),
+        ("distances < window", "distances <= window"),
+        ("positions[:, None] - positions", "positions - positions[:, None]"),
+        ("(distances >= 0) & (distances < window)", "np.abs(distances) < window"),
+    ],
+    "smoothed_target": [
+        ("+= 1 - share", "= 1 - share"),
+        ("share / size", "share / (size - 1)"),
+        ("+= 1 - share", "+= 1"),
+        ("target[token]", "target[0]"),
+    ],
+    "lora_weights": [
+        ("inputs + outputs", "inputs * outputs"),
+        ("inputs + outputs", "2 * inputs"),
+        ("rank * ", ""),
+        ("in shapes", "in shapes[:1]"),
+    ],
+    "relative_change": [
+        ("np.linalg.norm(down @ up)", "np.linalg.norm(down) * np.linalg.norm(up)"),
+        ("np.linalg.norm(down @ up)", "np.linalg.norm(kernel + down @ up)"),
+        (" / np.linalg.norm(kernel)", ""),
+        ("np.linalg.norm(kernel)", "np.abs(kernel).sum()"),
+    ],
     "sure_words": [
         ("intersection", "union"),
         ("in captions", "in captions[:2]"),
