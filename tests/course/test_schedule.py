@@ -28,7 +28,8 @@ def test_every_lesson_runs_once_after_those_whose_work_it_shows():
     execute.two_at_a_time(LESSONS, run)
     assert sorted(done) == [lesson.number for lesson in LESSONS]
     assert all(len(set(studies)) == len(studies) <= 2 for studies in beside)
-    assert {"72", "84"} <= before["86"] and "55" in before["89"] and "89" in before["95"]
+    assert "72" in before["84"] and {"75", "84"} <= before["86"]
+    assert "55" in before["89"] and "89" in before["95"]
     assert before["90"] >= {number for number in done if number < "90"}
 
 
