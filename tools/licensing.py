@@ -29,7 +29,7 @@ NOTICE = {
 
 _READS_PHOTOS = re.compile(r"\bcorpus\b|\.photo\b|\.photos\b|task_photos")
 _BLOCK, _BLOCKS = 12, 3  # a photo has at least so many blocks of so many pixels, along each side
-_WHITE = 245
+_WHITE, _PALE = 245, 180  # grey levels: of paper, and of a diagram's boxes
 _SHORTEST = 7  # words of two letters or more. A shorter caption is often a sentence that anyone might write
 Words = tuple[str, ...]
 
@@ -57,7 +57,9 @@ def looks_like_a_photo(picture: Image.Image) -> bool:
         return False
     blocks = sliding_window_view(grey, (_BLOCK, _BLOCK))[::_BLOCK, ::_BLOCK]  # (rows, columns, block, block)
     has_paper = (blocks >= _WHITE).mean(axis=(2, 3)) > 0.1
-    is_plain = (np.abs(blocks - np.median(blocks, axis=(2, 3), keepdims=True)) <= 1).mean(axis=(2, 3)) > 0.5
+    medians = np.median(blocks, axis=(2, 3), keepdims=True)
+    noise = np.where(medians > _PALE, 2, 1)  # JPEG adds some around dark text
+    is_plain = (np.abs(blocks - medians) <= noise).mean(axis=(2, 3)) > 0.5
     squares = sliding_window_view(~has_paper & ~is_plain, (_BLOCKS, _BLOCKS))
     return bool(squares.all(axis=(2, 3)).any())
 

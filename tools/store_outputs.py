@@ -22,7 +22,7 @@ from caplib.workspace import Workspace
 from tools import licensing
 
 _WIDTH = 760
-_VISIBLE = 0.6  # the mean error, out of 255, from which a palette would spoil a picture
+_VISIBLE = 1  # the mean error, out of 255, from which a palette would spoil a picture
 _KEPT = ("text/plain", "text/html", "image/png")  # a widget needs a kernel, and comes with a picture
 
 
@@ -64,7 +64,8 @@ def _picture(encoded: str) -> dict[str, str]:
     picture.thumbnail((_WIDTH, 10 * _WIDTH), Image.Resampling.LANCZOS)
     forms, paletted = {"image/jpeg": io.BytesIO()}, picture.quantize(256, Image.Quantize.MAXCOVERAGE)
     picture.save(forms["image/jpeg"], "jpeg", quality=72, subsampling=0, optimize=True)
-    if np.asarray(ImageChops.difference(picture, paletted.convert("RGB"))).mean() < _VISIBLE:
+    error = np.asarray(ImageChops.difference(picture, paletted.convert("RGB"))).mean()
+    if error < _VISIBLE and not licensing.looks_like_a_photo(picture):
         paletted.save(forms.setdefault("image/png", io.BytesIO()), "png", optimize=True)
     kind = min(forms, key=lambda kind: forms[kind].tell())
     return {kind: base64.b64encode(forms[kind].getvalue()).decode()}

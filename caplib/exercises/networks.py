@@ -140,7 +140,7 @@ def alternated(counts: Ints) -> list[int]:
 
 @exercise(
     "Row t is what position t may see: itself and the `window` - 1 positions before it, but nothing after it.",
-    lambda rng, size: (size + 1, int(rng.integers(1, size + 2))),
+    lambda rng, size: (int(rng.integers(size + 1, 2 * size + 4)), int(rng.integers(1, size + 4))),
     (2, 1),
     (3, 2),
 )

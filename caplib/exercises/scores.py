@@ -67,7 +67,7 @@ def _margin(a: Floats, b: Floats, photos_margin: float, t: float) -> float:
 )
 def verdict(a: Floats, b: Floats, photos_margin: float, t: float) -> str:
     gap = a.mean() - b.mean()
-    return top_keys({"A": gap, "B": -gap, "unclear": _margin(a, b, photos_margin, t)})[0]
+    return top_keys({"A": gap, "B": -gap, "not significant": _margin(a, b, photos_margin, t)})[0]
 
 
 @exercise(

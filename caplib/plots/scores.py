@@ -93,7 +93,7 @@ def false_alarms(simulations: Sequence[Mapping[str, Any]]) -> Figure:
         axis.axhline(5, color="black", linewidth=0.8, linestyle=":", label="5%")
         for (method, label), marker in zip(METHODS.items(), MARKERS, strict=False):
             axis.plot(100 * rows["seed_noise"], 100 * rows[method], marker=marker, markersize=3.5, label=label)
-        axis.set(title=f"{count} seeds per system", xlabel="Seed noise (points)")
+        axis.set(title=f"{count} seeds per system", xlabel="Training noise (points)")
     axes[0, 0].set(ylabel="Equal systems called\ndifferent (%)")
     figure.legend(*axis.get_legend_handles_labels(), loc="outside lower center", ncols=4, columnspacing=1, fontsize=7)
     return figure

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 from caplib.config import (
     AttentionConfig,
@@ -93,6 +94,8 @@ _ON_SIGLIP = replace(
 )
 COPYING = CopyingConfig(side=7, region_dropout=0.7)
 _TRUTHFUL = replace(_TOP.self_critical, epochs=2, repeat_penalty=0.15, unsupported_penalty=0.6, revert=0.4)
+# On the transformer's schedule, the attention decoder's LSTMs would be far from trained after so few photos.
+_ATTENTION_SCHEDULE: dict[str, dict[str, Any]] = {"small": {"epochs": 8, "batch_size": 32, "learning_rate": 8e-3}}
 _WITHOUT_SIGLIP = ("demo", "small")  # it would take longer than all the rest of their ladders
 _LOWEST = {
     "demo": "The thesis's layers",
@@ -137,9 +140,9 @@ def ladder(workspace: Workspace) -> dict[str, Experiment]:
         text=top.text,
         vectors=top.vectors,
         decoder=AttentionConfig(side=4, convolutions=0, filters=width, width=width, attention_width=max(1, width // 2)),
-        training=one_view,
+        training=replace(one_view, **_ATTENTION_SCHEDULE.get(workspace.profile, {})),
     )
-    transformer = replace(attention, decoder=replace(top.decoder, side=4, region_dropout=0.0))
+    transformer = replace(attention, decoder=replace(top.decoder, side=4, region_dropout=0.0), training=one_view)
     more_photos = replace(transformer, corpus=top.corpus)
     more_views = replace(more_photos, decoder=top.decoder, training=top.training)
     steps = dict(zip(STEPS, (merge, features, attention, transformer, more_photos, more_views), strict=False))

@@ -65,7 +65,7 @@ SLIPS = {
         ("* len(batch)", "* batch_size"),
         ("max(batch)", "max(lengths)"),
         ("lengths[start", "sorted(lengths)[start"),
-        ("1 - sum(lengths) / places", "places / sum(lengths) - 1"),
+        ("1 - sum(lengths) / positions", "positions / sum(lengths) - 1"),
     ],
     "moved_centres": [
         ("argmin", "argmax"),
@@ -212,7 +212,7 @@ SLIPS = {
         ("in merges:", "in merges[::-1]:"),
         ("[left + right]\n", "[left + right]\n                break\n"),
         ("len(pieces) - 1", "len(pieces) - 2"),
-        ("place += 1", "place += 2"),
+        ("i += 1", "i += 2"),
     ],
     "longest_first": [
         ("end = len(word)", "end = max(1, len(word) - 1)"),
@@ -221,10 +221,10 @@ SLIPS = {
         ("end = len(word)", "end = next((n for n in range(2, len(word) + 1) if word[:n] in known), 1)"),
     ],
     "context": [
-        (" / odds.sum()", ""),
+        (" / weights.sum()", ""),
         ("np.tanh", ""),
         (" + u @ query", ""),
-        ("odds.sum() @ regions", "odds.sum() @ regions @ w.T"),
+        ("weights @ regions", "weights @ regions @ w.T"),
         ("regions @ w.T + u @ query)", "regions @ w.T) @ v + np.tanh(u @ query)"),
     ],
     "regions_used": [

@@ -16,7 +16,8 @@ from caplib.studies import STUDIES, arabic, modern, own, people
 from caplib.workspace import Workspace
 
 LESSONS = {lesson.number: lesson for lesson in find_lessons()}
-OF_THE_STUDIES = [each for study in STUDIES.values() for each in study.plan(Workspace())]
+PLANNED = [each for study in STUDIES.values() for each in study.plan(Workspace())]
+OF_THE_STUDIES = [each for each in PLANNED if each.decoder.kind != "language"]  # another model would be downloaded
 SETTINGS = {key: value for each in OF_THE_STUDIES for key, value in settings_of(each).items()}
 # A value that no study has. Other numbers are found by rule, and a new setting of another type must be added here.
 OTHER = {
@@ -76,7 +77,9 @@ def test_each_lesson_checks_its_settings_and_has_all_its_inputs_among_its_parame
 
 def test_a_run_says_where_a_setting_applies_and_refuses_one_that_applies_nowhere():
     workspace = Workspace(settings={"decoder.layers": 3})
-    assert lessons_by_setting(workspace, list(LESSONS.values())) == {"decoder.layers": ["84", "86", "87", "88"]}
+    assert lessons_by_setting(workspace, list(LESSONS.values())) == {
+        "decoder.layers": ["72", "84", "86", "87", "88", "92"]
+    }
     for numbers in (["10"], ["40", "90"]):
         with pytest.raises(CaplibError, match=r"decoder\.layers would change nothing"):
             lessons_by_setting(workspace, [LESSONS[number] for number in numbers])
