@@ -19,10 +19,11 @@ import psutil
 
 from benchmarks.memory import memory_gb
 from caplib import store
+from caplib.course.lessons import find_lessons
 from caplib.evaluation import compare
 from caplib.store import provenance
 
-_CORE_WITH_DATA = ("20", "30", "40", "50", "55", "72", "84", "95")  # the other core lessons bring their own photos
+_CORE = [lesson.number for lesson in find_lessons() if lesson.core]
 
 
 def run(home: Path, *arguments: str) -> dict[str, Any]:
@@ -66,7 +67,7 @@ def main(data: str = "", kept: str = "", *only: str) -> None:
             sys.exit(f"{home} is not empty, so the runs would not start from nothing.")
         steps = {
             "demo": lambda: run(home / "demo"),
-            "small": lambda: run(home / "small", "--profile", "small", "--data", data, "--only", *_CORE_WITH_DATA),
+            "small": lambda: run(home / "small", "--profile", "small", "--data", data, "--only", *_CORE),
             "mini": lambda: run(home / "mini", *mini),
             "mini_again": lambda: run(home / "mini", *mini),
             "mini_two_more_seeds": lambda: run(home / "mini", *mini, "--seeds", "3"),

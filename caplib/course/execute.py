@@ -31,7 +31,7 @@ from caplib.training import launch
 from caplib.util import backends, hardware
 from caplib.workspace import Workspace
 
-_MEMORY = 4.5e9  # bytes that must be free for two kernels
+_MEMORY = 7e9  # bytes that must be free for two kernels, of which one may fine-tune a language model
 
 
 class LessonError(Exception):
