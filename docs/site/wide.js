@@ -1,6 +1,7 @@
 // A phone shows no scroll bar, so a wide table looks cut off. A formula shrinks to fit, and the rest get a hint.
 
 const WIDE = '.output.text_html, .pst-scrollable-table-container, .page > table, math[display="block"], pre';
+const CODE = ":is(.cell_input, .output.text_html, details) .highlight pre";
 const SMALLEST_FORMULA = 70; // per cent
 
 const isTooWide = (element) => element.clientWidth > 0 && element.scrollWidth > element.clientWidth + 1;
@@ -22,3 +23,12 @@ function fitOrHintAll(parent) {
   parent.querySelectorAll(".wide-hint").forEach((hint) => hint.remove());
   parent.querySelectorAll(WIDE).forEach(fitOrHint);
 }
+
+// Indentation carries Python's meaning, so the rest of a wrapped line must not start at the left edge: see wide.css.
+addEventListener("DOMContentLoaded", () => {
+  for (const code of document.querySelectorAll(CODE)) {
+    const indents = code.textContent.split("\n").map((line) => line.match(/^ */)[0].length);
+    const lines = code.innerHTML.trimEnd().split("\n"); // the highlighter closes its tags at the end of each line
+    code.innerHTML = lines.map((line, n) => `<span class="code-line" style="--indent: ${indents[n]}ch">${line}\n</span>`).join("");
+  }
+});

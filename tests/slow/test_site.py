@@ -140,6 +140,26 @@ def test_whatever_is_too_wide_shrinks_or_says_that_it_scrolls(visit, name):
     page.wait_for_function(f"document.querySelectorAll('.wide-hint').length < {len(clipped)}")
 
 
+def test_wrapped_code_keeps_its_indentation_and_is_copied_unchanged(visit):
+    name = "notebooks/29_whole_captioner"
+    cells = nbformat.read(PROJECT / f"{name}.ipynb", as_version=4).cells
+    source = next(cell.source for cell in cells if "class Attention" in cell.source)
+    code = visit(name, PHONE).locator(".cell_input pre", has_text="class Attention")
+    assert code.evaluate("pre => (getSelection().selectAllChildren(pre), getSelection().toString())").strip() == source
+    first, *later = code.locator(".code-line", has_text="ops.softmax").evaluate(
+        """line => [...line.children].filter(word => word.textContent.trim())
+        .map(word => word.getBoundingClientRect()).map(box => [box.left, box.top])"""
+    )
+    wrapped = [left for left, top in later if top > first[1] + 5]
+    assert wrapped and min(wrapped) > first[0]
+
+
+def test_a_lesson_does_not_open_with_the_cell_for_colab(visit):
+    page = visit(FIRST, DESKTOP)
+    assert "%pip install" in page.locator("article").text_content()
+    assert "%pip install" not in page.locator("article").inner_text()
+
+
 def test_slides_on_an_upright_phone_are_readable_have_arrows_and_follow_a_turn(browser, address):
     page = browser.new_page(viewport={"width": PHONE, "height": 800}, is_mobile=True)  # which zooms out on a wide page
     page.goto(f"{address}notebooks/55_comparing.slides.html")
