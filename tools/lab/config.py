@@ -11,5 +11,5 @@ config.ServerApp.root_dir = str(CHECKOUT)
 config.FileContentsManager.preferred_dir = str(CHECKOUT / "notebooks")
 # The assignments' files hold their solutions, so their folder is not listed. It can still be opened by its path.
 config.ContentsManager.hide_globs.append("assignments")
-# overrides.json shows the manual's pages formatted, and not in an editor.
+# overrides.json shows the manual's pages formatted, wraps long lines of code, and turns off the question about news.
 config.LabApp.app_settings_dir = str(HERE)
