@@ -2,7 +2,8 @@ BIN := .venv/bin
 RELEASE := e5811e3
 READY := .venv/.installed
 PYTEST := $(BIN)/pytest --nbval-lax --nbval-current-env
-STUDY_LESSONS := $(sort $(wildcard notebooks/65*.ipynb notebooks/7*.ipynb notebooks/8[46]*.ipynb notebooks/9*.ipynb))
+STUDY_LESSONS := $(sort $(wildcard notebooks/00*.ipynb notebooks/2[89]*.ipynb notebooks/65*.ipynb notebooks/7*.ipynb \
+	notebooks/8[456]*.ipynb notebooks/9*.ipynb))
 # It needs the transformers extra, so only test-all runs it.
 EXTRA_LESSONS := $(wildcard notebooks/87*.ipynb)
 # These need none of the lessons of the other half, and even out the two.

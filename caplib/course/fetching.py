@@ -73,6 +73,7 @@ def fetch_core(others: Sequence[str], data: Path | None, log: Callable[[str], ob
     total = sum(archive.megabytes for archive in archives) + sum(filter(None, model_sizes))
     log(f"Total to download: {'at least' if None in model_sizes else 'about'} {total:,} MB.")
     if dry_run:
+        log(f"Nothing was downloaded. Without --dry-run, the data sets go to {data}.")
         return
 
     download_sets(missing, data, log)

@@ -75,6 +75,7 @@ def test_a_wrong_threshold_or_beam_score_fails_its_lesson(tmp_path, number, chec
     faulty = (
         shutil.copytree(PROJECT / "caplib", tmp_path / "caplib", ignore=shutil.ignore_patterns("pretrained")) / file
     )
+    shutil.copytree(PROJECT / "notebooks", tmp_path / "notebooks")
     faulty.write_text(faulty.read_text("utf-8").replace(right, wrong), "utf-8")
     notebook = store.read_json(LESSONS[number])
     last = next(n for n, cell in enumerate(notebook["cells"]) if checked in "".join(cell["source"]))

@@ -102,7 +102,7 @@ def test_which_lessons_run():
     assert numbers("demo") == [lesson.number for lesson in lessons.find_lessons() if lesson.number != "87"]
     assert numbers("demo", only=["87"]) == ["87"]
     assert "40" in numbers("mini") and "80" not in numbers("mini")
-    assert numbers("mini", ["modern"]) == ["00", "80", "84", "85", "86", "87", "88", "89", "90", "95"]
+    assert numbers("mini", ["modern"]) == ["00", "29", "80", "84", "85", "86", "87", "88", "89", "90", "92", "95"]
     assert numbers("mini", only=["80", "20"]) == ["20", "80"]
 
 

@@ -10,7 +10,7 @@ COLOURS = {"red": "#d62728", "blue": "#1f4fd6", "yellow": "#ffd400", "purple": "
 PLACES = {
     "grass": ("#bfe3ff", "#4caf50"),
     "beach": ("#36b5d8", "#f0d79a"),
-    "snow": ("#9aa7b8", "#ffffff"),
+    "snow": ("#9aa7b8", "#dde7f2"),
     "street": ("#f3b98b", "#55565c"),
 }
 ACTIONS = ("standing", "jumping", "lying")
