@@ -11,10 +11,11 @@ from pathlib import Path
 import pytest
 
 from benchmarks import gpu
+from caplib.course.lessons import find_lessons
 
 pytestmark = pytest.mark.slow
 TESTS = Path(__file__).parents[1]
-CORE_LESSONS = ["00", "20", "28", "30", "40", "50", "55", "72", "84", "85", "95"]
+CORE_LESSONS = [lesson.number for lesson in find_lessons() if lesson.core]
 NO_TENSORFLOW = "import os, sys; print('TensorFlow was imported', file=sys.stderr); os._exit(1)"
 
 
