@@ -72,8 +72,7 @@ def _picture(encoded: str) -> dict[str, str]:
 
 
 def run_and_store(lesson: Lesson, data: Path) -> None:
-    profile = lesson.stored_profile
-    workspace = Workspace(profile, None if profile == "demo" else data, lesson.stored_seeds)
+    workspace = Workspace(lesson.stored_profile, data, lesson.stored_seeds)
     run_lessons(workspace, [lesson])
     store_outputs(workspace.folder / "notebooks" / lesson.path.name, lesson.path, data)
 

@@ -48,8 +48,7 @@ class Needs:
         """The lessons train their models themselves, so those jobs only count towards the disk."""
         corpora = [(experiment, workspace.corpus(experiment)) for experiment in self.encoded]
         jobs = encoding_jobs(corpora, workspace.data_folder, workspace.outputs)
-        encoders = [*(experiment.encoder for experiment in self.encoded), *self.encoders]
-        jobs += [Job("download", spec.key, spec.download) for spec in map(encoder_spec, encoders)]
+        jobs += [Job("download", spec.key, spec.download) for spec in map(encoder_spec, self.encoder_names)]
         for number, seeds in enumerate(self.trained.values()):
             jobs += [Job("train", f"{number} {seed}", None, disk=MODEL_BYTES) for seed in seeds]
         if not any(store.home().glob("vectors/aravec-*/matrix.npy")):  # if it is unpacked after all, that checks too
