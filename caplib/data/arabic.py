@@ -11,8 +11,6 @@ from pathlib import Path
 from caplib import store
 from caplib.data import coco, flickr8k
 from caplib.data.examples import Corpus, Example
-from caplib.data.own import read_captions
-from caplib.data.own.annotation import SPLITS
 from caplib.data.union import flickr_id, held_out_ids, unmatched, without_duplicates
 from caplib.errors import CaplibError, first_of
 from caplib.text import clean
@@ -46,6 +44,9 @@ def has_coco(data: Path) -> bool:
 
 def coco_corpus(data: Path) -> Corpus:
     """The file has the columns image, caption and split. A photo's path is from `data`, and its name gives its id."""
+    from caplib.data.own import read_captions  # it loads slowly, and every command imports this module
+    from caplib.data.own.annotation import SPLITS
+
     file, by_split = data / COCO, {split: dict[str, list[str]]() for split in SPLITS}
     for row in read_captions(file, lang="ar"):
         if row.split not in SPLITS or not _coco_id(row.photo):

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from caplib.data import arabic, coco, flickr8k, union
-from caplib.data.demo import demo_data
 from caplib.data.examples import Corpus, Labelled, SplitConfig, note_smaller_set
 from caplib.data.tasks import task_spec
 from caplib.data.union import with_less_of_flickr8k
@@ -129,6 +128,8 @@ class DataFolder:
 
     @cached_property
     def path(self) -> Path:
+        from caplib.data.demo import demo_data
+
         return self.given or demo_data()
 
     def corpus(self, name: str, split: SplitConfig) -> Corpus:

@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.fft import dctn
 
 from caplib import store
 from caplib.data.examples import Example
@@ -124,6 +123,8 @@ def _hashes(photos: Sequence[Path]) -> Pixels:
 
 @functools.cache
 def _hash(photo: Path, _digest: str) -> bytes:
+    from scipy.fft import dctn  # it loads slowly, and every command imports this module
+
     pixels = load_photo(photo, _SIDE).astype("float32")
     coefficients = dctn(pixels @ [0.299, 0.587, 0.114], norm="ortho")[:_FREQUENCIES, :_FREQUENCIES]
     coefficients[0, 0] = 0  # the mean brightness, which the colours hold
