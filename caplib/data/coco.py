@@ -6,12 +6,14 @@ import io
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-
-from pycocotools.coco import COCO
+from typing import TYPE_CHECKING
 
 from caplib import store
 from caplib.data.examples import Corpus, Example, SplitConfig, person_share
 from caplib.errors import CaplibError, Option, Part
+
+if TYPE_CHECKING:
+    from pycocotools.coco import COCO
 
 __all__ = ["arms", "first_pool", "open_coco", "pools", "read_pool"]
 
@@ -95,13 +97,15 @@ def _read_pool(photos: Path, captions_file: Path, instances_file: Path, _digests
         ) from error
 
 
-def open_coco(path: str | Path) -> COCO:
+def open_coco(path: str | Path) -> "COCO":
     """pycocotools' index of a file. `COCO(path)` would read it in the system's encoding, and print as it goes.
 
     >>> from caplib.data.demo import demo_data
     >>> len(open_coco(demo_data() / "coco/annotations/captions_traindemo.json").imgs)
     400
     """
+    from pycocotools.coco import COCO  # it loads slowly, and every command imports this module
+
     path = Path(path).expanduser()
     coco = COCO()
     coco.dataset = store.read_json(path, without="segmentation")  # outlines are most of an instances file

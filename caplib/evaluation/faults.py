@@ -63,7 +63,8 @@ def _is_repetitive(words: list[str], rules: Language) -> bool:
     ngrams = [tuple(words[start : start + order]) for start in range(len(words) - order + 1)]
     if ngrams and len(set(ngrams)) <= _MAX_DISTINCT_TRIGRAMS * len(ngrams):
         return True
-    sizes = range(1, _LONGEST_PHRASE + 1)
+    repeated_words = len(words) - len(counts)  # no phrase that comes again can be longer than this
+    sizes = range(1, min(repeated_words, _LONGEST_PHRASE) + 1)
     return any(_comes_in_a_row(words, size, times=3 if size < order else 2) for size in sizes)
 
 

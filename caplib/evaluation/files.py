@@ -6,9 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from caplib import store
 from caplib.data.own.annotation import Annotation, Rejected, make_annotation
@@ -17,6 +15,9 @@ from caplib.data.own.formats import check_varied, read_annotations
 from caplib.data.own.photos import Names, PhotoFolder, number_of
 from caplib.errors import CaplibError, InputWarning, Option, first_of
 from caplib.util.escaping import for_spreadsheet
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _ORDER = "Results come first, then references."
 _AS_WRITTEN = Fields()
@@ -220,7 +221,7 @@ def check_replaceable(file: Path, metrics: Sequence[str]) -> None:
         raise CaplibError(f"--per-photo would replace {file}, which is not a file of scores. Choose another name.")
 
 
-def write_per_photo(file: Path, per_photo: pd.DataFrame, ids: dict[str, str], metrics: Sequence[str]) -> None:
+def write_per_photo(file: Path, per_photo: "pd.DataFrame", ids: dict[str, str], metrics: Sequence[str]) -> None:
     """`ids` gives the results' own name of each photo."""
     table = per_photo[[key for key in metrics if key in per_photo]]
     table.insert(0, "image_id", [for_spreadsheet(ids[key]) for key in per_photo["image_id"]])

@@ -11,20 +11,22 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
-from pycocoevalcap.rouge.rouge import Rouge
 
 from caplib import store
 from caplib.errors import CaplibError
 from caplib.evaluation import learned, meteor
 from caplib.metrics.bleu import Counts, bleu, count_matches
 from caplib.metrics.cider import Cider
+from caplib.metrics.rouge import rouge_l
 from caplib.util.arrays import Floats
 from caplib.versions.user import version_of
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 __all__ = ["METRICS", "Metric", "Texts"]
 
@@ -79,7 +81,7 @@ class Pooling:
 
     columns: tuple[str, ...]
     counts: Callable[[Texts], ArrayLike]
-    terms: Callable[[pd.DataFrame], Floats]
+    terms: Callable[["pd.DataFrame"], Floats]
     from_sums: Callable[[Floats], Floats]
 
 
@@ -151,7 +153,7 @@ def _bleu(n: int) -> Metric:
         lengths = counts.ngrams[:, 0]
         return np.column_stack([lengths, counts.reference_length, counts.matches])
 
-    def terms(table: pd.DataFrame) -> Floats:
+    def terms(table: "pd.DataFrame") -> Floats:
         """The length of the closest reference, the matching 1- to n-grams, and all of the caption's."""
         ngrams = np.maximum(table["length"].to_numpy()[:, None] - np.arange(n), 0)
         return np.hstack([table[list(_BLEU_COLUMNS[1 : 2 + n])].to_numpy(float), ngrams])
@@ -169,9 +171,8 @@ def _bleu(n: int) -> Metric:
     )
 
 
-def _rouge(texts: Texts) -> Floats:
-    """pycocoevalcap would match an empty caption with an empty reference."""
-    return Rouge().compute_score(*texts.by_photo)[1] * [bool(caption) for caption in texts.captions]
+def _rouge(texts: Texts) -> list[float]:
+    return [rouge_l(caption, group) for caption, group in zip(texts.captions, texts.references, strict=True)]
 
 
 def _cider(texts: Texts) -> Floats:

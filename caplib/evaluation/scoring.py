@@ -5,9 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from caplib import store
 from caplib.data.own.annotation import Annotation, Rejected, has_words, key_of
@@ -42,6 +40,9 @@ from caplib.text import clean
 from caplib.text.detection import check_language
 from caplib.text.languages import language
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 __all__ = ["Scores", "evaluate", "score"]
 
 
@@ -56,9 +57,24 @@ class Scores:
     """
 
     summary: dict[str, Any]
-    per_photo: pd.DataFrame
+    per_photo: "pd.DataFrame"
     ids: dict[str, str] = field(default_factory=dict)  # for each image_id of `per_photo`, the results' own
     custom_metrics: dict[str, Metric] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Measured:
+    """`Scores` with plain columns in place of its table, so that a summary does not wait for pandas to load."""
+
+    summary: dict[str, Any]
+    columns: dict[str, Any]
+    ids: dict[str, str] = field(default_factory=dict)
+    custom_metrics: dict[str, Metric] = field(default_factory=dict)
+
+    def with_table(self) -> Scores:
+        import pandas as pd
+
+        return Scores(self.summary, pd.DataFrame(self.columns), self.ids, self.custom_metrics)
 
 
 def score(
@@ -97,11 +113,9 @@ def score(
         check_replaceable(per_photo, keys)
     annotated = reference_set(references, Fields(photo_field, caption_field, lang))
     fields = Fields(results_photo_field, results_caption_field)
-    scores = evaluate(
-        results, annotated, images=images, lang=lang, cleaning=cleaning, meteor=meteor, fields=fields, metrics=metrics
-    )
+    scores = _evaluate(results, annotated, images, lang, cleaning, meteor, fields, metrics)
     if per_photo is not None:
-        write_per_photo(per_photo, scores.per_photo, scores.ids, keys)
+        write_per_photo(per_photo, scores.with_table().per_photo, scores.ids, keys)
     return scores.summary
 
 
@@ -135,6 +149,20 @@ def evaluate(
     >>> run.per_photo["CIDEr"].round(1).tolist()
     [10.0, 4.9]
     """
+    return _evaluate(results, references, images, lang, cleaning, meteor, fields, metrics, files).with_table()
+
+
+def _evaluate(
+    results: Results,
+    references: References | ReferenceSet | None,
+    images: str | Path | None,
+    lang: str,
+    cleaning: str,
+    meteor: bool,
+    fields: Fields | None,
+    metrics: Sequence[Metric],
+    files: Mapping[Any, Path] | None = None,
+) -> _Measured:
     if images is not None:
         learned.check_english(lang)
     custom = custom_metrics(metrics)
@@ -202,7 +230,7 @@ def _protocol(references: Mapping[str, list[str]], cleaning: str, lang: str) -> 
     }
 
 
-def _without_references(results: Sequence[Annotation], images: str | Path | None, name: str) -> Scores:
+def _without_references(results: Sequence[Annotation], images: str | Path | None, name: str) -> _Measured:
     if images is None:
         raise CaplibError(
             "There is nothing to score the captions against. Pass their references, or ", Option("images", "DIR"), "."
@@ -214,7 +242,7 @@ def _without_references(results: Sequence[Annotation], images: str | Path | None
     if repeated := [key for key, count in Counter(keys).items() if count > 1]:
         raise CaplibError(f"{name}: the photo {first_of(repeated)} has two captions. Keep one caption for each photo.")
     ids = {key: each.id for key, each in zip(keys, results, strict=True)}
-    scores = Scores({}, pd.DataFrame({"image_id": keys}), ids)
+    scores = _Measured({}, {"image_id": keys}, ids)
     _add_photo_metrics(scores, Texts(captions, [], "en", photos), [WITHOUT_REFERENCES])
     _record_faults(scores, [" ".join(clean(caption)) for caption in captions], "en")
     fingerprint = store.fingerprint(sorted(map(store.digest, photos)))
@@ -222,10 +250,10 @@ def _without_references(results: Sequence[Annotation], images: str | Path | None
     return scores
 
 
-def _add_photo_metrics(scores: Scores, texts: Texts, keys: Iterable[str]) -> None:
+def _add_photo_metrics(scores: _Measured, texts: Texts, keys: Iterable[str]) -> None:
     for key in keys:
         scores.summary[key], columns = PHOTO_METRICS[key].measure(texts)
-        scores.per_photo[key] = columns[key]
+        scores.columns[key] = columns[key]
 
 
 def _photo_names(*annotations: Annotation) -> list[str]:
@@ -233,9 +261,9 @@ def _photo_names(*annotations: Annotation) -> list[str]:
     return [*(each.photo for each in annotations if each.photo != each.id), *(each.id for each in annotations)]
 
 
-def _record_faults(scores: Scores, captions: Sequence[str], lang: str) -> None:
+def _record_faults(scores: _Measured, captions: Sequence[str], lang: str) -> None:
     """The captions are cleaned, and in the order of the table of photos."""
-    lengths = scores.per_photo.get("reference_length", [None] * len(captions))
+    lengths = scores.columns.get("reference_length", [None] * len(captions))
     rules = language(lang)
     faults = [fault_of(caption.split(), length, rules) for caption, length in zip(captions, lengths, strict=True)]
     scores.summary["faults"] = count_faults(faults)
@@ -261,14 +289,17 @@ def _usable_references(
     usable: dict[str, list[str]] = {}
     rejected, wordless, all_rejected = [], [], []
     for key in photos:
-        accepted = [each for each in annotated.annotations[key] if not isinstance(each, Rejected)]
-        rejected += [each for each in annotated.annotations[key] if isinstance(each, Rejected)]
-        if not accepted:
+        for each in annotated.annotations[key]:
+            if isinstance(each, Rejected):
+                rejected.append(each)
+                continue
+            texts = usable.setdefault(key, [])
+            if has_words(text := " ".join(clean(each.caption, cleaning, lang))):
+                texts.append(text)
+            else:
+                wordless.append(each)
+        if key not in usable:
             all_rejected.append(key)
-            continue
-        cleaned = [" ".join(clean(each.caption, cleaning, lang)) for each in accepted]
-        usable[key] = [text for text in cleaned if has_words(text)]
-        wordless += [each for each, text in zip(accepted, cleaned, strict=True) if not has_words(text)]
     if empty := [key for key, group in usable.items() if not group]:
         raise CaplibError(
             f"Photo {first_of(empty)} has no words in {annotated.name}. Give it a caption, or leave it out."
@@ -284,7 +315,7 @@ def _usable_references(
     return usable, {what: count for what, count in counts.items() if count}
 
 
-def _measure(texts: Texts, photos: list[str], custom: dict[str, Metric], skip: Collection[str]) -> Scores:
+def _measure(texts: Texts, photos: list[str], custom: dict[str, Metric], skip: Collection[str]) -> _Measured:
     metrics = METRICS | custom
     summary: dict[str, Any] = dict.fromkeys(metrics)
     table: dict[str, Any] = {"image_id": photos}
@@ -301,7 +332,7 @@ def _measure(texts: Texts, photos: list[str], custom: dict[str, Metric], skip: C
         summary["hint"] = " ".join(hints)
     if custom:
         summary[CUSTOM] = {key: describe_metric(metric) for key, metric in custom.items()}
-    return Scores(summary, pd.DataFrame(table), custom_metrics=custom)
+    return _Measured(summary, table, custom_metrics=custom)
 
 
 def describe(protocol: Mapping[str, Any]) -> str:

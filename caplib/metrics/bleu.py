@@ -12,12 +12,11 @@ The BLEU of a test set is not the mean over its photos: the counts are added up 
 """
 
 from collections.abc import Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from caplib.metrics.ngrams import ORDERS, Sentence, batches, count_ngrams, rows_of
+from caplib.metrics.ngrams import Sentence, batches, match_ngrams
 from caplib.util.arrays import Floats, Ints
 
 # COCO's official evaluation adds these above and below each fraction, so that 0 / 0 is close to zero.
@@ -57,8 +56,12 @@ def count_matches(captions: Sequence[Sentence], references: Sequence[Sequence[Se
 
 def _count_batch(captions: Sequence[Sentence], references: Sequence[Sequence[Sentence]]) -> Counts:
     photos = np.arange(len(captions))
-    counts, _, lengths = count_ngrams([*captions, *chain.from_iterable(references)])
-    in_caption = counts[rows_of(photos)]  # (N*4, G)
+    table, in_caption, in_reference = match_ngrams(captions, photos, references)
+
+    # Clipping: an n-gram matches at most as many times as it occurs in any one reference.
+    most_in_a_reference = np.zeros_like(table.times)  # (E,)
+    np.maximum.at(most_in_a_reference, in_caption, table.times[in_reference])
+    clipped = np.minimum(table.times, most_in_a_reference)
 
     # Number each photo's references among the sentences. A photo with fewer than the others repeats its last one.
     sizes = np.array([len(group) for group in references])
@@ -66,18 +69,12 @@ def _count_batch(captions: Sequence[Sentence], references: Sequence[Sequence[Sen
     first = last - sizes + 1
     numbers = np.minimum(first[:, None] + np.arange(sizes.max()), last[:, None])  # (N, references)
 
-    # Clipping: an n-gram matches at most as many times as it occurs in any one reference.
-    most_in_a_reference = counts[rows_of(first)]
-    for reference in numbers.T[1:]:
-        most_in_a_reference = most_in_a_reference.maximum(counts[rows_of(reference)])
-    clipped = in_caption.minimum(most_in_a_reference)  # (N*4, G)
-
     # The lengths are sorted, so that the shorter reference wins a tie.
-    reference_lengths = np.sort(lengths[numbers], axis=1)  # (N, references)
-    closest = np.abs(reference_lengths - lengths[photos, None]).argmin(axis=1)
+    reference_lengths = np.sort(table.lengths[numbers], axis=1)  # (N, references)
+    closest = np.abs(reference_lengths - table.lengths[photos, None]).argmin(axis=1)
 
     return Counts(
-        matches=clipped.sum(axis=1).reshape(-1, ORDERS),
-        ngrams=in_caption.sum(axis=1).reshape(-1, ORDERS),
+        matches=table.sum_by_order(clipped)[photos].astype(int),
+        ngrams=table.sum_by_order(table.times)[photos].astype(int),
         reference_length=reference_lengths[photos, closest],
     )

@@ -14,9 +14,8 @@ from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from caplib.metrics.ngrams import ORDERS, Sentence, batches, count_ngrams, rows_of
+from caplib.metrics.ngrams import ORDERS, Sentence, batches, count_ngrams, match_ngrams, photo_of_each
 from caplib.util.arrays import Floats, Ints
 
 SIGMA = 6  # a caption that is this many words too long or too short keeps 61% of its score
@@ -37,26 +36,26 @@ class Cider:
         return scores
 
     def _score_batch(self, captions: Sequence[Sentence], photos: Sequence[int]) -> Floats:
-        sentences, caption, reference = self._pairs(captions, photos)  # S sentences; their numbers in each pair, (P,)
-        counts, ngrams, lengths = count_ngrams(sentences)  # (S*4, G), (G,), (S,)
+        different_photos, photo_of = np.unique(photos, return_inverse=True)  # several captions may be of one photo
+        references = [self.references[photo] for photo in different_photos]
+        table, in_caption, in_reference = match_ngrams(captions, photo_of, references)
 
-        # TF-IDF. A sparse matrix holds its values in `data`, and the column of each value in `indices`.
-        vectors = counts.astype(float)
-        vectors.data *= self.inverse_document_frequency(ngrams)[vectors.indices]
-        norms = np.sqrt(vectors.power(2).sum(axis=1)).reshape(-1, ORDERS)  # (S, 4)
+        # TF-IDF: a sentence's vector has a weight for each of its n-grams, and is zero elsewhere.
+        weights = table.times * self.inverse_document_frequency(table.hashes)[table.ngram]  # (E,)
+        norms = np.sqrt(table.sum_by_order(weights**2))  # (S, 4)
         norms[norms == 0] = 1  # an empty vector has a cosine of zero
 
+        # Each n-gram that a caption shares with a reference adds one term to their cosine.
+        caption, reference = table.sentence[in_caption], table.sentence[in_reference]  # (M,)
+        order = table.order[in_caption]
         # The cosine is clipped: using an n-gram more often than the reference does earns nothing more.
-        caption_vectors, reference_vectors = vectors[rows_of(caption)], vectors[rows_of(reference)]  # (P*4, G)
-        clipped = caption_vectors.minimum(reference_vectors)
-        dot_products = (clipped * reference_vectors).sum(axis=1).reshape(-1, ORDERS)  # (P, 4)
-        cosines = dot_products / (norms[caption] * norms[reference])
+        clipped = np.minimum(weights[in_caption], weights[in_reference])
+        terms = clipped * weights[in_reference] / (norms[caption, order] * norms[reference, order])
+        length_penalty = np.exp(-((table.lengths[caption] - table.lengths[reference]) ** 2) / (2 * SIGMA**2))
 
-        length_penalty = np.exp(-((lengths[caption] - lengths[reference]) ** 2) / (2 * SIGMA**2))  # (P,)
-        similarity = length_penalty * cosines.mean(axis=1)
-
-        mean_over_references = np.bincount(caption, weights=similarity) / np.bincount(caption)
-        return 10 * mean_over_references
+        totals = np.bincount(caption, weights=length_penalty * terms, minlength=len(captions))
+        reference_counts = np.array([len(self.references[photo]) for photo in photos])
+        return 10 * totals / (ORDERS * reference_counts)  # the mean over orders and references
 
     def inverse_document_frequency(self, ngrams: Ints) -> Floats:
         """log(all photos / photos with the n-gram). An unknown n-gram counts as if one photo had it."""
@@ -66,17 +65,6 @@ class Cider:
         photos_with = np.ones(len(ngrams))
         photos_with[known] = self.photos_with[position[known]]
         return np.log(len(self.references) / photos_with)
-
-    def _pairs(self, captions: Sequence[Sentence], photos: Sequence[int]) -> tuple[list[Sentence], Ints, Ints]:
-        """List the captions and their photos' references, and pair each caption with each reference of its photo."""
-        sentences = list(captions)
-        references_of = {}
-        for photo in dict.fromkeys(photos):  # several captions may be of one photo
-            references_of[photo] = range(len(sentences), len(sentences) + len(self.references[photo]))
-            sentences += self.references[photo]
-        pairs = [(caption, reference) for caption, photo in enumerate(photos) for reference in references_of[photo]]
-        caption, reference = np.transpose(pairs)
-        return sentences, caption, reference
 
 
 def document_frequencies(references: Sequence[Sequence[Sentence]]) -> tuple[Ints, Ints]:
@@ -93,8 +81,8 @@ def document_frequencies(references: Sequence[Sequence[Sentence]]) -> tuple[Ints
 
 def _once_per_photo(references: Sequence[Sequence[Sentence]]) -> Ints:
     """The hash of each n-gram, once for each photo that has it in any of its references."""
-    counts, ngrams, _ = count_ngrams(list(chain.from_iterable(references)))
-    photo_of_row = np.repeat(np.arange(len(references)), [ORDERS * len(group) for group in references])
-    rows, columns = counts.nonzero()
-    by_photo = csr_array((counts.data, (photo_of_row[rows], columns)), shape=(len(references), len(ngrams)))  # (N, G)
-    return ngrams[by_photo.indices]
+    table = count_ngrams(list(chain.from_iterable(references)))
+    photo = photo_of_each(references)[table.sentence]  # (E,)
+    is_first = np.ones(len(photo), bool)  # the table is sorted, so a photo's entries of one n-gram lie side by side
+    is_first[1:] = (table.ngram[1:] != table.ngram[:-1]) | (photo[1:] != photo[:-1])
+    return table.hashes[table.ngram[is_first]]

@@ -1,4 +1,4 @@
-"""caplib's BLEU and CIDEr are those of COCO's official evaluation."""
+"""caplib's BLEU, ROUGE-L and CIDEr are those of COCO's official evaluation."""
 
 import random
 
@@ -8,6 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider as OfficialCider
+from pycocoevalcap.rouge.rouge import Rouge
 
 from caplib.evaluation.metrics import METRICS, Metric, Texts
 from caplib.evaluation.scoring import evaluate
@@ -27,6 +28,9 @@ def assert_official(texts):
     totals, by_photo = Bleu().compute_score(*texts.by_photo, verbose=0)
     official = {f"Bleu_{n + 1}": (totals[n], by_photo[n]) for n in range(4)}
     official["CIDEr"] = OfficialCider().compute_score(*texts.by_photo)
+    # pycocoevalcap would match an empty caption with an empty reference.
+    rouge = Rouge().compute_score(*texts.by_photo)[1] * [bool(caption) for caption in texts.captions]
+    official["ROUGE_L"] = rouge.mean(), rouge
     for key, (official_total, official_by_photo) in official.items():
         total, columns = METRICS[key].measure(texts)
         assert_close(total, official_total)
@@ -50,6 +54,12 @@ def test_a_set_of_several_batches_gets_the_official_scores():
 
     references = [[sentence() for _ in range(rng.randint(1, 6))] for _ in range(601)]
     assert_official(Texts([sentence() for _ in references], references, "en"))
+
+
+def test_captions_of_hundreds_of_words_get_the_official_scores():
+    rng = random.Random(0)
+    sentences = [" ".join(rng.choices("abcdef", k=length)) for length in (63, 64, 65, 200, 130, 7)]
+    assert_official(Texts(sentences[::3], [sentences[1:3], sentences[4:]], "en"))
 
 
 @pytest.mark.parametrize("name", ["coco_demo", "flickr8k_merge_1", "flickr8k_merge_2"])
