@@ -3,8 +3,9 @@
 Only clear cases are detected: another script, or another language's commonest words and few of this one's.
 """
 
+import functools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from fontTools.unicodedata import script, script_name
 
@@ -49,14 +50,14 @@ def _check_script(captions: Sequence[str], given: Language, source: object) -> N
 
 
 def _check_common_words(captions: Sequence[str], given: Language, source: object) -> None:
-    in_given, _ = _uses(captions, given)
+    in_given = sum(map(bool, _common_words_in(captions, given)))
     if _RATIO * in_given > len(captions):  # no other language could be so far ahead
         return
     likely = _by_words(captions, given.scripts[0])
     # A language with no list of its own may share its words with a neighbour, but not with English.
     if likely is None or not (given.common_words or likely == language("en")):
         return
-    in_likely, _ = _uses(captions, likely)
+    in_likely = sum(map(bool, _common_words_in(captions, likely)))
     if _RATIO * in_given <= in_likely:
         raise CaplibError(
             f"The captions in {source} look like {likely.name}, and the language is set to {given.name}. ",
@@ -73,7 +74,13 @@ def language_by_script(words: Iterable[str]) -> Language:
 
 def _scripts(caption: str) -> Counter[str]:
     """How many letters of each script a caption has."""
-    return Counter(name for letter in caption if letter.isalpha() and (name := script(letter)) not in _SHARED)
+    return Counter(filter(None, map(_script_of, caption)))
+
+
+@functools.cache
+def _script_of(character: str) -> str | None:
+    """None unless it is a letter of one script."""
+    return name if character.isalpha() and (name := script(character)) not in _SHARED else None
 
 
 def _is_written_in(letters: Counter[str], given: Language) -> bool:
@@ -88,14 +95,27 @@ def _by_words(captions: Sequence[str], written_in: str) -> Language | None:
     found = {}
     for candidate in with_common_words():
         if candidate.scripts[0] == written_in:
-            count, words = _uses(captions, candidate)
-            if 2 * count > len(captions) and len(words) >= _DISTINCT:
+            words = _uses_if_most(captions, candidate)
+            if len(words) >= _DISTINCT:
                 found[candidate] = words.total()
     return max(found, key=lambda candidate: found[candidate], default=None)
 
 
-def _uses(captions: Sequence[str], candidate: Language) -> tuple[int, Counter[str]]:
-    """How many captions have any of a language's common words, and how many have each."""
+def _uses_if_most(captions: Sequence[str], candidate: Language) -> Counter[str]:
+    """How many captions have each of a language's common words. It is empty unless over half of them have any."""
+    uses, without_any = Counter[str](), 0
+    for words in _common_words_in(captions, candidate):
+        if words:
+            uses.update(words)
+        else:
+            without_any += 1
+        if 2 * without_any >= len(captions):
+            return Counter()
+    return uses
+
+
+def _common_words_in(captions: Sequence[str], candidate: Language) -> Iterator[set[str]]:
+    """For each caption, those of a language's common words that it has."""
     common = set(candidate.folded(candidate.common_words.split()))
-    used = [common.intersection(candidate.folded(candidate.split(caption))) for caption in captions]
-    return sum(map(bool, used)), Counter(word for words in used for word in words)
+    for caption in captions:
+        yield common.intersection(candidate.folded(candidate.split(caption)))

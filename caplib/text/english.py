@@ -8,6 +8,7 @@ measured agreement with the Java one.
 import functools
 import re
 import unicodedata
+from itertools import chain
 
 _LETTER = r"(?:[^\W\d_]|[\u0300-\u036f\u064b-\u065f])"
 _ALNUM = rf"(?:{_LETTER}|\d)"
@@ -18,6 +19,7 @@ _ABBREVIATIONS = (
     "jr|sr|bros|blvd|rd|esq|inc|cos?|corp|ltd|plc|rt|dept|assn|univ|intl|bldg|tel|est|ext|sq|etc|al|seq|vs|cf|"
     "jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec|mon|tues?|wed|thu|thurs|fri|ala|ariz|calif|colo|conn|fla|mich|va"
 )
+_ABBREVIATION = re.compile(rf"(?:[a-z](?:\.[a-z])*|{_ABBREVIATIONS})\.", re.IGNORECASE)
 # A rule's token is its group 1 where it has one. What follows the group counts towards the longest match.
 _RULES = [
     re.compile(rule, re.IGNORECASE)
@@ -34,7 +36,7 @@ _RULES = [
         r"[a-z0-9][a-z0-9.,]*(?:-[a-z0-9]+)+",
         r"[a-z0-9]+(?:-[a-z]+){0,2}(?:/[a-z0-9]+(?:-[a-z]+){0,2}){1,2}",
         r"(?-i:[A-Z]+(?:[+&][A-Z]+)+|[A-Z]*\$)",
-        rf"(?:[a-z](?:\.[a-z])*|{_ABBREVIATIONS})\.",
+        _ABBREVIATION.pattern,
         rf"({_ALNUM}+\.)[,;:]",
         r"-[lr][rsc]b-|</?[a-z][a-z0-9_:.-]*/?>",
         rf"[#@]{_LETTER}{_ALNUM}*",
@@ -52,7 +54,7 @@ _RENAMED = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-"
 _RENAMED |= {"¢": "cents", "¼": "1/4", "½": "1/2", "¾": "3/4"}
 _DROPPED = re.compile(r"""['"`?!,:;]|\.+|-{1,4}""")
 # An initial keeps its full stop, unless a word that opens sentences follows.
-_LAST_INITIAL = re.compile(r"(?<=\s[A-Za-z])\.(?=\s+(?:An?|The|There|This|That|These|He|She|It|They|In|At)\s)")
+_LAST_INITIAL = re.compile(r"\.(?<=\s[A-Za-z]\.)(?=\s+(?:An?|The|There|This|That|These|He|She|It|They|In|At)\s)")
 _SPLIT_WORDS = {"cannot", "gonna", "wanna", "gotta", "lemme", "gimme"}
 # In order: the irregular ones first. A possessive 's is no contraction and only loses its apostrophe.
 _CONTRACTIONS = [
@@ -77,15 +79,20 @@ _CONTRACTIONS = [
 def ptb_tokens(caption: str) -> list[str]:
     """Penn Treebank tokens, in lower case and without punctuation."""
     text = unicodedata.normalize("NFC", caption).replace("&amp;", "&").replace("&quot;", '"').replace("&apos;", "'")
-    chunks = _LAST_INITIAL.sub("", text).translate(_PLAIN).split()
-    return [token for chunk in chunks for token in _lex(chunk)]
+    text = _LAST_INITIAL.sub("", text)
+    if not text.isascii():
+        text = text.translate(_PLAIN)
+    return list(chain.from_iterable(map(_lex, text.split())))
 
 
 @functools.lru_cache(maxsize=100_000)
 def _lex(chunk: str) -> tuple[str, ...]:
     """The tokens of a run of characters that holds no space."""
-    if chunk.isalpha() and chunk.lower() not in _SPLIT_WORDS:
-        return (chunk.lower(),)
+    word = chunk
+    if chunk.endswith((".", ",")) and chunk.isascii() and not _ABBREVIATION.fullmatch(chunk):
+        word = chunk[:-1]
+    if word.isalpha() and word.lower() not in _SPLIT_WORDS:  # most chunks, which need none of the rules
+        return (word.lower(),)
     tokens, position = [], 0
     while position < len(chunk):
         matches = filter(None, (rule.match(chunk, position) for rule in _RULES))

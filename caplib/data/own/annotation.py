@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from caplib.data.own.fields import is_photo_file, single
 from caplib.errors import CaplibError
 
-MAX_CAPTION = 5_000  # characters; ROUGE-L's time grows with the square
+MAX_CAPTION = 5_000  # characters
 SPLITS = ("train", "validation", "test")
 _SPLIT = re.compile(
     r"(?:(?P<train>train|training|restval)|(?P<validation>val|valid|validate|validation|dev)|(?P<test>test|testing))"
@@ -108,12 +108,12 @@ def make_annotation(
     caption = str(caption).replace("_x000D_", " ")  # how Excel stores a carriage return
     if not caption.isascii():
         caption = unicodedata.normalize("NFC", HALF_A_PAIR.sub(" ", caption))
+    image_id = key_of(given[1]) if len(given) > 1 else name
+    if group is None:
+        return kind(name, image_id, caption, split, unit, number)
     if isinstance(group := single(group), list | dict):
         raise CaplibError(f'{source}, {unit} {number}: the group of "{name}" is {group!r:.60}. Give it one value.')
-    image_id, group = (
-        key_of(given[1]) if given[1:] else name,
-        "" if is_blank(group) else " ".join(key_of(group).split()),
-    )
+    group = "" if is_blank(group) else " ".join(key_of(group).split())
     return kind(name, image_id, caption, split, unit, number, group)
 
 

@@ -27,6 +27,8 @@ def captions_in(value: Any, where: str) -> list[Any]:
         if _LIST.fullmatch(text):  # NumPy writes no commas, and Python would then join the items into one
             return [_parsed(item, where) for item in _QUOTED.findall(text)]
         return captions_in(_parsed(text, where), where) if _STRUCTURE.fullmatch(text) else [value]
+    if not isinstance(value, (list, dict)):
+        return [value]
     if turns := turns_in(value):
         return list(answers_in(turns))
     if isinstance(value, list):

@@ -112,7 +112,7 @@ def label(header: Header, key: Key) -> str:
 
 def single(value: Any) -> Any:
     """A list or a mapping of one item is that item, at any depth."""
-    while isinstance(value, list | dict) and len(value) == 1:
+    while isinstance(value, (list, dict)) and len(value) == 1:
         (value,) = value.values() if isinstance(value, dict) else value
     return value
 

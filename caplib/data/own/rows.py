@@ -30,13 +30,15 @@ def read_rows(rows: Iterable[tuple[int, Row]], columns: Columns, fields: Fields,
     if selection.language is not None:
         wanted = in_language(columns.header, [row for _, row in numbered], selection.language, fields.lang, source)
         numbered = list(compress(numbered, wanted))
+    first = columns.captions[0]
+    is_conversation = names.is_answer(first) or names.is_named(columns.header[first], names.CONVERSATION)
     annotations, lists = [], set()
     for number, row in numbered:
         where = f"{source}, {unit} {number}"
         photo, image_id = _photo(row, columns, fields, where), row.get(columns.id)
         if columns.photo is None and columns.id is None:
             photo = f"{unit} {number}"
-        captions, split = _captions(row, columns, fields, where), selection.split_of(row)
+        captions, split = _captions(row, columns, fields, where, is_conversation), selection.split_of(row)
         if len(captions) > 1 and len(columns.captions) == 1 and not fields.results:
             if (listed := repr((photo, image_id, split, captions))) in lists:
                 continue
@@ -98,14 +100,13 @@ def _photo(row: Row, columns: Columns, fields: Fields, where: str) -> Any:
     return photo
 
 
-def _captions(row: Row, columns: Columns, fields: Fields, where: str) -> list[Any]:
+def _captions(row: Row, columns: Columns, fields: Fields, where: str, is_conversation: bool) -> list[Any]:
     first, captions = columns.captions[0], []
     for key in columns.captions:
         if not is_blank(value := row.get(key)):
             captions += captions_in(value, where)
     if columns.caption_item is not None and captions:
         captions = _item(captions, columns.caption_item, label(columns.header, first), where)
-    is_conversation = names.is_answer(first) or names.is_named(columns.header[first], names.CONVERSATION)
     if len(captions) > 1 and is_conversation and fields.caption is None:
         raise CaplibError(
             f"{where}: the assistant gives {len(captions):,} answers, and caplib cannot tell which are captions. ",

@@ -46,7 +46,7 @@ class Selection:
         return " or ".join(sorted(names - {""}))
 
     def rejects(self, row: Row) -> bool:
-        return any(_value(row, key) in values for key, values in self.rejections.items())
+        return bool(self.rejections) and any(_value(row, key) in values for key, values in self.rejections.items())
 
 
 def find_selection(header: Header, rows: Sequence[Row]) -> Selection:

@@ -14,9 +14,7 @@ from caplib.data.own.cells import items_in
 from caplib.data.own.fields import is_instruction
 from caplib.errors import InputWarning
 
-_MAY_BE_WRAPPED = re.compile(
-    r"[<>\[*_`#:\n◁\\!•]|seq|assistant|model|\A1\. ", re.IGNORECASE
-)  # spares most captions the rest
+_MAY_BE_WRAPPED = re.compile(r"[<>\[*_`#:\n◁\\!•]|seq|assistant|model")  # in lower case; spares most captions the rest
 
 _THINK = r"(?:\w+:)?(?:think|thinking|thoughts?|reasoning|reason|analysis|scratchpad|reflection)"
 _REASONING_TAG = re.compile(
@@ -101,7 +99,8 @@ def unwrap(caption: str, *, keep_unknown: bool = False) -> tuple[str, list[str]]
     >>> unwrap("<think>It is a dog.</think> **A dog runs.**")
     ('A dog runs.', ['reasoning', 'Markdown'])
     """
-    if not _MAY_BE_WRAPPED.search(caption := caption.strip()):
+    caption = caption.strip()
+    if not _MAY_BE_WRAPPED.search(caption.casefold()) and not caption.startswith("1. "):
         return caption, []
     steps: list[tuple[str, Callable[[str], str]]] = [
         ("reasoning", _without_reasoning),
