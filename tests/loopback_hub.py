@@ -12,6 +12,9 @@ class Hub(BaseHTTPRequestHandler):
     """Serves OWNER/NAME/COMMIT/FILE from a folder. `main` is a model's last commit."""
 
     def do_HEAD(self):
+        if "/resolve/" not in self.path:  # the client also asks the hub's API about other things than files
+            self.send_error(404)
+            return b""
         self.server.asked.append(self.path)
         owner, name, _, revision, file = (self.path.strip("/").split("/", 4) + [""] * 4)[:5]
         commits = sorted((self.server.folder / owner / name).glob("*" if revision == "main" else revision))

@@ -25,7 +25,7 @@ def seen_by(model: ModelFolder) -> SeenPhotos:
         seen = SeenPhotos(names=frozenset(map(str, split["train"])))
     else:
         raise CaplibError(
-            f"The model in {model.path} has no {SEEN}, so caplib cannot keep its training photos out of the test. "
+            f"The model in {model.location} has no {SEEN}, so caplib cannot keep its training photos out of the test. "
             "Copy the model whole, or run its lesson again with `caplib run --keep`, which adds the file."
         )
     if seen.validation:
@@ -36,7 +36,7 @@ def seen_by(model: ModelFolder) -> SeenPhotos:
         if _began_as_ours(model, lang):
             seen |= SeenPhotos.read(pretrained_folder(lang) / SEEN)
     if seen.validation and not seen.validation.names and not len(seen.validation.hashes):
-        note = f"The model in {model.path} does not list its validation photos, so make sure that you test on none."
+        note = f"The model in {model.location} does not list its validation photos, so make sure that you test on none."
         warnings.warn(note, InputWarning, stacklevel=1)
     return seen
 

@@ -1,6 +1,7 @@
-"""A saved model's folder, read and checked without Keras, and the short model card in it."""
+"""A saved model's folder, read and checked without Keras. It may be on this computer or on the Hugging Face hub."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path, PurePath
 from typing import Any
@@ -11,19 +12,20 @@ from caplib.config.decoders import DECODERS
 from caplib.config.language_models import note_if_near
 from caplib.data.corpora import OWN, corpus_spec
 from caplib.data.seen import SEEN
-from caplib.encoders.specs import AnyEncoder, View, encoder_title, read_entry
+from caplib.encoders.specs import AnyEncoder, View, read_entry
 from caplib.errors import CaplibError
+from caplib.folders import hub
+from caplib.store.model_files import HubFiles, is_hub_name
 from caplib.text.languages import language
 from caplib.text.nouns import NOUNS, Nouns
 from caplib.text.vocabulary import load_vocabulary
-from caplib.util.escaping import for_markdown, one_line
 
 WEIGHTS, WORDS = "decoder.weights.h5", "vocabulary.json"
 LARGE = "en-large"
 PRETRAINED = ("en", LARGE, "ar")
 _PACKAGED = Path(__file__).parents[1] / "pretrained"
 MODEL_FILES = (store.MANIFEST, WORDS, WEIGHTS)
-SHARED_FILES = (*MODEL_FILES, NOUNS, SEEN, store.CARD)  # all that a model's folder may hold when a user is given it
+SHARED_FILES = (*MODEL_FILES, NOUNS, SEEN, store.CARD, store.README)  # all that a user is given of a model
 
 
 def pretrained_folder(name: str) -> Path:
@@ -37,7 +39,10 @@ def pretrained_folder(name: str) -> Path:
 
 
 def named_model(name: str | Path, base: Path = Path()) -> "ModelFolder":
-    """A model's folder. Where `base` has no model of that name, "en", "en-large" and "ar" are caplib's captioners."""
+    """A model by its folder or its name on the hub.
+
+    Where `base` has no model of that name, "en", "en-large" and "ar" are caplib's captioners.
+    """
     if name in PRETRAINED:
         name = base / name if (base / name / store.MANIFEST).exists() else pretrained_folder(str(name))
     return ModelFolder(name)
@@ -49,21 +54,54 @@ def model_files(decoder: DecoderConfig) -> tuple[str, ...]:
 
 
 class ModelFolder:
-    """What a model's folder holds. `decoder` and `encoder` are as in `Captioner.load`."""
+    """What a model's folder holds. `decoder` and `encoder` are as in `Captioner.load`.
 
-    def __init__(self, path: str | Path, decoder: type | None = None, encoder: AnyEncoder | None = None) -> None:
-        self.path = path = Path(path).expanduser()
+    `location` is the folder, or OWNER/NAME or OWNER/NAME@REVISION on the Hugging Face hub. Then `path` is the
+    downloaded copy, and `commit` is the one that the name stood for at its first use.
+    """
+
+    def __init__(self, location: str | Path, decoder: type | None = None, encoder: AnyEncoder | None = None) -> None:
+        self.location, self.commit = location, ""
+        if is_hub_name(location):
+            files = HubFiles.pinned(str(location), self._read_from_hub, store.MANIFEST)
+            if files.commit != self.commit:  # its first use has read it already
+                self._read_from_hub(files)
+        else:
+            self.location = self.path = Path(location).expanduser()
+            self._read(decoder, encoder)
+
+    def _read_from_hub(self, files: HubFiles) -> None:
+        """Download the model's files by their fixed names. Whatever else its repository holds is never fetched."""
+        name, self.commit = str(self.location), files.commit
+        if (file := files.find(store.MANIFEST)) is None:
+            raise CaplibError(f"{name} is not a caplib model: it has no {store.MANIFEST}. Check the name.")
+        self.path = file.parent
+        with self._blaming_files():
+            manifest = store.read_manifest(file)
+            hub.check_stands_alone(name, manifest)
+            for needed in (WORDS, WEIGHTS, SEEN):
+                files.find(needed)
+            if manifest["decoder"]["kind"] == CopyingConfig.kind:
+                if (nouns := files.find(NOUNS)) is None:
+                    raise self._incomplete(NOUNS)
+                hub.check_arrays(nouns)
+            self._read(None, None)
+        word_widths = (self.word_width, getattr(self.decoder, "width", 1))
+        hub.check_sizes(name, len(self.vocabulary), max(word_widths), self.feature_width)
+
+    def _read(self, decoder: type | None, encoder: AnyEncoder | None) -> None:
+        path = self.path
         if not path.is_dir():
             raise CaplibError(f"There is no model folder at {path}. Check the path.")
         for name in MODEL_FILES:
             if not (path / name).is_file():
-                raise CaplibError(f"{path} is not a complete model: {name} is missing. Copy it whole, or train again.")
+                raise self._incomplete(name)
         manifest = store.read_manifest(path / store.MANIFEST)
-        try:
+        with self._blaming_files():
             if not store.is_whole(path / WEIGHTS, manifest):
                 raise CaplibError(
-                    f"The model in {path} is damaged: {WEIGHTS} is cut off or has changed since it was saved. "
-                    "Copy the model again, or train again."
+                    f"The model in {self.location} is damaged: {WEIGHTS} is cut off or has changed since it was "
+                    f"saved. {self._repair('Copy the model again, or train again.')}"
                 )
             self.encoder, saved = read_entry(manifest["encoder"], encoder, path), manifest["decoder"]
             self.lang: str = manifest.get("lang", "en")
@@ -80,8 +118,6 @@ class ModelFolder:
                 CustomConfig(decoder, settings["side"]) if kind == "custom" else DECODERS[kind](**settings)
             )
             self.word_width, self.feature_width = int(saved["word_width"]), int(saved["feature_width"])
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
-            raise self.damaged() from error
         if isinstance(self.decoder, LanguageConfig):
             note_if_near(self.decoder.model, self.decoder.version, path)
         self.nouns = Nouns.load(path / NOUNS) if NOUNS in model_files(self.decoder) else None
@@ -89,7 +125,12 @@ class ModelFolder:
     @property
     def name(self) -> str:
         """For results, which name no place on this computer."""
-        return self.untouched or self.path.resolve().name
+        return str(self.location) if self.commit else self.untouched or self.path.resolve().name
+
+    @property
+    def version(self) -> dict[str, str]:
+        """What results record beside the name of a model from the hub. For a local one it is empty."""
+        return {"version": self.commit} if self.commit else {}
 
     @property
     def trained_blocks(self) -> int:
@@ -118,13 +159,33 @@ class ModelFolder:
             "decoder": self.decoder.kind,
             "search": asdict(self.search),
         }
-        trained_on = f"{made_from['photos']:,} photos of {data_name(made_from)}" if made_from else ""
+        with self._blaming_files():
+            trained_on = f"{made_from['photos']:,} photos of {data_name(made_from)}" if made_from else ""
         if isinstance(self.decoder, LanguageConfig):
             parts |= {"language_model": self.decoder.model, "untouched": bool(self.untouched)}
-        return {"name": self.title, "pretrained": ours, "trained_on": trained_on, **parts}
+        return {"name": self.title, "pretrained": ours, "trained_on": trained_on, **parts, **self.version}
 
     def damaged(self) -> CaplibError:
-        return CaplibError(f"The model in {self.path} is damaged: its files do not fit together. Copy it again.")
+        advice = self._repair("Copy it again.")
+        return CaplibError(f"The model in {self.location} is damaged: its files do not fit together. {advice}")
+
+    def _incomplete(self, name: str) -> CaplibError:
+        advice = "Ask its author to upload it whole." if self.commit else "Copy it whole, or train again."
+        return CaplibError(f"{self.location} is not a complete model: {name} is missing. {advice}")
+
+    def _repair(self, if_local: str) -> str:
+        if not self.commit:
+            return if_local
+        downloads = self.path.parents[1]
+        return f"Delete {downloads} to download it again. If that does not help, ask its author to upload it again."
+
+    @contextmanager
+    def _blaming_files(self) -> Iterator[None]:
+        """Within the block, a value that is missing or of the wrong type means that the model is damaged."""
+        try:
+            yield
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+            raise self.damaged() from error
 
 
 def data_name(facts: Mapping[str, Any]) -> str:
@@ -132,48 +193,3 @@ def data_name(facts: Mapping[str, Any]) -> str:
     corpus = facts["settings"]["corpus"]
     files = [PurePath(file["name"]).name for file in facts.get("captions_files", ())]
     return ", ".join(files) if corpus == OWN and files else corpus_spec(corpus).title
-
-
-def model_card(made_from: Mapping[str, Any], training: Mapping[str, Any], scores: Mapping[str, Any] | None) -> str:
-    """`made_from` and `training` are from the model's manifest, and `scores` is its scores.json if it has one."""
-    settings, start = made_from["settings"], made_from["started_from"]
-    rows = {
-        "Language": language(made_from["lang"]).name,
-        "Trained on": f"{made_from['photos']:,} photos of {data_name(made_from)}",
-        "Started from": start["name"] if start else "Random weights",
-        "Encoder": encoder_title(settings["encoder"]) + (", fine-tuned" if settings["fine_tuned"] else ", frozen"),
-        "Decoder": made_from["decoder_kind"],
-        "Training": f"Seed {made_from['seed']}, epoch {training['best_epoch']} of {settings['training']['epochs']}",
-        "Date": training["finished"][:10],
-        "Test scores, ×100": "Not scored",
-    }
-    if blocks := settings["training"].get("encoder_layers"):
-        rows["Encoder"] = f"{encoder_title(settings['encoder'])}, with {blocks} of its blocks trained on the captions"
-    if made_from["decoder_kind"] == LanguageConfig.kind:
-        decoder = settings["decoder"]
-        rows["Started from"] = start["name"] if start else decoder["model"]
-        rows["Decoder"] = f"LoRA of rank {decoder['rank']} on {decoder['model']}, version {decoder['version']}"
-        rows["Terms"] = "The folder holds only the adapter. The base model's licence applies too"
-    if scores:
-        from caplib.evaluation.scoring import caption_notes  # here, so that loading a model does not load the metrics
-
-        rows["Test scores, ×100"] = (
-            f"BLEU-4 {100 * scores['Bleu_4']:.1f} and CIDEr {100 * scores['CIDEr']:.1f}, on "
-            f"{scores['protocol']['photos']:,} held-out photos"
-        )
-        if notes := caption_notes(scores):
-            rows["Failed captions"] = " ".join(notes)
-    return "\n".join(
-        [
-            f"# Model card: {for_markdown(one_line(settings['title'] or settings['name']))}",
-            "",
-            "An image captioner, trained with caplib. Use it with `caplib caption PHOTO --model THIS_FOLDER`.",
-            "",
-            *(f"- **{name}:** {for_markdown(one_line(value))}" for name, value in rows.items()),
-            "",
-            "It works best on the kinds of photo that it was trained on. On others it is fluent and often wrong.",
-            "It can repeat its training captions and their biases, so check their terms before you share it.",
-            "`manifest.json` has all its settings.",
-            "",
-        ]
-    )

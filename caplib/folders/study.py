@@ -58,8 +58,9 @@ class SavedStudy:
                 commits[facts["settings"]["encoder"]] = facts["encoder_commit"]
             if facts.get("decoder_kind") == "language":
                 commits[facts["settings"]["decoder"]["model"]] = facts["settings"]["decoder"]["version"]
-            if "version" in facts.get("source", ()):
-                commits[facts["source"]["name"]] = facts["source"]["version"]
+            for model in (facts.get("source"), facts.get("started_from")):
+                if model and "version" in model:
+                    commits[model["name"]] = model["version"]
         return commits
 
     def set_aside(self, written: Iterable[str], stage: Path) -> list[Path]:

@@ -17,7 +17,7 @@ _MOST_TOKENS = 48
 
 
 def starting_model(name: str | Path, base: Path = Path()) -> ModelFolder:
-    """What `--from` names: a model of caplib's, or a SmolVLM model on the hub or in a folder."""
+    """What `--from` names: a model of caplib's or a SmolVLM model, on the hub or in a folder."""
     if name not in PRETRAINED and is_for_transformers(name):
         return ModelFolder(_untouched(str(name)))
     return named_model(name, base)

@@ -8,7 +8,8 @@ from caplib import store
 from caplib.data import Corpus
 from caplib.data.seen import SEEN
 from caplib.encoders.specs import manifest_entry
-from caplib.folders.model import model_card, model_files
+from caplib.folders.card import write_card
+from caplib.folders.model import model_files
 
 if TYPE_CHECKING:
     from caplib.systems.trained.recipe import Recipe
@@ -25,7 +26,7 @@ def export_model(recipe: "Recipe", source: Path, scores: Mapping[str, Any], fold
     store.write_json(
         folder / store.MANIFEST, manifest | {"search": recipe.experiment.search, "made_from": recipe.made_from}
     )
-    store.write_text(folder / store.CARD, model_card(recipe.made_from, manifest["training"], scores))
+    write_card(folder, scores=scores)
 
 
 def split_of(corpus: Corpus) -> dict[str, list[Any]]:

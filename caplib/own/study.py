@@ -120,7 +120,7 @@ def _write_study(
 
 
 def _destination(out: Path) -> Destination:
-    destination = Destination(out, travels=True)
+    destination = Destination(out, travels=True, optional=[store.README])
     written = destination.written() if out.is_dir() else []
     if set(written) - {SPLIT, _NEXT_SPLIT} and not any(name.startswith("results/") for name in written):
         raise CaplibError(f"{out} holds a model or a report that is not a study's. Name another folder with --out.")

@@ -1,5 +1,6 @@
 """A captioner from a user's own photos and captions."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
@@ -15,13 +16,14 @@ from caplib.data.examples import references_of
 from caplib.data.own.inspection import inspect
 from caplib.data.own.splitting import own_corpus
 from caplib.data.seen import SeenPhotos
-from caplib.errors import CaplibError, Option
+from caplib.errors import CaplibError, InputWarning, Option
 from caplib.evaluation import score
 from caplib.evaluation.comparing import compare_systems
 from caplib.evaluation.intervals import fewest_photos
 from caplib.evaluation.results import FILES, SCORES, System
 from caplib.evaluation.scoring import evaluate
 from caplib.evaluation.system_faults import fault_notes
+from caplib.folders.card import IGNORE, ignore_list
 from caplib.folders.lineage import seen_by
 from caplib.folders.model import SHARED_FILES
 from caplib.folders.study import SPLIT
@@ -29,7 +31,7 @@ from caplib.folders.untouched import starting_model
 from caplib.own.export import PAGE, export_model, split_of
 from caplib.plots import curves, fonts, pictures, style
 from caplib.store import legacy
-from caplib.store.staging import Destination
+from caplib.store.staging import LEDGER, Destination
 from caplib.studies import Study, own
 from caplib.studies.study import OwnData
 from caplib.systems.saved_model import SavedModel
@@ -44,7 +46,8 @@ __all__ = ["train_captioner"]
 
 _SHOWN = 9
 _FIGURES = ("curves.png", "curves.pdf", "gallery.png", "gallery.pdf")
-_WRITTEN = (*SHARED_FILES, *FILES, SPLIT, PAGE, *_FIGURES)
+_NOT_SHARED = (*FILES, SPLIT, PAGE, *_FIGURES)
+_WRITTEN = (*SHARED_FILES, *_NOT_SHARED, IGNORE)
 
 
 def train_captioner(
@@ -66,7 +69,7 @@ def train_captioner(
 ) -> dict[str, Any]:
     """What `caplib train` does. Leaves a model, its results, figures and page in `out`, and gives its scores.
 
-    `start_from` is a model's folder, or a SmolVLM model of the Hugging Face hub, which is fine-tuned with LoRA.
+    `start_from` is a model's folder or its name on the Hugging Face hub. A SmolVLM model is fine-tuned with LoRA.
     Where no model has that name, "en", "en-large" and "ar" are caplib's own captioners.
     The search is chosen on the validation set, unless `settings` give one. `keep` uses a model that other code trained.
 
@@ -172,7 +175,9 @@ def _destination(out: Path, overwrite: bool, captions: Path) -> Destination:
         raise CaplibError(f"The model's {read[0]} would replace your captions file, {captions}. Name another --out.")
     earlier = legacy.holds_trained_model(out, store.cached_manifest(out / store.MANIFEST))
     destination = Destination(
-        out, vouch=lambda file: earlier and file.parent == out and file.name not in (PAGE, store.CARD)
+        out,
+        vouch=lambda file: earlier and file.parent == out and file.name not in (PAGE, store.CARD),
+        optional=[store.README, IGNORE],
     )
     if any(name.startswith("results/") for name in destination.written()):
         raise CaplibError(f"{out} holds a study. Name another folder with --out.")
@@ -204,7 +209,11 @@ def _write(recipe: "Recipe", systems: Sequence[System], destination: Destination
             style.save(figure, stage / name)
             plt.close(figure)
         store.write_json(stage / SPLIT, split_of(recipe.corpus))
+        store.write_text(stage / IGNORE, ignore_list([*_NOT_SHARED, "seeds/", ".lock", LEDGER]))
         export_model(recipe, recipe.folder, trained.facts, stage)
         store.write_text(stage / PAGE, browse_page(f"Test photos of {recipe.corpus.files[0].name}", test, systems))
         for name, file in files.items():
             store.write_bytes(stage / name, file.read_bytes())
+    if Destination(destination.folder).foreign([IGNORE]):
+        note = f"{PAGE} and the gallery show your photos and captions. Before you upload {destination.folder}, "
+        warnings.warn(f"{note}make sure that your {IGNORE} lists them.", InputWarning, stacklevel=1)

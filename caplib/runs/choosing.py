@@ -136,4 +136,4 @@ def first_model_of(workspace: Workspace, study: Study, experiment: Experiment) -
 
 
 def _given(study: Study, name: str) -> dict[str, Any]:
-    return {"corpus": study.corpus(name), "start_from": study.starts[name].path if name in study.starts else None}
+    return {"corpus": study.corpus(name), "start_from": study.starts[name].location if name in study.starts else None}

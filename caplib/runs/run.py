@@ -38,7 +38,7 @@ def model_of_run(
     experiment: Experiment,
     seed: int = 0,
     *,
-    start_from: Path | None = None,
+    start_from: str | Path | None = None,
     corpus: Corpus | None = None,
 ) -> TrainedModel:
     """The system behind a `Run` with these arguments."""
@@ -94,7 +94,7 @@ class Run:
         experiment: Experiment,
         seed: int = 0,
         *,
-        start_from: Path | None = None,
+        start_from: str | Path | None = None,
         corpus: Corpus | None = None,
     ) -> None:
         self.workspace, self.seed = workspace, seed

@@ -34,7 +34,7 @@ def tune(
     by: str = "CIDEr",
     *,
     corpus: Corpus | None = None,
-    start_from: Path | None = None,
+    start_from: str | Path | None = None,
 ) -> tuple[Experiment, pd.DataFrame]:
     """Train each candidate with seed 0 and try each search. Gives the pair that validates best, and all trials.
 

@@ -30,7 +30,7 @@ __all__ = ["home"]
 FORMAT = 1
 MANIFEST = "manifest.json"
 CHECKPOINT = "checkpoint.npz"
-CARD = "model-card.md"
+CARD, README = "model-card.md", "README.md"
 MAX_TEXT_BYTES = 1_000_000_000  # twice COCO's largest annotation file
 
 
@@ -307,5 +307,5 @@ def is_whole(file: Path, manifest: dict[str, Any]) -> bool:
 
 def artefact_files(folder: Path) -> list[Path]:
     """The files that a manifest describes: all but itself, the checkpoint, a model's card and hidden ones."""
-    excluded = (MANIFEST, CHECKPOINT, CARD)
+    excluded = (MANIFEST, CHECKPOINT, CARD, README)
     return [file for file in sorted(folder.glob("[!.]*")) if file.is_file() and file.name not in excluded]

@@ -7,6 +7,7 @@ belongs to the user, who made or edited it, whatever its name. Names are relativ
 import io
 import shutil
 import uuid
+import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from caplib import store
-from caplib.errors import CaplibError
+from caplib.errors import CaplibError, InputWarning
 
 LEDGER, VISIBLE_LEDGER = ".caplib-files.json", "caplib-files.json"
 _NAMED = 10  # files in one message
@@ -67,7 +68,8 @@ class Destination:
     `vouch` is asked about each file that the ledger does not list, and says whether it may be replaced: caplib's
     first release kept no ledger. `exempt` marks files that may be replaced whatever the ledger says, because caplib
     also changes them in other ways. `advice` ends the message of a refusal. A folder that `travels` between machines
-    has a visible ledger, because many ways of copying leave out hidden files.
+    has a visible ledger, because many ways of copying leave out hidden files. `optional` gives the base names of
+    files that users make their own, such as README.md: a user's version stays, with a warning, and stops nothing.
 
     >>> import tempfile
     >>> scratch = tempfile.TemporaryDirectory()
@@ -85,6 +87,7 @@ class Destination:
     advice: str = "Move or delete what you do not need there, or name another folder with --out."
     exempt: Callable[[Path], bool] = lambda _: False
     travels: bool = False
+    optional: Collection[str] = ()
 
     def written(self) -> list[str]:
         """The names that caplib has written under."""
@@ -113,7 +116,7 @@ class Destination:
         """Refuse if writing under these names would destroy something that caplib did not write."""
         if self.folder.exists() and not self.folder.is_dir():
             raise CaplibError(f"{self.folder} is a file. Name a folder.")
-        if foreign := self.foreign(names):
+        if foreign := self.foreign(name for name in names if Path(name).name not in self.optional):
             listed = ", ".join(foreign[:_NAMED]) + (f" and {len(foreign) - _NAMED} more" if foreign[_NAMED:] else "")
             raise CaplibError(
                 f"{self.folder} holds files that caplib did not write, or that were edited since, and they would be "
@@ -132,7 +135,17 @@ class Destination:
         with scratch_folder(self.folder) as stage:
             yield stage
             files = {file.relative_to(stage).as_posix(): file for file in sorted(stage.rglob("*")) if file.is_file()}
-            self._swap(files, [name for name in remove if name not in files], last, stage.parent)
+            kept = [name for name in {*files, *remove} if self._is_users_version(name)]
+            outdated = [name for name in files if name in kept and self._digest(name) != store.digest(files[name])]
+            gone = [name for name in remove if name not in files and name not in kept]
+            self._swap({name: file for name, file in files.items() if name not in kept}, gone, last, stage.parent)
+            for name in outdated:
+                note = f"caplib left {self.folder / name} as it is, because you made or edited it. It may be outdated."
+                warnings.warn(f"{note} To get caplib's version, move yours and run this again.", InputWarning, 1)
+
+    def _is_users_version(self, name: str) -> bool:
+        """Only the ledger can show that an optional file is caplib's."""
+        return Path(name).name in self.optional and bool(Destination(self.folder).foreign([name]))
 
     def _swap(self, files: dict[str, Path], gone: list[str], last: Collection[str], scratch: Path) -> None:
         digests = {name: store.digest(file) for name, file in files.items()}

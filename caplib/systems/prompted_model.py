@@ -33,7 +33,9 @@ class PromptedModel(OutsideSystem):
     def reads(cls, table: Table) -> bool:
         if "model" not in table or table.get("model", str).strip() in PRETRAINED:
             return False
-        return is_for_transformers(table.folder_or_hub_name("model"))
+        name = table.folder_or_hub_name("model")
+        with table.blaming("model"):
+            return is_for_transformers(name)
 
     @classmethod
     def from_table(cls, title: str, table: Table) -> "PromptedModel":

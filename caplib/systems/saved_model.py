@@ -1,4 +1,4 @@
-"""A model that caplib trained earlier, as it is in its folder."""
+"""A model that caplib trained earlier, as it is in its folder or on the Hugging Face hub."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +23,7 @@ def model_named_by(table: Table, key: str) -> ModelFolder:
     """The model that this key of a study file names."""
     given = table.get(key, str).strip()
     with table.blaming(key):
-        return named_model(given if given in PRETRAINED else table.located(given), table.file.parent)
+        return named_model(given if given in PRETRAINED else table.folder_or_hub_name(key), table.file.parent)
 
 
 @dataclass(frozen=True)
@@ -72,5 +72,5 @@ class SavedModel(OutsideSystem):
         (spec, key), photos = self.model.encoder, photos_of(test.examples)
         if cache.missing(key, photos):
             cache.extract([load_encoder(spec, key)], photos)
-        captions = Captioner.load(self.model.path).caption_features(cache.Features(key, photos))
+        captions = Captioner.load(self.model.location).caption_features(cache.Features(key, photos))
         return {example.id: caption for example, caption in zip(test.examples, captions, strict=True)}

@@ -18,6 +18,7 @@ from caplib.store.model_files import (
     FolderFiles,
     HubFiles,
     is_for_transformers,
+    is_hub_name,
 )
 from caplib.util import extras
 from caplib.util.progress import progress
@@ -60,7 +61,7 @@ class VisionLanguageModel:
         if prompt is not None:
             _check_length(prompt)
         self.name, self.max_tokens = str(model), max_tokens
-        if not is_for_transformers(model):
+        if not (is_hub_name(self.name) or is_for_transformers(model)):
             raise CaplibError(f"{model} is neither a folder with a {CONFIG}, nor a name of the form OWNER/NAME.")
         extras.require(f"The vision-language model {model}", "transformers")
         path = Path(model).expanduser()
@@ -163,9 +164,11 @@ class VisionLanguageModel:
 
     def _fetch_small_files(self) -> None:
         """Also where the weights are cached: `en-large` and fine-tuning download them without transformers' files."""
+        if isinstance(self._files, FolderFiles):
+            return
         note = store.home() / "encoders" / "files" / f"{store.fingerprint(self._files)}.json"
         fetched = store.cached_manifest(note).get("names")
-        if isinstance(self._files, FolderFiles) or (fetched and self._files.is_cached(*fetched)):
+        if fetched and self._files.is_cached(*fetched):
             return
         try:
             store.write_manifest(note, names=[file.name for file in self._small_files()])

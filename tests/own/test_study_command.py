@@ -63,6 +63,7 @@ def test_it_leaves_every_system_on_one_test_set_with_the_baselines(done):
     assert results["roads"].facts["settings"]["search"]["beams"] == max(sweep, key=lambda t: t["CIDEr"])["beams"]
     assert results["roads-control"].facts["settings"]["search"] == results["roads"].facts["settings"]["search"]
     assert "7 photos of captions.csv" in store.read_text(done / "out" / "models" / "roads" / "model-card.md")
+    assert store.read_text(done / "out" / "models" / "roads" / "README.md").startswith("---\n")
 
 
 def test_the_paper_is_about_their_work_alone_and_keeps_text_as_text(done):

@@ -53,7 +53,7 @@ def test_an_encoder_that_cannot_be_downloaded_says_why(monkeypatch):
     def full(*_, **__):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(model_files, "hf_hub_download", full)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", full)
     with pytest.raises(CaplibError, match="No space left on device"):
         model_files.HubFiles("owner/absent", "0" * 40).download()
 

@@ -15,8 +15,9 @@ from caplib.data.examples import photos_of
 from caplib.data.seen import SeenPhotos
 from caplib.encoders.specs import check_encoder
 from caplib.errors import CaplibError
+from caplib.folders.card import IGNORE, ignore_list, write_card
 from caplib.folders.lineage import held_out_from, seen_by
-from caplib.folders.model import WEIGHTS, WORDS, ModelFolder, model_card
+from caplib.folders.model import WEIGHTS, WORDS, ModelFolder
 from caplib.systems.trained.features import encoder_key
 from caplib.text import Vocabulary
 from caplib.text.cleaning import clean, readable
@@ -173,13 +174,13 @@ class Recipe:
     @property
     def started_from(self) -> dict[str, str] | None:
         if self.start:
-            return {"name": self.start.name, "fingerprint": self.start.fingerprint}
+            return {"name": self.start.name, "fingerprint": self.start.fingerprint, **self.start.version}
         return {"name": self.earlier.experiment.name, "fingerprint": self.earlier.fingerprint} if self.earlier else None
 
     @property
     def made_from(self) -> dict[str, Any]:
         """For the model's manifest, under the keys of scores.json. A model may be shared, so it names no folder."""
-        start = {"name": self.start.title} if self.start else self.started_from
+        start = {"name": self.start.title, **self.start.version} if self.start else self.started_from
         return {
             "settings": shareable(self.experiment),
             "decoder_kind": self.experiment.decoder.kind,
@@ -191,8 +192,11 @@ class Recipe:
         }
 
     def write_card(self, scores: Mapping[str, Any] | None = None) -> None:
-        training = store.read_manifest(self.folder / store.MANIFEST)["training"]
-        store.write_text(self.folder / store.CARD, model_card(self.made_from, training, scores))
+        """Make the model's folder fit to upload."""
+        folder = self.folder
+        write_card(folder, self.made_from, scores)
+        if not (folder / IGNORE).exists():
+            store.write_text(folder / IGNORE, ignore_list(["captions/", ".lock"]))
 
     @cached_property
     def before_reverting(self) -> "Recipe":
