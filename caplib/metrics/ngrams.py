@@ -34,7 +34,8 @@ class Table(NamedTuple):
     def sum_by_order(self, values: Floats | Ints) -> Floats:
         """Add up the entries' values (E,) for each sentence and order, (S, 4)."""
         cells = self.sentence * ORDERS + self.order
-        return np.bincount(cells, weights=values, minlength=len(self.lengths) * ORDERS).reshape(-1, ORDERS)
+        sums = np.bincount(cells, weights=values, minlength=len(self.lengths) * ORDERS)
+        return sums.astype(float).reshape(-1, ORDERS)
 
 
 def count_ngrams(sentences: Sequence[Sentence]) -> Table:
