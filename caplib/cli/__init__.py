@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from caplib import __version__, host
-from caplib.cli import course, machine, own, text
+from caplib.cli import course, machine, own, serve, text
 from caplib.cli.parsing import Parser
 from caplib.errors import CaplibError
 
@@ -122,6 +122,6 @@ def _parser() -> argparse.ArgumentParser:
     parser = Parser(prog="caplib", description="Caption photos, run the course, score captions and build the report.")
     parser.add_argument("--version", action="version", version=f"caplib {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for group in (own, course, text, machine):
+    for group in (own, serve, course, text, machine):
         group.add_commands(commands)
     return parser

@@ -1,4 +1,4 @@
-"""Models that load through transformers and PyTorch, which only an extra installs."""
+"""What only an extra installs: Gradio, and the models that load through transformers and PyTorch."""
 
 import logging
 import os
@@ -16,6 +16,7 @@ _SETTINGS = threading.RLock()
 _EXTRAS = {
     "transformers": ("transformers", "torch"),
     "arabic": ("transformers", "torch", "sentencepiece", "sacremoses"),
+    "serve": ("gradio",),
 }
 
 
