@@ -1,16 +1,16 @@
 """The one photo loader, so that training and captioning see the same pixels."""
 
+import glob
 import io
 import os
 import struct
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-import pillow_heif
 from PIL import Image, ImageOps, TiffImagePlugin
 
 from caplib.errors import CaplibError
@@ -97,6 +97,17 @@ def find_files(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> list[Path]
     return sorted(photos, key=lambda photo: photo.parts)  # Windows would ignore case, and give other digests
 
 
+def expand_wildcards(names: Iterable[str]) -> list[str]:
+    """Windows's shells leave `*` and `?` to the program. A name that exists or matches nothing stays as it is."""
+    expanded = []
+    for name in names:
+        path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises on odd text)
+        pattern = str(path).replace("[", "[[]")  # a bracket is part of a name, as in "Holiday [2024]"
+        matches = [] if os.path.lexists(path) else glob.glob(pattern)  # noqa: PTH207 (Path's takes no full path)
+        expanded += sorted(matches) or [name]
+    return expanded
+
+
 def named_photos(given: Sequence[str]) -> dict[str, Path]:
     """Photos by id: a file's path as given, or a photo's path below its folder.
 
@@ -133,7 +144,7 @@ def _readable_errors(photo: Any) -> Iterator[None]:
         raise CaplibError(
             f"The photo {label} is over the limit of {MAX_PIXELS // 10**6} megapixels. Shrink it."
         ) from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, ImportError) as error:
         raise CaplibError(
             f"Cannot read the photo {label} ({str(error).strip()}). Replace it, or save it again as JPEG or PNG."
         ) from error
@@ -185,7 +196,7 @@ def _identify(file: IO[bytes]) -> Image.Image:
     Image.init()
     file.seek(0)
     prefix = file.read(16)
-    readers: list[Any] = [(pillow_heif.HeifImageFile, _is_heif), *(Image.OPEN[name] for name in Image.ID)]
+    readers: list[Any] = [(_heif_reader, _is_heif), *(Image.OPEN[name] for name in Image.ID)]
     cause = "it is in no known image format" if prefix else "it is empty"
     for reader, accepts in readers:
         try:
@@ -198,6 +209,12 @@ def _identify(file: IO[bytes]) -> Image.Image:
         except (SyntaxError, IndexError, TypeError, struct.error):  # how a reader says that the format is another
             continue
     raise OSError(cause)
+
+
+def _heif_reader(file: IO[bytes], name: str) -> Image.Image:
+    import pillow_heif  # here, since an exported model runs without it
+
+    return pillow_heif.HeifImageFile(file, name)
 
 
 def _is_heif(prefix: bytes) -> bool:

@@ -3,17 +3,16 @@
 In the shapes, B counts photos, K beams, N captions, T tokens and V the vocabulary.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import optree
 
-from caplib.config import SearchConfig
+from caplib.config.training import SearchConfig
 from caplib.errors import DivergedError
-from caplib.text.vocabulary import SpecialTokens
+from caplib.text.spelling import SpecialTokens
 from caplib.util.arrays import Floats, Ints
 
 __all__ = ["beam_search", "greedy_search", "sample_search"]
@@ -59,7 +58,7 @@ def beam_hypotheses(
     batch, beams, max_length = len(features), max(config.beams, n), config.max_words + 1
     photos = np.arange(batch)[:, None]  # (B, 1)
 
-    memory, state = _start(decoder, features, copies=beams)  # the state has B*K rows
+    memory, state = start_search(decoder, features, copies=beams)  # the state has B*K rows
     tokens = np.full((batch, beams, max_length), rules.special.pad, "int32")
     words = np.full((batch, beams), rules.special.start, "int32")  # each beam's last token
     totals = np.full((batch, beams), -np.inf, "float32")  # each beam's log-probability, or -inf if it is closed
@@ -213,7 +212,7 @@ def _word_by_word(
 ) -> tuple[Ints, Floats]:
     """Write `copies` captions of each photo. Gives their tokens (N, max_words + 1) and log-probabilities (N,)."""
     count, max_length = len(features) * copies, config.max_words + 1
-    memory, state = _start(decoder, features, copies)
+    memory, state = start_search(decoder, features, copies)
     tokens = np.full((count, max_length), rules.special.pad, "int32")
     words = np.full(count, rules.special.start, "int32")
     totals = np.zeros(count)
@@ -285,7 +284,7 @@ def shares_memory(decoder: Any) -> bool:
     return getattr(decoder, "shares_memory", False)
 
 
-def _start(decoder: Any, features: Floats, copies: int) -> tuple[Any, Any]:
+def start_search(decoder: Any, features: Floats, copies: int) -> tuple[Any, Any]:
     """The decoder's memory and first state for `copies` captions of each photo."""
     memory, state = decoder.start(features)
     rows = np.arange(len(features)).repeat(copies)
@@ -297,18 +296,24 @@ def _start(decoder: Any, features: Floats, copies: int) -> tuple[Any, Any]:
 def _advance(decoder: Any, words: Ints, memory: Any, state: Any) -> tuple[Floats, Any]:
     """Give each caption one more word (N,). Gives the logits (N, V) of the word after it, and the new state."""
     logits, state, _ = decoder.advance(words[:, None], memory, state)
-    if _is_torch(logits):
-        logits = logits.detach().float().cpu().numpy()
-    return np.asarray(logits, "float32")[:, 0], state
+    return as_floats(logits)[:, 0], state
+
+
+def as_floats(tensor: Any) -> Floats:
+    """Any backend's tensor as a NumPy array of float32."""
+    return np.asarray(tensor.detach().float().cpu().numpy() if _is_torch(tensor) else tensor, "float32")
 
 
 def _gather(tree: Any, rows: Ints) -> Any:
     """These rows of every array in a memory or a state."""
-
-    def rows_of(array: Any) -> Any:
-        return array[rows] if _is_torch(array) else np.asarray(array)[rows]
-
-    return optree.tree_map(rows_of, tree, namespace="keras")
+    if isinstance(tree, Mapping):
+        return {name: _gather(part, rows) for name, part in tree.items()}
+    if isinstance(tree, list | tuple):
+        rebuild = getattr(tree, "_make", tuple if isinstance(tree, tuple) else list)  # a named tuple stays one
+        return rebuild(_gather(part, rows) for part in tree)
+    if tree is None:
+        return None
+    return tree[rows] if _is_torch(tree) else np.asarray(tree)[rows]
 
 
 def _is_torch(array: Any) -> bool:

@@ -7,7 +7,7 @@ from scipy.special import log_softmax
 
 from caplib.config import MergeConfig, SearchConfig
 from caplib.decoders import MergeDecoder
-from caplib.inference.captioning import Captioning
+from caplib.inference.captioning import Captioning, token_rules
 from caplib.search import beam_search, greedy_search, sample_search
 from caplib.text.vocabulary import END, START, UNKNOWN, SubwordVocabulary
 from caplib.training.compiled import Compiled
@@ -132,7 +132,7 @@ class Silent(Fake):
 @pytest.mark.parametrize("search", [{}, {"beams": 1}, {"max_words": 1}, {"no_repeat": 1}, {"temperature": 1}])
 def test_no_caption_is_empty(search):
     subwords = SubwordVocabulary(["▁", "a", "b"], [], "en")
-    found = Captioning(Silent(), subwords, 1).hypotheses(PHOTOS, 2, SearchConfig(**search))
+    found = Captioning(Silent(), token_rules(subwords), 1).hypotheses(PHOTOS, 2, SearchConfig(**search))
     captions = [[subwords.decode(each.tokens) for each in hypotheses] for hypotheses in found]
     assert len(captions) == len(PHOTOS) and all(some and all(some) for some in captions)
     assert (greedy_search(Silent(), PHOTOS)[:, 0] != END).all()

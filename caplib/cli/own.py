@@ -15,7 +15,6 @@ from caplib.cli.parsing import (
     add_paper_options,
     add_settings,
     command,
-    expand_wildcards,
     fields_of,
     show,
     user_path,
@@ -30,7 +29,7 @@ _CSV_HEADER = "\ufeffimage_id,rank,caption,log_probability"  # the byte-order ma
 
 
 def _caption(arguments: argparse.Namespace) -> int:
-    from caplib.images import named_photos
+    from caplib.images import expand_wildcards, named_photos
     from caplib.store.model_files import is_for_transformers
 
     n = 1 if arguments.n is None else arguments.n
@@ -63,7 +62,7 @@ def _caption(arguments: argparse.Namespace) -> int:
 
 def _trained(arguments: argparse.Namespace, photos: Collection[Path], n: int) -> Iterator[Any]:
     from caplib.folders.model import LARGE, ModelFolder, named_model, pretrained_folder
-    from caplib.quick.captions import quick_captions
+    from caplib.portable.captioner import fastest_captioner
     from caplib.text.nouns import check_takes_words, read_words
 
     lang = arguments.lang
@@ -73,20 +72,37 @@ def _trained(arguments: argparse.Namespace, photos: Collection[Path], n: int) ->
     else:
         model = named_model(arguments.model)
     if lang not in (None, model.lang):
-        raise CaplibError(f"The model in {model.path} writes {model.lang}, not {lang}. Drop --lang or --model.")
+        raise CaplibError(f"The model in {model.location} writes {model.lang}, not {lang}. Drop --lang or --model.")
     if arguments.prompt is not None:
         raise CaplibError("Only a vision-language model takes a prompt. Name one with --model, or drop --prompt.")
     if is_default and len(photos) >= _MANY_PHOTOS:
         print(f"caplib: for {len(photos):,} photos, the smaller --model en is several times as fast.", file=sys.stderr)
-    words = read_words(arguments.words) if arguments.words else []
+    words, precision = read_words(arguments.words) if arguments.words else [], _precision(arguments)
     if words:
         check_takes_words(model.nouns, model.vocabulary)
-    elif (found := quick_captions(model, list(photos), n)) is not None:
-        return found
+    elif "keras" not in sys.modules:  # a program that has loaded Keras has no wait to save, and may have edited a class
+        return fastest_captioner(model, photos=len(photos), precision=precision).iter_captions(photos, n)
     from caplib.captioner import Captioner
 
-    captioner = Captioner.load(model.path)
+    captioner = Captioner.load(model.path, precision=precision)
     return (captioner.with_words(words) if words else captioner).iter_captions(photos, n)
+
+
+def _precision(arguments: argparse.Namespace) -> str:
+    from caplib.portable.captioner import check_precision
+
+    settings = dict(arguments.set)
+    check_precision(precision := settings.pop("precision", "auto").strip())
+    if settings:
+        raise CaplibError(f"A trained model's {next(iter(settings))} cannot be set here. Only precision can.")
+    return precision
+
+
+def _export(arguments: argparse.Namespace) -> None:
+    from caplib.portable.export import SCRIPT, export_model
+
+    export_model(arguments.model, arguments.out, precision=_precision(arguments))
+    print(f"The model is in {arguments.out}. Its README.md says how to run {SCRIPT} without caplib.")
 
 
 def _prompted(arguments: argparse.Namespace, photos: Iterable[Path], n: int) -> Iterator[Any]:
@@ -158,7 +174,7 @@ def add_commands(commands: Any) -> None:
     caption.add_argument(
         "photos", metavar="PHOTO_OR_DIR", nargs="+", help="photos, folders of photos, or patterns like *.jpg"
     )
-    model = "en-large (the default), en, ar, a trained model's folder, or a vision-language model's hub name"
+    model = "en-large (the default), en, ar, a trained model's folder or hub name, or a vision-language model's"
     caption.add_argument("--model", metavar="DIR_OR_HUB_NAME", help=model)
     caption.add_argument(
         "--prompt", metavar="TEXT", help="a chat model's instruction, or the first words for BLIP and GIT"
@@ -172,6 +188,14 @@ def add_commands(commands: Any) -> None:
     form = caption.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print only JSON; `caplib score` reads it if N is 1")
     form.add_argument("--csv", action="store_true", help="print only CSV, for a spreadsheet")
+
+    precision = "precision=float32 turns off 8-bit weights and 16-bit arithmetic"
+    add_settings(caption, precision)
+
+    export = command(commands, _export, "Write a model as ONNX files, with a script that runs them without caplib.")
+    export.add_argument("model", metavar="MODEL", help="en-large, en, ar, or a trained model's folder or hub name")
+    export.add_argument("--out", metavar="DIR", type=user_path, required=True, help="the folder for the files")
+    add_settings(export, precision)
 
     inspect = command(commands, _inspect, "Count a captions file's photos and words, and list what is wrong with it.")
     inspect.add_argument("captions", metavar="CAPTIONS", type=user_path, help=_FORMATS)

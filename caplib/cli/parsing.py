@@ -1,10 +1,9 @@
 """What the commands share."""
 
 import argparse
-import glob
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -39,17 +38,6 @@ def _setting(text: str) -> tuple[str, str]:
 def user_path(text: str) -> Path:
     """Windows's shells leave `~` to the program."""
     return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises on odd text)
-
-
-def expand_wildcards(names: Iterable[str]) -> list[str]:
-    """Windows's shells leave `*` and `?` to the program. A name that exists or matches nothing stays as it is."""
-    expanded = []
-    for name in names:
-        path = user_path(name)
-        pattern = str(path).replace("[", "[[]")  # a bracket is part of a name, as in "Holiday [2024]"
-        matches = [] if os.path.lexists(path) else glob.glob(pattern)  # noqa: PTH207 (Path's takes no full path)
-        expanded += sorted(matches) or [name]
-    return expanded
 
 
 def command(commands: Any, function: Callable[[argparse.Namespace], Any], summary: str) -> argparse.ArgumentParser:

@@ -26,6 +26,7 @@ def _serve(arguments: argparse.Namespace) -> None:
 
 def _show(names: Sequence[str], port: int | None) -> None:
     from caplib.data.samples import sample_photos
+    from caplib.portable.captioner import fastest_captioner
     from caplib.serve import models, views
 
     folders = models.find_models(names)  # a slip is refused before Gradio loads
@@ -35,8 +36,8 @@ def _show(names: Sequence[str], port: int | None) -> None:
         loaded = []
         for name, folder in folders.items():
             print(f"caplib: loading {name}.", file=sys.stderr)
-            model = models.Model(name, folder, models.load_captioner(folder))
-            views.result(model, sample_photos()["cat"])  # downloads and compiles it before anyone is watching
+            model = models.Model(name, folder, fastest_captioner(folder))
+            views.result(model, sample_photos()["cat"])  # warms it up before anyone is watching
             loaded.append(model)
         server = web_server(loaded)
         with suppress(KeyboardInterrupt):  # the usual way to end it

@@ -80,20 +80,14 @@ class LanguageDecoder(keras.Model):
             The memory, which is each block's keys and values of the prompt, and the state before the first word. The
             state is the number of tokens read, and each block's cache of the last `config.window` keys and values.
         """
-        batch = ops.shape(features)[0]
-        regions = ops.reshape(features, (batch, self.config.side**2, self.feature_width))  # (B, R, D)
-        photo = self.connector(regions) if self.connector else regions  # (B, R, width)
-        prompt = ops.convert_to_tensor([self.before_photo]), ops.convert_to_tensor([self.after_photo])
-        before, after = (self.embed(ops.tile(ids, (batch, 1))) for ids in prompt)
-        vectors = ops.concatenate([before, photo, after], axis=1)  # (B, P, width)
-
+        vectors = self.prompt(features, *self.words_of_prompt())  # (B, P, width)
         positions = ops.arange(self.prompt_length)[None]  # (1, P)
         angles, mask = rotary_angles(positions, self.sizes), causal_mask(positions, 0, self.prompt_length)
         memory = []
         for block in self.blocks:
             vectors, keys_and_values = block(vectors, angles, mask)
             memory.append(keys_and_values)
-        return memory, self.first_state(batch, self.config.window)
+        return memory, self.first_state(ops.shape(features)[0], self.config.window)
 
     def advance(
         self, tokens: Tensor, memory: Tensor, state: Tensor, training: bool = False
@@ -132,6 +126,16 @@ class LanguageDecoder(keras.Model):
         state = self.first_state(ops.shape(tokens)[0], cached=0)  # no tokens follow, so it needs no cache
         logits, _, _ = self.advance(tokens, memory, state)
         return logits
+
+    def prompt(self, features: Tensor, before: Tensor, after: Tensor) -> Tensor:
+        """The vectors (B, P, width) of each photo's regions, between those of the words before and after them."""
+        batch = ops.shape(features)[0]
+        regions = ops.reshape(features, (batch, self.config.side**2, self.feature_width))  # (B, R, D)
+        photo = self.connector(regions) if self.connector else regions  # (B, R, width)
+        return ops.concatenate([ops.tile(before, (batch, 1, 1)), photo, ops.tile(after, (batch, 1, 1))], axis=1)
+
+    def words_of_prompt(self) -> list[Tensor]:
+        return [self.embed(ops.convert_to_tensor([tokens])) for tokens in (self.before_photo, self.after_photo)]
 
     def embed(self, tokens: Tensor) -> Tensor:
         return ops.cast(ops.take(self.words, tokens, axis=0), "float32")
@@ -261,8 +265,11 @@ class RMSNorm(keras.Layer):
 
 def rotary_angles(positions: Tensor, sizes: Sizes) -> Tensor:
     """The angles (N, T, 1, head_width / 2) for positions (N, T). Each pair of values turns at a speed of its own."""
-    speeds = (sizes.rotary_base ** -np.arange(0, 1, 2 / sizes.head_width)).astype("float32")
-    return ops.multiply(ops.cast(positions, "float32")[:, :, None, None], speeds)
+    return ops.multiply(ops.cast(positions, "float32")[:, :, None, None], rotary_speeds(sizes))
+
+
+def rotary_speeds(sizes: Sizes) -> Floats:
+    return (sizes.rotary_base ** -np.arange(0, 1, 2 / sizes.head_width)).astype("float32")
 
 
 def rotated(vectors: Tensor, angles: Tensor) -> Tensor:

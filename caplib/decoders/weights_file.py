@@ -59,7 +59,8 @@ def _shapes(file: h5py.File) -> dict[str, tuple[int, ...]]:
     names: list[str] = []
     file.visit(names.append)  # follows no link
     arrays = {name: file[name] for name in names if isinstance(file[name], h5py.Dataset)}
-    return {name: array.shape for name, array in arrays.items() if not array.external and not array.is_virtual}
+    held = {name: array for name, array in arrays.items() if not array.external and not array.is_virtual}
+    return {name: array.shape for name, array in held.items() if array.dtype.itemsize <= 8}  # one number each
 
 
 def _layout(decoder: keras.Model) -> Layout:

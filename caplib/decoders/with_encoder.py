@@ -8,7 +8,7 @@ from keras import ops
 
 from caplib.config import LanguageConfig
 from caplib.search import shares_memory, special_tokens_of
-from caplib.text.vocabulary import SpecialTokens
+from caplib.text.spelling import SpecialTokens
 
 Tensor = Any
 

@@ -218,6 +218,14 @@ def describe(files: Files) -> Architecture:
         ) from error
 
 
+def stated_preprocessing(files: Files) -> Preprocessing | None:
+    """What a model's own image processor does, if `Preprocessing` can express that."""
+    config = files.settings(CONFIG)
+    if "pretrained_cfg" in config:
+        return from_timm(config["pretrained_cfg"])
+    return from_transformers(_image_processor(files, config))
+
+
 def _image_processor(files: Files, config: Settings) -> Settings:
     found = files.settings(*PROCESSORS)
     processor = found.get("image_processor", found)

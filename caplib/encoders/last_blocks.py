@@ -26,6 +26,7 @@ class FrozenPart(Encoder):
     """Gives what enters the first block that trains: maps (B, H, W, D), or tokens as (B, 1, T, D)."""
 
     trunk: Callable[[Floats], Floats]
+    network: keras.Model  # what the trunk runs
 
     def finish(self, frozen: Floats) -> Floats:
         return self._for_cache(frozen if frozen.ndim == 4 else frozen[:, None])
@@ -47,6 +48,7 @@ def frozen_part(view: View, precision: str) -> Encoder:
         load=preprocessing_of(view.spec).load,
         trunk_weights=trunk.count_params(),
         trunk=compiled(trunk, batch, xla=is_transformer),
+        network=trunk,
     )
 
 
@@ -62,7 +64,7 @@ def trained_part(view: View, products: str) -> keras.Model:
 
     cached = keras.Input(entering.shape[1:] if len(entering.shape) == 4 else (1, *entering.shape[1:]))
     tokens = blocks(ops.cast(layers.Reshape(entering.shape[1:])(cached), entering.dtype))
-    return keras.Model(cached, _laid_out(ops.cast(tokens, "float32"), view), name="last_blocks")
+    return keras.Model(cached, laid_out(ops.cast(tokens, "float32"), view), name="last_blocks")
 
 
 def _network(spec: EncoderSpec, policy: str) -> Network:
@@ -70,7 +72,7 @@ def _network(spec: EncoderSpec, policy: str) -> Network:
     return importlib.import_module(f"caplib.encoders.{spec.architecture.family}").network(spec, policy)
 
 
-def _laid_out(tokens: Any, view: View) -> Any:
+def laid_out(tokens: Any, view: View) -> Any:
     """Tokens (B, 1 + R, D) in the view's layout, as a frozen encoder gives it, but so that gradients pass."""
     _, count, width = tokens.shape
     summary = ops.expand_dims(tokens[:, :1], 1)  # (B, 1, 1, D)

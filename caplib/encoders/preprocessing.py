@@ -70,7 +70,10 @@ def from_transformers(settings: Mapping[str, Any]) -> Preprocessing | None:
     shorter = size.get("shortest_edge") if isinstance(size, dict) and not size.get("longest_edge") else None
     resize = shorter or _square(size)
     side = _square(settings["crop_size"]) if settings.get("do_center_crop") else _square(size)
-    if not (settings.get("do_resize", True) and resize and side and side <= resize) or "crop_pct" in settings:
+    if shorter and "crop_pct" in settings:  # ConvNeXt's processor, which squashes its larger sizes
+        side, resize = shorter, int(shorter / (settings["crop_pct"] or 0.875)) if shorter < 384 else shorter
+        shorter = shorter < 384
+    if not (settings.get("do_resize", True) and resize and side and side <= resize):
         return None
     scale = 255 * settings.get("rescale_factor", 1 / 255) if settings.get("do_rescale", True) else 255
     mean, deviation = (settings["image_mean"], settings["image_std"]) if settings.get("do_normalize", True) else (0, 1)

@@ -11,7 +11,7 @@ from caplib.encoders.encoder import Encoder
 from caplib.encoders.networks import in_batches_that_fit
 from caplib.encoders.preprocessing import probe_photo
 from caplib.encoders.specs import EncoderSpec
-from caplib.encoders.tokens import TokenEncoder, tokens_of
+from caplib.encoders.tokens import TokenEncoder
 from caplib.errors import CaplibError
 from caplib.images import load_photo
 from caplib.util import extras
@@ -43,6 +43,7 @@ def build(spec: EncoderSpec, precision: str) -> Encoder:
         trunk_weights=sum(weight.numel() for weight in network.model.parameters()),
         trunk=in_batches_that_fit(lambda pixels, _: network.tokens(pixels), batch),
         width=tokens.shape[-1],
+        network=network,
     )
 
 
@@ -87,24 +88,26 @@ class _Network:
         import torch
 
         with self._one_at_a_time, torch.inference_mode():
-            batch = torch.from_numpy(pixels.transpose(0, 3, 1, 2).copy()).to(self.device)
-            output = self.model(pixel_values=batch, return_dict=True)
-        tokens = _as_tokens(output.last_hidden_state.cpu().numpy())
+            return self.forward(torch.from_numpy(pixels.copy()).to(self.device)).cpu().numpy()
+
+    def forward(self, pixels: Any) -> Any:
+        """From standardised pixels (B, H, W, 3) to tokens (B, 1 + R, D), both in PyTorch."""
+        import torch
+
+        output = self.model(pixel_values=pixels.permute(0, 3, 1, 2).contiguous(), return_dict=True)
+        summary, regions = _summary_and_regions(output.last_hidden_state)
         pooled = getattr(output, "pooler_output", None)
-        if self.pools and pooled is not None and pooled[0].numel() == tokens.shape[-1]:
-            tokens[:, 0] = pooled.cpu().numpy().reshape(len(tokens), -1)
-        return tokens
+        if self.pools and pooled is not None and pooled[0].numel() == regions.shape[-1]:
+            summary = pooled.flatten(1)
+        return torch.cat([summary[:, None], regions], dim=1)
 
 
-def _as_tokens(states: Floats) -> Floats:
+def _summary_and_regions(states: Any) -> tuple[Any, Any]:
     """From maps, or from a square number of patches that may follow a class token and other special tokens."""
     if states.ndim == 4:
-        return tokens_of(states.transpose(0, 2, 3, 1) if states.shape[2] == states.shape[3] else states)
-    side = math.isqrt(states.shape[1])
-    tokens = tokens_of(states[:, -side * side :].reshape(len(states), side, side, -1))
-    if states.shape[1] > side * side:
-        tokens[:, 0] = states[:, 0]
-    return tokens
+        states = (states.permute(0, 2, 3, 1) if states.shape[2] == states.shape[3] else states).flatten(1, 2)
+    patches = math.isqrt(int(states.shape[1])) ** 2
+    return states[:, 0] if states.shape[1] > patches else states.mean(dim=1), states[:, -patches:]
 
 
 def _unfit(spec: EncoderSpec, reason: str) -> CaplibError:

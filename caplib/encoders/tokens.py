@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import keras
 import numpy as np
@@ -24,7 +25,7 @@ class TokenEncoder(Encoder):
 
     trunk: Callable[[Pixels], Floats]
     width: int
-    network: keras.Model | None = None  # what the trunk runs, if that is in Keras
+    network: Any = None  # what the trunk runs, in Keras or in PyTorch
 
     def finish(self, frozen: Floats) -> Floats:
         summary = frozen[:, 0] if self.top is None else self._fast_top(frozen[:, None, :1])

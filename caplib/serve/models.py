@@ -3,21 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from caplib.folders.model import ModelFolder, named_model
 from caplib.images import Photo
+from caplib.inference.captioner import PhotoCaptioner
 from caplib.inference.captions import ScoredCaption
 from caplib.studies.extras import WITH_ATTENTION
 
 _FEWEST_CAPTIONS, _MOST_CAPTIONS = 3, 5
-
-
-def load_captioner(folder: ModelFolder) -> Any:
-    """The page uses only its `best_captions`, `attention` and `as_seen`."""
-    from caplib.captioner import Captioner
-
-    return Captioner.load(folder.path)
 
 
 def find_models(names: Sequence[str]) -> dict[str, ModelFolder]:
@@ -37,7 +30,7 @@ class Model:
 
     name: str
     folder: ModelFolder
-    captioner: Any
+    captioner: PhotoCaptioner
 
     @property
     def has_attention(self) -> bool:

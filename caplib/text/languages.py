@@ -7,7 +7,7 @@ import functools
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby, pairwise
+from itertools import groupby
 from typing import Any
 
 import regex
@@ -16,7 +16,7 @@ from babel.core import get_global
 from fontTools.unicodedata import script_horizontal_direction
 
 from caplib.errors import CaplibError, Option
-from caplib.text import arabic, unicode
+from caplib.text import arabic, spelling, unicode
 from caplib.text.english import ptb_tokens, thesis_words
 
 __all__ = ["Language", "language"]
@@ -138,12 +138,9 @@ class Language:
 
     def join(self, words: Sequence[str]) -> str:
         """The caption that these words make."""
-        text = list(words[:1])
-        for before, word in pairwise(words):
-            elided = self.elisions and before.endswith("'")
-            unspaced = not self.spaced and (unicode.is_unspaced(before) or unicode.is_unspaced(word))
-            text += ["" if elided or unspaced else self.separator, word]
-        return "".join(text)
+        return spelling.join(
+            words, self.separator, bool(self.elisions), lambda letter: not self.spaced and unicode.is_unspaced(letter)
+        )
 
     def cleaning(self, name: str) -> Cleaning:
         """The cleaning of that name, if this language has it."""

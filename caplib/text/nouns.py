@@ -118,14 +118,7 @@ class VocabularyWithNouns(Vocabulary):
 
     def __init__(self, trained: Vocabulary, new_words: Sequence[str]) -> None:
         super().__init__([*trained.words, *new_words], trained.language.code)
-        self._new = frozenset(new_words)
-
-    def _words_of(self, tokens: list[str]) -> list[str]:
-        following = [*tokens[1:], ""]
-        return [
-            article(after) if token in ("a", "an") and after in self._new else token
-            for token, after in zip(tokens, following, strict=False)
-        ]
+        self._word_spelling = replace(self._word_spelling, articles={word: article(word) for word in new_words})
 
 
 def check_takes_words(nouns: Nouns | None, vocabulary: Vocabulary) -> None:

@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,35 +13,21 @@ from tokenizers.trainers import BpeTrainer
 
 from caplib import store
 from caplib.errors import CaplibError, Option, Setting
+from caplib.text import spelling
 from caplib.text.cleaning import TextConfig, readable
 from caplib.text.detection import language_by_script
 from caplib.text.languages import language
+from caplib.text.spelling import WORD_START, SpecialTokens, Spelling, TokenizerSpelling, WordSpelling
+from caplib.text.unicode import is_unspaced
 
 __all__ = ["END", "START", "TokenizerVocabulary", "Vocabulary"]
 
-PAD = 0
+PAD, UNKNOWN = spelling.PAD, spelling.UNKNOWN
 #: The token that every caption begins with.
-START = 1
+START = spelling.START
 #: The token that ends a caption.
-END = 2
-UNKNOWN = 3
+END = spelling.END
 SPECIAL_TOKENS = ("<pad>", "<start>", "<end>", "<unknown>")
-WORD_START = "▁"  # stands for the space before a word, as in SentencePiece
-
-
-@dataclass(frozen=True)
-class SpecialTokens:
-    """The numbers of the tokens that spell no text. A pretrained tokenizer may use one token for several purposes."""
-
-    pad: int = PAD
-    start: int = START
-    end: int = END
-    others: tuple[int, ...] = (UNKNOWN,)
-
-    @property
-    def forbidden(self) -> list[int]:
-        """The tokens that a decoder may never write."""
-        return sorted({self.pad, self.start, *self.others} - {self.end})
 
 
 class Vocabulary:
@@ -112,17 +97,16 @@ class Vocabulary:
         >>> Vocabulary(["小", "狗"], lang="zh").decode([4, 5, END, 4])
         '小狗'
         """
-        return self.language.join(self.decode_words(numbers))
+        return self.spelling.decode(numbers)
 
     def decode_words(self, numbers: Iterable[int]) -> list[str]:
         """The whole words up to the first end token."""
-        tokens = []
-        for number in numbers:
-            if number == END:
-                break
-            if number not in (PAD, START):
-                tokens.append(self.tokens[number])
-        return self._words_of(tokens)
+        return self._word_spelling.words(numbers)
+
+    @cached_property
+    def spelling(self) -> Spelling:
+        """All that `decode` needs."""
+        return self._word_spelling
 
     def save(self, path: Path) -> None:
         """Write it as JSON, for `load_vocabulary`."""
@@ -141,8 +125,16 @@ class Vocabulary:
     def _encode(self, words: Sequence[str]) -> list[int]:
         return [self._numbers.get(self.language.fold(word), UNKNOWN) for word in words]
 
-    def _words_of(self, tokens: list[str]) -> list[str]:
-        return tokens
+    @cached_property
+    def _word_spelling(self) -> WordSpelling:
+        characters = set() if self.language.spaced else set("".join(self.words))
+        return WordSpelling(
+            tokens=self.tokens,
+            are_subwords=isinstance(self, SubwordVocabulary),
+            separator=self.language.separator,
+            has_elisions=bool(self.language.elisions),
+            unspaced="".join(sorted(filter(is_unspaced, characters))),
+        )
 
 
 class SubwordVocabulary(Vocabulary):
@@ -167,9 +159,9 @@ class SubwordVocabulary(Vocabulary):
     def _encode(self, words: Sequence[str]) -> list[int]:
         return [token.id for span in _spans(words, self.language.code) for token in self._model.tokenize(span)]
 
-    def _words_of(self, tokens: list[str]) -> list[str]:
-        text = "".join(tokens).replace(WORD_START, " ")
-        return text.split() if self.language.spaced else self.language.split(text)
+    def decode_words(self, numbers: Iterable[int]) -> list[str]:
+        words = super().decode_words(numbers)
+        return words if self.language.spaced else self.language.split(" ".join(words))
 
 
 class TokenizerVocabulary(Vocabulary):
@@ -228,14 +220,9 @@ class TokenizerVocabulary(Vocabulary):
     def encode_caption(self, caption: str, cleaning: str = "standard") -> list[int]:
         return self.encode(caption.split())
 
-    def decode(self, numbers: Iterable[int]) -> str:
-        special, tokens = self.special_tokens, [int(number) for number in numbers]
-        if tokens[:1] == [special.start]:
-            del tokens[0]
-        if special.end in tokens:
-            del tokens[tokens.index(special.end) :]
-        text = self._tokenizer.decode([number for number in tokens if number != special.pad])
-        return " ".join(text.split())
+    @cached_property
+    def spelling(self) -> Spelling:
+        return TokenizerSpelling(self._tokenizer, self.special_tokens)
 
     def decode_words(self, numbers: Iterable[int]) -> list[str]:
         return self.language.split(self.decode(numbers))

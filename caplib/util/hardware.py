@@ -20,6 +20,11 @@ def cores() -> int:
     return loky.cpu_count()
 
 
+def physical_cores() -> int:
+    """The machine's cores, without counting each one's second thread."""
+    return psutil.cpu_count(logical=False) or cores()
+
+
 def available_memory(root: Path = Path("/")) -> int:
     """The bytes that the machine has free, or fewer if Slurm or a container sets a limit. `root` holds proc and sys."""
     amounts, groups = [psutil.virtual_memory().available], root / "proc/self/cgroup"

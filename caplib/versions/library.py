@@ -26,7 +26,7 @@ def _package_of(file: Path) -> str:
 
 
 _ALL = {_package_of(file) for file in SOURCES_AT_IMPORT}
-_PRESENTATION = {"browse", "cli", "course", "exercises", "lab", "plots", "quick", "report"}
+_PRESENTATION = {"browse", "cli", "course", "exercises", "lab", "plots", "portable", "report", "serve"}
 _ENCODE = {"encoders", "images", "training", "util"}
 _EMBED = {"text", "util", "vectors"}
 _TRAIN = _ENCODE | _EMBED | {"config", "decoders", "systems.trained"}

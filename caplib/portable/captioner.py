@@ -1,0 +1,107 @@
+"""Captioning through ONNX Runtime where that is faster, and through Keras where it is not, or where it fails."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from caplib.encoders.encoder import Encoder
+from caplib.errors import CaplibError, cause_of, unknown
+from caplib.folders.model import ModelFolder, named_model
+from caplib.inference.captioner import PhotoCaptioner
+from caplib.inference.captioning import Captioning, output_vocabulary
+from caplib.portable.cache import NotConvertedError, converted_folder, is_quantised
+from caplib.portable.runtime import ConvertedModel
+from caplib.store import provenance
+from caplib.text.vocabulary import Vocabulary
+from caplib.util import backends, hardware
+from caplib.util.arrays import Floats, Pixels
+from caplib.util.progress import status
+
+__all__ = ["fastest_captioner"]
+
+PRECISIONS = ("auto", "float32")
+_MANY_PHOTOS = 200  # from here on, a GPU or bfloat16 repays the time that Keras takes to start
+
+
+def fastest_captioner(model: str | Path | ModelFolder, *, photos: int = 1, precision: str = "auto") -> PhotoCaptioner:
+    """A model as `caplib caption` runs it. It has the methods of `Captioner` that take photos.
+
+    Its first use converts the model for ONNX Runtime, which takes up to a minute.
+
+    Args:
+        model: "en", "en-large", "ar", a model's folder, or its name on the Hugging Face hub.
+        photos: About how many photos it is for. For hundreds, Keras is faster on some computers.
+        precision: "float32" turns off 8-bit weights and 16-bit arithmetic.
+
+    Example:
+        >>> from caplib.data.samples import sample_photos
+        >>> "cat" in fastest_captioner("en").caption([sample_photos()["cat"]])[0]
+        True
+    """
+    check_precision(precision)
+    model = model if isinstance(model, ModelFolder) else named_model(model)
+    if photos < _MANY_PHOTOS or not _keras_has_faster_arithmetic(model, precision):
+        try:
+            return ConvertedCaptioner(model, ConvertedModel(converted_folder(model, precision), _threads()))
+        except Exception as error:  # ONNX Runtime's own errors have no common class
+            if isinstance(error, CaplibError) and not isinstance(error, NotConvertedError):
+                raise
+            reason = error if isinstance(error, NotConvertedError) else cause_of(error)
+            status(f"This model runs in Keras, which starts more slowly, since ONNX Runtime cannot run it. {reason}.")
+    from caplib.captioner import Captioner
+
+    return Captioner.load(model.path, precision=precision)
+
+
+def check_precision(precision: str) -> None:
+    if precision not in PRECISIONS:
+        raise unknown("precision", precision, PRECISIONS)
+
+
+def _keras_has_faster_arithmetic(model: ModelFolder, precision: str) -> bool:
+    has_gpu = bool(hardware.nvidia_card()) or hardware.is_apple_silicon()
+    if has_gpu and (backends.tensorflow_has_cuda() or backends.choose() != "tensorflow"):
+        return True
+    return provenance.has_bfloat16() and precision == "auto" and not is_quantised(model, precision)
+
+
+def _threads() -> int:
+    """By itself, ONNX Runtime would count the cores of the machine, and not those that this job may use."""
+    return min(hardware.cores(), hardware.physical_cores())
+
+
+class ConvertedCaptioner(PhotoCaptioner):
+    def __init__(self, model: ModelFolder, converted: ConvertedModel) -> None:
+        self._model, self._converted, self.search = model, converted, converted.search
+
+    @property
+    def _captioning(self) -> Captioning:
+        return Captioning(self._converted.decoder, self._converted.rules)
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        (spec, key), converted = self._model.encoder, self._converted
+        load = converted.preprocessing.load
+        return _Encoder(spec=spec, key=key, precision="auto", batch=2, load=load, trunk=converted.encode)
+
+    @cached_property
+    def _output_vocabulary(self) -> Vocabulary:
+        return output_vocabulary(self._model.vocabulary, self._model.nouns)
+
+    def _attending(self) -> tuple[Any, str]:
+        return self._converted.decoder, self._model.decoder.kind
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Encoder(Encoder):
+    trunk: Callable[[Pixels], Floats]
+    trunk_weights: int = 0
+
+    def finish(self, frozen: Floats) -> Floats:
+        """The decoder's graph lays out the features."""
+        return frozen
+
+    def _run_trunk(self, pixels: Pixels) -> Floats:
+        return self.trunk(pixels)
