@@ -1,7 +1,9 @@
 """The command line: parse, call, print. Each command imports what it needs, so that `--help` answers at once."""
 
 import argparse
+import atexit
 import errno
+import gc
 import io
 import logging
 import os
@@ -30,6 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     2
     """
     host.configure()
+    atexit.register(gc.freeze)  # or Python searches all its objects for garbage once more as it exits
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Windows would write a pipe in an encoding that lacks Arabic
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -147,8 +147,8 @@ def encode(
 
     # Several batches are under way, so that some are decoded while others are encoded.
     with decoding, ThreadPoolExecutor(min(_BATCHES_AT_ONCE, cores + 1)) as encoding:
-        batches = [one_batch(0)]  # alone, since it compiles the networks
-        batches += encoding.map(one_batch, range(size, len(photos), size))
+        batches = [one_batch(0)] if getattr(encoders[0], "compiles", True) else []  # alone, while the networks compile
+        batches += encoding.map(one_batch, range(size * len(batches), len(photos), size))
     return [np.concatenate(features) for features in zip(*batches, strict=True)]
 
 

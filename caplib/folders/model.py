@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -18,7 +19,7 @@ from caplib.folders import hub
 from caplib.store.model_files import HubFiles, is_hub_name
 from caplib.text.languages import language
 from caplib.text.nouns import NOUNS, Nouns
-from caplib.text.vocabulary import load_vocabulary
+from caplib.text.vocabulary import Vocabulary, load_vocabulary
 
 WEIGHTS, WORDS = "decoder.weights.h5", "vocabulary.json"
 LARGE = "en-large"
@@ -107,7 +108,7 @@ class ModelFolder:
             self.lang: str = manifest.get("lang", "en")
             self.fingerprint: str = manifest.get("fingerprint", "")
             self.untouched: str = manifest.get("untouched", "")  # the name of a pretrained model without an adapter
-            self.vocabulary, self.search = load_vocabulary(path / WORDS, self.lang), SearchConfig(**manifest["search"])
+            self.search = SearchConfig(**manifest["search"])
             kind, settings = saved["kind"], saved["settings"]
             if kind == "custom" and decoder is None:
                 raise CaplibError(
@@ -118,9 +119,16 @@ class ModelFolder:
                 CustomConfig(decoder, settings["side"]) if kind == "custom" else DECODERS[kind](**settings)
             )
             self.word_width, self.feature_width = int(saved["word_width"]), int(saved["feature_width"])
+        if not self.is_pretrained:  # so that a damaged one is refused at once. A tokenizer is slow to load
+            _ = self.vocabulary
         if isinstance(self.decoder, LanguageConfig):
             note_if_near(self.decoder.model, self.decoder.version, path)
         self.nouns = Nouns.load(path / NOUNS) if NOUNS in model_files(self.decoder) else None
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        with self._blaming_files():
+            return load_vocabulary(self.path / WORDS, self.lang)
 
     @property
     def name(self) -> str:

@@ -37,6 +37,7 @@ class Captioning:
     decoder: Any
     rules: TokenRules
     feature_width: int | None = None  # None if the two are known to fit
+    workers: int = 1  # batches that are searched side by side
 
     def of_photos(
         self, encoder: Encoder, photos: Sequence[Photo], n: int, search: SearchConfig
@@ -51,7 +52,7 @@ class Captioning:
                 errors[number] = unreadable(error, photos[number], number)
                 return encoder.stand_in
 
-        size = min(cache.SHARD, _BATCHES_AT_ONCE * encoder.batch)
+        size = min(cache.SHARD, _BATCHES_AT_ONCE * max(encoder.batch, self.workers))
         with progress("Captioning", len(photos), "photo") as bar:
             for start in range(0, len(photos), size):
                 shard = range(start, min(start + size, len(photos)))
@@ -69,7 +70,7 @@ class Captioning:
         return features.astype("float32", copy=False)
 
     def hypotheses(self, features: Any, n: int, search: SearchConfig, first: int = 0) -> Iterator[list[Hypothesis]]:
-        return search_in_batches(self.decoder, features, n, search, self.rules, first)
+        return search_in_batches(self.decoder, features, n, search, self.rules, first, self.workers)
 
     def best_tokens(self, encoder: Encoder, photo: Photo, search: SearchConfig) -> tuple[Floats, Ints]:
         """One photo's features, and the tokens of its best caption."""

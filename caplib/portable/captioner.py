@@ -1,5 +1,6 @@
 """Captioning through ONNX Runtime where that is faster, and through Keras where it is not, or where it fails."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,7 @@ __all__ = ["fastest_captioner"]
 
 PRECISIONS = ("auto", "float32")
 _MANY_PHOTOS = 200  # from here on, a GPU or bfloat16 repays the time that Keras takes to start
+_MOST_WORKERS, _PHOTOS_A_WORKER = 6, 8  # each worker takes about 0.2 GB
 
 
 def fastest_captioner(model: str | Path | ModelFolder, *, photos: int = 1, precision: str = "auto") -> PhotoCaptioner:
@@ -44,7 +46,7 @@ def fastest_captioner(model: str | Path | ModelFolder, *, photos: int = 1, preci
     model = model if isinstance(model, ModelFolder) else named_model(model)
     if photos < _MANY_PHOTOS or not _keras_has_faster_arithmetic(model, precision):
         try:
-            return ConvertedCaptioner(model, ConvertedModel(converted_folder(model, precision), _threads()))
+            return ConvertedCaptioner(model, converted_folder(model, precision), photos)
         except Exception as error:  # ONNX Runtime's own errors have no common class
             if isinstance(error, CaplibError) and not isinstance(error, NotConvertedError):
                 raise
@@ -67,24 +69,28 @@ def _keras_has_faster_arithmetic(model: ModelFolder, precision: str) -> bool:
     return provenance.has_bfloat16() and precision == "auto" and not is_quantised(model, precision)
 
 
-def _threads() -> int:
-    """By itself, ONNX Runtime would count the cores of the machine, and not those that this job may use."""
-    return min(hardware.cores(), hardware.physical_cores())
-
-
 class ConvertedCaptioner(PhotoCaptioner):
-    def __init__(self, model: ModelFolder, converted: ConvertedModel) -> None:
-        self._model, self._converted, self.search = model, converted, converted.search
+    """All the cores work on one photo if there are few. If there are many, it is faster to give each core its own."""
+
+    def __init__(self, model: ModelFolder, graphs: Path, photos: int) -> None:
+        cores = min(hardware.cores(), hardware.physical_cores())  # ONNX Runtime would count those of other jobs too
+        self._workers = min(cores, _MOST_WORKERS) if photos >= _PHOTOS_A_WORKER * cores else 1
+        self._turns = threading.Semaphore(self._workers)
+        self._model, self._converted = model, ConvertedModel(graphs, threads=1 + cores - self._workers)
+        self.search = self._converted.search
+
+    def _encode(self, pixels: Pixels) -> Floats:
+        with self._turns:
+            return self._converted.encode(pixels)
 
     @property
     def _captioning(self) -> Captioning:
-        return Captioning(self._converted.decoder, self._converted.rules)
+        return Captioning(self._converted.decoder, self._converted.rules, workers=self._workers)
 
     @cached_property
     def _encoder(self) -> Encoder:
-        (spec, key), converted = self._model.encoder, self._converted
-        load = converted.preprocessing.load
-        return _Encoder(spec=spec, key=key, precision="auto", batch=2, load=load, trunk=converted.encode)
+        (spec, key), load = self._model.encoder, self._converted.preprocessing.load
+        return _Encoder(spec=spec, key=key, precision="auto", batch=1, load=load, trunk=self._encode)
 
     @cached_property
     def _output_vocabulary(self) -> Vocabulary:
@@ -98,6 +104,7 @@ class ConvertedCaptioner(PhotoCaptioner):
 class _Encoder(Encoder):
     trunk: Callable[[Pixels], Floats]
     trunk_weights: int = 0
+    compiles = False
 
     def finish(self, frozen: Floats) -> Floats:
         """The decoder's graph lays out the features."""

@@ -10,8 +10,11 @@ from onnx import helper, numpy_helper
 from caplib.util.arrays import Floats
 
 Value = str  # the name of a tensor in a graph
+Layer = tuple[Floats, Floats | None]  # a kernel and a bias
 
-_OPSETS = {"": 23, "com.microsoft": 1}
+MICROSOFT = "com.microsoft"  # the domain of ONNX Runtime's own operators
+_OPSETS = {"": 23, MICROSOFT: 1}
+_TINY = 1e-12
 _SMALL = 1024  # bytes. Smaller arrays stay in the graph, where ONNX Runtime looks for shapes and indices
 _PAGE = 4096  # an array that starts on a page is mapped into memory, and not copied
 _SIGNS = np.array([[1, 1], [1, -1]], "float32")
@@ -66,42 +69,46 @@ class Graph:
         self._graph.initializer.append(stored(self._data, name, array))
         return name
 
-    def dense(self, vectors: Value, kernel: Floats, bias: Floats | None = None) -> Value:
+    def dense(self, vectors: Value, kernel: Floats, bias: Floats | None = None, *, one_scale: bool = False) -> Value:
         """Vectors (B, T, inputs) times a kernel (inputs, outputs)."""
-        return self.dense_layers(vectors, (kernel, bias))[0]
+        return self.dense_layers(vectors, (kernel, bias), one_scale=one_scale)[0]
 
-    def dense_layers(self, vectors: Value, *layers: tuple[Floats, Floats | None]) -> list[Value]:
-        """Several kernels and biases on the same vectors."""
-        kernels = [kernel for kernel, _ in layers]
-        if self.quantised:
-            products = self._in_eight_bits(vectors, kernels)
-        else:
-            products = [self("MatMul", vectors, kernel) for kernel in kernels]
-        pairs = zip(products, layers, strict=True)
-        return [product if bias is None else self("Add", product, bias) for product, (_, bias) in pairs]
+    def dense_layers(self, vectors: Value, *layers: Layer, one_scale: bool = False) -> list[Value]:
+        """Several layers on the same vectors.
 
-    def _in_eight_bits(self, vectors: Value, kernels: list[Floats]) -> list[Value]:
-        """Each vector and each column of a kernel has a scale of its own, so no photo affects another's caption.
+        In 8 bits, each vector has a scale of its own, so that no photo affects another's caption. It is faster to give
+        them `one_scale`, if they are all of one photo and about equally long.
+        """
+        if not self.quantised:
+            return [self._biased(self("MatMul", vectors, kernel), bias) for kernel, bias in layers]
+        integers, scale, zero = self._rounded(vectors, len(layers[0][0]), one_scale)
+        products = []
+        for kernel, bias in layers:
+            kernel = (_ROTATION @ kernel.reshape(-1, len(_ROTATION), kernel.shape[1])).reshape(kernel.shape)
+            scales = np.maximum(np.abs(kernel).max(axis=0), _TINY) / 127
+            inputs = [integers, np.rint(kernel / scales).astype("int8"), scale, scales, zero]
+            if one_scale and bias is not None:  # only then can the operator add it
+                inputs, bias = [*inputs, "", bias], None
+            products.append(self._biased(self("MatMulIntegerToFloat", *inputs, domain=MICROSOFT), bias))
+        return products
+
+    def _rounded(self, vectors: Value, width: int, one_scale: bool) -> list[Value]:
+        """The vectors as bytes, with their scale and the byte that stands for zero.
 
         A few of a transformer's values are far larger than the rest, which would then round to nothing. So the vectors
         and the kernel are both rotated first, as in QuaRot (Ashkboos et al., 2024). That evens out the values, and
         leaves their product as it is.
         """
-        width, group = len(kernels[0]), len(_ROTATION)
-        rotated = self("MatMul", self("Reshape", vectors, [0, -1, group]), _ROTATION)
+        rotated = self("MatMul", self("Reshape", vectors, [0, -1, len(_ROTATION)]), _ROTATION)
         rotated = self("Reshape", rotated, [0, -1, width])
-        largest = self("Max", self("ReduceMax", self("Abs", rotated), [-1]), 1e-12)  # (B, T, 1)
-        zero = np.uint8(128)
-        integers = self("QuantizeLinear", self("Div", rotated, largest), 1 / 127, zero)
+        if one_scale:
+            return self.several("DynamicQuantizeLinear", 3, rotated)
+        largest = self("ReduceMax", self("Abs", rotated), [-1])  # (B, T, 1)
+        scales, zero = self("Div", self("Max", largest, _TINY), 127.0), self.constant(np.uint8(128))
+        return [self("QuantizeLinear", self("Div", rotated, scales), 1.0, zero), scales, zero]
 
-        products = []
-        for kernel in kernels:
-            kernel = (_ROTATION @ kernel.reshape(-1, group, kernel.shape[1])).reshape(kernel.shape)
-            scales = np.maximum(np.abs(kernel).max(axis=0), 1e-12) / 127
-            rounded = np.rint(kernel / scales).astype("int8")
-            inputs = integers, rounded, largest, scales / 127, zero
-            products.append(self("MatMulIntegerToFloat", *inputs, domain="com.microsoft"))
-        return products
+    def _biased(self, products: Value, bias: Floats | None) -> Value:
+        return products if bias is None else self("Add", products, bias)
 
     def save(self, *outputs: Value) -> None:
         self._graph.output.extend(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs)
@@ -114,4 +121,4 @@ def write_overflow_test(file: Path) -> None:
     graph, scale, zero = Graph(file, quantised=True), 1 / 127, np.uint8(128)
     ones = graph("QuantizeLinear", graph.input("ones", "float32", [1, 1, 64]), scale, zero)
     kernel = np.full((64, 8), 127, "int8")
-    graph.save(graph("MatMulIntegerToFloat", ones, kernel, scale, scale, zero, domain="com.microsoft"))
+    graph.save(graph("MatMulIntegerToFloat", ones, kernel, scale, scale, zero, domain=MICROSOFT))

@@ -92,7 +92,7 @@ class LanguageDecoder:
     """
 
     shares_memory = takes_any_batch = True
-    search_rows = 48
+    search_rows = 24
 
     def __init__(self, start: Session, advance: Session, window: int, cache_shape: list[int]) -> None:
         self._start, self._advance, self._window, self._cache_shape = start, advance, window, cache_shape

@@ -5,11 +5,11 @@ import numpy as np
 from caplib.encoders.encoder import preprocessing_of
 from caplib.encoders.families import siglip_settings
 from caplib.encoders.specs import EncoderSpec
-from caplib.portable.graph import Graph, Value
+from caplib.portable.graph import MICROSOFT, Graph, Layer, Value
 from caplib.store.model_files import CONFIG, Checkpoint
-from caplib.util.arrays import Floats
 
 PREFIXES = {"siglip": "vision_model.", "smolvlm": "model.vision_model."}  # of each family's weights
+_LARGEST_KEY = 64.0  # so that two products with bytes fit in 16 bits, which is how some processors add them
 
 
 def write_tower(graph: Graph, spec: EncoderSpec) -> None:
@@ -44,7 +44,7 @@ class _Tower:
         for number in range(self.settings["num_hidden_layers"]):
             block = f"encoder.layers.{number}"
             projections = [self._layer(f"{block}.self_attn.{part}_proj") for part in "qkv"]
-            projected = graph.dense_layers(self.norm(tokens, f"{block}.layer_norm1"), *projections)
+            projected = graph.dense_layers(self.norm(tokens, f"{block}.layer_norm1"), *projections, one_scale=True)
             tokens = graph("Add", tokens, self._attention(projected, f"{block}.self_attn.out_proj"))
             tokens = graph("Add", tokens, self._feed_forward(self.norm(tokens, f"{block}.layer_norm2"), f"{block}.mlp"))
         return tokens
@@ -68,14 +68,31 @@ class _Tower:
         return self.graph("LayerNormalization", tokens, *self.weights.pair(name), epsilon=epsilon)
 
     def _attention(self, projected: list[Value], output: str) -> Value:
-        heads = self.settings["num_attention_heads"]
-        attended = self.graph("MultiHeadAttention", *projected, num_heads=heads, domain="com.microsoft")
-        return self.graph.dense(attended, *self._layer(output))
+        graph, heads = self.graph, self.settings["num_attention_heads"]
+        if graph.quantised:
+            by_head = zip(
+                *(graph.several("Split", heads, each, num_outputs=heads, axis=2) for each in projected), strict=True
+            )
+            attended = graph("Concat", *(self._head_in_eight_bits(*parts) for parts in by_head), axis=2)
+        else:
+            attended = graph("MultiHeadAttention", *projected, num_heads=heads, domain=MICROSOFT)
+        return graph.dense(attended, *self._layer(output), one_scale=True)
+
+    def _head_in_eight_bits(self, queries: Value, keys: Value, values: Value) -> Value:
+        """Only the scores are computed from integers. The keys first lose their mean, which changes no softmax."""
+        graph, width = self.graph, self.settings["hidden_size"] // self.settings["num_attention_heads"]
+        queries, query_scale, zero = graph.several("DynamicQuantizeLinear", 3, queries)
+        keys = graph("Transpose", graph("Sub", keys, graph("ReduceMean", keys, [1])), perm=[0, 2, 1])
+        key_scale = graph("Div", graph("ReduceMax", graph("Abs", keys), keepdims=0), _LARGEST_KEY)
+        keys, query_scale = graph("QuantizeLinear", keys, key_scale, np.int8(0)), graph("Div", query_scale, width**0.5)
+        scores = graph("MatMulIntegerToFloat", queries, keys, query_scale, key_scale, zero, domain=MICROSOFT)
+        return graph("MatMul", graph("Softmax", scores), values)
 
     def _feed_forward(self, tokens: Value, name: str) -> Value:
-        inner = self.graph("Gelu", self.graph.dense(tokens, *self._layer(f"{name}.fc1")), approximate="tanh")
+        inner = self.graph.dense(tokens, *self._layer(f"{name}.fc1"), one_scale=True)
+        inner = self.graph("Gelu", inner, approximate="tanh")
         return self.graph.dense(inner, *self._layer(f"{name}.fc2"))
 
-    def _layer(self, name: str) -> tuple[Floats, Floats]:
+    def _layer(self, name: str) -> Layer:
         kernel, bias = self.weights.pair(name)
         return kernel.T, bias
