@@ -1,5 +1,5 @@
 BIN := .venv/bin
-RELEASE := e5811e3
+RELEASE := e47687e
 READY := .venv/.installed
 PYTEST := $(BIN)/pytest --nbval-lax --nbval-current-env
 STUDY_LESSONS := $(sort $(wildcard notebooks/00*.ipynb notebooks/2[89]*.ipynb notebooks/65*.ipynb notebooks/7*.ipynb \
@@ -11,7 +11,7 @@ STUDY_TESTS := tests/decoders/test_attention.py tests/course/test_lessons.py tes
 	tests/cli/test_caption.py tests/evaluation/test_siglip_score.py tests/decoders/test_transformer.py \
 	tests/decoders/test_release_numbers.py tests/decoders/test_copying.py
 
-.PHONY: setup demo lab test test-library test-studies test-all test-slow test-extra-lessons lint check-gpu bench bench-size bench-course bench-captioner pretrained outputs site assignments marks FORCE
+.PHONY: setup demo lab test test-library test-studies test-all test-slow test-extra-lessons lint check-gpu bench bench-size bench-course bench-captioner bench-commands pretrained outputs site assignments marks FORCE
 
 # `make setup EXTRAS=gpu,parquet` adds those extras.
 setup: $(READY)
@@ -83,14 +83,15 @@ test-extra-lessons: setup
 	.venv-peers/bin/python -m pip install --quiet --constraint requirements.txt --requirement $<
 	touch $@
 
-.venv-release/.installed: .venv-release/pyvenv.cfg
+.venv-release/.$(RELEASE): .venv-release/pyvenv.cfg
+	rm -rf .venv-release/source
 	mkdir -p .venv-release/source
 	git archive $(RELEASE) | tar -x -C .venv-release/source
 	cd .venv-release/source && sh ../../tools/install.sh .. --editable .
 	touch $@
 
 # Run the benchmarks on an idle machine.
-bench: setup .venv-peers/.installed .venv-release/.installed
+bench: setup .venv-peers/.installed .venv-release/.$(RELEASE)
 	$(BIN)/python -m benchmarks.speed .venv-peers/bin/python .venv-release/bin/python "$(DATA)" $(ONLY)
 
 # It checks the backend that caplib chooses, or the one in KERAS_BACKEND.
@@ -108,6 +109,9 @@ bench-course: setup
 
 bench-captioner: setup
 	$(BIN)/python -m benchmarks.captioner "$(PHOTOS)"
+
+bench-commands: setup
+	$(BIN)/python -m benchmarks.commands "$(DATA)" $(ONLY)
 
 pretrained: setup
 	$(BIN)/python -m tools.ship_captioners "$(DATA)" $(ONLY)

@@ -9,7 +9,7 @@ from PIL import Image
 
 WORDS, WORD_WIDTH, FEATURE_WIDTH, TOPICS = 6000, 100, 2048, 100
 START, END, SPECIAL = 1, 2, 4
-SIGLIP_PHOTOS, FOLDER_PHOTOS = 48, 200
+SIGLIP_PHOTOS, FOLDER_PHOTOS = 48, 100
 
 
 def topics_and_captions(photos: int, each: int, seed: int = 0) -> tuple[Any, list[list[list[int]]]]:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from benchmarks import finetuning, generated
+from benchmarks.merged import write_merged
 from benchmarks.worker import Job
 from caplib import host, store, vision_language
 from caplib.config import CopyingConfig, LanguageConfig, MergeConfig, SearchConfig, TrainingConfig
-from caplib.evaluation import compare, score
 from caplib.folders.model import ModelFolder, pretrained_folder
 from caplib.text import Vocabulary
 from caplib.text.nouns import Nouns
@@ -23,17 +23,17 @@ host.configure()  # as the commands and the lessons do
 
 
 def prepare(folder: Path, precision: str) -> Job:
-    """Write what both sides read: photos, results files, weights, and the shipped decoder's settings."""
+    """Write what both sides read: photos, weights, and the shipped decoder's settings."""
     from caplib.data.samples import sample_photos
     from caplib.encoders.specs import encoder_spec
 
     def job() -> tuple[int, Any]:
         generated.write_photos(folder, list(sample_photos().values()))
-        generated.write_scoring_files(folder)
         shutil.copy(encoder_spec("resnet50").files.download() / "model.safetensors", folder / "resnet50.safetensors")
         (siglip := encoder_spec("siglip")).download()
         (folder / "siglip").symlink_to(siglip.files.download())
         (folder / "smolvlm").symlink_to(vision_language.VisionLanguageModel(_SMOLVLM).download())
+        write_merged(folder / "merged")
         shipped, nouns, training = _shipped()
         store.write_json(
             folder / "shipped.json",
@@ -161,29 +161,6 @@ def _features(name: str, photos: list[Path], precision: str) -> Job:
         return len(photos), cache.Features(encoder.cache_key, photos[:12])[:][:, 0, 0].tolist()
 
     return job
-
-
-def scores(folder: Path, precision: str) -> Job:
-    def job() -> tuple[int, Any]:
-        _forget_tokens()
-        found = score(folder / "a.json", folder / "references.json", meteor=False)
-        return found["protocol"]["photos"], [found[metric] for metric in ("Bleu_4", "ROUGE_L", "CIDEr")]
-
-    return job
-
-
-def comparison(folder: Path, precision: str) -> Job:
-    def job() -> tuple[int, Any]:
-        _forget_tokens()
-        return compare(folder / "a.json", folder / "b.json", folder / "references.json")["protocol"]["photos"], None
-
-    return job
-
-
-def _forget_tokens() -> None:
-    from caplib.text import english
-
-    english._lex.cache_clear()
 
 
 def _trainer(precision: str, config: TrainingConfig) -> tuple[Any, Job]:

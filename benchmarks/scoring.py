@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import generated
-from benchmarks.processes import _new_home, _python
+from benchmarks.processes import new_home, python
 from benchmarks.worker import Job
 
 _SCORED, _COMPARED = 5_000, 50_000  # photos
@@ -15,10 +15,10 @@ _PEER = Path(__file__).parent / "peers" / "official_scores.py"
 
 def score(folder: Path, precision: str) -> Job:
     results, _, references = _files(folder, _SCORED)
-    home = _new_home(folder)
+    home = new_home(folder)
 
     def job() -> tuple[int, Any]:
-        scores = json.loads(_python(home, "-m", "caplib", "score", results, references, "--no-meteor", "--json"))
+        scores = json.loads(python(home, "-m", "caplib", "score", results, references, "--no-meteor", "--json"))
         return scores["protocol"]["photos"], [scores[metric] for metric in _METRICS]
 
     return job
@@ -26,10 +26,10 @@ def score(folder: Path, precision: str) -> Job:
 
 def official_score(folder: Path, precision: str) -> Job:
     results, _, references = _files(folder, _SCORED)
-    home = _new_home(folder)
+    home = new_home(folder)
 
     def job() -> tuple[int, Any]:
-        scores = json.loads(_python(home, _PEER, results, references))
+        scores = json.loads(python(home, _PEER, results, references))
         return scores["photos"], [scores[metric] for metric in _METRICS]
 
     return job
@@ -38,10 +38,10 @@ def official_score(folder: Path, precision: str) -> Job:
 def compare(folder: Path, precision: str) -> Job:
     """The answer has, for each metric, both systems' scores and the ends of their difference's interval."""
     a, b, references = _files(folder, _COMPARED)
-    home = _new_home(folder)
+    home = new_home(folder)
 
     def job() -> tuple[int, Any]:
-        found = json.loads(_python(home, "-m", "caplib", "compare", a, b, "--references", references, "--json"))
+        found = json.loads(python(home, "-m", "caplib", "compare", a, b, "--references", references, "--json"))
         rows = [found["metrics"][metric] for metric in _METRICS]
         return found["protocol"]["photos"], [[row["a"], row["b"], *row["interval"]] for row in rows]
 

@@ -1,7 +1,7 @@
 """Times caplib against its peers, turn and turn about, and writes results.json.
 
-`python -m benchmarks.speed PEERS_PYTHON RELEASE_PYTHON DATA [NAME ...]`. With names, only those pairs run. The study
-needs the data folder of `mini`, and fine-tuning its coco-more. They are left out if DATA lacks those.
+`python -m benchmarks.speed PEERS_PYTHON RELEASE_PYTHON DATA [NAME ...]`. With names, only those pairs run.
+Fine-tuning needs the data folder's coco-more, and is left out if DATA lacks that.
 
 As each pair ends, it replaces its entry in `ratios`, and in `raw` under the precision that this hardware gives users.
 So `raw` holds the latest figures both with and without bfloat16.
@@ -25,7 +25,7 @@ from caplib.store import provenance
 
 
 class Pair(NamedTuple):
-    """Our job and the peer's. With no `turns`, each side runs once, from nothing. "auto" is what users get."""
+    """Our job and the peer's. "auto" is what users get."""
 
     ours: str
     theirs: str
@@ -43,22 +43,22 @@ PAIRS = {
     "features_vs_pytorch": Pair("ours features", "peers.torch_resnet features", "photos"),
     "siglip_vs_pytorch": Pair("ours siglip_features", "peers.hf_siglip siglip_features", "photos"),
     "finetune_vs_peft": Pair("ours finetune", "peers.peft_smolvlm finetune", "captions", turns=1),
-    "one_caption_vs_release": Pair("processes one_caption", "processes one_caption", "photos", turns=5),
-    "folder_vs_vlm": Pair("processes folder_captions", "processes smolvlm", "photos", turns=0),
-    "study_vs_release": Pair("processes study", "processes study", "models", turns=0),
-    "demo_vs_release": Pair("processes demo", "processes demo", "demos", turns=0),
+    "one_caption_vs_transformers": Pair("processes one_caption", "processes one_by_transformers", "photos", turns=5),
+    "folder_vs_transformers": Pair("processes folder_captions", "processes folder_by_transformers", "photos"),
+    "small_caption_vs_release": Pair("processes small_caption", "processes small_caption", "photos", turns=5),
+    "score_vs_pycocoevalcap": Pair("scoring score", "scoring official_score", "photos", "float32", turns=9),
+    "compare_vs_release": Pair("scoring compare", "scoring compare", "photos", "float32", turns=1),
 }
 FURTHER = {
     "siglip_score_vs_transformers": Pair("ours siglip_scores", "peers.hf_siglip siglip_scores", "photos"),
     "finetune_vs_cached_peft": Pair("ours finetune", "peers.peft_smolvlm finetune_cached", "captions", turns=1),
     "train_vs_prefixes_float32": Pair("ours train", "peers.thesis train", "captions", "float32"),
     "features_vs_folded_pytorch": Pair("ours features", "peers.torch_resnet folded_features", "photos"),
-    "scoring_vs_pycocoevalcap": Pair("ours scores", "peers.official_scores scores", "photos", "float32"),
 }
 # TensorFlow keeps a step's memory for the next step. With this, so do the peers.
 _KEEP_MEMORY = {"GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=8000000000"}
 _LOSS_MARGIN = 0.1  # nats. The two sides draw other first weights and batches
-_NEED_DATA = {"study_vs_release": "coco", "finetune_vs_peft": "coco-more", "finetune_vs_cached_peft": "coco-more"}
+_NEED_DATA = {"finetune_vs_peft": "coco-more", "finetune_vs_cached_peft": "coco-more"}
 RESULTS = Path(__file__).with_name("results.json")
 # Floating-point operations for one photo of 224 pixels a side. SigLIP has 12 blocks on 196 patches of width 768.
 _RESNET50 = 2 * 4.09e9
@@ -70,7 +70,7 @@ class Worker:
     def __init__(self, python: str, job: str, folder: Path, precision: str) -> None:
         self.job, self.log = job, folder / f"{job}.log"
         variables = os.environ | {"CAPLIB_HOME": str(folder / "home")}
-        if job.startswith("peers.") or job.endswith("smolvlm"):
+        if job.startswith("peers.") or job.endswith("by_transformers"):
             variables |= _KEEP_MEMORY
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
@@ -124,26 +124,17 @@ def agreement(job: str, ours: Any, theirs: Any) -> dict[str, Any]:
         if abs(ours - theirs) > _LOSS_MARGIN:
             sys.exit(f"The two sides of {job} disagree: their validation losses are {ours} and {theirs}.")
         return {"validation_loss": {"ours": round(ours, 3), "theirs": round(theirs, 3)}}
-    if job == "demo":
-        return {"runs": {"ours": ours, "theirs": theirs}}
-    if job == "study":
-        sides = {"ours": np.array(ours), "theirs": np.array(theirs)}
-        return {
-            "scores": {
-                k: {"mean_CIDEr": round(v[:, 0].mean(), 4), "epochs": int(v[:, 1].sum())} for k, v in sides.items()
-            }
-        }
-    if job in ("one_caption", "folder_captions"):  # the models differ, so only that each photo has a caption
-        name, least = "captioned", 1.0
-        value = np.mean([bool(a.strip() and b.strip()) for a, b in zip(ours, theirs, strict=True)])
+    if job in ("one_caption", "folder_captions", "small_caption"):  # the same weights, rounded in other ways
+        words = [(set(a.split()), set(b.split())) for a, b in zip(ours, theirs, strict=True)]
+        name, least, value = "shared_words", 0.6, np.mean([len(a & b) / len(a | b) for a, b in words])
     elif job.endswith("features"):
         a, b = np.array(ours), np.array(theirs)
         name, least = "least_cosine", 0.99
         value = ((a * b).sum(axis=1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)).min()
     elif job == "siglip_scores":
         name, least, value = "close_scores", 1, np.isclose(ours, theirs, atol=5e-3).mean()
-    elif job == "scores":
-        name, least, value = "same_scores", 1, np.isclose(ours, theirs).mean()
+    elif job in ("score", "compare"):
+        name, least, value = "same_scores", 1, np.isclose(ours, theirs, rtol=0, atol=1e-9).mean()
     else:
         name, least, value = "same_captions", 0.9, np.mean([a == b for a, b in zip(ours, theirs, strict=False)])
     if value < least:
@@ -169,7 +160,7 @@ def measured(name: str, pair: Pair, peers: str, release: str, folder: Path) -> d
 def main(peers: str, release: str, data: str, *only: str) -> None:
     pairs, results = PAIRS | FURTHER, store.read_json(RESULTS)
     lacking = [name for name, folder in _NEED_DATA.items() if not (data and Path(data, folder).is_dir())]
-    names = only or [name for name in (*pairs, "comparison") if name not in lacking]
+    names = only or [name for name in pairs if name not in lacking]
     torch = subprocess.check_output([peers, "-c", "import torch; print(torch.__version__)"], text=True).strip()
     with tempfile.TemporaryDirectory() as scratch:
         (folder := Path(scratch)).joinpath("data").symlink_to(Path(data).resolve())
@@ -177,11 +168,8 @@ def main(peers: str, release: str, data: str, *only: str) -> None:
         origin = {"hardware": provenance.hardware(), "device": found["device"], "commit": provenance.commit()}
         origin["versions"] = f"Keras {version('keras')}, TensorFlow {version('tensorflow')}, PyTorch {torch}"
         for name in names:
-            if name == "comparison":
-                entry = {"seconds": alternate([(sys.executable, "ours comparison")], folder, "float32")[0]["seconds"]}
-            else:
-                precision = pairs[name].precision.replace("auto", found["precision"])
-                entry = measured(name, pairs[name]._replace(precision=precision), peers, release, folder)
+            precision = pairs[name].precision.replace("auto", found["precision"])
+            entry = measured(name, pairs[name]._replace(precision=precision), peers, release, folder)
             results["raw"].setdefault(found["precision"], {})[name] = entry | origin
             if name in PAIRS:
                 results["ratios"][name] = entry["ratio"]

@@ -6,8 +6,8 @@ from caplib.course.lessons import find_lessons
 
 MANUAL = {
     "Start": "install results-chapter running data glossary",
-    "Your own work": "own-data caption-files fine-tuning own-study scoring report encoders languages translation "
-    "extending",
+    "Your own work": "own-data sharing caption-files fine-tuning own-study scoring report encoders languages "
+    "translation extending",
     "The studies": "reproduction arabic modern model-card",
     "Teaching": "teaching assignments",
     "Reference": "clusters performance architecture site/reference",
