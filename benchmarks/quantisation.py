@@ -6,7 +6,6 @@ quantised.
 
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from caplib import host, store
@@ -24,13 +23,11 @@ def main(data: str) -> None:
     examples = [
         one for each in (karpathy, flickr8k) for one in at_most(each.corpus(Path(data)).validation, _PHOTOS_OF_EACH)
     ]
-    captions, seconds = {}, {}
+    captions = {}
     with tempfile.TemporaryDirectory() as scratch:
         for precision in ("auto", "float32"):
             captioner = fastest_captioner(LARGE, photos=len(examples), precision=precision)
-            began = time.perf_counter()
             captions[precision] = captioner.caption([example.photo for example in examples])
-            seconds[precision] = round(time.perf_counter() - began)
             store.write_json(Path(scratch, f"{precision}.json"), dict(enumerate(captions[precision])))
         references = {number: list(example.captions) for number, example in enumerate(examples)}
         cider = compare(Path(scratch, "auto.json"), Path(scratch, "float32.json"), references)["metrics"]["CIDEr"]
@@ -42,7 +39,6 @@ def main(data: str) -> None:
         "CIDEr": {"quantised": round(100 * cider["a"], 2), "float32": round(100 * cider["b"], 2)},
         "interval_of_difference": [round(100 * end, 2) for end in cider["interval"]],
         "same_captions": sum(a == b for a, b in zip(*captions.values(), strict=True)),
-        "seconds": {"quantised": seconds["auto"], "float32": seconds["float32"]},
     }
     store.write_json(Path(__file__).with_name("quantisation.json"), found)
     if abs(cider["a"] - cider["b"]) >= 0.01:

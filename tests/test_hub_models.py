@@ -15,13 +15,15 @@ from caplib import store
 from caplib.captioner import Captioner
 from caplib.cli import main
 from caplib.data import flickr8k
+from caplib.data.examples import Corpus, Example
 from caplib.encoders.specs import encoder_spec
 from caplib.errors import CaplibError, InputWarning
-from caplib.folders.card import model_card, write_card
+from caplib.folders.card import ignore_list, model_card, write_card
 from caplib.folders.model import named_model, pretrained_folder
 from caplib.folders.study import SavedStudy
 from caplib.folders.study_file import Table
 from caplib.folders.untouched import starting_model
+from caplib.own.training import _inputs_in
 from caplib.store import model_files
 from caplib.store.model_files import is_for_transformers, pinning
 from caplib.store.staging import Destination
@@ -305,3 +307,16 @@ def test_a_trained_folder_is_uploaded_without_its_photos_and_used_by_its_name(tr
     store.write_text(out / "README.md", "Mine")
     assert caplib(*command, "--from", NAME, "--out", out, "--overwrite")[0] == 0
     assert store.read_text(out / "README.md") == "Mine"
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git, which reads a .gitignore as the hub does")
+@pytest.mark.parametrize("photos", ["my photos [2024]/all", "."])
+def test_captions_and_photos_in_the_models_folder_are_not_uploaded(tmp_path, photos):
+    for name in (*(f"{photos}/{n}.JPG" for n in range(3)), "captions [1].json", store.MANIFEST):
+        store.write_text(tmp_path / name, name)
+    splits = [[Example(n, tmp_path / photos / f"{n}.JPG", ("a dog",))] for n in range(3)]
+    patterns = _inputs_in(tmp_path, Corpus(*splits, (tmp_path / "captions [1].json",)))
+    store.write_text(tmp_path / ".gitignore", ignore_list(patterns))
+    subprocess.run(["git", "init", "--quiet"], cwd=tmp_path, check=True)
+    uploaded = subprocess.check_output(["git", "ls-files", "--others", "--exclude-standard"], cwd=tmp_path, text=True)
+    assert uploaded.split() == [".gitignore", store.MANIFEST]

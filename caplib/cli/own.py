@@ -110,6 +110,8 @@ def _prompted(arguments: argparse.Namespace, photos: Iterable[Path], n: int) -> 
 
     if n > 1:
         raise CaplibError("A vision-language model gives one caption per photo. Drop --n.")
+    if arguments.set:
+        raise CaplibError("A vision-language model has no settings. Drop --set.")
     if arguments.words:
         raise CaplibError(
             "A vision-language model takes no list of words. Drop --words. A chat model can get them in --prompt."

@@ -20,10 +20,13 @@ def search_in_batches(
     rows = min(_SEARCH_ROWS, getattr(decoder, "search_rows", None) or _SEARCH_ROWS)
     least = 8 if rows == _SEARCH_ROWS else 1  # a few photos share one compiled shape, unless rows are dear
     size = max(1, min(rows // max(search.beams, n), max(len(features), least)))
+    takes_any_batch = getattr(decoder, "takes_any_batch", False)
+    if takes_any_batch and search.temperature:  # a photo's draws then depend on its number alone
+        size = 1
 
     def one_batch(start: int) -> list[list[Hypothesis]]:
         batch = features[start : start + size]
-        padded = batch if getattr(decoder, "takes_any_batch", False) else pad_rows(batch, size)
+        padded = batch if takes_any_batch else pad_rows(batch, size)
         if search.temperature:
             rng = np.random.default_rng([search.seed, first + start])
             return sampled_hypotheses(decoder, padded, search, rng, n, rules)[: len(batch)]

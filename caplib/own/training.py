@@ -1,5 +1,6 @@
 """A captioner from a user's own photos and captions."""
 
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from caplib import store
 from caplib.browse import browse_page
 from caplib.config import override
 from caplib.config.settings import settings_of
-from caplib.data.examples import references_of
+from caplib.data.examples import Corpus, references_of
 from caplib.data.own.inspection import inspect
 from caplib.data.own.splitting import own_corpus
 from caplib.data.seen import SeenPhotos
@@ -189,6 +190,25 @@ def _destination(out: Path, overwrite: bool, captions: Path) -> Destination:
     return destination
 
 
+def _inputs_in(out: Path, corpus: Corpus) -> list[str]:
+    """Patterns of a .gitignore for the captions and the photos, where the user keeps them in the model's folder."""
+    out, patterns = out.resolve(), set()
+    for file in corpus.files:
+        patterns.add(_pattern(out, file.parent.resolve() / file.name, "*.txt" if file.is_dir() else None))
+    for folder, suffix in {
+        (each.photo.parent, each.photo.suffix) for split in corpus.splits.values() for each in split
+    }:
+        patterns.add(_pattern(out, folder.resolve(), f"*{suffix}"))
+    return sorted(filter(None, patterns))
+
+
+def _pattern(out: Path, place: Path, if_out_itself: str | None) -> str | None:
+    if not place.is_relative_to(out):
+        return None
+    parts = place.relative_to(out).parts
+    return re.sub(r"[][*?\\ ]", r"\\\g<0>", parts[0]) if parts else if_out_itself
+
+
 def _write(recipe: "Recipe", systems: Sequence[System], destination: Destination) -> None:
     """`systems` are the trained model, with all its seeds, and then any that it started from."""
     test, trained = recipe.corpus.test, systems[0]
@@ -209,7 +229,10 @@ def _write(recipe: "Recipe", systems: Sequence[System], destination: Destination
             style.save(figure, stage / name)
             plt.close(figure)
         store.write_json(stage / SPLIT, split_of(recipe.corpus))
-        store.write_text(stage / IGNORE, ignore_list([*_NOT_SHARED, "seeds/", ".lock", LEDGER]))
+        store.write_text(
+            stage / IGNORE,
+            ignore_list([*_NOT_SHARED, "seeds/", ".lock", LEDGER, *_inputs_in(destination.folder, recipe.corpus)]),
+        )
         export_model(recipe, recipe.folder, trained.facts, stage)
         store.write_text(stage / PAGE, browse_page(f"Test photos of {recipe.corpus.files[0].name}", test, systems))
         for name, file in files.items():

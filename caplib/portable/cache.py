@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 from contextlib import suppress
 from importlib import metadata
@@ -17,7 +18,8 @@ from caplib.versions import SOURCES_AT_IMPORT
 
 _ROOM = 2e9  # bytes that must be free. SmolVLM's graphs take 1 GB in float32
 _MOST_BYTES = 3e9  # of other models' graphs. Beyond this, those that were used longest ago are deleted
-_CONVERTERS = ("keras", "onnx", "onnxruntime", "tensorflow", "tf2onnx")
+_CONVERTERS = ("keras", "onnx", "onnxruntime", "tensorflow", "tf2onnx", "torch", "transformers")
+_OUT_OF_MEMORY = re.compile("MemoryError|ResourceExhausted|alloc")
 _ENVIRONMENT = {
     backends.VARIABLE: "tensorflow",
     launch.VARIABLE: "",
@@ -36,14 +38,19 @@ def is_quantised(model: ModelFolder, precision: str) -> bool:
     return precision == "auto" and model.is_pretrained and model.name == LARGE
 
 
-def converted_folder(model: ModelFolder, precision: str) -> Path:
-    """The model's graphs, which are written first if they are missing or damaged, or if caplib's code has changed."""
+def converted_folder(model: ModelFolder, precision: str, *, retry: bool = False) -> Path:
+    """The model's graphs, which are written first if they are missing or damaged, or if caplib's code has changed.
+
+    A failure that would only come again is noted, and is not waited for a second time unless `retry` is set.
+    """
     quantised = is_quantised(model, precision)
     files = [store.digest(model.path / name) for name in model_files(model.decoder)]
-    code = hashlib.sha256(b"".join(SOURCES_AT_IMPORT.values())).hexdigest()
-    folder = store.home() / "onnx" / store.fingerprint(files, code, quantised)
+    folder = store.home() / "onnx" / store.fingerprint(files, _code(), quantised)
     if not store.is_finished(folder, folder.name):
         with store.locked(folder.parent):
+            note = store.cached_manifest(folder / store.MANIFEST)
+            if note.get("failed_with") == _converters() and not retry:
+                raise NotConvertedError(note["reason"])
             if not store.is_finished(folder, folder.name):  # another process may have been first
                 _convert(model, folder, quantised)
     with suppress(OSError):  # the cache may be read-only
@@ -51,42 +58,52 @@ def converted_folder(model: ModelFolder, precision: str) -> Path:
     return folder
 
 
+def _code() -> str:
+    """Of the modules' bytes. Their syntax trees would take longer than a caption."""
+    return hashlib.sha256(b"".join(SOURCES_AT_IMPORT.values())).hexdigest()
+
+
+def _converters() -> list[str]:
+    return [each.version for name in _CONVERTERS for each in metadata.distributions(name=name)]
+
+
 def _convert(model: ModelFolder, folder: Path, quantised: bool) -> None:
-    """A failure that would only come again is noted, so that it is not waited for each time."""
     from loky import ProcessPoolExecutor
 
-    versions = [each.version for name in _CONVERTERS for each in metadata.distributions(name=name)]
-    note = store.cached_manifest(folder / store.MANIFEST)
-    if note.get("failed_with") == versions:
-        raise NotConvertedError(note["reason"])
     shutil.rmtree(folder, ignore_errors=True)
     _make_room(folder.parent)
     folder.mkdir(exist_ok=True)
     status(f"Converting {model.title} for ONNX Runtime. This is done once.")
     pool = ProcessPoolExecutor(1, initializer=host.start_worker, initargs=(os.getpid(), False), env=_ENVIRONMENT)
     try:
-        reason = pool.submit(_in_worker, model.path, folder, quantised).result()
+        reason = pool.submit(_in_worker, model.path, folder, quantised, _code()).result()
     except RuntimeError as error:  # the worker was killed, perhaps for lack of memory
         raise NotConvertedError(cause_of(error)) from error
     finally:
         pool.shutdown(kill_workers=True)
     if reason:
         shutil.rmtree(folder, ignore_errors=True)
-        store.write_manifest(folder / store.MANIFEST, failed_with=versions, reason=reason)
+        store.write_manifest(folder / store.MANIFEST, failed_with=_converters(), reason=reason)
         raise NotConvertedError(reason)
     store.finish(folder, fingerprint=folder.name)
 
 
-def _in_worker(path: Path, folder: Path, quantised: bool) -> str | None:
-    """Gives the reason that the model cannot be converted, if there is one."""
+def _in_worker(path: Path, folder: Path, quantised: bool, code: str) -> str | None:
+    """Gives any lasting reason that the model cannot be converted. Failures that the user can mend are raised."""
+    if code != _code():
+        raise NotConvertedError("caplib's files have changed since Python loaded them. Restart it, or the kernel")
     try:
         from caplib.portable.conversion import convert
-
+    except Exception as error:  # Keras may run on another backend
+        raise NotConvertedError(f"Converting needs TensorFlow and tf2onnx ({cause_of(error)})") from error
+    try:
         convert(path, folder, quantised)
-    except (CaplibError, OSError):  # such as a failed download or a full disk, which the user can mend
+    except (CaplibError, OSError):  # such as a failed download or a full disk
         raise
-    except Exception as error:  # of TensorFlow, tf2onnx, PyTorch or ONNX Runtime
-        return cause_of(error)
+    except Exception as error:  # of TensorFlow, tf2onnx, PyTorch or ONNX Runtime, whose classes are their own
+        if _OUT_OF_MEMORY.search(reason := cause_of(error)):
+            raise NotConvertedError(reason) from error
+        return reason
     return None
 
 

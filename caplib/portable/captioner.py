@@ -1,19 +1,22 @@
 """Captioning through ONNX Runtime where that is faster, and through Keras where it is not, or where it fails."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from caplib.config import SearchConfig
 from caplib.encoders.encoder import Encoder
 from caplib.errors import CaplibError, cause_of, unknown
 from caplib.folders.model import ModelFolder, named_model
+from caplib.images import Photo
 from caplib.inference.captioner import PhotoCaptioner
 from caplib.inference.captioning import Captioning, output_vocabulary
+from caplib.inference.captions import ScoredCaption, listed_photos
 from caplib.portable.cache import NotConvertedError, converted_folder, is_quantised
-from caplib.portable.runtime import ConvertedModel
+from caplib.portable.runtime import ConvertedModel, GraphError
 from caplib.store import provenance
 from caplib.text.vocabulary import Vocabulary
 from caplib.util import backends, hardware
@@ -46,15 +49,23 @@ def fastest_captioner(model: str | Path | ModelFolder, *, photos: int = 1, preci
     model = model if isinstance(model, ModelFolder) else named_model(model)
     if photos < _MANY_PHOTOS or not _keras_has_faster_arithmetic(model, precision):
         try:
-            return ConvertedCaptioner(model, converted_folder(model, precision), photos)
+            return ConvertedCaptioner(model, precision, photos)
         except Exception as error:  # ONNX Runtime's own errors have no common class
             if isinstance(error, CaplibError) and not isinstance(error, NotConvertedError):
                 raise
-            reason = error if isinstance(error, NotConvertedError) else cause_of(error)
-            status(f"This model runs in Keras, which starts more slowly, since ONNX Runtime cannot run it. {reason}.")
+            _say_why_keras(error)
+    return _in_keras(model, precision)
+
+
+def _in_keras(model: ModelFolder, precision: str) -> PhotoCaptioner:
     from caplib.captioner import Captioner
 
     return Captioner.load(model.path, precision=precision)
+
+
+def _say_why_keras(error: Exception) -> None:
+    reason = error if isinstance(error, NotConvertedError) else cause_of(error)
+    status(f"This model runs in Keras, which starts more slowly, since ONNX Runtime cannot run it. {reason}.")
 
 
 def check_precision(precision: str) -> None:
@@ -72,12 +83,25 @@ def _keras_has_faster_arithmetic(model: ModelFolder, precision: str) -> bool:
 class ConvertedCaptioner(PhotoCaptioner):
     """All the cores work on one photo if there are few. If there are many, it is faster to give each core its own."""
 
-    def __init__(self, model: ModelFolder, graphs: Path, photos: int) -> None:
+    def __init__(self, model: ModelFolder, precision: str, photos: int) -> None:
+        self._precision, graphs = precision, converted_folder(model, precision)
         cores = min(hardware.cores(), hardware.physical_cores())  # ONNX Runtime would count those of other jobs too
         self._workers = min(cores, _MOST_WORKERS) if photos >= _PHOTOS_A_WORKER * cores else 1
         self._turns = threading.Semaphore(self._workers)
         self._model, self._converted = model, ConvertedModel(graphs, threads=1 + cores - self._workers)
         self.search = self._converted.search
+
+    def iter_captions(
+        self, photos: Iterable[Photo], n: int = 1, search: SearchConfig | None = None
+    ) -> Iterator[list[ScoredCaption] | CaplibError]:
+        photos, done = listed_photos(photos, "iter_captions"), 0
+        try:
+            for captions in super().iter_captions(photos, n, search):
+                yield captions
+                done += 1
+        except GraphError as error:
+            _say_why_keras(error)
+            yield from _in_keras(self._model, self._precision).iter_captions(photos[done:], n, search)
 
     def _encode(self, pixels: Pixels) -> Floats:
         with self._turns:

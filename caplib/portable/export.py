@@ -58,12 +58,13 @@ def export_model(model: str | Path, out: str | Path, *, precision: str = "auto")
     check_precision(precision)
     saved, destination = named_model(model), Destination(Path(out).expanduser())
     texts = dict(_sources()) | {"README.md": _readme(saved), "requirements.txt": _REQUIREMENTS}
+    if (earlier := destination.written()) and SCRIPT not in earlier:
+        raise CaplibError(f"{out} holds a model, a study or other work of caplib's. Export to a folder of its own.")
     destination.check(texts)
     try:
-        graphs = converted_folder(saved, precision)
+        graphs = converted_folder(saved, precision, retry=True)
     except NotConvertedError as error:
         raise CaplibError(f"Cannot convert {saved.title} to ONNX. {error}. You can still share its folder.") from error
-    earlier = [name for name in destination.written() if name.startswith(("model/", f"{_COPY}/"))]
     with destination.staged(remove=earlier, last=[SCRIPT]) as stage:
         for name, text in texts.items():
             store.write_text(stage / name, text)

@@ -30,6 +30,10 @@ def load_onnxruntime() -> Any:
     return onnxruntime
 
 
+class GraphError(Exception):
+    """A graph has failed on its inputs."""
+
+
 class Session:
     """One graph, as a function of its inputs in their order."""
 
@@ -46,7 +50,10 @@ class Session:
         self._names = [each.name for each in self._session.get_inputs()]
 
     def __call__(self, *arrays: Any) -> list[Any]:
-        return self._session.run(None, dict(zip(self._names, arrays, strict=True)))
+        try:
+            return self._session.run(None, dict(zip(self._names, arrays, strict=True)))
+        except Exception as error:  # ONNX Runtime's errors have no common class
+            raise GraphError(error) from error
 
 
 def _sums_overflow(test: Path) -> bool:
@@ -61,6 +68,8 @@ def encode(encoder: Session, pixels: Pixels) -> Floats:
 
 class TracedDecoder:
     """A decoder whose memory and state are lists of arrays. Its graph reads one token at a time."""
+
+    takes_any_batch = True
 
     def __init__(self, start: Session, advance: Session, memory_arrays: int, shares_memory: bool) -> None:
         self._start, self._advance = start, advance

@@ -15,10 +15,10 @@ def load_model() -> ConvertedModel:
     return ConvertedModel(Path(__file__).parent / "model")
 
 
-def caption(model: ConvertedModel, photo: Photo) -> str:
-    """The caption of a path, a PIL image or an array."""
+def caption(model: ConvertedModel, photo: Photo, number: int = 0) -> str:
+    """The caption of a path, a PIL image or an array. If the model samples, each `number` has its own draws."""
     encoded = model.encode(model.preprocessing.load(photo)[None])
-    ((best,),) = search_in_batches(model.decoder, encoded, 1, model.search, model.rules)
+    ((best,),) = search_in_batches(model.decoder, encoded, 1, model.search, model.rules, number)
     return str(model.rules.spell(best.tokens))
 
 
@@ -33,9 +33,9 @@ def main() -> int:
     except (CaplibError, OSError) as error:
         parser.error(str(error))
     model, failed = load_model(), False
-    for name, photo in photos.items():
+    for number, (name, photo) in enumerate(photos.items()):
         try:
-            print(name, caption(model, photo), sep="\t", flush=True)
+            print(name, caption(model, photo, number), sep="\t", flush=True)
         except CaplibError as error:
             print(error, file=sys.stderr)
             failed = True

@@ -84,6 +84,22 @@ def test_without_room_the_model_runs_in_keras(model, home, monkeypatch, capsys):
     assert "runs in Keras" in capsys.readouterr().err
 
 
+def test_keras_goes_on_where_a_graph_fails(model, monkeypatch):
+    converted = fastest_captioner(model, precision="float32")
+    monkeypatch.setattr("caplib.inference.captioning._BATCHES_AT_ONCE", 1)
+    found = converted.iter_captions(PHOTOS, 2)
+    first = next(found)
+    converted._converted._encoder._names = ["no such input"]
+    assert [first, *found] == by_keras(model)
+
+
+def test_files_that_were_edited_after_the_import_are_not_converted(model, home, monkeypatch):
+    monkeypatch.setattr(cache, "SOURCES_AT_IMPORT", {"decoder.py": b"as it was"})
+    with pytest.raises(cache.NotConvertedError, match="have changed since Python loaded them"):
+        cache.converted_folder(named_model(model), "auto")
+    assert not list(home.rglob(store.MANIFEST))
+
+
 def test_the_graphs_that_were_used_longest_ago_make_room(graphs, monkeypatch):
     older, unfinished = (shutil.copytree(graphs, graphs.with_name(name)) for name in ("older", "unfinished"))
     (unfinished / store.MANIFEST).unlink()
@@ -137,6 +153,7 @@ def test_an_export_replaces_an_earlier_one_and_nothing_else(model, caplib, refus
     (tmp_path / "caption.py").write_text("mine")
     assert "caption.py" in refused(*command)
     assert (tmp_path / "caption.py").read_text() == "mine"
+    assert "a folder of its own" in refused("export", model, "--out", model)
 
 
 @pytest.mark.parametrize(("setting", "message"), [("precision=int4", "auto, float32"), ("search.beams=1", "Only prec")])

@@ -80,6 +80,20 @@ def test_a_model_of_each_kind(exported_captions, tmp_path, encoder, decoder, opt
     assert exported_captions(model) == by_keras(model)
 
 
+def test_a_model_that_samples_draws_what_the_command_draws(exported_captions, tmp_path):
+    model = saved_model(tmp_path, "siglip", "merge", temperature=1.0)
+    drawn = exported_captions(model)
+    assert drawn == command("caption", "--model", model, *PHOTOS)[0] and len(set(drawn)) > 3
+
+
+def test_without_tensorflow_the_model_runs_on_another_backend(tmp_path, home):
+    model = saved_model(tmp_path, "siglip", "merge")
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['tensorflow'] = None")
+    variables = os.environ | {"KERAS_BACKEND": "jax", "PYTHONPATH": str(tmp_path)}
+    captions, said = command("caption", "--model", model, *PHOTOS, env=variables)
+    assert captions == by_keras(model) and "needs TensorFlow" in said
+
+
 @pytest.mark.parametrize("family", ["resnet", "siglip"])
 def test_a_fine_tuned_encoder_is_in_the_export(exported_captions, tmp_path, family):
     spec = encoder_spec(getattr(random_encoders, family)(tmp_path / "base"))
