@@ -91,7 +91,7 @@ def beam_hypotheses(
         # 5. More words only lower a probability, so a photo is done when no open beam can beat its finished captions.
         best_possible = totals.max(axis=1) / max_length**config.length_penalty  # (B,)
         is_done = best_possible <= [captions.score_to_beat for captions in finished]
-        totals[is_done] = -np.inf
+        totals[is_done], words[is_done] = -np.inf, rules.special.end
         if is_done.all():
             break
     return [captions.best for captions in finished]

@@ -98,7 +98,7 @@ def _write_decoder(folder: Path, network: Any, probe: _Probe, quantised: bool) -
     if not isinstance(decoder, LanguageDecoder):
         return traced.write_decoder(folder, decoder, preparing, probe.encoded)
     traced.write_prompt(folder, decoder, preparing, probe.encoded)
-    return write_language_model(Graph(folder / "advance.onnx", quantised), decoder)
+    return write_language_model(Graph(folder / "advance.onnx", quantised), decoder, network.special_tokens.end)
 
 
 def _logits(decoder: Any, features: Floats, tokens: Ints) -> Floats:

@@ -1,5 +1,6 @@
 """Writing an ONNX graph one operator at a time. Its weights go straight to a file, so they take no memory."""
 
+import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -39,13 +40,14 @@ def stored(file: Path, name: str, array: Any) -> onnx.TensorProto:
 
 
 class Graph:
-    """With `quantised`, its dense layers multiply 8-bit integers."""
+    """While it is `quantised`, the dense layers that are added multiply 8-bit integers."""
 
     def __init__(self, file: Path, quantised: bool) -> None:
         self.file, self.quantised = file, quantised
         self._data = file.with_suffix(".data")
         self._data.unlink(missing_ok=True)
         self._graph = onnx.GraphProto(name=file.stem)
+        self._constants: set[Value] = set()
 
     def input(self, name: str, dtype: str, shape: list[Any]) -> Value:
         kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
@@ -63,49 +65,48 @@ class Graph:
         return outputs
 
     def constant(self, values: Any) -> Value:
-        array, name = np.asarray(values, order="C"), f"constant_{len(self._graph.initializer)}"
+        """Equal arrays are stored once."""
+        array = np.asarray(values, order="C")
         if array.dtype == np.float64:
             array = array.astype("float32")
-        self._graph.initializer.append(stored(self._data, name, array))
+        name = f"{array.dtype}{array.shape}_{hashlib.sha256(array.data).hexdigest()[:16]}"
+        if name not in self._constants:
+            self._constants.add(name)
+            self._graph.initializer.append(stored(self._data, name, array))
         return name
 
-    def dense(self, vectors: Value, kernel: Floats, bias: Floats | None = None, *, one_scale: bool = False) -> Value:
+    def dense(self, vectors: Value, kernel: Floats, bias: Floats | None = None) -> Value:
         """Vectors (B, T, inputs) times a kernel (inputs, outputs)."""
-        return self.dense_layers(vectors, (kernel, bias), one_scale=one_scale)[0]
+        return self.dense_layers(vectors, (kernel, bias))[0]
 
-    def dense_layers(self, vectors: Value, *layers: Layer, one_scale: bool = False) -> list[Value]:
-        """Several layers on the same vectors.
+    def dense_layers(self, vectors: Value, *layers: Layer) -> list[Value]:
+        """Several layers on the same vectors."""
+        kernels = [kernel for kernel, _ in layers]
+        if self.quantised:
+            products = self._in_eight_bits(vectors, kernels)
+        else:
+            products = [self("MatMul", vectors, kernel) for kernel in kernels]
+        return [self._biased(product, bias) for product, (_, bias) in zip(products, layers, strict=True)]
 
-        In 8 bits, each vector has a scale of its own, so that no photo affects another's caption. It is faster to give
-        them `one_scale`, if they are all of one photo and about equally long.
-        """
-        if not self.quantised:
-            return [self._biased(self("MatMul", vectors, kernel), bias) for kernel, bias in layers]
-        integers, scale, zero = self._rounded(vectors, len(layers[0][0]), one_scale)
-        products = []
-        for kernel, bias in layers:
-            kernel = (_ROTATION @ kernel.reshape(-1, len(_ROTATION), kernel.shape[1])).reshape(kernel.shape)
-            scales = np.maximum(np.abs(kernel).max(axis=0), _TINY) / 127
-            inputs = [integers, np.rint(kernel / scales).astype("int8"), scale, scales, zero]
-            if one_scale and bias is not None:  # only then can the operator add it
-                inputs, bias = [*inputs, "", bias], None
-            products.append(self._biased(self("MatMulIntegerToFloat", *inputs, domain=MICROSOFT), bias))
-        return products
-
-    def _rounded(self, vectors: Value, width: int, one_scale: bool) -> list[Value]:
-        """The vectors as bytes, with their scale and the byte that stands for zero.
+    def _in_eight_bits(self, vectors: Value, kernels: list[Floats]) -> list[Value]:
+        """Each vector and each column of a kernel has a scale of its own, so no photo affects another's caption.
 
         A few of a transformer's values are far larger than the rest, which would then round to nothing. So the vectors
-        and the kernel are both rotated first, as in QuaRot (Ashkboos et al., 2024). That evens out the values, and
-        leaves their product as it is.
+        and the kernels are both rotated first, as in QuaRot (Ashkboos et al., 2024). That evens out the values, and
+        leaves their products as they are.
         """
         rotated = self("MatMul", self("Reshape", vectors, [0, -1, len(_ROTATION)]), _ROTATION)
-        rotated = self("Reshape", rotated, [0, -1, width])
-        if one_scale:
-            return self.several("DynamicQuantizeLinear", 3, rotated)
-        largest = self("ReduceMax", self("Abs", rotated), [-1])  # (B, T, 1)
-        scales, zero = self("Div", self("Max", largest, _TINY), 127.0), self.constant(np.uint8(128))
-        return [self("QuantizeLinear", self("Div", rotated, scales), 1.0, zero), scales, zero]
+        rotated = self("Reshape", rotated, [0, -1, len(kernels[0])])
+        largest, zero = self("Max", self("ReduceMax", self("Abs", rotated), [-1]), _TINY), np.uint8(128)  # (B, T, 1)
+        integers = self("QuantizeLinear", self("Div", rotated, largest), 1 / 127, zero)
+
+        products = []
+        for kernel in kernels:
+            kernel = (_ROTATION @ kernel.reshape(-1, len(_ROTATION), kernel.shape[1])).reshape(kernel.shape)
+            scales = np.maximum(np.abs(kernel).max(axis=0), _TINY) / 127
+            inputs = integers, np.rint(kernel / scales).astype("int8"), largest, scales / 127, zero
+            products.append(self("MatMulIntegerToFloat", *inputs, domain=MICROSOFT))
+        return products
 
     def _biased(self, products: Value, bias: Floats | None) -> Value:
         return products if bias is None else self("Add", products, bias)

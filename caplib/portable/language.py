@@ -9,9 +9,12 @@ from caplib.decoders.language import Block, LanguageDecoder, LoRADense, RMSNorm,
 from caplib.portable.graph import Graph, Value
 from caplib.util.arrays import Floats
 
+# In SmolVLM-256M, rounding these blocks and the last layer does more harm than all the rest, so they stay in float32.
+_SENSITIVE_BLOCKS = (11, 27, 28, 29)
 
-def write_language_model(graph: Graph, decoder: LanguageDecoder) -> dict[str, Any]:
-    """Write the graph that `runtime.LanguageDecoder` runs, and give that class's settings."""
+
+def write_language_model(graph: Graph, decoder: LanguageDecoder, end: int) -> dict[str, Any]:
+    """Write the graph that `runtime.LanguageDecoder` runs, and give that class's settings. `end` is the end token."""
     sizes = decoder.sizes
     prompt = graph.input("prompt", "float32", ["B", "P", sizes.width])
     tokens = graph.input("tokens", "int64", ["B", "K"])
@@ -25,17 +28,23 @@ def write_language_model(graph: Graph, decoder: LanguageDecoder) -> dict[str, An
     angles = graph("Mul", graph("Unsqueeze", positions, [2]), rotary_speeds(sizes))
     rotation = graph("Cos", angles), graph("Sin", angles)
 
-    caches = []
+    caches, quantised = [], graph.quantised
     for number, block in enumerate(decoder.blocks):
+        graph.quantised = quantised and number not in _SENSITIVE_BLOCKS
         cache = [graph.input(f"{name}_{number}", "float32", cache_shape) for name in ("keys", "values")]
         attended, *cache = _attention(graph, block, _norm(graph, block.attention_norm, vectors), rotation, mask, cache)
         vectors = graph("Add", vectors, attended)
+        if block is decoder.blocks[-1]:  # nothing more is needed of the prompt
+            vectors = graph("Slice", vectors, graph("Shape", prompt, start=1, end=2), [np.iinfo("int64").max], [1])
         vectors = graph("Add", vectors, _feed_forward(graph, block, _norm(graph, block.feed_norm, vectors)))
         caches += cache
 
-    of_tokens = graph("Slice", vectors, graph("Shape", prompt, start=1, end=2), [np.iinfo("int64").max], [1])
-    graph.save(graph.dense(_norm(graph, decoder.last_norm, of_tokens), decoder.next_word.numpy()), *caches)
-    return {"window": decoder.config.window, "cache_shape": [len(caches), sizes.key_heads, sizes.head_width]}
+    graph.save(graph("MatMul", _norm(graph, decoder.last_norm, vectors), decoder.next_word.numpy()), *caches)
+    return {
+        "window": decoder.config.window,
+        "end": end,
+        "cache_shape": [len(caches), sizes.key_heads, sizes.head_width],
+    }
 
 
 def _attention(

@@ -103,8 +103,9 @@ class LanguageDecoder:
     shares_memory = takes_any_batch = True
     search_rows = 24
 
-    def __init__(self, start: Session, advance: Session, window: int, cache_shape: list[int]) -> None:
-        self._start, self._advance, self._window, self._cache_shape = start, advance, window, cache_shape
+    def __init__(self, start: Session, advance: Session, window: int, end: int, cache_shape: list[int]) -> None:
+        self._start, self._advance = start, advance
+        self._window, self._end, self._cache_shape = window, end, cache_shape
 
     def start(self, features: Floats) -> tuple[dict[str, Any], Any]:
         """The prompt is read together with the first tokens."""
@@ -112,6 +113,7 @@ class LanguageDecoder:
         arrays, groups, width = self._cache_shape
         empty = np.zeros((len(prompt), groups, 0, width), "float32")
         memory = {"unread": prompt, "prompt_length": prompt.shape[1], "caches": [empty] * arrays}
+        memory["is_open"] = np.ones(len(prompt), bool)  # the photos that the caches still hold
         return memory, np.ones(prompt.shape[:2], bool)
 
     def advance(self, tokens: Ints, memory: dict[str, Any], state: Any) -> tuple[Floats, Any, None]:
@@ -122,22 +124,33 @@ class LanguageDecoder:
         return _joined(logits), state, None
 
     def _step(self, tokens: Ints, memory: dict[str, Any], state: Any) -> tuple[Floats, Any]:
-        photos, unread, _ = memory["unread"].shape
-        captions = len(tokens) // photos
-        state = np.hstack([state, np.tile(np.eye(captions, dtype=bool), (photos, 1))])  # (N, S)
-        positions = state.cumsum(axis=1) - 1  # of each marked token in its own text
-        in_window = positions[:, -1:] - positions <= self._window
-        mask = state & (in_window | (positions < memory["prompt_length"]))
+        photos = len(memory["is_open"])
+        by_photo = tokens.reshape(photos, -1).astype("int64")  # (B, K)
+        state = np.hstack([state, np.tile(np.eye(by_photo.shape[1], dtype=bool), (photos, 1))])  # (N, S)
+        self._forget_finished(by_photo, memory)
+        is_open, unread = memory["is_open"], memory["unread"].shape[1]
 
+        marks = state.reshape(*by_photo.shape, -1)[is_open]  # (B, K, S)
+        positions = marks.cumsum(axis=2) - 1  # of each marked token in its own text
+        in_window = positions[:, :, -1:] - positions <= self._window
+        mask = marks & (in_window | (positions < memory["prompt_length"]))
         of_prompt = np.tri(unread, state.shape[1], dtype=bool)  # each of the prompt's tokens sees those before it
-        mask = np.hstack([np.tile(of_prompt, (photos, 1, 1)), mask.reshape(photos, captions, -1)])
-        positions = np.hstack([np.tile(np.arange(unread), (photos, 1)), positions[:, -1].reshape(photos, captions)])
-        by_photo = tokens.reshape(photos, captions).astype("int64")
-        logits, *memory["caches"] = self._advance(
-            memory["unread"], by_photo, positions.astype("float32"), mask[:, None], *memory["caches"]
-        )
+        mask = np.hstack([np.tile(of_prompt, (len(mask), 1, 1)), mask])
+        positions = np.hstack([np.tile(np.arange(unread), (len(mask), 1)), positions[:, :, -1]]).astype("float32")
+
+        inputs = memory["unread"][is_open], by_photo[is_open], positions, mask[:, None]
+        found, *memory["caches"] = self._advance(*inputs, *memory["caches"])
         memory["unread"] = memory["unread"][:, :0]
+        logits = np.zeros((photos, *found.shape[1:]), "float32")
+        logits[is_open] = found
         return logits.reshape(len(tokens), 1, -1), state
+
+    def _forget_finished(self, tokens: Ints, memory: dict[str, Any]) -> None:
+        """A photo whose captions have all ended needs no more work. The first token may be the end token too."""
+        goes_on = memory["is_open"] & (tokens != self._end).any(axis=1)
+        if not memory["unread"].size and 0 < goes_on.sum() < memory["is_open"].sum():
+            memory["caches"] = [cache[goes_on[memory["is_open"]]] for cache in memory["caches"]]
+            memory["is_open"] = goes_on
 
 
 def load_decoder(folder: Path, settings: dict[str, Any], threads: int) -> TracedDecoder | LanguageDecoder:

@@ -9,6 +9,7 @@ from caplib.portable.graph import MICROSOFT, Graph, Layer, Value
 from caplib.store.model_files import CONFIG, Checkpoint
 
 PREFIXES = {"siglip": "vision_model.", "smolvlm": "model.vision_model."}  # of each family's weights
+_PARTS = 4  # of the patches, which then stay in the processor's cache while they are rotated and rounded
 _LARGEST_KEY = 64.0  # so that two products with bytes fit in 16 bits, which is how some processors add them
 
 
@@ -44,9 +45,13 @@ class _Tower:
         for number in range(self.settings["num_hidden_layers"]):
             block = f"encoder.layers.{number}"
             projections = [self._layer(f"{block}.self_attn.{part}_proj") for part in "qkv"]
-            projected = graph.dense_layers(self.norm(tokens, f"{block}.layer_norm1"), *projections, one_scale=True)
+            projected = graph.dense_layers(self.norm(tokens, f"{block}.layer_norm1"), *projections)
             tokens = graph("Add", tokens, self._attention(projected, f"{block}.self_attn.out_proj"))
-            tokens = graph("Add", tokens, self._feed_forward(self.norm(tokens, f"{block}.layer_norm2"), f"{block}.mlp"))
+            count = _PARTS if graph.quantised else 1
+            normed = self.norm(tokens, f"{block}.layer_norm2")
+            parts = graph.several("Split", count, normed, num_outputs=count, axis=1)
+            fed = [self._feed_forward(part, f"{block}.mlp") for part in parts]
+            tokens = graph("Add", tokens, graph("Concat", *fed, axis=1))
         return tokens
 
     def pool(self, patches: Value) -> Value:
@@ -76,7 +81,7 @@ class _Tower:
             attended = graph("Concat", *(self._head_in_eight_bits(*parts) for parts in by_head), axis=2)
         else:
             attended = graph("MultiHeadAttention", *projected, num_heads=heads, domain=MICROSOFT)
-        return graph.dense(attended, *self._layer(output), one_scale=True)
+        return graph.dense(attended, *self._layer(output))
 
     def _head_in_eight_bits(self, queries: Value, keys: Value, values: Value) -> Value:
         """Only the scores are computed from integers. The keys first lose their mean, which changes no softmax."""
@@ -89,7 +94,7 @@ class _Tower:
         return graph("MatMul", graph("Softmax", scores), values)
 
     def _feed_forward(self, tokens: Value, name: str) -> Value:
-        inner = self.graph.dense(tokens, *self._layer(f"{name}.fc1"), one_scale=True)
+        inner = self.graph.dense(tokens, *self._layer(f"{name}.fc1"))
         inner = self.graph("Gelu", inner, approximate="tanh")
         return self.graph.dense(inner, *self._layer(f"{name}.fc2"))
 
