@@ -17,6 +17,8 @@ from caplib.util.arrays import Floats, Ints
 
 __all__ = ["beam_search", "greedy_search", "sample_search"]
 
+_FEW_BEAMS = 10  # up to here, taking one maximum after another is faster than partitioning
+
 
 class Hypothesis(NamedTuple):
     """A finished caption."""
@@ -118,9 +120,17 @@ def _best_extensions(totals: Floats, is_open: Any, log_probs: Floats) -> tuple[F
 
 
 def _top_k(values: Floats, k: int) -> tuple[Floats, Ints]:
-    """The k largest values of each row, in any order, and their indices."""
-    indices = np.argpartition(values, -k, axis=1)[:, -k:]
-    return np.take_along_axis(values, indices, axis=1), indices
+    """The k largest values of each row, in any order, and their indices. It may overwrite `values`."""
+    if k > _FEW_BEAMS:
+        indices = np.argpartition(values, -k, axis=1)[:, -k:]
+        return np.take_along_axis(values, indices, axis=1), indices
+    rows = np.arange(len(values))
+    largest, indices = np.empty((len(values), k), values.dtype), np.empty((len(values), k), int)
+    for rank in range(k):
+        indices[:, rank] = best = values.argmax(axis=1)
+        largest[:, rank] = values[rows, best]
+        values[rows, best] = -np.inf
+    return largest, indices
 
 
 class BestHypotheses:
@@ -246,11 +256,11 @@ def _draw(config: SearchConfig, rng: np.random.Generator, log_probs: Floats) -> 
 
 
 def _allowed_log_probs(logits: Floats, prefixes: Ints, config: SearchConfig, rules: TokenRules) -> Floats:
-    """The log-softmax of logits (N, V), with -inf for each word that may not follow the prefixes (N, T)."""
+    """Turn logits (N, V) into their log-softmax, with -inf for each word that may not follow the prefixes (N, T)."""
     largest = logits.max(axis=1, keepdims=True)
     if not np.isfinite(largest).all():
         raise DivergedError("The decoder gives logits that are not finite. Train it again, with a lower learning rate.")
-    log_probs = logits - largest
+    log_probs = np.subtract(logits, largest, out=logits)
     log_probs -= np.log(np.exp(log_probs).sum(axis=1, keepdims=True))
 
     length, end = prefixes.shape[1], rules.special.end

@@ -138,9 +138,7 @@ class Language:
 
     def join(self, words: Sequence[str]) -> str:
         """The caption that these words make."""
-        return spelling.join(
-            words, self.separator, bool(self.elisions), lambda letter: not self.spaced and unicode.is_unspaced(letter)
-        )
+        return spelling.join(words, self.separator, bool(self.elisions), None if self.spaced else unicode.is_unspaced)
 
     def cleaning(self, name: str) -> Cleaning:
         """The cleaning of that name, if this language has it."""

@@ -53,7 +53,8 @@ class WordSpelling:
         return [self.articles.get(after, word) if word in ("a", "an") else word for word, after in pairs]
 
     def decode(self, numbers: Iterable[int]) -> str:
-        return join(self.words(numbers), self.separator, self.has_elisions, self.unspaced.__contains__)
+        is_unspaced = self.unspaced.__contains__ if self.unspaced else None
+        return join(self.words(numbers), self.separator, self.has_elisions, is_unspaced)
 
     def as_json(self) -> dict[str, Any]:
         return vars(self)
@@ -88,16 +89,22 @@ Spelling = WordSpelling | TokenizerSpelling
 
 def spelling_from_json(content: Mapping[str, Any], special: SpecialTokens) -> Spelling:
     if "tokenizer" in content:
-        return TokenizerSpelling(Tokenizer.from_str(content["tokenizer"]), special)
+        tokenizer = Tokenizer.from_str(content["tokenizer"])
+        # An export may meet version 1 of tokenizers, in which only a compiled one decodes.
+        return TokenizerSpelling(tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer, special)
     return WordSpelling(**content)
 
 
-def join(words: Sequence[str], separator: str, has_elisions: bool, is_unspaced: Callable[[str], bool]) -> str:
+def join(words: Sequence[str], separator: str, has_elisions: bool, is_unspaced: Callable[[str], bool] | None) -> str:
     """The caption that these words make. Nothing follows an elision, or stands beside an unspaced character."""
     text = list(words[:1])
     for before, word in pairwise(words):
-        letters = [character for character in before if not unicodedata.category(character).startswith("M")]
         is_elided = has_elisions and before.endswith("'")
-        is_close = any(map(is_unspaced, [*letters[-1:], *word[:1]]))
+        is_close = is_unspaced is not None and (is_unspaced(_last_letter(before)) or is_unspaced(word[:1]))
         text += ["" if is_elided or is_close else separator, word]
     return "".join(text)
+
+
+def _last_letter(word: str) -> str:
+    """Before any vowel signs and accents."""
+    return next((each for each in reversed(word) if not unicodedata.category(each).startswith("M")), word[-1:])

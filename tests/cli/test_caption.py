@@ -21,7 +21,7 @@ def shipped():
 
 @pytest.fixture(autouse=True)
 def loaded_once(shipped, monkeypatch, tmp_path):
-    monkeypatch.setattr(Captioner, "load", lambda folder: shipped)
+    monkeypatch.setattr(Captioner, "load", lambda folder, precision: shipped)
     monkeypatch.chdir(tmp_path)
 
 
@@ -98,7 +98,7 @@ def test_which_captioner_it_takes_and_that_many_photos_hear_of_the_faster_one(
     caplib, monkeypatch, tmp_path, options, name
 ):
     class Named:
-        def __init__(self, folder):
+        def __init__(self, folder, precision):
             self.name = folder.name
 
         def with_words(self, words):

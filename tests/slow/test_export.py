@@ -88,7 +88,7 @@ def test_a_model_that_samples_draws_what_the_command_draws(exported_captions, tm
 
 def test_without_tensorflow_the_model_runs_on_another_backend(tmp_path, home):
     model = saved_model(tmp_path, "siglip", "merge")
-    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['tensorflow'] = None")
+    (tmp_path / "tensorflow.py").write_text("raise ImportError('It is broken.')")
     variables = os.environ | {"KERAS_BACKEND": "jax", "PYTHONPATH": str(tmp_path)}
     captions, said = command("caption", "--model", model, *PHOTOS, env=variables)
     assert captions == by_keras(model) and "needs TensorFlow" in said

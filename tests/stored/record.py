@@ -50,9 +50,11 @@ def _described(name, thing):
             else "*" * (each.kind is each.KEYWORD_ONLY) + each.name + "=" * (each.default is not each.empty)
             for each in inspect.signature(function).parameters.values()
         ]
-    for member, value in vars(thing).items() if inspect.isclass(thing) else ():
-        if not member.startswith("_"):
-            found |= _described(f"{name}.{member}", value)
+    owners = [each for each in getattr(thing, "__mro__", ()) if each is thing or each.__module__.startswith("caplib.")]
+    for owner in reversed(owners):
+        for member, value in vars(owner).items():
+            if not member.startswith("_"):
+                found |= _described(f"{name}.{member}", value)
     return found
 
 
