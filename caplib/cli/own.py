@@ -24,7 +24,7 @@ from caplib.errors import CaplibError
 from caplib.util.escaping import for_spreadsheet
 
 _FORMATS = "CSV, TSV, xlsx, Parquet, JSON, JSON lines, a Flickr8k token file, or a folder with a .txt for each photo"
-_MANY_PHOTOS = 50  # the large captioner takes about a minute for these
+_MANY_PHOTOS = 200  # the large captioner takes about a minute for these
 _CSV_HEADER = "\ufeffimage_id,rank,caption,log_probability"  # the byte-order mark makes Excel read it as UTF-8
 
 

@@ -32,7 +32,8 @@ def build(spec: EncoderSpec, precision: str) -> Encoder:
         width = len(weights[f"pre_logits.{name}.bias"])
         head.append(layers.Dense(width, activation="relu", kernel_initializer="zeros", name=name))
         vector = head[-1](vector)
-        fill(head[-1], *weights.pair(f"pre_logits.{name}"))
+        kernel = weights[f"pre_logits.{name}.weight"].transpose(2, 3, 1, 0).reshape(-1, width)  # 400 MB, held once
+        head[-1].set_weights([kernel, weights[f"pre_logits.{name}.bias"]])
 
     network = keras.Model(start, maps)
     cut = network.get_layer("block4_conv1").output

@@ -25,7 +25,8 @@ _ENVIRONMENT = {
     launch.VARIABLE: "",
     "CUDA_VISIBLE_DEVICES": "-1",
     "OPENBLAS_NUM_THREADS": "1",  # on a busy computer, NumPy's threads mostly wait for each other
-    "TF_CPU_ALLOCATOR_USE_BFC": "false",  # so that the encoder's memory is free again for the decoder
+    "TF_CPU_ALLOCATOR_USE_BFC": "false",  # with the next, so that TensorFlow keeps no memory that it has freed
+    "TF_ENABLE_ONEDNN_OPTS": "0",
 }
 
 

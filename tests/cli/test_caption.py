@@ -109,7 +109,7 @@ def test_which_captioner_it_takes_and_that_many_photos_hear_of_the_faster_one(
 
     monkeypatch.setattr(Captioner, "load", Named)
     (tmp_path / "words.txt").write_text("wombat")
-    for number in range(50):
+    for number in range(200):
         (tmp_path / f"{number}.jpg").touch()
     assert caplib("caption", "0.jpg", *options) == (0, f"0.jpg\t{name}\n", "")
     assert ("--model en " in caplib("caption", ".", *options)[2]) == (options in ([], ["--lang", "en"]))

@@ -42,4 +42,6 @@ def test_a_wheel_and_a_git_address_both_run_the_course_and_then_work_offline(tmp
         for lang, word in (("en", "cat"), ("ar", "")):
             said = run(programs / "caplib", "caption", cat, "--lang", lang, "--json", HF_HUB_OFFLINE=offline)
             assert word in (caption := json.loads(said)[0]["caption"]) and is_arabic(caption) == (lang == "ar")
+        run(programs / "caplib", "export", "en", "--out", shared := f"shared {offline}", HF_HUB_OFFLINE=offline)
+        assert "cat" in run(programs / "python", f"{shared}/caption.py", cat).split("\t")[1]
     assert "resnet18 is cached" in run(programs / "caplib", "doctor", JUPYTER_PREFER_ENV_PATH="1")
