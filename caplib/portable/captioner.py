@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from caplib.config import SearchConfig
+from caplib.config import LanguageConfig, SearchConfig
 from caplib.encoders.encoder import Encoder
 from caplib.errors import CaplibError, cause_of, unknown
 from caplib.folders.model import ModelFolder, named_model
@@ -15,7 +15,7 @@ from caplib.images import Photo
 from caplib.inference.captioner import PhotoCaptioner
 from caplib.inference.captioning import Captioning, output_vocabulary
 from caplib.inference.captions import ScoredCaption, listed_photos
-from caplib.portable.cache import NotConvertedError, converted_folder, is_quantised
+from caplib.portable.cache import NotConvertedError, converted_folder
 from caplib.portable.runtime import ConvertedModel, GraphError
 from caplib.store import provenance
 from caplib.text.vocabulary import Vocabulary
@@ -26,7 +26,7 @@ from caplib.util.progress import status
 __all__ = ["fastest_captioner"]
 
 PRECISIONS = ("auto", "float32")
-_MANY_PHOTOS = 200  # from here on, a GPU or bfloat16 repays the time that Keras takes to start
+_MANY_PHOTOS = 400  # from here on, a GPU or bfloat16 repays the time that Keras takes to start
 _MOST_WORKERS, _PHOTOS_A_WORKER = 6, 8  # each worker takes about 0.2 GB
 
 
@@ -74,10 +74,11 @@ def check_precision(precision: str) -> None:
 
 
 def _keras_has_faster_arithmetic(model: ModelFolder, precision: str) -> bool:
+    """On a CPU, what bfloat16 gains in the encoder is lost again in a language model."""
     has_gpu = bool(hardware.nvidia_card()) or hardware.is_apple_silicon()
     if has_gpu and (backends.tensorflow_has_cuda() or backends.choose() != "tensorflow"):
         return True
-    return provenance.has_bfloat16() and precision == "auto" and not is_quantised(model, precision)
+    return provenance.has_bfloat16() and precision == "auto" and not isinstance(model.decoder, LanguageConfig)
 
 
 class ConvertedCaptioner(PhotoCaptioner):
