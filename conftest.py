@@ -3,6 +3,8 @@
 import os
 import tempfile
 
+collect_ignore = ["caplib/serve"]  # it needs the serve extra, and has no examples for --doctest-modules
+
 
 def pytest_configure(config):
     scratch = tempfile.TemporaryDirectory(prefix="caplib-tests-", ignore_cleanup_errors=True)

@@ -30,7 +30,7 @@ def interface():
     """Each public function's and command's parameters: "name" if it is needed, "name=" if not, after "*" by keyword."""
     found = {}
     for module in pkgutil.walk_packages(caplib.__path__, "caplib."):
-        if module.name != "caplib.__main__":
+        if not module.name.startswith(("caplib.__main__", "caplib.serve.")):  # the page needs its extra
             imported = importlib.import_module(module.name)
             for name in getattr(imported, "__all__", ()):
                 found |= _described(f"{module.name}.{name}", getattr(imported, name))
