@@ -24,7 +24,7 @@ from caplib.util.arrays import Floats
 
 __all__ = ["LanguageDecoder"]
 
-_SEARCH_VALUES = 30e6  # of keys and values, that a search holds at once
+_SEARCH_VALUES = 60e6  # of keys and values, that a search holds at once
 
 
 class LanguageDecoder(keras.Model):
