@@ -15,6 +15,7 @@ import caplib
 from caplib.util import extras
 
 PACKAGE = Path(caplib.__file__).parent
+NEED_GRADIO = {PACKAGE / "serve" / name for name in ("guard.py", "page.py", "server.py")}
 # It takes the import statements to run first and the modules to watch, and prints what each module changed.
 PROGRAM = """
 import gc, importlib, json, logging, os, sys, warnings
@@ -75,7 +76,7 @@ def changes(libraries, modules, folder):
 
 
 def test_importing_every_module_changes_nothing(tmp_path):
-    files = [file for file in sorted(PACKAGE.rglob("*.py")) if file.name != "__main__.py"]
+    files = [file for file in sorted(set(PACKAGE.rglob("*.py")) - NEED_GRADIO) if file.name != "__main__.py"]
     paths = (file.relative_to(PACKAGE.parent).with_suffix("") for file in files)
     modules = [".".join(path.parts).removesuffix(".__init__") for path in paths]
     libraries = sorted({statement for file in files for statement in library_imports(file)})

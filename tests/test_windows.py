@@ -93,7 +93,7 @@ def captioned(caplib, monkeypatch, tmp_path):
         def iter_captions(self, photos, n):
             return [[ScoredCaption("a cat", -1.0)] for _ in photos]
 
-    monkeypatch.setattr(Captioner, "load", lambda folder: Constant())
+    monkeypatch.setattr(Captioner, "load", lambda folder, precision: Constant())
     monkeypatch.chdir(tmp_path)
     (tmp_path / "Holiday [2024]").mkdir()
     for name in ("b.jpg", "a.jpg", "c.png", ".hidden.jpg", "Holiday [2024]/قطة.jpg"):

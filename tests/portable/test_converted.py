@@ -70,6 +70,7 @@ def test_attention_maps_are_those_of_keras(model):
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 
 
+@pytest.mark.slow
 def test_damaged_weights_are_converted_again(model, graphs):
     weights = bytearray((graphs / "encoder.data").read_bytes())
     weights[:400] = bytes(400)  # which ONNX Runtime would run without a word
@@ -93,6 +94,7 @@ def test_keras_goes_on_where_a_graph_fails(model, monkeypatch):
     assert [first, *found] == by_keras(model)
 
 
+@pytest.mark.slow
 def test_files_that_were_edited_after_the_import_are_not_converted(model, home, monkeypatch):
     monkeypatch.setattr(cache, "SOURCES_AT_IMPORT", {"decoder.py": b"as it was"})
     with pytest.raises(cache.NotConvertedError, match="have changed since Python loaded them"):
