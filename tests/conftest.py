@@ -90,12 +90,18 @@ def json_file(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def launch_chromium():
+    """Starts Chromium with further flags."""
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium")
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+        yield lambda *flags: driver.chromium.launch(executable_path=chromium, args=list(flags))
+
+
+@pytest.fixture(scope="module")
+def browser(launch_chromium):
+    return launch_chromium("--disable-quic")
 
 
 @pytest.fixture(scope="module")

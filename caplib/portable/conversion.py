@@ -78,11 +78,11 @@ def _convert_encoder(file: Path, model: ModelFolder, steps: Preprocessing, forma
     encoder = load_encoder(*model.encoder, precision="float32")
     photos = [probe_photo(240, 320), probe_photo(300, 200)[::-1]]
     features = encoder.finish(encoder.frozen_output(np.stack(list(map(encoder.load, photos))))).astype("float32")
-    finish, outputs = finishing(encoder), []
+    finish, pixels, outputs = finishing(encoder), np.stack(list(map(steps.load, photos))), []
     for in_eight_bits in formats:
         write_encoder(file, encoder, steps, in_eight_bits)
         host.free_memory()
-        outputs.append(encode(Session(file, hardware.cores()), np.stack(list(map(steps.load, photos)))))
+        outputs.append(encode(Session(file, hardware.cores()), pixels))
         _check("encoder", as_floats(finish.function(outputs[-1])), features, in_eight_bits)
     return _Probe(outputs[0], features, finish)
 

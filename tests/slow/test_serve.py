@@ -129,18 +129,14 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def chromium():
+def chromium(launch_chromium):
     """With a made-up camera, and no way to look up a host."""
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium")
     flags = [
         "--use-fake-device-for-media-stream",
         "--no-proxy-server",
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ]
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=flags)
+    return launch_chromium(*flags)
 
 
 @contextmanager
