@@ -13,7 +13,7 @@ import keras
 from keras import layers, ops
 
 from caplib.encoders.encoder import Encoder, preprocessing_of, region_shares
-from caplib.encoders.networks import Network, compiled
+from caplib.encoders.networks import Network, compiled, compiled_transformer
 from caplib.encoders.specs import EncoderSpec, View
 from caplib.training import devices
 from caplib.training.checkpoint import mark_as_pretrained
@@ -38,8 +38,11 @@ class FrozenPart(Encoder):
 def frozen_part(view: View, precision: str) -> Encoder:
     network = _network(view.spec, devices.policy(precision))
     trunk = keras.Model(network.pixels, ops.cast(network.block_inputs[-view.trained_blocks], "float32"), name="trunk")
-    is_transformer = len(trunk.output.shape) == 3
-    batch = 64 if devices.gpu() else 2 if is_transformer else 8
+    if len(trunk.output.shape) == 3:
+        run, batch = compiled_transformer(trunk, network)
+    else:
+        batch = 64 if devices.gpu() else 8
+        run = compiled(trunk, batch)
     return FrozenPart(
         spec=view.spec,
         key=view.key,
@@ -47,7 +50,7 @@ def frozen_part(view: View, precision: str) -> Encoder:
         batch=batch,
         load=preprocessing_of(view.spec).load,
         trunk_weights=trunk.count_params(),
-        trunk=compiled(trunk, batch, xla=is_transformer),
+        trunk=run,
         network=trunk,
     )
 

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import keras
@@ -15,6 +14,8 @@ from caplib.encoders.specs import EncoderSpec
 from caplib.training import devices
 from caplib.util import backends
 from caplib.util.arrays import Floats, pad_rows
+
+_MANY_PATCHES = 500
 
 
 class Network(NamedTuple):
@@ -50,10 +51,11 @@ def keras_hub_backbone(spec: EncoderSpec, **options: Any) -> keras.Model:
         return keras_hub.models.Backbone.from_preset(str(spec.files.download()), **options)
 
 
-def compiled(model: keras.Model, batch: int, xla: bool = False) -> Callable[[Any], Floats]:
+def compiled(model: keras.Model, batch: int, xla: bool = False, at_once: int = 8) -> Callable[[Any], Floats]:
     """The model, compiled once: a short batch is padded.
 
     On a CPU, XLA's convolutions are slower than TensorFlow's own, and its attention is faster.
+    There, up to `at_once` threads may each run a batch.
     """
     run = model.predict_on_batch
     if devices.backend() == "tensorflow":
@@ -61,13 +63,24 @@ def compiled(model: keras.Model, batch: int, xla: bool = False) -> Callable[[Any
 
         run = tf.function(model, autograph=False, jit_compile=xla)
     # JAX frees the model's weights under any other call, PyTorch uses every core, and a GPU's memory is scarce.
-    turn = nullcontext() if devices.backend() == "tensorflow" and not devices.gpu() else threading.Lock()
+    turn = threading.Semaphore(at_once if devices.backend() == "tensorflow" and not devices.gpu() else 1)
 
     def padded(rows: Any, size: int) -> Floats:
         with turn:
             return np.asarray(run(pad_rows(rows, size)))[: len(rows)]
 
     return in_batches_that_fit(padded, batch)
+
+
+def compiled_transformer(model: keras.Model, graph: Network) -> tuple[Callable[[Any], Floats], int]:
+    """A vision transformer, or its first blocks, compiled. Also gives its batch size.
+
+    Each thread holds its photos' attention weights, whose size grows with the square of the patches. On a CPU, a batch
+    of 8 is somewhat faster but takes over 2 GB. With a thousand patches, each photo takes 0.2 GB.
+    """
+    has_many_patches = graph.block_inputs[0].shape[1] > _MANY_PATCHES
+    batch = 64 if devices.gpu() else 1 if has_many_patches else 2
+    return compiled(model, batch, xla=True, at_once=2 if has_many_patches else 8), batch
 
 
 def in_batches_that_fit(run: Callable[[Any, int], Floats], batch: int) -> Callable[[Any], Floats]:

@@ -10,9 +10,8 @@ import numpy as np
 from keras import layers
 
 from caplib.encoders.encoder import Encoder, maps_of, preprocessing_of
-from caplib.encoders.networks import Network, compiled, new_layers
+from caplib.encoders.networks import Network, compiled, compiled_transformer, new_layers
 from caplib.encoders.specs import EncoderSpec, View
-from caplib.training import devices
 from caplib.util.arrays import Floats, Pixels
 
 
@@ -53,8 +52,7 @@ class TokenEncoder(Encoder):
 def vision_transformer(spec: EncoderSpec, precision: str, graph: Network) -> Encoder:
     network = keras.Model(graph.pixels, graph.tokens, name="trunk")
     network.trainable = False
-    # Each thread holds its photos' attention weights. On a CPU, 8 is somewhat faster but takes over 2 GB.
-    batch = 64 if devices.gpu() else 2
+    trunk, batch = compiled_transformer(network, graph)
     return TokenEncoder(
         spec=spec,
         key=spec.key,
@@ -62,7 +60,7 @@ def vision_transformer(spec: EncoderSpec, precision: str, graph: Network) -> Enc
         batch=batch,
         load=preprocessing_of(spec).load,
         trunk_weights=network.count_params(),
-        trunk=compiled(network, batch, xla=True),
+        trunk=trunk,
         width=network.output.shape[-1],
         network=network,
     )
