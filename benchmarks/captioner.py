@@ -16,9 +16,8 @@ from caplib.store import provenance
 _FOLDERS = {"en-large": (100,), "en": (100, 600)}  # photos
 _WORDS = "axolotl\nfire engine\n"
 _IN_PYTHON = {
-    "fastest_captioner": "from caplib.portable.captioner import fastest_captioner as load; "
-    "load(sys.argv[1], photos=len(sys.argv[2:]))",
     "Captioner": "from caplib import Captioner; Captioner.pretrained(sys.argv[1])",
+    "Captioner in Keras": "from caplib import Captioner, decoders; Captioner.pretrained(sys.argv[1])",
 }
 
 

@@ -9,11 +9,11 @@ import tempfile
 from pathlib import Path
 
 from caplib import host, store
+from caplib.captioner import ConvertedCaptioner
 from caplib.data import flickr8k, karpathy
 from caplib.data.examples import at_most
 from caplib.evaluation import compare
-from caplib.folders.model import LARGE
-from caplib.portable.captioner import fastest_captioner
+from caplib.folders.model import LARGE, named_model
 from caplib.store import provenance
 
 _PHOTOS_OF_EACH = 500
@@ -26,7 +26,7 @@ def main(data: str) -> None:
     captions = {}
     with tempfile.TemporaryDirectory() as scratch:
         for precision in ("auto", "float32"):
-            captioner = fastest_captioner(LARGE, photos=len(examples), precision=precision)
+            captioner = ConvertedCaptioner(named_model(LARGE), precision)
             captions[precision] = captioner.caption([example.photo for example in examples])
             store.write_json(Path(scratch, f"{precision}.json"), dict(enumerate(captions[precision])))
         references = {number: list(example.captions) for number, example in enumerate(examples)}

@@ -9,6 +9,7 @@ import signal
 import sys
 import time
 import warnings
+from collections.abc import Mapping
 from contextlib import suppress
 from threading import RLock, Thread
 from typing import Any
@@ -86,8 +87,14 @@ def free_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def start_worker(parent: int, quiet: bool) -> None:
-    """Set up a worker process, which then ends with the process `parent`, however that ends."""
+def worker(*, quiet: bool = False, variables: Mapping[str, str] | None = None) -> Any:
+    """An executor with one process, which has these further environment `variables`. It ends when this one does."""
+    from loky import ProcessPoolExecutor
+
+    return ProcessPoolExecutor(1, initializer=_start_worker, initargs=(os.getpid(), quiet), env=variables)
+
+
+def _start_worker(parent: int, quiet: bool) -> None:
     import psutil
     from tqdm import tqdm
 

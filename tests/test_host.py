@@ -110,7 +110,7 @@ def test_loading_a_transformers_model_puts_its_settings_back(monkeypatch, caplog
 
 
 def test_a_worker_ends_when_its_parent_is_killed():
-    worker = "import sys, time; from caplib import host; host.start_worker(int(sys.argv[1]), False); print(flush=True)"
+    worker = "import sys, time; from caplib import host; host._start_worker(int(sys.argv[1]), False); print(flush=True)"
     command = [sys.executable, "-c", f"{worker}; time.sleep(60)"]
     parent = f"import os, subprocess; subprocess.run({command!r} + [str(os.getpid())])"
     with subprocess.Popen([sys.executable, "-c", parent], stdout=subprocess.PIPE) as run:

@@ -61,9 +61,9 @@ def _caption(arguments: argparse.Namespace) -> int:
 
 
 def _trained(arguments: argparse.Namespace, photos: Collection[Path], n: int) -> Iterator[Any]:
+    from caplib.captioner import Captioner
     from caplib.folders.model import LARGE, ModelFolder, named_model, pretrained_folder
-    from caplib.portable.captioner import fastest_captioner
-    from caplib.text.nouns import check_takes_words, read_words
+    from caplib.text.nouns import read_words
 
     lang = arguments.lang
     is_default = arguments.model is None and lang in (None, "en") and not arguments.words
@@ -78,18 +78,12 @@ def _trained(arguments: argparse.Namespace, photos: Collection[Path], n: int) ->
     if is_default and len(photos) >= _MANY_PHOTOS:
         print(f"caplib: for {len(photos):,} photos, the smaller --model en is several times as fast.", file=sys.stderr)
     words, precision = read_words(arguments.words) if arguments.words else [], _precision(arguments)
-    if words:
-        check_takes_words(model.nouns, model.vocabulary)
-    elif "keras" not in sys.modules:  # a program that has loaded Keras has no wait to save, and may have edited a class
-        return fastest_captioner(model, photos=len(photos), precision=precision).iter_captions(photos, n)
-    from caplib.captioner import Captioner
-
-    captioner = Captioner.load(model.path, precision=precision)
+    captioner = Captioner.load(model, precision=precision)
     return (captioner.with_words(words) if words else captioner).iter_captions(photos, n)
 
 
 def _precision(arguments: argparse.Namespace) -> str:
-    from caplib.portable.captioner import check_precision
+    from caplib.portable.cache import check_precision
 
     settings = dict(arguments.set)
     check_precision(precision := settings.pop("precision", "auto").strip())

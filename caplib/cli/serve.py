@@ -25,8 +25,8 @@ def _serve(arguments: argparse.Namespace) -> None:
 
 
 def _show(names: Sequence[str], port: int | None) -> None:
+    from caplib.captioner import ConvertedCaptioner
     from caplib.data.samples import sample_photos
-    from caplib.portable.captioner import fastest_captioner
     from caplib.serve import models, views
 
     folders = models.find_models(names)  # a slip is refused before Gradio loads
@@ -36,7 +36,7 @@ def _show(names: Sequence[str], port: int | None) -> None:
         loaded = []
         for name, folder in folders.items():
             print(f"caplib: loading {name}.", file=sys.stderr)
-            model = models.Model(name, folder, fastest_captioner(folder))
+            model = models.Model(name, folder, ConvertedCaptioner(folder))
             views.result(model, sample_photos()["cat"])  # warms it up before anyone is watching
             loaded.append(model)
         server = web_server(loaded)

@@ -173,6 +173,10 @@ class ModelFolder:
             parts |= {"language_model": self.decoder.model, "untouched": bool(self.untouched)}
         return {"name": self.title, "pretrained": ours, "trained_on": trained_on, **parts, **self.version}
 
+    def digests(self) -> list[str]:
+        """Of the files that it needs, as far as they are there now."""
+        return [store.digest(file) for name in model_files(self.decoder) if (file := self.path / name).is_file()]
+
     def damaged(self) -> CaplibError:
         advice = self._repair("Copy it again.")
         return CaplibError(f"The model in {self.location} is damaged: its files do not fit together. {advice}")

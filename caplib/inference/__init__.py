@@ -1,1 +1,1 @@
-"""From photos to captions, with any encoder and decoder. None of it needs Keras."""
+"""From photos to captions, with any encoder and decoder. Only `loading` needs Keras."""

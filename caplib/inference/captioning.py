@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from caplib.config import SearchConfig
 from caplib.encoders import cache
@@ -24,6 +24,13 @@ def output_vocabulary(vocabulary: Vocabulary, nouns: Nouns | None) -> Vocabulary
     """All that a decoder can say: a copying decoder's new nouns follow its vocabulary."""
     new_words = nouns.new_words(vocabulary) if nouns else None
     return VocabularyWithNouns(vocabulary, new_words) if new_words else vocabulary
+
+
+def give_tokens(decoder: Any, vocabulary: Vocabulary, nouns: Nouns | None) -> None:
+    """Tell a Keras decoder which tokens are special, and which nouns it may copy."""
+    decoder.special_tokens = vocabulary.special_tokens
+    if nouns:
+        decoder.offer(nouns, vocabulary)
 
 
 def token_rules(vocabulary: Vocabulary) -> TokenRules:
@@ -80,3 +87,10 @@ class Captioning:
 
     def _scored(self, hypothesis: Hypothesis) -> ScoredCaption:
         return ScoredCaption(str(self.rules.spell(hypothesis.tokens)), hypothesis.log_probability)
+
+
+class Runner(NamedTuple):
+    """A model's two halves, both in Keras or both in ONNX Runtime."""
+
+    captioning: Captioning
+    encoder: Encoder

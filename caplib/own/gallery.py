@@ -7,6 +7,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 
+from caplib.captioner import Captioner
 from caplib.data import Example
 from caplib.data.demo.layouts import are_drawn
 from caplib.errors import InputWarning
@@ -53,8 +54,6 @@ def _model_with_attention(study: Study, findings: Findings, name: str, stage: Pa
 
 
 def _draw_attention(folder: Path, name: str, examples: Sequence[Example], stage: Path) -> None:
-    from caplib.captioner import Captioner
-
     captioner, preprocessing = Captioner.load(folder), ModelFolder(folder).encoder[0].architecture.preprocessing
     sees_all = preprocessing is not None and preprocessing.squash and preprocessing.resize == preprocessing.side
     for number, start in enumerate(range(0, len(examples), _ATTENTION_PHOTOS), 1):

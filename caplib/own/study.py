@@ -14,8 +14,8 @@ from caplib.evaluation.results import FILES, SCORES
 from caplib.evaluation.tables import score_table
 from caplib.folders.outputs import Outputs
 from caplib.folders.study import SPLIT, SavedStudy
-from caplib.own.export import PAGE, export_model, split_of
 from caplib.own.gallery import draw_gallery
+from caplib.own.outputs import PAGE, copy_model, split_of
 from caplib.own.paper_inputs import BIBLIOGRAPHY, TEXT_FILES, own_writing, study_metadata
 from caplib.plots import fonts
 from caplib.report.build import write_papers
@@ -170,7 +170,7 @@ def _copy_results(workspace: Workspace, study: Study, results: Mapping[str, rang
         recipe = first_model_of(workspace, study, expected(workspace, study, name)[0]).recipe
         scores = store.read_manifest(workspace.results / name / "seed0" / SCORES)
         if source := model_of(recipe, workspace.outputs, scores["training"]):
-            export_model(recipe, source, scores, stage / "models" / name)
+            copy_model(recipe, source, scores, stage / "models" / name)
         else:
             note = f"The model of {name} has been deleted from the study's folder. Its results are used without it."
             warnings.warn(note, InputWarning, stacklevel=1)

@@ -29,7 +29,7 @@ from caplib.folders.lineage import seen_by
 from caplib.folders.model import SHARED_FILES
 from caplib.folders.study import SPLIT
 from caplib.folders.untouched import starting_model
-from caplib.own.export import PAGE, export_model, split_of
+from caplib.own.outputs import PAGE, copy_model, split_of
 from caplib.plots import curves, fonts, pictures, style
 from caplib.store import legacy
 from caplib.store.staging import LEDGER, Destination
@@ -233,7 +233,7 @@ def _write(recipe: "Recipe", systems: Sequence[System], destination: Destination
             stage / IGNORE,
             ignore_list([*_NOT_SHARED, "seeds/", ".lock", LEDGER, *_inputs_in(destination.folder, recipe.corpus)]),
         )
-        export_model(recipe, recipe.folder, trained.facts, stage)
+        copy_model(recipe, recipe.folder, trained.facts, stage)
         store.write_text(stage / PAGE, browse_page(f"Test photos of {recipe.corpus.files[0].name}", test, systems))
         for name, file in files.items():
             store.write_bytes(stage / name, file.read_bytes())

@@ -2,15 +2,14 @@
 
 import hashlib
 import os
-import re
 import shutil
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
 from caplib import host, store
-from caplib.errors import CaplibError, cause_of
-from caplib.folders.model import LARGE, ModelFolder, model_files
+from caplib.errors import CaplibError, cause_of, unknown
+from caplib.folders.model import LARGE, ModelFolder
 from caplib.training import launch
 from caplib.util import backends
 from caplib.util.progress import status
@@ -19,7 +18,7 @@ from caplib.versions import SOURCES_AT_IMPORT
 _ROOM = 2e9  # bytes that must be free. SmolVLM's graphs take 1 GB in float32
 _MOST_BYTES = 3e9  # of other models' graphs. Beyond this, those that were used longest ago are deleted
 _CONVERTERS = ("keras", "onnx", "onnxruntime", "tensorflow", "tf2onnx", "torch", "transformers")
-_OUT_OF_MEMORY = re.compile("MemoryError|ResourceExhausted|alloc")
+_PRECISIONS = ("auto", "float32")  # of a trained model
 _ENVIRONMENT = {
     backends.VARIABLE: "tensorflow",
     launch.VARIABLE: "",
@@ -34,6 +33,11 @@ class NotConvertedError(CaplibError):
     """The model may still run in Keras."""
 
 
+def check_precision(precision: str) -> None:
+    if precision not in _PRECISIONS:
+        raise unknown("precision", precision, _PRECISIONS)
+
+
 def is_quantised(model: ModelFolder, precision: str) -> bool:
     """Only for a model whose validation score was measured with 8-bit weights, by benchmarks/quantisation.py."""
     return precision == "auto" and model.is_pretrained and model.name == LARGE
@@ -45,8 +49,7 @@ def converted_folder(model: ModelFolder, precision: str, *, retry: bool = False)
     A failure that would only come again is noted, and is not waited for a second time unless `retry` is set.
     """
     quantised = is_quantised(model, precision)
-    files = [store.digest(model.path / name) for name in model_files(model.decoder)]
-    folder = store.home() / "onnx" / store.fingerprint(files, _code(), quantised)
+    folder = store.home() / "onnx" / store.fingerprint(model.digests(), _code(), quantised)
     if not store.is_finished(folder, folder.name):
         with store.locked(folder.parent):
             note = store.cached_manifest(folder / store.MANIFEST)
@@ -69,13 +72,11 @@ def _converters() -> list[str]:
 
 
 def _convert(model: ModelFolder, folder: Path, quantised: bool) -> None:
-    from loky import ProcessPoolExecutor
-
     shutil.rmtree(folder, ignore_errors=True)
     _make_room(folder.parent)
     folder.mkdir(exist_ok=True)
     status(f"Converting {model.title} for ONNX Runtime. This is done once.")
-    pool = ProcessPoolExecutor(1, initializer=host.start_worker, initargs=(os.getpid(), False), env=_ENVIRONMENT)
+    pool = host.worker(variables=_ENVIRONMENT)
     try:
         reason = pool.submit(_in_worker, model.path, folder, quantised, _code()).result()
     except RuntimeError as error:  # the worker was killed, perhaps for lack of memory
@@ -95,6 +96,7 @@ def _in_worker(path: Path, folder: Path, quantised: bool, code: str) -> str | No
         raise NotConvertedError("caplib's files have changed since Python loaded them. Restart it, or the kernel")
     try:
         from caplib.portable.conversion import convert
+        from caplib.training.devices import is_out_of_memory
     except Exception as error:  # Keras may run on another backend
         raise NotConvertedError(f"Converting needs TensorFlow and tf2onnx ({cause_of(error)})") from error
     try:
@@ -102,9 +104,9 @@ def _in_worker(path: Path, folder: Path, quantised: bool, code: str) -> str | No
     except (CaplibError, OSError):  # such as a failed download or a full disk
         raise
     except Exception as error:  # of TensorFlow, tf2onnx, PyTorch or ONNX Runtime, whose classes are their own
-        if _OUT_OF_MEMORY.search(reason := cause_of(error)):
-            raise NotConvertedError(reason) from error
-        return reason
+        if is_out_of_memory(error):
+            raise NotConvertedError(cause_of(error)) from error
+        return cause_of(error)
     return None
 
 

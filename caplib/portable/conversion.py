@@ -10,7 +10,6 @@ import caplib.training.devices  # noqa: F401  (loads Keras, so it comes first)
 import numpy as np
 
 from caplib import host, store
-from caplib.captioner import Captioner
 from caplib.decoders import LanguageDecoder
 from caplib.decoders.with_encoder import without_blocks
 from caplib.encoders.families import stated_preprocessing
@@ -18,6 +17,7 @@ from caplib.encoders.loading import load_encoder
 from caplib.encoders.preprocessing import Preprocessing, probe_photo
 from caplib.folders.model import ModelFolder
 from caplib.inference.captioning import output_vocabulary
+from caplib.inference.loading import read_decoder
 from caplib.portable import traced
 from caplib.portable.encoders import finishing, write_encoder
 from caplib.portable.graph import Graph, write_overflow_test
@@ -57,7 +57,7 @@ def convert(path: Path, folder: Path, quantised: bool) -> None:
         probe = _convert_encoder(folder / "encoder.onnx", model, steps, formats)
         host.free_memory()
         bar.update(2)
-        network = Captioner.load(path).decoder
+        network = read_decoder(model)
         tokens = np.random.default_rng(0).integers(len(model.vocabulary), size=(6, 4), dtype="int32")
         tokens[:, 0] = model.vocabulary.special_tokens.start
         wanted = _logits(network, probe.features, tokens)

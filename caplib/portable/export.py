@@ -8,8 +8,7 @@ from pathlib import Path
 from caplib import store
 from caplib.errors import CaplibError
 from caplib.folders.model import ModelFolder, named_model
-from caplib.portable.cache import NotConvertedError, converted_folder
-from caplib.portable.captioner import check_precision
+from caplib.portable.cache import NotConvertedError, check_precision, converted_folder
 from caplib.store.staging import Destination
 from caplib.util.escaping import for_markdown, one_line
 from caplib.versions import PACKAGE

@@ -4,13 +4,11 @@ TensorFlow never frees what XLA has compiled, about 0.5 GB for each model, and P
 gives it all back. A worker trains exactly as this process would, so no model depends on where it was trained.
 """
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from threading import Thread
-
-from loky import ProcessPoolExecutor
+from typing import Any
 
 from caplib import host
 from caplib.systems.plan import Job, Plan
@@ -91,7 +89,7 @@ class _Worker:
 
     def __init__(self, *, quiet: bool = False) -> None:
         self._quiet, self._process = quiet, ""
-        self._pool: ProcessPoolExecutor | None = None
+        self._pool: Any = None
 
     def __enter__(self) -> "_Worker":
         return self
@@ -105,7 +103,7 @@ class _Worker:
         """Whether the job was done. It is not if a notebook has changed caplib's code in memory, for instance."""
         if job.process != self._process or self._pool is None:
             self.__exit__()
-            self._pool = ProcessPoolExecutor(1, initializer=host.start_worker, initargs=(os.getpid(), self._quiet))
+            self._pool = host.worker(quiet=self._quiet)
             self._process = job.process
         with suppress(Exception):
             self._pool.submit(job.run).result()

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from caplib.captioner import Captioner
 from caplib.folders.model import ModelFolder, named_model
 from caplib.images import Photo
-from caplib.inference.captioner import PhotoCaptioner
 from caplib.inference.captions import ScoredCaption
 from caplib.studies.extras import WITH_ATTENTION
 
@@ -30,7 +30,7 @@ class Model:
 
     name: str
     folder: ModelFolder
-    captioner: PhotoCaptioner
+    captioner: Captioner
 
     @property
     def has_attention(self) -> bool:

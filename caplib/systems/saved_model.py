@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from caplib import store
+from caplib.captioner import Captioner
 from caplib.data import Corpus
 from caplib.data.examples import ImageId, photos_of
 from caplib.data.own.inspection import Inspection
 from caplib.data.seen import SeenPhotos
 from caplib.encoders import cache
 from caplib.folders.lineage import seen_by
-from caplib.folders.model import PRETRAINED, ModelFolder, model_files, named_model
+from caplib.folders.model import PRETRAINED, ModelFolder, named_model
 from caplib.folders.study_file import Table
 from caplib.systems.plan import Job
 from caplib.systems.system import OutsideSystem, TestData
@@ -45,7 +46,7 @@ class SavedModel(OutsideSystem):
         return self
 
     def content(self) -> object:
-        return [store.digest(self.model.path / name) for name in model_files(self.model.decoder)]
+        return self.model.digests()
 
     def source(self) -> dict[str, Any]:
         return {"kind": "model", **self.model.described}
@@ -66,11 +67,10 @@ class SavedModel(OutsideSystem):
         return [Job("download", spec.key, spec.download), encoding] if photos else []
 
     def captions(self, test: TestData) -> dict[ImageId, str]:
-        from caplib.captioner import Captioner  # Keras takes seconds to load, and reading a study file needs none
-        from caplib.encoders.loading import load_encoder
+        from caplib.encoders.loading import load_encoder  # it loads Keras, which reading a study file does not need
 
         (spec, key), photos = self.model.encoder, photos_of(test.examples)
         if cache.missing(key, photos):
             cache.extract([load_encoder(spec, key)], photos)
-        captions = Captioner.load(self.model.location).caption_features(cache.Features(key, photos))
+        captions = Captioner.load(self.model).caption_features(cache.Features(key, photos))
         return {example.id: caption for example, caption in zip(test.examples, captions, strict=True)}

@@ -16,7 +16,9 @@ import keras
 
 __all__ = ["device"]
 
-_OUT_OF_MEMORY = re.compile(r"Resource_?Exhausted|out of memory|_ALLOC_FAILED", re.IGNORECASE)
+_OUT_OF_MEMORY = re.compile(
+    r"Resource_?Exhausted|out of memory|_ALLOC_FAILED|MemoryError|bad.alloc|allocate memory", re.IGNORECASE
+)
 _restore_tf32 = ExitStack()  # while TF32 is turned off, this holds what turns it on again
 
 
@@ -71,7 +73,7 @@ def device() -> str:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """Each backend and each of NVIDIA's libraries has its own error for that."""
+    """Each backend, ONNX Runtime and each of NVIDIA's libraries has its own error for that."""
     return bool(_OUT_OF_MEMORY.search(f"{type(error).__name__} {error}"))
 
 

@@ -66,8 +66,6 @@ def _complete(app: Any, page: str, source: list[str]) -> None:
             source[0] += (
                 f"\n{module}\n{'-' * len(module)}\n\n.. automodule:: {module}\n   :members:\n   :undoc-members:\n"
             )
-            if module in ("caplib", "caplib.captioner"):  # other classes would show all that they have from Keras
-                source[0] += "   :inherited-members: tuple\n"
 
 
 def _open_at_readme(app: Any, _error: Any) -> None:

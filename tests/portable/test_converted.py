@@ -11,12 +11,13 @@ import pytest
 from saved_models import saved_model
 
 from caplib import Captioner, store
+from caplib.captioner import ConvertedCaptioner
 from caplib.data.samples import sample_photos
+from caplib.errors import CaplibError
 from caplib.folders.model import named_model
-from caplib.portable import cache, captioner
-from caplib.portable.captioner import ConvertedCaptioner, fastest_captioner
+from caplib.portable import cache, running
 from caplib.portable.graph import Graph, write_overflow_test
-from caplib.portable.runtime import OVERFLOW, Session
+from caplib.portable.runtime import OVERFLOW, GraphError, Session
 
 PHOTOS = list(sample_photos().values())[:3]
 # Runs a script, with every package hidden that an export may not need.
@@ -47,7 +48,14 @@ def graphs(model, request):
     return shutil.copytree(original, request.getfixturevalue("home") / "onnx" / original.name)
 
 
+def converted(model, precision="float32"):
+    """What `Captioner.load` gives in a program that has not loaded Keras."""
+    return ConvertedCaptioner(named_model(model), precision)
+
+
 def by_keras(model, n=2):
+    import caplib.decoders  # noqa: F401  (loads Keras)
+
     found = Captioner.load(model, precision="float32").best_captions(PHOTOS, n)
     return [[(text, pytest.approx(log_probability, abs=0.01)) for text, log_probability in some] for some in found]
 
@@ -63,9 +71,38 @@ def test_the_command_gives_the_captions_of_keras_without_loading_it(model, tmp_p
     assert ending == ["1", "False"] and "broken.jpg" in done.stderr and "Converting" not in done.stderr
 
 
+def test_python_gives_the_captions_of_keras_without_loading_it(model):
+    program = """import json, sys; from caplib import Captioner
+captioner = Captioner.load(sys.argv[1])
+print(json.dumps(captioner.best_captions(sys.argv[2:], 2)))
+assert captioner.attention(sys.argv[2])[0] and captioner.vocabulary.words and "keras" not in sys.modules"""
+    printed = subprocess.check_output([sys.executable, "-c", program, model, *PHOTOS])
+    assert [list(map(tuple, some)) for some in json.loads(printed)] == by_keras(model)
+
+
+def test_a_changed_decoder_is_the_one_that_captions_and_is_saved(model, tmp_path):
+    captioner = converted(model)
+    before = captioner.best_captions(PHOTOS, 2)
+    captioner.decoder.set_weights([-weights for weights in captioner.decoder.get_weights()])
+    captioner.save(tmp_path)
+    assert before != captioner.best_captions(PHOTOS, 2) == by_keras(tmp_path)
+
+
+@pytest.mark.parametrize("then", ["deleted", "replaced"])
+def test_a_loaded_model_does_not_depend_on_its_folder(model, tmp_path, then):
+    captioner, other = converted(folder := shutil.copytree(model, tmp_path / "model")), converted(model)
+    shutil.rmtree(folder)
+    if then == "replaced":
+        other.decoder.set_weights([-weights for weights in other.decoder.get_weights()])
+        other.save(folder)
+    assert captioner.best_captions(PHOTOS, 2) == by_keras(model)
+
+
 def test_attention_maps_are_those_of_keras(model):
-    words, maps = fastest_captioner(model).attention(PHOTOS[0])
-    wanted_words, wanted_maps = Captioner.load(model, precision="float32").attention(PHOTOS[0])
+    captioner = converted(model)
+    words, maps = captioner.attention(PHOTOS[0])
+    assert "decoder" not in vars(captioner) and captioner.decoder
+    wanted_words, wanted_maps = captioner.attention(PHOTOS[0])
     assert words == wanted_words and np.allclose(maps, wanted_maps, atol=1e-3)
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 
@@ -75,23 +112,26 @@ def test_damaged_weights_are_converted_again(model, graphs):
     weights = bytearray((graphs / "encoder.data").read_bytes())
     weights[:400] = bytes(400)  # which ONNX Runtime would run without a word
     (graphs / "encoder.data").write_bytes(weights)
-    found = fastest_captioner(model)
-    assert isinstance(found, ConvertedCaptioner) and found.best_captions(PHOTOS, 2) == by_keras(model)
+    captioner = converted(model)
+    assert captioner.best_captions(PHOTOS, 2) == by_keras(model) and "decoder" not in vars(captioner)
 
 
 def test_without_room_the_model_runs_in_keras(model, home, monkeypatch, capsys):
     monkeypatch.setattr(cache, "_ROOM", 1e30)
-    assert fastest_captioner(model, precision="float32").best_captions(PHOTOS, 2) == by_keras(model)
+    assert converted(model).best_captions(PHOTOS, 2) == by_keras(model)
     assert "runs in Keras" in capsys.readouterr().err
 
 
 def test_keras_goes_on_where_a_graph_fails(model, monkeypatch):
-    converted = fastest_captioner(model, precision="float32")
+    def fail(*_):
+        raise GraphError("no such input")
+
     monkeypatch.setattr("caplib.inference.captioning._BATCHES_AT_ONCE", 1)
-    found = converted.iter_captions(PHOTOS, 2)
+    found = converted(model).iter_captions(PHOTOS, 2)
     first = next(found)
-    converted._converted._encoder._names = ["no such input"]
+    monkeypatch.setattr(Session, "__call__", fail)
     assert [first, *found] == by_keras(model)
+    assert converted(model).attention(PHOTOS[0])[0] == by_keras(model, 1)[0][0][0].split()
 
 
 @pytest.mark.slow
@@ -113,10 +153,10 @@ def test_the_graphs_that_were_used_longest_ago_make_room(graphs, monkeypatch):
 
 @pytest.mark.parametrize(("photos", "precision", "in_keras"), [(5, "auto", 0), (999, "auto", 1), (999, "float32", 0)])
 def test_keras_takes_many_photos_where_it_has_bfloat16(model, monkeypatch, photos, precision, in_keras):
-    monkeypatch.setattr(captioner.provenance, "has_bfloat16", lambda: True)
-    monkeypatch.setattr(captioner.hardware, "nvidia_card", lambda: None)
-    monkeypatch.setattr(captioner.hardware, "is_apple_silicon", lambda: False)
-    assert isinstance(fastest_captioner(model, photos=photos, precision=precision), Captioner) == in_keras
+    monkeypatch.setattr(running.provenance, "has_bfloat16", lambda: True)
+    monkeypatch.setattr(running.hardware, "nvidia_card", lambda: None)
+    monkeypatch.setattr(running.hardware, "is_apple_silicon", lambda: False)
+    assert (running.Graphs(named_model(model), precision).runner(photos) is None) == in_keras
 
 
 def test_only_the_measured_model_is_quantised_and_never_in_float32(model):
@@ -161,3 +201,8 @@ def test_an_export_replaces_an_earlier_one_and_nothing_else(model, caplib, refus
 @pytest.mark.parametrize(("setting", "message"), [("precision=int4", "auto, float32"), ("search.beams=1", "Only prec")])
 def test_other_settings_are_refused(refused, setting, message):
     assert message in refused("caption", PHOTOS[0], "--set", setting)
+
+
+def test_python_refuses_an_unknown_precision(model):
+    with pytest.raises(CaplibError, match="auto, float32"):
+        Captioner.load(model, precision="int4")

@@ -51,7 +51,7 @@ def test_a_saved_model_gives_the_same_captions_in_a_new_process(run, tmp_path):
     examples = run.corpus.test[:10]
     wanted = [run.captions("test")[example.id] for example in examples]
     program = (
-        "import json, sys; from caplib.captioner import Captioner; "
+        "import json, sys; from caplib import Captioner, decoders; "
         "print(json.dumps(Captioner.load(sys.argv[1]).caption(sys.argv[2:])))"
     )
     moved = shutil.copytree(run.folder, tmp_path / "moved")

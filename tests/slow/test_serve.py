@@ -62,7 +62,7 @@ import hashlib
 import numpy as np
 from caplib.images import load_photo
 from caplib.inference.captions import ScoredCaption
-from caplib.portable import captioner
+from caplib import captioner
 
 class Fake:
     def __init__(self, folder):
@@ -78,7 +78,7 @@ class Fake:
     def as_seen(self, photo):
         return load_photo(photo)
 
-captioner.fastest_captioner = Fake
+captioner.ConvertedCaptioner = Fake
 """
 
 

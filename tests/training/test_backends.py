@@ -81,7 +81,7 @@ def test_a_misspelt_backend_is_named(start):
 @pytest.mark.parametrize(
     "program",
     [
-        "from caplib import Captioner",
+        "from caplib import Captioner; Captioner.pretrained('ar').decoder",
         "import caplib.runs",
         "import caplib.encoders.loading",
         "import caplib.encoders.siglip_text",

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 PAGE = "browse.html"
 
 
-def export_model(recipe: "Recipe", source: Path, scores: Mapping[str, Any], folder: Path) -> None:
+def copy_model(recipe: "Recipe", source: Path, scores: Mapping[str, Any], folder: Path) -> None:
     """The model in `source`, as it was scored. Experiments that differ only in name or search share its weights."""
     manifest = store.read_manifest(source / store.MANIFEST)
     manifest["encoder"] = manifest_entry(recipe.experiment.encoder, recipe.encoder_key)  # an old one may hold a path
