@@ -57,7 +57,7 @@ class TransformerDecoder(keras.Model):
         self.region_positions = self.add_weight((regions, width), small, name="region_positions")
         self.photo_norm = layers.LayerNormalization(epsilon=1e-5, name="photo_norm")
 
-        self.words = layers.ReversibleEmbedding(vocabulary_size, word_width, reverse_dtype=products, name="words")
+        self.words, self.products = layers.Embedding(vocabulary_size, word_width, name="words"), products
         self.widen = layers.Identity() if word_width == width else layers.Dense(width, name="widen")
         self.word_dropout = HashedDropout(config.dropout, name="word_dropout")
         self.blocks = [Block(config, policy, name=f"block{n}") for n in range(config.layers)]
@@ -148,7 +148,11 @@ class TransformerDecoder(keras.Model):
 
     def score_words(self, outputs: Tensor, training: bool) -> Tensor:
         """From outputs (B, T, E) to logits (B, T, V): each output's product with each word's embedding."""
-        return ops.add(self.words(outputs, reverse=True), self.word_bias)
+        batch, length, width = ops.shape(outputs)
+        # Both get a first axis of 1. Without it, XLA on a CPU would multiply them in float32.
+        rows, table = ops.reshape(outputs, (1, -1, width)), ops.transpose(self.words.embeddings)[None]
+        logits = ops.matmul(ops.cast(rows, self.products), ops.cast(table, self.products))  # (1, B*T, V)
+        return ops.add(ops.reshape(logits, (batch, length, self.words.input_dim)), self.word_bias)
 
     def first_state(self, batch: int, cached: int) -> tuple[Tensor, list[KeysAndValues]]:
         """No tokens read, and empty caches with room for `cached` of them."""
@@ -161,7 +165,9 @@ class TransformerDecoder(keras.Model):
         count = max(1, round(choices * (1 - self.config.region_dropout)))
         _, drawn = ops.top_k(keras.random.uniform((batch, choices), seed=self.region_seeds), count)  # (B, count)
         kept = ops.pad(drawn + 1, ((0, 0), (1, 0)))  # (B, 1 + count), with the summary's 0 first
-        return ops.take_along_axis(regions, kept[..., None], axis=1), ops.take(positions, kept, axis=0)
+        all_regions = ops.reshape(regions, (-1, self.feature_width))  # (B*R, D), since whole rows are taken fastest
+        rows = kept + (1 + choices) * ops.arange(batch)[:, None]
+        return ops.take(all_regions, rows, axis=0), ops.take(positions, kept, axis=0)
 
 
 class Block(keras.Layer):
