@@ -11,7 +11,7 @@ STUDY_TESTS := tests/decoders/test_attention.py tests/course/test_lessons.py tes
 	tests/cli/test_caption.py tests/evaluation/test_siglip_score.py tests/decoders/test_transformer.py \
 	tests/decoders/test_release_numbers.py tests/decoders/test_copying.py
 
-.PHONY: setup demo lab test test-library test-studies test-all test-slow test-extra-lessons lint check-gpu bench bench-size bench-course bench-captioner bench-commands pretrained outputs site assignments marks FORCE
+.PHONY: setup demo lab test test-library test-studies test-all test-slow test-answers test-extra-lessons lint check-gpu bench bench-size bench-course bench-captioner bench-commands pretrained outputs site assignments marks FORCE
 
 # `make setup EXTRAS=gpu,parquet` adds those extras.
 setup: $(READY)
@@ -71,10 +71,14 @@ test-studies: setup
 
 test-all: lint
 	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[torch,transformers,arabic,parquet,site,serve,browser,marking,metrics-check]'
-	$(MAKE) --no-print-directory --jobs=2 --keep-going test-slow test-library test-studies test-extra-lessons
+	$(MAKE) --no-print-directory --jobs=2 --keep-going test-slow test-answers test-library test-studies test-extra-lessons
 
 test-slow: setup
-	$(PYTEST) -m slow tests
+	$(PYTEST) -m slow tests --ignore=tests/exercises
+
+# Every lesson once more, alone and with its worked answers. It takes as long as `make test`.
+test-answers: setup
+	$(PYTEST) -m slow tests/exercises
 
 test-extra-lessons: setup
 	$(PYTEST) $(EXTRA_LESSONS)

@@ -2,6 +2,7 @@
 
 `python -m benchmarks.commands DATA [NAME ...]`, where DATA holds Flickr8k. With names, only those commands run.
 captioner.py times `caption`, and course.py the lessons, which `run` and `reproduce` execute.
+`translate` needs the arabic extra, and `serve` the serve extra.
 """
 
 import csv
@@ -17,6 +18,7 @@ from benchmarks import fresh
 from caplib import store
 from caplib.data import flickr8k
 from caplib.data.examples import Example
+from caplib.evaluation.results import load_results
 from caplib.store import provenance
 
 RESULTS = Path(__file__).with_name("commands.json")
@@ -95,6 +97,9 @@ def cases(data: Path, scratch: Path) -> dict[str, dict[str, Case]]:
     }
     found = {name: {f"{n} photos": on_captions(name, inputs(n)) for n in counts} for name, counts in sizes.items()}
     shutil.copytree(_COMMITTED / "model1", scratch / "one" / "model1")
+    for name, system in load_results(_COMMITTED).items():
+        if system.facts["profile"] == "mini":
+            shutil.copytree(_COMMITTED / name, scratch / "mini" / name)
 
     def report(results: Path) -> Case:
         return Case(
@@ -108,7 +113,22 @@ def cases(data: Path, scratch: Path) -> dict[str, dict[str, Case]]:
             lambda home, out: fresh.call(home, "caplib.portable.export.export_model", model, out),
         )
 
+    def publish(results: Path) -> Case:
+        def command(home: Path, out: Path) -> dict[str, float]:
+            shutil.copytree(results, home / "runs" / "mini" / "results")
+            return fresh.command(home, "publish", "--results", out)
+
+        return Case(command)
+
+    def translate(count: int) -> Case:
+        lines = (f"{each.photo.name}#0\t{each.captions[0]}\n" for each in examples[:count])
+        store.write_text(file := scratch / f"{count}.token.txt", "".join(lines))
+        options = ("--to", "de", "--translator", "google-t5/t5-small")
+        return Case(lambda home, out: fresh.command(home, "translate", file, "--out", f"{out}.txt", *options))
+
     return found | {
+        "publish": {"one experiment": publish(scratch / "one"), "all results": publish(scratch / "mini")},
+        "translate": {f"{count} captions": translate(count) for count in (10, 200)},
         "report": {"one experiment": report(scratch / "one"), "all results": report(_COMMITTED)},
         "export": {"en": export("en"), "en-large": export("en-large")},
         "serve": {"first use": Case(lambda home, _: fresh.program(home, _SERVE))},

@@ -163,8 +163,8 @@ class Captioner:
         """
         photos = listed_photos(photos, "iter_captions")
         check_caption_count(n)
-        captioning, encoder = self._runner(len(photos))
-        yield from captioning.of_photos(encoder, photos, n, search or self.search)
+        runner = self._runner(len(photos))
+        yield from runner.captioning.of_photos(runner.encoder, photos, n, search or self.search)
 
     def attention(self, photo: Photo) -> tuple[list[str], Floats]:
         """Caption a photo, and show where the decoder looked as it chose each word.
@@ -177,9 +177,9 @@ class Captioner:
             photo as `as_seen` gives it, which for some encoders is a central crop. A word of several subwords has the
             mean of their maps. A transformer's map adds up to less than 1: the rest went to the summary or to nouns.
         """
-        captioning, encoder = self._runner(1)
-        features, tokens = captioning.best_tokens(encoder, photo, self.search)
-        return attention_maps(*self._attending(captioning), self._output_vocabulary, features, tokens)
+        runner = self._runner(1)
+        features, tokens = runner.captioning.best_tokens(runner.encoder, photo, self.search)
+        return attention_maps(runner.decoder, runner.kind, self._output_vocabulary, features, tokens)
 
     def as_seen(self, photo: Photo) -> Pixels:
         """A photo's RGB pixels (H, W, 3) as the encoder resizes and crops it. The attention maps lie over these."""
@@ -237,7 +237,7 @@ class Captioner:
 
     def _runner(self, photos: int) -> Runner:
         """What captions this many photos."""
-        return Runner(self._captioning, self._encoder)
+        return Runner(self._captioning, self._encoder, self.decoder, self.decoder.config.kind)
 
     @property
     def _captioning(self) -> Captioning:
@@ -246,10 +246,6 @@ class Captioner:
     @cached_property
     def _output_vocabulary(self) -> Vocabulary:
         return output_vocabulary(self.vocabulary, self.nouns)
-
-    def _attending(self, captioning: Captioning) -> tuple[Any, str]:
-        """A decoder whose `advance` also gives its attention weights, and its kind."""
-        return self.decoder, self.decoder.config.kind
 
     @cached_property
     def _encoder(self) -> Encoder:
@@ -313,9 +309,6 @@ class ConvertedCaptioner(Captioner):
         if "decoder" in vars(self):  # its weights may have been changed since
             self._graphs.close()
         return self._graphs.runner(photos) or super()._runner(photos)
-
-    def _attending(self, captioning: Captioning) -> tuple[Any, str]:
-        return self.decoder if self._graphs.is_closed else captioning.decoder, self._saved.decoder.kind
 
 
 def _bytes_of(file: Path) -> bytes:

@@ -124,6 +124,7 @@ class ModelFolder:
         if isinstance(self.decoder, LanguageConfig):
             note_if_near(self.decoder.model, self.decoder.version, path)
         self.nouns = Nouns.load(path / NOUNS) if NOUNS in model_files(self.decoder) else None
+        self.digests = self._digests_now()  # of the files that it needs
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -173,8 +174,11 @@ class ModelFolder:
             parts |= {"language_model": self.decoder.model, "untouched": bool(self.untouched)}
         return {"name": self.title, "pretrained": ours, "trained_on": trained_on, **parts, **self.version}
 
-    def digests(self) -> list[str]:
-        """Of the files that it needs, as far as they are there now."""
+    def has_changed(self) -> bool:
+        """Whether its files have been replaced or deleted since they were read."""
+        return self._digests_now() != self.digests
+
+    def _digests_now(self) -> list[str]:
         return [store.digest(file) for name in model_files(self.decoder) if (file := self.path / name).is_file()]
 
     def damaged(self) -> CaplibError:

@@ -94,3 +94,5 @@ class Runner(NamedTuple):
 
     captioning: Captioning
     encoder: Encoder
+    decoder: Any  # its `advance` also gives attention weights, which a compiled one's does not
+    kind: str

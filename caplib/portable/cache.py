@@ -49,7 +49,7 @@ def converted_folder(model: ModelFolder, precision: str, *, retry: bool = False)
     A failure that would only come again is noted, and is not waited for a second time unless `retry` is set.
     """
     quantised = is_quantised(model, precision)
-    folder = store.home() / "onnx" / store.fingerprint(model.digests(), _code(), quantised)
+    folder = store.home() / "onnx" / store.fingerprint(model.digests, _code(), quantised)
     if not store.is_finished(folder, folder.name):
         with store.locked(folder.parent):
             note = store.cached_manifest(folder / store.MANIFEST)
@@ -72,6 +72,7 @@ def _converters() -> list[str]:
 
 
 def _convert(model: ModelFolder, folder: Path, quantised: bool) -> None:
+    _check_unchanged(model)
     shutil.rmtree(folder, ignore_errors=True)
     _make_room(folder.parent)
     folder.mkdir(exist_ok=True)
@@ -83,11 +84,18 @@ def _convert(model: ModelFolder, folder: Path, quantised: bool) -> None:
         raise NotConvertedError(cause_of(error)) from error
     finally:
         pool.shutdown(kill_workers=True)
+    _check_unchanged(model)
     if reason:
         shutil.rmtree(folder, ignore_errors=True)
         store.write_manifest(folder / store.MANIFEST, failed_with=_converters(), reason=reason)
         raise NotConvertedError(reason)
     store.finish(folder, fingerprint=folder.name)
+
+
+def _check_unchanged(model: ModelFolder) -> None:
+    """The worker reads the folder, and its graphs are kept under the digests of the model that was loaded."""
+    if model.has_changed():
+        raise NotConvertedError("Its folder has changed since it was loaded")
 
 
 def _in_worker(path: Path, folder: Path, quantised: bool, code: str) -> str | None:

@@ -24,7 +24,7 @@ class Graphs:
     """A model's graphs, which are converted and opened at their first use. Once closed, they stay so."""
 
     def __init__(self, model: ModelFolder, precision: str) -> None:
-        self._model, self._precision, self._digests = model, precision, model.digests()
+        self._model, self._precision = model, precision
         self._open: Runner | None = None
         self.is_closed = False
 
@@ -57,8 +57,6 @@ class Graphs:
         self.close()
 
     def _opened(self, workers: int, threads: int) -> Runner:
-        if self._model.digests() != self._digests:
-            raise NotConvertedError("Its folder has changed since it was loaded")
         converted = ConvertedModel(converted_folder(self._model, self._precision), threads)
         turns = threading.Semaphore(workers)
 
@@ -68,7 +66,8 @@ class Graphs:
 
         (spec, key), load = self._model.encoder, converted.preprocessing.load
         encoder = _Encoder(spec=spec, key=key, precision="auto", batch=1, load=load, trunk=trunk)
-        return Runner(Captioning(converted.decoder, converted.rules, workers=workers), encoder)
+        captioning = Captioning(converted.decoder, converted.rules, workers=workers)
+        return Runner(captioning, encoder, converted.decoder, self._model.decoder.kind)
 
     def _keras_has_faster_arithmetic(self) -> bool:
         """On a CPU, what bfloat16 gains in the encoder is lost again in a language model."""

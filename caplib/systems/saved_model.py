@@ -46,7 +46,7 @@ class SavedModel(OutsideSystem):
         return self
 
     def content(self) -> object:
-        return self.model.digests()
+        return self.model.digests
 
     def source(self) -> dict[str, Any]:
         return {"kind": "model", **self.model.described}

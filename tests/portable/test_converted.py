@@ -89,13 +89,13 @@ def test_a_changed_decoder_is_the_one_that_captions_and_is_saved(model, tmp_path
 
 
 @pytest.mark.parametrize("then", ["deleted", "replaced"])
-def test_a_loaded_model_does_not_depend_on_its_folder(model, tmp_path, then):
+def test_a_loaded_model_does_not_depend_on_its_folder(model, home, tmp_path, then):
     captioner, other = converted(folder := shutil.copytree(model, tmp_path / "model")), converted(model)
     shutil.rmtree(folder)
     if then == "replaced":
         other.decoder.set_weights([-weights for weights in other.decoder.get_weights()])
         other.save(folder)
-    assert captioner.best_captions(PHOTOS, 2) == by_keras(model)
+    assert captioner.best_captions(PHOTOS, 2) == by_keras(model) and not list(home.rglob("*.onnx"))
 
 
 def test_attention_maps_are_those_of_keras(model):
