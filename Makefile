@@ -3,13 +3,14 @@ RELEASE := e47687e
 READY := .venv/.installed
 PYTEST := $(BIN)/pytest --nbval-lax --nbval-current-env
 STUDY_LESSONS := $(sort $(wildcard notebooks/00*.ipynb notebooks/2[89]*.ipynb notebooks/65*.ipynb notebooks/7*.ipynb \
-	notebooks/8[456]*.ipynb notebooks/9*.ipynb))
-# It needs the transformers extra, so only test-all runs it.
-EXTRA_LESSONS := $(wildcard notebooks/87*.ipynb)
+	notebooks/8[456]*.ipynb notebooks/9[05]*.ipynb))
+# Only test-all runs these: the first needs the transformers extra, and the second takes six minutes.
+EXTRA_LESSONS := $(wildcard notebooks/87*.ipynb notebooks/92*.ipynb)
 # These need none of the lessons of the other half, and even out the two.
 STUDY_TESTS := tests/decoders/test_attention.py tests/course/test_lessons.py tests/test_pretrained.py \
 	tests/cli/test_caption.py tests/evaluation/test_siglip_score.py tests/decoders/test_transformer.py \
-	tests/decoders/test_release_numbers.py tests/decoders/test_copying.py
+	tests/decoders/test_release_numbers.py tests/decoders/test_copying.py tests/decoders/test_language.py \
+	tests/report/test_report.py
 
 .PHONY: setup demo lab test test-library test-studies test-all test-slow test-answers test-extra-lessons lint check-gpu bench bench-size bench-course bench-captioner bench-commands pretrained outputs site assignments marks FORCE
 
@@ -70,7 +71,7 @@ test-studies: setup
 	$(PYTEST) $(STUDY_LESSONS) $(STUDY_TESTS) --doctest-modules caplib
 
 test-all: lint
-	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[torch,transformers,arabic,parquet,site,serve,browser,marking,metrics-check]'
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[torch,transformers,timm,arabic,parquet,site,serve,browser,marking,metrics-check]'
 	$(MAKE) --no-print-directory --jobs=2 --keep-going test-slow test-answers test-library test-studies test-extra-lessons
 
 test-slow: setup

@@ -73,7 +73,7 @@ class CopyingDecoder(keras.Model):
         scores = ops.einsum("bd,nd->bn", summary, self.noun_vectors) - self.deductions
         count = min(self.config.nouns, len(self.noun_tokens))
         boosts = self._boosts(scores, count)
-        scores, chosen = ops.top_k(scores, count)  # (B, K), best first
+        scores, chosen = _best(scores, count)  # (B, K), best first
 
         vectors = (ops.take(self.noun_vectors, chosen, axis=0) - self.mean_noun) * self.feature_width**0.5  # (B, K, D)
         standing = _SCORE_SCALE * ops.stack([scores, scores - scores[:, :1]], axis=-1)  # alone, and against the best
@@ -122,7 +122,7 @@ class CopyingDecoder(keras.Model):
         pointed = pointed + boosts[:, None] * ops.cast(ops.sum(said, axis=-1, keepdims=True) == 0, "float32")
         pointed = ops.where(said > 0, _IMPOSSIBLE, pointed)
         one_hot = ops.cast(noun_tokens[:, :, None] == ops.arange(self.all_tokens), "float32")  # (B, K, V)
-        logits = ops.where(ops.max(one_hot, axis=1, keepdims=True) > 0, ops.matmul(pointed, one_hot), logits)
+        logits = ops.where(ops.max(one_hot, axis=1, keepdims=True) > 0, 0.0, logits) + ops.matmul(pointed, one_hot)
         return ops.reshape(logits, (captions, length, self.all_tokens)), (state, said_new[:, -1]), attention
 
     def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:
@@ -132,6 +132,16 @@ class CopyingDecoder(keras.Model):
         captions = ops.shape(tokens)[0]
         state = self.transformer.first_state(captions, cached=0), ops.zeros((captions, said_new.shape[1]))
         return self.advance(tokens, memory, state, training)[0]
+
+
+def _best(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """As `ops.top_k`, which on a CPU is slow to find a few among many."""
+    values, places = [], []
+    for _ in range(count):
+        values.append(ops.max(scores, axis=1))
+        places.append(ops.argmax(scores, axis=1))
+        scores = ops.where(ops.arange(scores.shape[1]) == places[-1][:, None], _IMPOSSIBLE, scores)
+    return ops.stack(values, axis=1), ops.stack(places, axis=1)
 
 
 def _built(layer: keras.Layer, width: int) -> keras.Layer:

@@ -19,12 +19,12 @@ from caplib.config.language_models import Sizes
 from caplib.decoders.transformer import KeysAndValues, Tensor, causal_mask
 from caplib.store.model_files import Checkpoint
 from caplib.training.checkpoint import mark_as_pretrained
-from caplib.training.devices import policy_of
+from caplib.training.devices import gpu, policy_of
 from caplib.util.arrays import Floats
 
 __all__ = ["LanguageDecoder"]
 
-_SEARCH_VALUES = 60e6  # of keys and values, that a search holds at once
+_SEARCH_VALUES = 30e6  # of keys and values, that a search holds at once. A GPU takes twice as many
 
 
 class LanguageDecoder(keras.Model):
@@ -59,7 +59,7 @@ class LanguageDecoder(keras.Model):
         self.start_token = model.vocabulary("en").special_tokens.start
         self.prompt_length = len(self.before_photo) + config.side**2 + len(self.after_photo)
         cached_values = 2 * sizes.layers * sizes.key_heads * sizes.head_width * (self.prompt_length + config.window)
-        self.search_rows = int(_SEARCH_VALUES // cached_values)
+        self.search_rows = int(_SEARCH_VALUES * (2 if gpu() else 1) // cached_values)
 
         embeddings = weights["embed_tokens.weight"]  # (V, width)
         self.words = frozen(self, embeddings, products)

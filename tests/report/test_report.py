@@ -96,15 +96,16 @@ def test_a_latex_table_with_long_headings_and_names_fits_the_page(texts, figures
     assert typeset_within_the_page(r"\centering" + table, tmp_path).count("[gender]") == figures
 
 
-def test_the_committed_report_rebuilds_twice_alike_without_keras(tmp_path):
+@pytest.mark.parametrize("builds", ["a", pytest.param("ab", marks=pytest.mark.slow)])
+def test_the_committed_report_rebuilds_alike_without_keras(tmp_path, builds):
     program = (
         "import sys; from caplib.cli import main; assert main(['report', '--out', sys.argv[1]]) == 0; "
         "assert not {'keras', 'tensorflow'} & set(sys.modules)"
     )
-    runs = [subprocess.Popen([sys.executable, "-c", program, tmp_path / name], cwd=PROJECT) for name in "ab"]
-    assert [run.wait() for run in runs] == [0, 0]
-    built = files_in(tmp_path / "a")
-    assert built == files_in(tmp_path / "b")
+    runs = [subprocess.Popen([sys.executable, "-c", program, tmp_path / name], cwd=PROJECT) for name in builds]
+    assert [run.wait() for run in runs] == [0] * len(builds)
+    for again in builds[1:]:
+        assert files_in(tmp_path / again) == files_in(tmp_path / "a")
     assert files_in(tmp_path / "a" / "report" / "tables") == files_in(PROJECT / "report" / "tables")
     committed = [*PROJECT.glob("figures/*.pdf"), *PROJECT.glob("report/results/figures/*.pdf")]
     stems = [*(pdf.stem for pdf in committed), "gallery_people_resnet50_samples"]  # that is committed only in the paper

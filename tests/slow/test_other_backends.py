@@ -43,8 +43,11 @@ def test_every_kind_of_work_gives_tensorflows_values(other_backend, on_tensorflo
 
 
 def test_the_core_lessons_run(other_backend):
-    command = [sys.executable, "-m", "caplib", "run", "--only", *CORE_LESSONS]
-    assert subprocess.run(command, env=os.environ | other_backend).returncode == 0
+    """Lesson 29 imports KerasHub as any program does, and that loads TensorFlow wherever it is installed."""
+    command, variables = [sys.executable, "-m", "caplib", "run", "--only"], os.environ | other_backend
+    assert subprocess.run([*command, *(n for n in CORE_LESSONS if n != "29")], env=variables).returncode == 0
+    variables["PYTHONPATH"] = os.environ.get("PYTHONPATH", "")
+    assert subprocess.run([*command, "29"], env=variables).returncode == 0
 
 
 RESUMING = """

@@ -50,11 +50,9 @@ def _described(name, thing):
             else "*" * (each.kind is each.KEYWORD_ONLY) + each.name + "=" * (each.default is not each.empty)
             for each in inspect.signature(function).parameters.values()
         ]
-    owners = [each for each in getattr(thing, "__mro__", ()) if each is thing or each.__module__.startswith("caplib.")]
-    for owner in reversed(owners):
-        for member, value in vars(owner).items():
-            if not member.startswith("_"):
-                found |= _described(f"{name}.{member}", value)
+    for member, value in vars(thing).items() if inspect.isclass(thing) else ():
+        if not member.startswith("_"):
+            found |= _described(f"{name}.{member}", value)
     return found
 
 
@@ -64,8 +62,9 @@ def artefacts(folder):
     sys.path.insert(0, str(HERE.parent))
     import made_up
 
-    from caplib.captioner import Captioner, new_decoder
+    from caplib.captioner import Captioner
     from caplib.config import AttentionConfig, MergeConfig, SearchConfig, TransformerConfig
+    from caplib.decoders import new_decoder
     from caplib.encoders import cache
     from caplib.encoders.loading import load_encoder
     from caplib.encoders.specs import encoder_spec
