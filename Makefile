@@ -71,7 +71,7 @@ test-studies: setup
 	$(PYTEST) $(STUDY_LESSONS) $(STUDY_TESTS) --doctest-modules caplib
 
 test-all: lint
-	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[torch,transformers,timm,arabic,parquet,site,serve,browser,marking,metrics-check]'
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[torch,transformers,arabic,parquet,site,serve,browser,marking,metrics-check]'
 	$(MAKE) --no-print-directory --jobs=2 --keep-going test-slow test-answers test-library test-studies test-extra-lessons
 
 test-slow: setup

@@ -63,7 +63,7 @@ def _caption(arguments: argparse.Namespace) -> int:
 def _trained(arguments: argparse.Namespace, photos: Collection[Path], n: int) -> Iterator[Any]:
     from caplib.captioner import Captioner
     from caplib.folders.model import LARGE, ModelFolder, named_model, pretrained_folder
-    from caplib.text.nouns import read_words
+    from caplib.text.nouns import check_takes_words, read_words
 
     lang = arguments.lang
     is_default = arguments.model is None and lang in (None, "en") and not arguments.words
@@ -78,6 +78,8 @@ def _trained(arguments: argparse.Namespace, photos: Collection[Path], n: int) ->
     if is_default and len(photos) >= _MANY_PHOTOS:
         print(f"caplib: for {len(photos):,} photos, the smaller --model en is several times as fast.", file=sys.stderr)
     words, precision = read_words(arguments.words) if arguments.words else [], _precision(arguments)
+    if words:  # before a large model is loaded
+        check_takes_words(model.nouns, model.vocabulary)
     captioner = Captioner.load(model, precision=precision)
     return (captioner.with_words(words) if words else captioner).iter_captions(photos, n)
 

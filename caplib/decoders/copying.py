@@ -136,11 +136,12 @@ class CopyingDecoder(keras.Model):
 
 def _best(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """As `ops.top_k`, which on a CPU is slow to find a few among many."""
-    values, places = [], []
+    values, places, numbers = [], [], ops.arange(scores.shape[1])
     for _ in range(count):
-        values.append(ops.max(scores, axis=1))
-        places.append(ops.argmax(scores, axis=1))
-        scores = ops.where(ops.arange(scores.shape[1]) == places[-1][:, None], _IMPOSSIBLE, scores)
+        values.append(largest := ops.max(scores, axis=1))
+        # This is an argmax. Keras's own cannot be converted to ONNX.
+        places.append(ops.min(ops.where(scores < largest[:, None], scores.shape[1], numbers), axis=1))
+        scores = ops.where(numbers == places[-1][:, None], _IMPOSSIBLE, scores)
     return ops.stack(values, axis=1), ops.stack(places, axis=1)
 
 
