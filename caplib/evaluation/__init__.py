@@ -17,3 +17,7 @@ def __getattr__(name: str) -> Any:
     from caplib.evaluation.comparing import compare
 
     return compare
+
+
+def __dir__() -> list[str]:
+    return [*globals(), "compare"]

@@ -44,15 +44,14 @@ autodoc_preserve_defaults = True
 autodoc_inherit_docstrings = False  # Keras's are Markdown
 
 
-def _public_names() -> dict[str, list[str]]:
-    """Each module's `__all__`, unless it is empty. Sphinx would miss a name that is imported only when asked for."""
-    found = {}
+def _public_modules() -> list[str]:
+    """Those whose `__all__` names something."""
+    found = []
     for path in sorted((ROOT / "caplib").rglob("*.py")):
-        module = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
-        for statement in map(ast.unparse, ast.parse(path.read_text(encoding="utf-8")).body):
-            if statement.startswith("__all__ = ['"):
-                found[module] = ast.literal_eval(statement.removeprefix("__all__ = "))
-    return dict(sorted(found.items()))
+        statements = map(ast.unparse, ast.parse(path.read_text(encoding="utf-8")).body)
+        if any(statement.startswith("__all__ = ['") for statement in statements):
+            found.append(".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"))
+    return sorted(found)
 
 
 def _complete(app: Any, page: str, source: list[str]) -> None:
@@ -63,9 +62,10 @@ def _complete(app: Any, page: str, source: list[str]) -> None:
     elif Path(page).parent.name == "tables":
         source[0] = f"---\norphan: true\n---\n# {Path(page).name.replace('_', ': ', 1).capitalize()}\n\n{source[0]}"
     elif page == "docs/site/reference":
-        for module, names in _public_names().items():
-            options = f"   :members: {', '.join(names)}\n   :undoc-members:\n"
-            source[0] += f"\n{module}\n{'-' * len(module)}\n\n.. automodule:: {module}\n{options}"
+        for module in _public_modules():
+            source[0] += (
+                f"\n{module}\n{'-' * len(module)}\n\n.. automodule:: {module}\n   :members:\n   :undoc-members:\n"
+            )
 
 
 def _open_at_readme(app: Any, _error: Any) -> None:
