@@ -80,7 +80,7 @@ def compiled_transformer(model: keras.Model, graph: Network) -> tuple[Callable[[
     """
     has_many_patches = graph.block_inputs[0].shape[1] > _MANY_PATCHES
     batch = 64 if devices.gpu() else 1 if has_many_patches else 2
-    return compiled(model, batch, xla=True, at_once=2 if has_many_patches else 8), batch
+    return compiled(model, batch, xla=True, at_once=1 if has_many_patches else 8), batch
 
 
 def in_batches_that_fit(run: Callable[[Any, int], Floats], batch: int) -> Callable[[Any], Floats]:

@@ -129,7 +129,7 @@ def test_a_killed_job_resumes_and_ends_as_an_unbroken_one(data, tmp_path, on_two
 def test_a_model_captions_the_same_under_the_other_backend(on_tensorflow, on_jax):
     program = (
         "import json, sys; from caplib import Captioner, decoders; "
-        "print(json.dumps(Captioner.load(sys.argv[1]).caption(sys.argv[2:])))"
+        "print(json.dumps(Captioner.load(sys.argv[1], precision='float32').caption(sys.argv[2:])))"
     )
     for made, backend in ((on_tensorflow, "jax"), (on_jax, "tensorflow")):
         variables = os.environ | {"KERAS_BACKEND": backend, "CAPLIB_HOME": str(made["home"])}
