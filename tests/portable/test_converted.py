@@ -90,7 +90,8 @@ def test_a_changed_decoder_is_the_one_that_captions_and_is_saved(model, tmp_path
 
 @pytest.mark.parametrize("then", ["deleted", "replaced"])
 def test_a_loaded_model_does_not_depend_on_its_folder(model, home, tmp_path, then):
-    captioner, other = converted(folder := shutil.copytree(model, tmp_path / "model")), converted(model)
+    folder = shutil.copytree(model.parent, tmp_path / "with its encoder") / model.name
+    captioner, other = converted(folder), converted(model)
     shutil.rmtree(folder)
     if then == "replaced":
         other.decoder.set_weights([-weights for weights in other.decoder.get_weights()])
