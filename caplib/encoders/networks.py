@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import keras
@@ -51,11 +52,11 @@ def keras_hub_backbone(spec: EncoderSpec, **options: Any) -> keras.Model:
         return keras_hub.models.Backbone.from_preset(str(spec.files.download()), **options)
 
 
-def compiled(model: keras.Model, batch: int, xla: bool = False, at_once: int = 8) -> Callable[[Any], Floats]:
+def compiled(model: keras.Model, batch: int, xla: bool = False, in_turn: bool = False) -> Callable[[Any], Floats]:
     """The model, compiled once: a short batch is padded.
 
     On a CPU, XLA's convolutions are slower than TensorFlow's own, and its attention is faster.
-    There, up to `at_once` threads may each run a batch.
+    There, several threads may each run a batch, unless they must go `in_turn`.
     """
     run = model.predict_on_batch
     if devices.backend() == "tensorflow":
@@ -63,7 +64,7 @@ def compiled(model: keras.Model, batch: int, xla: bool = False, at_once: int = 8
 
         run = tf.function(model, autograph=False, jit_compile=xla)
     # JAX frees the model's weights under any other call, PyTorch uses every core, and a GPU's memory is scarce.
-    turn = threading.Semaphore(at_once if devices.backend() == "tensorflow" and not devices.gpu() else 1)
+    turn = threading.Lock() if in_turn or devices.backend() != "tensorflow" or devices.gpu() else nullcontext()
 
     def padded(rows: Any, size: int) -> Floats:
         with turn:
@@ -80,7 +81,7 @@ def compiled_transformer(model: keras.Model, graph: Network) -> tuple[Callable[[
     """
     has_many_patches = graph.block_inputs[0].shape[1] > _MANY_PATCHES
     batch = 64 if devices.gpu() else 1 if has_many_patches else 2
-    return compiled(model, batch, xla=True, at_once=1 if has_many_patches else 8), batch
+    return compiled(model, batch, xla=True, in_turn=has_many_patches), batch
 
 
 def in_batches_that_fit(run: Callable[[Any, int], Floats], batch: int) -> Callable[[Any], Floats]:

@@ -54,7 +54,8 @@ def _model_with_attention(study: Study, findings: Findings, name: str, stage: Pa
 
 
 def _draw_attention(folder: Path, name: str, examples: Sequence[Example], stage: Path) -> None:
-    captioner, preprocessing = Captioner.load(folder), ModelFolder(folder).encoder[0].architecture.preprocessing
+    model = ModelFolder(folder)
+    captioner, preprocessing = Captioner.load(model), model.encoder[0].architecture.preprocessing
     sees_all = preprocessing is not None and preprocessing.squash and preprocessing.resize == preprocessing.side
     for number, start in enumerate(range(0, len(examples), _ATTENTION_PHOTOS), 1):
         rows = []

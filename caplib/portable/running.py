@@ -26,7 +26,7 @@ class Graphs:
     def __init__(self, model: ModelFolder, precision: str) -> None:
         self._model, self._precision = model, precision
         self._open: Runner | None = None
-        self.is_closed = False
+        self._is_closed = False
 
     def runner(self, photos: int) -> Runner | None:
         """What captions this many photos, or None if Keras should.
@@ -37,7 +37,7 @@ class Graphs:
             self.close()
         cores = min(hardware.cores(), hardware.physical_cores())  # ONNX Runtime would count those of other jobs too
         workers = min(cores, _MOST_WORKERS) if photos >= _PHOTOS_A_WORKER * cores else 1
-        if self.is_closed or (self._open and self._open.captioning.workers == workers):
+        if self._is_closed or (self._open and self._open.captioning.workers == workers):
             return self._open
         self._open = None  # so that two are never in memory
         try:
@@ -49,7 +49,7 @@ class Graphs:
         return self._open
 
     def close(self) -> None:
-        self._open, self.is_closed = None, True
+        self._open, self._is_closed = None, True
 
     def give_up(self, error: Exception) -> None:
         reason = error if isinstance(error, NotConvertedError) else cause_of(error)
