@@ -11,8 +11,10 @@ STUDY_TESTS := tests/decoders/test_attention.py tests/course/test_lessons.py tes
 	tests/cli/test_caption.py tests/evaluation/test_siglip_score.py tests/decoders/test_transformer.py \
 	tests/decoders/test_release_numbers.py tests/decoders/test_copying.py tests/decoders/test_language.py \
 	tests/report/test_report.py
+# The lessons on JAX, PyTorch, Colab and Kaggle are half of the slow tests.
+PLATFORM_TESTS := tests/slow/test_other_backends.py tests/slow/test_colab.py
 
-.PHONY: setup demo lab test test-library test-studies test-all test-slow test-answers test-extra-lessons lint check-gpu bench bench-size bench-course bench-captioner bench-commands pretrained outputs site assignments marks FORCE
+.PHONY: setup demo lab test test-library test-studies test-all test-slow test-platforms test-answers test-extra-lessons lint check-gpu bench bench-size bench-course bench-captioner bench-commands pretrained outputs site assignments marks FORCE
 
 # `make setup EXTRAS=gpu,parquet` adds those extras.
 setup: $(READY)
@@ -72,10 +74,13 @@ test-studies: setup
 
 test-all: lint
 	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[torch,transformers,arabic,parquet,site,serve,browser,marking,metrics-check]'
-	$(MAKE) --no-print-directory --jobs=2 --keep-going test-slow test-answers test-library test-studies test-extra-lessons
+	$(MAKE) --no-print-directory --jobs=2 --keep-going test-slow test-platforms test-answers test-extra-lessons test-library test-studies
 
 test-slow: setup
-	$(PYTEST) -m slow tests --ignore=tests/exercises
+	$(PYTEST) -m slow tests $(addprefix --ignore=,tests/exercises $(PLATFORM_TESTS))
+
+test-platforms: setup
+	$(PYTEST) -m slow $(PLATFORM_TESTS)
 
 # Every lesson once more, alone and with its worked answers. It takes as long as `make test`.
 test-answers: setup

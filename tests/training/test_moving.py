@@ -68,6 +68,9 @@ class Failing(PhotoBatches):
         RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB."),
         RuntimeError("MPS backend out of memory (MPS allocated: 8.9 GB)"),
         RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+        RuntimeError("DefaultCPUAllocator: can't allocate memory: you tried to allocate 8589934592 bytes."),
+        RuntimeError("[ONNXRuntimeError] : 1 : FAIL : Exception during initialization: std::bad_alloc"),
+        MemoryError(),
     ],
 )
 def test_running_out_of_memory_names_the_batch_size_and_loses_no_epoch(tmp_path, unbroken, error):
