@@ -47,7 +47,7 @@ class Graph:
         self._data = file.with_suffix(".data")
         self._data.unlink(missing_ok=True)
         self._graph = onnx.GraphProto(name=file.stem)
-        self._constants: set[Value] = set()
+        self._constants: dict[Value, onnx.TensorProto] = {}
 
     def input(self, name: str, dtype: str, shape: list[Any]) -> Value:
         kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
@@ -71,9 +71,19 @@ class Graph:
             array = array.astype("float32")
         name = f"{array.dtype}{array.shape}_{hashlib.sha256(array.data).hexdigest()[:16]}"
         if name not in self._constants:
-            self._constants.add(name)
-            self._graph.initializer.append(stored(self._data, name, array))
+            self._constants[name] = stored(self._data, name, array)
+            self._graph.initializer.append(self._constants[name])
         return name
+
+    def _unshared(self, values: Any) -> Value:
+        """A constant under a name that nothing else uses.
+
+        Where sums overflow, ONNX Runtime rewrites each 8-bit kernel, and fails on one that two products share.
+        """
+        alias = self._graph.initializer.add()
+        alias.CopyFrom(self._constants[self.constant(values)])
+        alias.name += f"_{len(self._graph.node)}"
+        return alias.name
 
     def dense(self, vectors: Value, kernel: Floats, bias: Floats | None = None) -> Value:
         """Vectors (B, T, inputs) times a kernel (inputs, outputs)."""
@@ -104,7 +114,7 @@ class Graph:
         for kernel in kernels:
             kernel = (_ROTATION @ kernel.reshape(-1, len(_ROTATION), kernel.shape[1])).reshape(kernel.shape)
             scales = np.maximum(np.abs(kernel).max(axis=0), _TINY) / 127
-            inputs = integers, np.rint(kernel / scales).astype("int8"), largest, scales / 127, zero
+            inputs = integers, self._unshared(np.rint(kernel / scales).astype("int8")), largest, scales / 127, zero
             products.append(self("MatMulIntegerToFloat", *inputs, domain=MICROSOFT))
         return products
 

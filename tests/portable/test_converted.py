@@ -15,7 +15,7 @@ from caplib.captioner import ConvertedCaptioner
 from caplib.data.samples import sample_photos
 from caplib.errors import CaplibError
 from caplib.folders.model import named_model
-from caplib.portable import cache, running
+from caplib.portable import cache, running, runtime
 from caplib.portable.graph import Graph, write_overflow_test
 from caplib.portable.runtime import OVERFLOW, GraphError, Session
 
@@ -177,6 +177,29 @@ def test_eight_bits_keep_small_values_beside_a_large_one_and_photos_apart(tmp_pa
     (together,), (alone,) = session(vectors), session(vectors[:1])
     assert 0 < np.linalg.norm(alone - wanted) < 0.015 * np.linalg.norm(wanted)
     assert np.array_equal(together[:1], alone)
+
+
+def test_a_kernel_is_used_twice_on_a_processor_whose_sums_overflow(tmp_path, monkeypatch):
+    monkeypatch.setattr(runtime, "_sums_overflow", lambda test: True)
+    kernel, vectors = np.random.default_rng(0).normal(size=(2, 64, 64)).astype("float32")
+    graph = Graph(tmp_path / "twice.onnx", quantised=True)
+    graph.save(graph.dense(graph.dense(graph.input("vectors", "float32", ["B", "T", 64]), kernel), kernel))
+    (found,), wanted = Session(tmp_path / "twice.onnx")(vectors[None]), vectors @ kernel @ kernel
+    assert np.linalg.norm(found - wanted) < 0.02 * np.linalg.norm(wanted)
+    assert (tmp_path / "twice.data").stat().st_size < 3 * kernel.size  # the rotation's bytes, and the kernel's once
+
+
+@pytest.mark.slow
+def test_the_quantised_captioner_runs_on_a_processor_whose_sums_overflow(monkeypatch):
+    folder = cache.converted_folder(named_model("en-large"), "auto")
+
+    def features(overflows):
+        monkeypatch.setattr(runtime, "_sums_overflow", lambda test: overflows)
+        model = runtime.ConvertedModel(folder)
+        return model.encode(model.preprocessing.load(PHOTOS[0])[None])
+
+    here = features(runtime._sums_overflow(folder / OVERFLOW))
+    assert np.linalg.norm(features(True) - here) < 0.1 * np.linalg.norm(here)
 
 
 def test_an_export_gives_the_same_captions_with_four_packages(model, caplib, tmp_path):
