@@ -13,13 +13,14 @@ from caplib.util.arrays import Ints, pad_rows
 __all__ = ["CaptionBatches"]
 
 Batch = tuple[Any, Any, Any]  # inputs, targets, and each target's weight in the loss
+_RARE = 32  # tokens. Few captions are longer
 _LONG = 128  # tokens. No batch has more positions than one of `batch_size` such captions, unless it is a single caption
 _GROUPED_LENGTH = 48  # the same for a large decoder, which needs a megabyte for each position
 
 
 def bucket(length: int) -> int:
     """The length that a caption is padded to. Each one costs a compilation, so rare lengths share wide buckets."""
-    step = 2 if length <= 16 else 8 if length <= 32 else 32
+    step = 2 if length <= 16 else 8 if length <= _RARE else 32
     return max(8, -(-length // step) * step)
 
 
@@ -62,6 +63,7 @@ class CaptionBatches:
         self.captions = [np.array(caption, "int32") for some in captions for caption in some]
         lengths = [len(caption) - 1 for caption in self.captions]
         self.buckets = np.array([bucket(length) for length in lengths])
+        self._widest = max([_RARE, *lengths])  # the last bucket ends at the longest caption
         self.group_size, self.groups = 1, list(np.arange(len(self.captions))[:, None])  # captions that share features
         self._spans = _spans(np.sort(self.buckets), batch_size)
         self.token_weight = len(self) / sum(lengths)
@@ -76,7 +78,8 @@ class CaptionBatches:
             span, padded_rows = self._spans[batch]
             global_batch = order[span]
             rows, size = distribution.my_rows(global_batch, padded_rows)
-            tokens = np.full((size * self.group_size, self.buckets[global_batch].max() + 1), self.pad, "int32")
+            width = min(self.buckets[global_batch].max(), self._widest)
+            tokens = np.full((size * self.group_size, width + 1), self.pad, "int32")
             weights = np.zeros(tokens[:, 1:].shape, "float32")
             for position, row in enumerate(rows):
                 for line, number in enumerate(self.groups[row], start=position * self.group_size):

@@ -126,6 +126,12 @@ def test_long_captions_do_not_widen_a_full_batch_and_every_word_counts_once(long
     assert sum(row.sum() for _, row in rows) == pytest.approx(len(epoch)) and len(epoch) == len(batches)
 
 
+def test_the_widest_batch_ends_at_the_longest_caption():
+    captions = [[[1, *[5] * words, 2]] for words in (4, 8, 19, 34, 37, 41)]
+    epoch = CaptionBatches(FEATURES, captions, 1).epoch(np.random.default_rng(0))
+    assert sorted(targets.shape[1] for _, targets, _ in epoch) == [8, 10, 24, 42, 42, 42]
+
+
 def test_training_stops_early_keeps_the_best_epoch_and_logs_to_tensorboard(tmp_path):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
