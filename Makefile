@@ -102,6 +102,7 @@ test-extra-lessons: setup
 
 # Run the benchmarks on an idle machine.
 bench: setup .venv-peers/.installed .venv-release/.$(RELEASE)
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt --editable '.[transformers]'
 	$(BIN)/python -m benchmarks.speed .venv-peers/bin/python .venv-release/bin/python "$(DATA)" $(ONLY)
 
 # It checks the backend that caplib chooses, or the one in KERAS_BACKEND.
