@@ -36,8 +36,8 @@ class Pair(NamedTuple):
 
 PAIRS = {
     "train_vs_prefixes": Pair("ours train", "peers.thesis train", "captions"),
-    "train_vs_pytorch": Pair("ours train", "peers.torch_merge train", "captions"),
-    "transformer_vs_pytorch": Pair("ours train_transformer", "peers.torch_transformer train", "captions"),
+    "train_vs_pytorch": Pair("ours train", "peers.torch_merge train", "captions", turns=15),
+    "transformer_vs_pytorch": Pair("ours train_transformer", "peers.torch_transformer train", "captions", turns=15),
     "decode_vs_predict": Pair("ours greedy", "peers.thesis greedy", "photos", "float32"),  # as search always is
     "beam_vs_pytorch": Pair("ours beam", "peers.torch_merge beam", "photos", "float32"),
     "features_vs_pytorch": Pair("ours features", "peers.torch_resnet features", "photos"),
