@@ -136,3 +136,20 @@ def test_no_caption_is_empty(search):
     captions = [[subwords.decode(each.tokens) for each in hypotheses] for hypotheses in found]
     assert len(captions) == len(PHOTOS) and all(some and all(some) for some in captions)
     assert (greedy_search(Silent(), PHOTOS)[:, 0] != END).all()
+
+
+def test_a_folders_last_photos_need_no_new_shape():
+    """Compiling a large decoder for a second shape takes half a gigabyte."""
+    shapes = set()
+
+    class Large(Fake):
+        search_rows = 21
+
+        def start(self, features):
+            shapes.add(features.shape)
+            return super().start(features)
+
+    captioning = Captioning(Large(), token_rules(SubwordVocabulary(["▁", "a", "b"], [], "en")))
+    search = SearchConfig(beams=3, max_words=4)
+    first, last = (list(captioning.hypotheses(PHOTOS[a:b], 1, search, a)) for a, b in ((0, 28), (28, 30)))
+    assert (len(first), len(last), shapes) == (28, 2, {(7,)})

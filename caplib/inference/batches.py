@@ -19,7 +19,8 @@ def search_in_batches(
     """Each photo's best n. `first` is the number of the first photo, so that every batch has its own draws."""
     rows = min(_SEARCH_ROWS, getattr(decoder, "search_rows", None) or _SEARCH_ROWS)
     least = 8 if rows == _SEARCH_ROWS else 1  # a few photos share one compiled shape, unless rows are dear
-    size = max(1, min(rows // max(search.beams, n), max(len(features), least)))
+    so_far = first + len(features)  # a folder's last few photos keep the shape that was compiled for the others
+    size = max(1, min(rows // max(search.beams, n), max(so_far, least)))
     takes_any_batch = getattr(decoder, "takes_any_batch", False)
     if takes_any_batch and search.temperature:  # a photo's draws then depend on its number alone
         size = 1
